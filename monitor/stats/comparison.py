@@ -1,0 +1,182 @@
+"""Two hypotheses about one effect. Direction, interval nulls and rival theories are all only priors."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Literal, Self, get_args
+
+import numpy as np
+
+from monitor.errors import BadArgument
+from monitor.stats import axes, shortcuts
+from monitor.stats.arrays import Floats, as_floats, require
+from monitor.stats.likelihoods import Likelihood
+from monitor.stats.marginals import EVERYWHERE, Span, log_marginal, log_prior_mass
+from monitor.stats.priors import Prior, parse_prior
+from monitor.stats.summaries import Proportion, Summary, TwoProportions
+
+Direction = Literal["two-sided", "greater", "less"]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    kind: type[Summary]
+    prior: Prior
+    direction: Direction
+    null: Prior
+    null_interval: Span | None
+    estimation_prior: Prior
+
+    @classmethod
+    def checked(
+        cls,
+        kind: type[Summary],
+        *,
+        prior: str | Prior | None = None,
+        direction: Any = "two-sided",
+        null: str | Prior | None = None,
+        null_interval: Any = None,
+        estimation_prior: str | Prior | None = None,
+    ) -> Self:
+        """From a caller's options, with the summary's defaults, refusing those that do not fit."""
+        if prior is None and kind.default_prior is None:
+            raise BadArgument(
+                "prior", "an effect in raw units has no default. State one, like 'normal(0, 2)'."
+            )
+        if not isinstance(direction, str) or direction not in get_args(Direction):
+            raise BadArgument("direction", f"must be one of: {', '.join(get_args(Direction))}.")
+        require("null_interval", null is None or null_interval is None, "give it or `null`, not both.")
+
+        theory = _fitting(kind, "prior", kind.default_prior if prior is None else prior)
+        if theory.family == "half-normal":
+            theory = Prior("normal", (0.0, *theory.parameters))
+            direction = "less" if direction == "less" else "greater"
+        if estimation_prior is None:
+            estimation_prior = kind.vague_prior if theory.family in ("point", "bic") else theory
+        comparison = cls(
+            kind,
+            theory,
+            direction,
+            _fitting(kind, "null", kind.default_null if null is None else null),
+            None if null_interval is None else read_interval("null_interval", null_interval),
+            _fitting(kind, "estimation_prior", estimation_prior),
+        )
+        comparison._check()
+        return comparison
+
+    @property
+    def axis(self) -> axes.Axis:
+        return self.kind.axis(self.prior)
+
+    @property
+    def separate_rates(self) -> bool:
+        return self.gives_separate_rates(self.prior)
+
+    def gives_separate_rates(self, prior: Prior) -> bool:
+        return self.kind is TwoProportions and prior.family == "beta"
+
+    @property
+    def origin(self) -> float:
+        """Where on the axis a direction cuts the prior."""
+        return self.axis.place(self.null.centre) if self.null.family == "point" else 0.0
+
+    @property
+    def null_span(self) -> Span:
+        if self.null_interval is None:
+            return self.origin, self.origin
+        return self.axis.place(self.null_interval[0]), self.axis.place(self.null_interval[1])
+
+    @property
+    def spans(self) -> tuple[Span, ...]:
+        """The parts of the axis that the alternative keeps."""
+        below, above = (-math.inf, self.null_span[0]), (self.null_span[1], math.inf)
+        if self.direction == "two-sided":
+            return (below, above) if self.null_interval else (EVERYWHERE,)
+        return (above,) if self.direction == "greater" else (below,)
+
+    def log_bf10(self, summary: Summary) -> Floats:
+        if self.prior.family == "bic":
+            return summary.log_bic(self.null.centre) if isinstance(summary, Proportion) else summary.log_bic()
+        if self.separate_rates and isinstance(summary, TwoProportions):
+            from monitor.stats.rates import SeparateRates
+
+            return SeparateRates(summary, self.prior).log_bf10(self.direction)
+        likelihood = summary.likelihood(self.prior)
+        result = np.full(len(likelihood.centre), np.nan)
+        if self.spans == (EVERYWHERE,) and self.null == Summary.default_null:
+            result = shortcuts.against_zero(likelihood, self.prior)
+        if (rest := np.isnan(result)).any():
+            result[rest] = np.subtract(*self.log_marginals(summary.take(rest).likelihood(self.prior)))
+        return result
+
+    def log_marginals(self, likelihood: Likelihood) -> tuple[Floats, Floats]:
+        """Under the alternative and under the null."""
+        null, where = (self.prior, self.null_span) if self.null_interval else (self.null, EVERYWHERE)
+        return (
+            log_marginal(likelihood, self.prior, self.axis, self.spans),
+            log_marginal(likelihood, null, self.axis, (where,)),
+        )
+
+    def _check(self) -> None:
+        if self.prior.family == "bic" or self.separate_rates:
+            usual = self.null == self.kind.default_null or (
+                self.kind is Proportion and self.null.family == "point"
+            )
+            require("null", usual, f"{self.prior} is compared with no effect only.")
+            require("null_interval", not self.null_interval, f"{self.prior} is compared with no effect only.")
+            require(
+                "direction", self.separate_rates or self.direction == "two-sided", "bic is two-sided only."
+            )
+            return
+        fits = self.null.family != "jzs" and (self.null.family != "beta" or self.axis.log_odds_per_unit)
+        require("null", bool(fits), f"{self.null} is not on the scale of the prior {self.prior}.")
+        low, high = self.axis.written_ends
+        for name, prior in (("prior", self.prior), ("null", self.null)):
+            inside = prior.family != "point" or low < prior.centre < high
+            require(name, inside, f"{prior} must lie strictly between {low:g} and {high:g}.")
+        if self.null_interval:
+            inside = low <= self.null_interval[0] and self.null_interval[1] <= high
+            require("null_interval", inside, f"must lie between {low:g} and {high:g}.")
+            possible = self.prior.family != "point" and self._has_mass((self.null_span,))
+            require("null_interval", possible, f"{self.prior} gives the interval no chance.")
+        culprit = "null_interval" if self.null_interval else "direction"
+        require(culprit, self._has_mass(self.spans), f"it leaves nothing of the prior {self.prior}.")
+
+    def is_possible(self) -> bool:
+        try:
+            self._check()
+        except BadArgument:
+            return False
+        return True
+
+    def _has_mass(self, spans: tuple[Span, ...]) -> bool:
+        if spans == (EVERYWHERE,):
+            return True
+        if self.prior.family == "point":
+            return any(low < self.axis.place(self.prior.centre) < high for low, high in spans)
+        return log_prior_mass(self.prior, self.axis, spans) > -1e250
+
+
+def read_interval(name: str, given: Any) -> Span:
+    ends = as_floats(name, given)
+    require(name, ends.shape == (2,) and bool(ends[0] < ends[1]), "must be [low, high], with low below high.")
+    return float(ends[0]), float(ends[1])
+
+
+def _fitting(kind: type[Summary], argument: str, given: object) -> Prior:
+    prior = parse_prior(given, argument)
+    estimating = argument == "estimation_prior"
+    if prior.family == "flat":
+        require(
+            argument, estimating, "flat predicts nothing, so it is no hypothesis. It suits estimation_prior."
+        )
+        require(argument, kind is not TwoProportions, "flat has no posterior when a group has no events.")
+        return kind.vague_prior if kind is Proportion else prior
+    barred = {"prior": (), "null": ("bic",), "estimation_prior": ("bic", "point")}[argument]
+    families = [family for family in kind.families if family not in barred]
+    complaint = f"{prior} does not fit the {kind.name} summary. Use one of: {', '.join(families)}."
+    require(argument, prior.family in families, complaint)
+    if kind is Proportion and prior.family == "uniform":
+        require(
+            argument, prior.parameters[0] >= 0 and prior.parameters[1] <= 1, "a rate lies between 0 and 1."
+        )
+    return prior

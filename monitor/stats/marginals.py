@@ -1,0 +1,49 @@
+"""Likelihood × prior, integrated: the numerator and denominator of every Bayes factor."""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from monitor.stats.arrays import Floats
+from monitor.stats.axes import Axis, Density, density
+from monitor.stats.likelihoods import Level, Likelihood
+from monitor.stats.priors import Prior
+from monitor.stats.quadrature import Panels, integrate
+
+Span = tuple[float, float]
+EVERYWHERE: Span = (-math.inf, math.inf)
+_LOOKS_AT_ONCE = 1024
+
+
+def log_marginal(likelihood: Likelihood, prior: Prior, axis: Axis, spans: tuple[Span, ...]) -> Floats:
+    """The log marginal likelihood, with the prior cut to `spans` and renormalised."""
+    if prior.family == "point":
+        return likelihood.at(axis.place(prior.centre))
+    return log_area(likelihood, density(prior, axis), spans) - log_prior_mass(prior, axis, spans)
+
+
+@lru_cache(maxsize=1024)
+def log_prior_mass(prior: Prior, axis: Axis, spans: tuple[Span, ...]) -> float:
+    """On the same arbitrary footing as `density`; -inf where the prior has no mass."""
+    curve = density(prior, axis)
+    return float(log_area(Level(curve), curve, spans)[0])
+
+
+def log_area(likelihood: Likelihood, curve: Density, spans: Sequence[Span]) -> Floats:
+    total = np.full(len(likelihood.centre), -np.inf)
+    for span in spans:
+        for part, count, panels in cover(likelihood, curve, span):
+            total[part] = np.logaddexp(total[part], panels.log_totals(count))
+    return total
+
+
+def cover(likelihood: Likelihood, curve: Density, span: Span) -> Iterator[tuple[slice, int, Panels]]:
+    """The panels of a few looks at a time, so that memory stays flat."""
+    low, high = max(span[0], curve.low), min(span[1], curve.high)
+    if low >= high:
+        return
+    for start in range(0, len(likelihood.centre), _LOOKS_AT_ONCE):
+        looks = np.arange(start, min(start + _LOOKS_AT_ONCE, len(likelihood.centre)))
+        yield slice(start, start + len(looks)), len(looks), integrate(likelihood, curve, looks, (low, high))

@@ -1,0 +1,113 @@
+"""Priors as users spell them: `normal(0, 0.5)`, `beta(1, 1)`, `jzs`."""
+
+import re
+from dataclasses import dataclass
+
+from monitor.errors import BadArgument, suggest
+from monitor.stats.arrays import LARGEST
+
+PARAMETERS = {
+    "normal": ("mean", "sd"),
+    "half-normal": ("sd",),
+    "cauchy": ("location", "scale"),
+    "t": ("location", "scale", "df"),
+    "uniform": ("low", "high"),
+    "beta": ("a", "b"),
+    "point": ("value",),
+    "jzs": (),
+    "bic": (),
+    "flat": (),
+}
+# Outside these ranges double precision cannot resolve the density.
+_RANGES = {"sd": (1 / LARGEST, LARGEST), "scale": (1 / LARGEST, LARGEST), "df": (0.5, 1e6)}
+_RANGES |= dict.fromkeys(("a", "b"), (1e-3, 1e9))
+
+
+@dataclass(frozen=True)
+class Prior:
+    family: str
+    parameters: tuple[float, ...] = ()
+
+    def __str__(self) -> str:
+        return self.spelt(digits=15)
+
+    def spelt(self, digits: int = 4) -> str:
+        inner = ", ".join(f"{value:.{digits}g}" for value in self.parameters)
+        return f"{self.family}({inner})" if inner else self.family
+
+    @property
+    def centre(self) -> float:
+        match self.family, self.parameters:
+            case "uniform", (low, high):
+                return (low + high) / 2
+            case "beta", (a, b):
+                return a / (a + b)
+            case "normal" | "cauchy" | "t" | "point", (location, *_):
+                return location
+        return 0.0
+
+    @property
+    def scale(self) -> float | None:
+        """The number that sets the prior's spread, where there is one. For a beta it is JASP's κ."""
+        match self.family, self.parameters:
+            case ("normal" | "cauchy" | "t", (_, scale, *_)) | ("half-normal", (scale,)):
+                return scale
+            case "uniform", (low, high):
+                return high - low
+            case "beta", (a, b):
+                return 2 / (a + b)
+            case "jzs", scale:
+                return scale[0] if scale else 1.0
+        return None
+
+    def rescaled(self, scale: float, origin: float, bounds: tuple[float, float]) -> "Prior":
+        """The same shape with another spread. A uniform grows from the null value, within bounds."""
+        factor = scale / (self.scale or 1)
+        match self.family, self.parameters:
+            case "uniform", ends:
+                fixed = min(max(origin, ends[0]), ends[1])
+                low, high = (fixed + (end - fixed) * factor for end in ends)
+                return Prior("uniform", (max(low, bounds[0]), min(high, bounds[1])))
+            case "beta", shapes:
+                return Prior("beta", tuple(shape / factor for shape in shapes))
+            case "half-normal" | "jzs", _:
+                return Prior(self.family, (scale,))
+        return Prior(self.family, (self.parameters[0], scale, *self.parameters[2:]))
+
+
+def parse_prior(text: object, argument: str = "prior") -> Prior:
+    if isinstance(text, Prior):
+        return text
+    spelt = re.fullmatch(r"([a-z_ -]+)(?:\((.*)\))?", text.strip().lower()) if isinstance(text, str) else None
+    if not spelt:
+        raise BadArgument(argument, f"{text!r} is not a prior. Write one like 'normal(0, 0.5)'.")
+    family = re.sub("[_ ]", "-", spelt[1].strip())
+    if family not in PARAMETERS:
+        hint = suggest(family, PARAMETERS) or f" Use one of: {', '.join(PARAMETERS)}."
+        raise BadArgument(argument, f"there is no {family!r} prior.{hint}")
+    names = PARAMETERS[family]
+    try:
+        values = dict(zip(names, map(parse_number, spelt[2].split(",") if spelt[2] else ()), strict=True))
+    except ValueError:
+        form = f"{family}({', '.join(names)}), with finite numbers and decimal points" if names else family
+        raise BadArgument(argument, f"cannot read {text!r}. Write {form}.") from None
+    for name, (least, most) in _RANGES.items():
+        if name in values and not least <= values[name] <= most:
+            raise BadArgument(argument, f"the {name} of {text!r} must be positive ({least:g} to {most:g}).")
+    if family == "uniform" and values["high"] - values["low"] < 1 / LARGEST:
+        raise BadArgument(argument, f"the low end of {text!r} must be below its high end.")
+    return Prior(family, tuple(values.values()))
+
+
+def parse_number(text: str) -> float:
+    """A decimal, a fraction such as 1/4, or a root such as √2/2 or sqrt(2)/2."""
+
+    def term(part: str) -> float:
+        root = re.fullmatch(r"√([\d.]+)|sqrt\(([\d.]+)\)", part.strip())
+        return float(root[1] or root[2]) ** 0.5 if root else float(part.replace("−", "-"))
+
+    top, slash, bottom = text.partition("/")
+    divisor = term(bottom) if slash else 1.0
+    if not divisor or not abs(value := term(top) / divisor) <= LARGEST:
+        raise ValueError(f"{text!r} is not a finite number")
+    return value
