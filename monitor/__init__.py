@@ -7,6 +7,7 @@ __version__ = "0.1.0"
 
 # Loaded on first use, so that the command line starts without NumPy, SciPy or Flask.
 _HOMES = {
+    "analyze": "analysis.offline",
     "calculate": "stats.evidence",
     "combine": "stats.combination",
     "robustness": "stats.sensitivity",

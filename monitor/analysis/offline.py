@@ -1,0 +1,27 @@
+"""`monitor.analyze`: one batch, no database."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+from monitor.analysis import advice
+from monitor.analysis.results import Answer, describe
+from monitor.analysis.state import State
+from monitor.analysis.step import Input, advance
+from monitor.intake.batch import Stored, receive
+from monitor.intake.sources import read_sources
+from monitor.protocol import read_protocol
+from monitor.resources import bulk_work
+
+
+def analyze(protocol: Any, data: Any, *, constants: Mapping[str, str] | None = None) -> Answer:
+    """Apply a protocol (a TOML file or a mapping) to data: paths, a mapping of columns, or a data frame."""
+    protocol = read_protocol(protocol)
+    with bulk_work():
+        sources = read_sources(protocol, data, constants)
+        sources.require_columns((), more_to_come=False)
+        batch = receive(protocol, sources, Stored(), 1)
+        del sources
+        step = advance(State(), Input(1, "batch", protocol, batch.revisions))
+    batch.receipt.notes += advice.on_protocol(protocol)
+    return Answer(describe(protocol, step.state) | {"receipt": asdict(batch.receipt)})

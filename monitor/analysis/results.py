@@ -1,0 +1,121 @@
+"""The one shape in which results leave the program: Python, command line, API and pages."""
+
+import math
+from typing import Any
+
+from monitor.analysis import advice, thinning
+from monitor.analysis.designs.base import GAP_REASONS, Gap
+from monitor.analysis.rule import H0, H1, Rule
+from monitor.analysis.state import Point, State, Track
+from monitor.intake.observations import ANALYSED, AWAITING
+from monitor.protocol import Hypothesis, Protocol
+from monitor.stats.categories import category
+from monitor.stats.evidence import LARGEST_LOG
+
+Json = dict[str, Any]
+
+
+class Answer(Json):
+    """JSON whose keys are also attributes: `answer["stop"]` or `answer.stop`."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self:
+            raise AttributeError(name)
+        value = self[name]
+        if isinstance(value, list) and value and isinstance(value[0], dict):
+            return list(map(Answer, value))
+        return Answer(value) if isinstance(value, dict) else value
+
+
+def describe(protocol: Protocol, state: State, *, trajectories: bool = True) -> Json:
+    decision = state.decision
+    return {
+        "title": protocol.title,
+        "simulated": protocol.simulated,
+        "fingerprint": protocol.fingerprint,
+        "stop": decision is not None,
+        "stopped_at": decision and decision.stopped_at,
+        "pending": False,
+        "decision_holds": decision and decision.holds,
+        "decided_after_change": decision and decision.after_change,
+        "changes": [vars(change) for change in state.changes],
+        "hypotheses": [
+            _hypothesis(protocol, hypothesis, state, trajectories) for hypothesis in protocol.hypotheses
+        ],
+    }
+
+
+def evidence(log_bf10: float | None, prior_odds: float = 1) -> Json:
+    if log_bf10 is None:
+        return dict.fromkeys(("log_bf10", "bf10", "category", "probability_h1"))
+    log_odds = max(log_bf10 + math.log(prior_odds), -LARGEST_LOG)
+    return {
+        "log_bf10": log_bf10,
+        "bf10": math.exp(log_bf10) if abs(log_bf10) < LARGEST_LOG else None,
+        "category": category(log_bf10),
+        "probability_h1": 1 / (1 + math.exp(-log_odds)),
+    }
+
+
+def _point(hypothesis: Hypothesis, point: Point) -> Json:
+    posterior = point.interval and dict(zip(("lower", "median", "upper"), point.interval, strict=True))
+    found = evidence(point.log_bf10, hypothesis.prior_odds)
+    return {"n": point.n, **found, "reason": point.reason, "posterior": posterior, "summary": point.summary}
+
+
+def _hypothesis(protocol: Protocol, hypothesis: Hypothesis, state: State, trajectories: bool) -> Json:
+    name, decision = hypothesis.name, state.decision
+    track = state.tracks.get(name, Track())
+    verdict = decision and decision.verdicts.get(name)
+    at_decision = None
+    if decision and verdict:
+        point = (decision.points or {}).get(name) or Point(decision.n[name], reason="erased")
+        at_decision = _point(hypothesis, point) | {
+            "log_bf10_without_change": (decision.without_change or {}).get(name)
+        }
+    now, side = track.latest.log_bf10, {"h1": H1, "h0": H0}.get(verdict or "")
+    overrun = max(track.latest.n - at_decision["n"], 0) if at_decision else 0
+    return {
+        "name": name,
+        "test": hypothesis.test,
+        "decides": hypothesis.decides,
+        "verdict": verdict,
+        **_point(hypothesis, track.latest),
+        "at_decision": at_decision,
+        "overrun": overrun,
+        "overrun_disagrees": bool(overrun and side and now is not None and Rule(protocol).zones(now) != side),
+        "flow": _flow(track),
+        "warnings": advice.on_units(hypothesis, track.latest.n, (track.latest.summary or {}).get("se")),
+        **({"trajectory": _trajectory(track)} if trajectories else {}),
+    }
+
+
+def _flow(track: Track) -> Json:
+    totals = {status: sum(counts.values()) for status, counts in track.flow.items()}
+    rules = sorted(set(track.flow) - {ANALYSED, AWAITING})
+    return {
+        "received": sum(totals.values()),
+        "excluded": sum(totals[rule] for rule in rules),
+        "awaiting": totals.get(AWAITING, 0),
+        "analysed": totals.get(ANALYSED, 0),
+        "groups": {group: n for group, n in track.flow.get(ANALYSED, {}).items() if group},
+        "exclusions": [
+            {"rule": rule, "group": group or None, "n": n}
+            for rule in rules
+            for group, n in sorted(track.flow[rule].items())
+        ],
+    }
+
+
+def _trajectory(track: Track) -> Json:
+    plot = track.plot
+    return {
+        "n": plot.n,
+        "log_bf10": plot.log_bf10,
+        "lower": plot.lower,
+        "median": plot.median,
+        "upper": plot.upper,
+        "reason": [GAP_REASONS[Gap(gap)] if gap else None for gap in plot.gap],
+        "look": [bool(mark & thinning.LOOK) for mark in plot.marks],
+        "thinned": bool(plot.index) and plot.index[-1] > len(plot.index),
+    }

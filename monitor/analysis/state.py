@@ -1,0 +1,84 @@
+"""Where an experiment stands. It follows from the events alone, and is stored only to save replaying them."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+Verdict = Literal["h1", "h0", "precise", "inconclusive"]
+
+
+@dataclass
+class Totals:
+    """The running moments after the newest observation: all that the next one needs."""
+
+    counts: list[float] = field(default_factory=list)
+    means: list[list[float]] = field(default_factory=list)
+    comoments: list[list[list[float]]] = field(default_factory=list)
+    shift: list[float] = field(default_factory=list)
+    magnitude: list[float] = field(default_factory=list)
+    latest: list[float] = field(default_factory=list)
+    levels: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Point:
+    n: int = 0
+    log_bf10: float | None = None
+    reason: str | None = "too few values"
+    """Why there is no Bayes factor."""
+    interval: list[float] | None = None
+    """The posterior's lower end, median and upper end."""
+    summary: dict[str, float | None] | None = None
+
+
+@dataclass
+class Plot:
+    """The points that are shown, in columns."""
+
+    index: list[int] = field(default_factory=list)
+    n: list[int] = field(default_factory=list)
+    log_bf10: list[float | None] = field(default_factory=list)
+    lower: list[float | None] = field(default_factory=list)
+    median: list[float | None] = field(default_factory=list)
+    upper: list[float | None] = field(default_factory=list)
+    gap: list[int] = field(default_factory=list)
+    marks: list[int] = field(default_factory=list)
+
+
+@dataclass
+class Track:
+    """One hypothesis."""
+
+    totals: Totals = field(default_factory=Totals)
+    latest: Point = field(default_factory=Point)
+    plot: Plot = field(default_factory=Plot)
+    flow: dict[str, dict[str, int]] = field(default_factory=dict)
+    """How many observations have each status, by group."""
+
+
+@dataclass
+class Decision:
+    event: int
+    """The number of the event whose analysis made it."""
+    stopped_at: int
+    verdicts: dict[str, Verdict]
+    n: dict[str, int]
+    after_change: bool = False
+    points: dict[str, Point] | None = None
+    """The evidence at that look; None once an erasure has destroyed it."""
+    without_change: dict[str, float | None] | None = None
+    holds: bool = True
+
+
+@dataclass
+class Change:
+    event: int
+    kind: str
+    n: int
+
+
+@dataclass
+class State:
+    tracks: dict[str, Track] = field(default_factory=dict)
+    decision: Decision | None = None
+    changes: list[Change] = field(default_factory=list)
+    """Corrections, exclusions, amendments, withdrawals, erasures and reopenings."""

@@ -1,0 +1,62 @@
+"""Which points of a trajectory are shown. The choice does not depend on how the data were cut into batches."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from monitor.analysis.rule import Rule
+from monitor.analysis.state import Plot
+from monitor.analysis.trace import Trace
+from monitor.stats.arrays import Bools, Floats, Ints
+
+WHOLE_UP_TO = 2000
+LOOK, CROSSING, STOP = 1, 2, 4
+_BUCKETS, _FIRST_POINTS = 300, 40
+
+
+def extend(plot: Plot, trace: Trace, marks: Ints, rule: Rule, level: float) -> Plot:
+    """`marks` has an entry for each point of the trace; that of point 0 goes to the plot's last point."""
+    old, zones = len(plot.index), rule.zones(trace.log_bf10)
+    crossed = np.append(False, zones[1:] != zones[:-1])
+    all_marks = np.array([*plot.marks, *[0] * (not old)], int)
+    all_marks[-1] |= marks[0]
+    all_marks = np.append(all_marks[:old], (marks | CROSSING * crossed)[1:])
+    index = np.append(np.array(plot.index, int), (plot.index[-1] if old else 0) + np.arange(1, len(trace.n)))
+
+    kept = np.arange(len(index))
+    if len(index) and index[-1] > WHOLE_UP_TO:
+        log_bf10 = np.append(np.array(plot.log_bf10, float), trace.log_bf10[1:])
+        kept = np.flatnonzero(_worth_showing(index, log_bf10, all_marks, rule))
+    stay, new = kept[kept < old].tolist(), kept[kept >= old] - old + 1
+    lower, median, upper = trace.intervals(new, level)
+
+    def joined(before: list[Any], after: Floats | Ints) -> list[Any]:
+        staying = before if len(stay) == old else [before[i] for i in stay]
+        return staying + [None if value != value else value for value in after.tolist()]
+
+    return Plot(
+        index[kept].tolist(),
+        joined(plot.n, trace.n[new]),
+        joined(plot.log_bf10, trace.log_bf10[new]),
+        joined(plot.lower, lower),
+        joined(plot.median, median),
+        joined(plot.upper, upper),
+        joined(plot.gap, trace.gap[new]),
+        all_marks[kept].tolist(),
+    )
+
+
+def _worth_showing(index: Ints, log_bf10: Floats, marks: Ints, rule: Rule) -> Bools:
+    """The ends and the stop; and of each bucket its extremes and its first crossing into each zone."""
+    # Widths double, so two buckets merge into one, whose chosen points are among theirs.
+    bucket = (index - 1) >> math.ceil(math.log2(index[-1] / _BUCKETS))
+    begins = np.append(True, bucket[1:] != bucket[:-1])
+    starts, member = np.flatnonzero(begins), np.cumsum(begins) - 1
+    zones, crossed = rule.zones(log_bf10), marks & CROSSING > 0
+    candidates = [log_bf10 == extreme.reduceat(log_bf10, starts)[member] for extreme in (np.fmin, np.fmax)]
+    shown = (index <= _FIRST_POINTS) | (index == index[-1]) | (marks & STOP > 0)
+    for candidate in [*candidates, *(crossed & (zones == zone) for zone in range(3))]:
+        points = np.flatnonzero(candidate)
+        shown[points[np.unique(member[points], return_index=True)[1]]] = True
+    return shown

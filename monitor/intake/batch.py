@@ -1,0 +1,246 @@
+"""A batch: its files read, compared with what is stored, and turned into revisions and a receipt."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+
+from monitor.intake import ordering
+from monitor.intake.observations import ANALYSED, AWAITING, Observation, Observer
+from monitor.intake.problems import BatchRefused, Problem, Problems
+from monitor.intake.receipt import Receipt
+from monitor.intake.records import Overwrite, Record, Revision, merge
+from monitor.intake.rows import Rows
+from monitor.intake.sources import Sources
+from monitor.intake.tables import Table
+from monitor.intake.uploads import UNNAMED
+from monitor.protocol import Protocol
+from monitor.protocol.columns import FILE, ROW
+
+_GIVE_A_REASON = "If this is a correction, send it again with a reason."
+
+
+class Stored:
+    """What a batch needs to know of earlier ones. As it stands, it is an experiment with no data."""
+
+    def records(self, ids: Collection[str]) -> dict[str, Record]:
+        return {}
+
+    def erased(self, ids: Collection[str]) -> set[str]:
+        return set()
+
+    def count(self) -> int:
+        return 0
+
+    def file_names(self) -> dict[str, str]:
+        """By SHA-256."""
+        return {}
+
+
+@dataclass(frozen=True)
+class Batch:
+    revisions: list[Revision]
+    """In the order of arrival."""
+    receipt: Receipt
+
+
+def receive(
+    protocol: Protocol,
+    sources: Sources,
+    stored: Stored,
+    event: int,
+    *,
+    reasoned: bool = False,
+    compare: bool = True,
+) -> Batch:
+    """With `compare` off, ids that are stored count as known whatever their values."""
+    receiver = _Receiver(protocol, stored, sources.problems, event, reasoned, compare)
+    for number, table in enumerate(sources.tables):
+        try:
+            receiver.take(table, number)
+        except BatchRefused as refusal:
+            sources.problems.add(refusal.problems[0])
+    sources.problems.refuse_if_any()
+    receipt = receiver.receipt
+    receipt.ignored_columns, receipt.notes = sources.ignored_columns, sources.notes + receipt.notes
+    return Batch(receiver.revisions(), receipt)
+
+
+class _Receiver:
+    def __init__(
+        self,
+        protocol: Protocol,
+        stored: Stored,
+        problems: Problems,
+        event: int,
+        reasoned: bool,
+        compare: bool,
+    ) -> None:
+        self.columns, self.observer = protocol.columns, Observer(protocol)
+        self.stored, self.problems, self.reasoned, self.compare = stored, problems, reasoned, compare
+        self.event, self.receipt = event, Receipt()
+        self.before: dict[str, Record] = {}
+        self.after: dict[str, Record] = {}
+        self.outcomes: dict[str, str] = {}
+        self.row_counts: Counter[str] = Counter()
+        self.order_cells: dict[str, str] = {}
+        self.file_names = stored.file_names() if FILE in self.columns.id else {}
+
+    def take(self, table: Table, number: int) -> None:
+        self._add_implicit_columns(table)
+        rows = Rows(table, self.observer.readers, self.problems, id_prefix=f"{number}:")
+        unseen = [id_ for id_ in (*rows.kept, *rows.dropped) if id_ not in self.outcomes]
+        self.before |= self.stored.records(unseen)
+        erased = self.stored.erased(unseen)
+        self.receipt.rows_read += len(table.rows)
+        self.receipt.rows["filtered_out"] += rows.filtered_count
+        self.receipt.rows["empty"] += rows.empty_count
+        if self.columns.id == [ROW]:
+            self._require_all_stored_rows(rows)
+
+        for id_, indexes in rows.kept.items():
+            self.row_counts[id_] += len(indexes)
+            if id_ in erased or self.outcomes.get(id_) == "erased":
+                self.outcomes[id_] = "erased"
+            elif (outcome := self._take_id(rows, id_, indexes)) != "known" or id_ not in self.outcomes:
+                self.outcomes[id_] = "corrected" if self.outcomes.get(id_) == "corrected" else outcome
+        for id_, indexes in rows.dropped.items():
+            self._drop_id(rows, id_, indexes)
+        for name in self.columns.order:
+            cells, reader = table.columns.get(name), self.observer.readers[name]
+            for id_, indexes in rows.kept.items() if cells else ():
+                found = (cells[row].strip() for row in indexes if reader[cells[row]] is not None)
+                self.order_cells[id_] = self.order_cells.get(id_) or next(found, "")
+
+    def revisions(self) -> list[Revision]:
+        for id_, outcome in self.outcomes.items():
+            self.receipt.rows[outcome] += self.row_counts[id_]
+            self.receipt.observations[outcome] += 1
+        ids: Iterable[str] = self.after
+        if column := self.columns.data.order_by:
+            ids = ordering.arrange(
+                {id_: self.order_cells.get(id_, "") for id_ in ids}, column, self.columns.data.day_first
+            )
+        return [Revision(id_, self.after[id_], self.before.get(id_)) for id_ in ids]
+
+    def _current(self, id_: str) -> Record | None:
+        record = self.after.get(id_) or self.before.get(id_)
+        return record if record and "cells" in record else None
+
+    def _take_id(self, rows: Rows, id_: str, indexes: list[int]) -> str:
+        old, new = self._current(id_), rows.record(id_, indexes)
+        corrected = False
+        if old is None:
+            if rows.unjudged:
+                if new["cells"] or "trials" in new:
+                    mend = "Add the column: `where` needs it to judge a new id."
+                    rows.report("the file lacks this column.", mend, indexes[0], rows.unjudged[0], id=id_)
+                return "filtered_out"
+            if id_ in self.before:  # it comes back after a withdrawal
+                new["corrected"] = self.before[id_]["corrected"]
+        elif not self.compare:
+            return "known"
+        else:
+            new, overwrites = merge(old, new, self.observer.readers)
+            if new == old:
+                return "known"
+            if corrected := bool(overwrites) and self._judge(rows, id_, indexes, old, overwrites):
+                new["corrected"] = self.event
+        self.after[id_] = new
+        observation = self.observer.observe(new)
+        for fault in dict.fromkeys(observation.faults):
+            rows.report_fault(fault, indexes)
+        return "corrected" if corrected else self._outcome(observation, self.before.get(id_))
+
+    def _outcome(self, observation: Observation, before: Record | None) -> str:
+        statuses = [standing.status for standing in observation.standings]
+        if ANALYSED not in statuses:
+            return "incomplete" if AWAITING in statuses else "excluded"
+        earlier = self.observer.observe(before).standings if before and "cells" in before else ()
+        return "updated" if earlier and any(standing.status == ANALYSED for standing in earlier) else "new"
+
+    def _judge(
+        self, rows: Rows, id_: str, indexes: list[int], old: Record, overwrites: list[Overwrite]
+    ) -> bool:
+        """Whether the overwrites amount to a correction; reports them if they cannot be accepted."""
+        counted = self.observer.counted_columns(old)
+        twice = id_ in self.outcomes and self.outcomes[id_] != "known"
+        fixed = twice or ROW in self.columns.id
+        corrections = [
+            o for o in overwrites if fixed or o.column is None or o.trial is not None or o.column in counted
+        ]
+        for change in corrections if twice or not self.reasoned else ():
+            row, mend = indexes[change.trial or 0], _GIVE_A_REASON
+            if change.column is None:
+                complaint = "this id was found to fail `where`, and now passes."
+            elif change.trial is None:
+                complaint = "{value} differs from what was received for this id."
+                row = next(row for row in indexes if rows.texts[change.column][row])
+            else:
+                complaint = "{value} differs from this id's trials as they were received."
+                mend = f"If this is another person, give them another id; if another session, set sessions = true. {mend}"
+            if twice:
+                mend = "Another file of this batch has the other value. Send only the right one, or give each person an id."
+            rows.report(
+                complaint,
+                mend,
+                row,
+                change.column,
+                id=id_,
+                value=change.value,
+                stored=change.stored,
+                needs_reason=not twice,
+            )
+        return bool(corrections)
+
+    def _drop_id(self, rows: Rows, id_: str, indexes: list[int]) -> None:
+        old = self._current(id_)
+        if (
+            old is None
+            or "filtered" in old
+            or id_ in self.outcomes
+            or not self.compare
+            or self.columns.data.sessions
+        ):
+            return
+        if (row := next((row for row in indexes if rows.could_be(row, old)), None)) is None:
+            note = f"{rows.table.file}: some known ids have only rows that fail `where`, with other values. Their stored values stay."
+            self.receipt.notes += [note] * (note not in self.receipt.notes)
+            return
+        if not self.reasoned:
+            rows.report(
+                "this id passed `where` before, and now fails it.",
+                _GIVE_A_REASON,
+                row,
+                rows.failed_column(row),
+                id=id_,
+                needs_reason=True,
+            )
+        self.after[id_], self.outcomes[id_] = old | {"filtered": True, "corrected": self.event}, "corrected"
+
+    def _add_implicit_columns(self, table: Table) -> None:
+        if FILE in self.columns.read:
+            if table.file == UNNAMED:
+                raise BatchRefused(
+                    [
+                        Problem(
+                            'the protocol uses "@file", but these data have no name.',
+                            "Send them as a named file.",
+                        )
+                    ]
+                )
+            name = (
+                self.file_names.setdefault(table.sha256, table.file)
+                if FILE in self.columns.id
+                else table.file
+            )
+            table.columns[FILE] = [name] * len(table.rows)
+        if ROW in self.columns.read:
+            table.columns[ROW] = [str(row) for row in range(1, len(table.rows) + 1)]
+
+    def _require_all_stored_rows(self, rows: Rows) -> None:
+        present = sum(id_ in self.before for id_ in rows.ids)
+        if (absent := self.stored.count() - present) > 0:
+            complaint = (
+                f'with id = "@row" a file must begin with all the stored rows, and {absent:,} are not there.'
+            )
+            self.problems.add(Problem(complaint, "Send the whole file, in its first order.", rows.table.file))

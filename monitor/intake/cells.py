@@ -1,0 +1,47 @@
+"""From a cell's text to its value: `missing`, then `recode`."""
+
+import math
+
+from monitor.protocol.columns import Columns
+from monitor.protocol.values import Value, value_of
+
+BLANKS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "#null!", "none", "undefined", "."})
+
+
+class Reader(dict[str, Value | None]):
+    """`reader[text]` is the value, or None for a blank. Labels recur, so they are remembered."""
+
+    def __init__(self, special: dict[Value, Value | None]) -> None:
+        self.special = special
+
+    def __missing__(self, text: str) -> Value | None:
+        value = value_of(text)
+        result = self.special.get(value, value)
+        if type(value) is not float and len(self) < 10_000:
+            self[text] = result
+        return result
+
+    def same(self, first: str, second: str) -> bool:
+        if first == second or (a := self[first]) == (b := self[second]):
+            return True
+        # Spreadsheets keep 15 digits, so a file saved again differs in the rest.
+        return isinstance(a, float) and isinstance(b, float) and math.isclose(a, b, rel_tol=1e-14)
+
+
+class Readers(dict[str, Reader]):
+    """By column."""
+
+    def __init__(self, columns: Columns) -> None:
+        self.columns = columns
+
+    def named(self, column: str) -> set[Value]:
+        """The labels that the protocol gives a meaning in this column."""
+        return self.columns.labels.get(column, set()) | set(self.columns.recodes.get(column, ()))
+
+    def __missing__(self, column: str) -> Reader:
+        missing = {*BLANKS, *map(value_of, self.columns.data.missing)} - self.named(column)
+        recoded = {
+            old: None if new == "" else new for old, new in self.columns.recodes.get(column, {}).items()
+        }
+        self[column] = Reader({"": None} | dict.fromkeys(missing) | recoded)
+        return self[column]

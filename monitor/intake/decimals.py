@@ -1,0 +1,86 @@
+"""Decimal commas and thousands marks. A file's own numbers settle its convention, or else it is refused."""
+
+import re
+from collections.abc import Iterator
+
+from monitor.intake.cells import Readers
+from monitor.intake.problems import Problem, Problems
+from monitor.intake.tables import Table, Typed
+from monitor.protocol.values import value_of
+
+_OTHER = {".": ",", ",": "."}
+_NAMES = {".": "point", ",": "comma"}
+_SPACERS = "'’ \u00a0\u202f"
+_SHAPES = {
+    mark: re.compile(
+        rf"([+−-]?)(\d*|[1-9]\d{{0,2}}(?:[{other}{_SPACERS}]\d{{3}})+)(?:[{mark}](\d+))?([eE][+-]?\d+)?"
+    )
+    for mark, other in _OTHER.items()
+}
+_UNUSUAL = re.compile(rf",\d|\d[{_SPACERS}]\d|−|\.\d{{3}}\.")
+_SETTLE = 'Set decimal = "," or decimal = "." under [data].'
+
+
+def settle(table: Table, readers: Readers, problems: Problems) -> None:
+    """Rewrite the table's numbers with a decimal point and no other mark."""
+    columns, stated = readers.columns, readers.columns.data.decimal
+    names = [
+        name for name in table.columns if name in columns.stored or name not in columns.id + columns.order
+    ]
+    plain = stated != "," and table.separator != ";"
+    if plain and not any(_UNUSUAL.search("\n".join(table.columns[name])) for name in names):
+        return
+
+    # Each distinct cell that may be a number, read under both conventions.
+    readings = {name: dict(_readings(table.columns[name], readers.named(name))) for name in names}
+    numeric = [name for name in names if name in columns.numeric or _has_fraction(readers.named(name))]
+    proofs: dict[str, list[str]] = {".": [], ",": []}
+    for name in numeric:
+        for cell, reading in readings[name].items():
+            if len(reading) == 1:
+                proofs[next(iter(reading))].append(cell)
+    mark = stated or max(proofs, key=lambda mark: len(proofs[mark]))
+    grouped = bool(stated) or any(_OTHER[mark] in cell for cell in proofs[mark])
+
+    for name in names:
+        # In a file from a German Excel, 987 beside 1.250 most likely means 1250.
+        suspect = table.separator == ";" and not stated and not proofs[mark]
+        suspect = suspect and any(re.fullmatch(r"-?[1-9]\d\d", cell) for cell in readings[name])
+        rewritten, doubts = {}, {}
+        for cell, reading in readings[name].items():
+            if name not in numeric:
+                rewritten[cell] = reading.get(mark, cell) if "." not in cell and mark == "," else cell
+            elif mark not in reading:
+                complaint = (
+                    f"{{value}} has a decimal {_NAMES[_OTHER[mark]]}, but the others have a {_NAMES[mark]}."
+                )
+                doubts[cell] = complaint, "Write all numbers one way, and check `decimal` under [data]."
+            elif len(set(reading.values())) > 1 and (suspect or (_OTHER[mark] in cell and not grouped)):
+                doubts[cell] = "{value} could be a decimal or a number in the thousands.", _SETTLE
+            else:
+                rewritten[cell] = reading[mark]
+        cells = table.columns[name]
+        for i, cell in enumerate(cells):
+            if type(cell) is Typed:
+                continue
+            if cell in doubts:
+                problems.add(
+                    Problem(*doubts[cell], table.file, table.rows[i], None, columns.spelling[name], cell)
+                )
+            cells[i] = "" if cell in doubts else rewritten.get(cell, cell)
+
+
+def _readings(cells: list[str], named: set[float | bool | str]) -> Iterator[tuple[str, dict[str, str]]]:
+    for cell in {cell for cell in cells if type(cell) is not Typed}:
+        reading = {}
+        for mark, shape in _SHAPES.items():
+            if (found := shape.fullmatch(cell.strip())) and (found[2] or found[3]):
+                sign, whole, fraction, exponent = found.groups("")
+                whole = whole if whole.isdigit() else re.sub(r"\D", "", whole)
+                reading[mark] = f"{sign.replace('−', '-')}{whole}{'.' * bool(fraction)}{fraction}{exponent}"
+        if reading and not (named and isinstance(label := value_of(cell), str) and label in named):
+            yield cell, reading
+
+
+def _has_fraction(labels: set[float | bool | str]) -> bool:
+    return any(isinstance(label, float) and not label.is_integer() for label in labels)

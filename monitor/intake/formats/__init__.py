@@ -1,0 +1,88 @@
+"""Uploads to tables. The first bytes tell the format, since lab tools are careless with suffixes."""
+
+import hashlib
+import io
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+
+from monitor.intake import limits
+from monitor.intake.formats import delimited, json_rows, labelled, workbook
+from monitor.intake.problems import Unreadable
+from monitor.intake.tables import Table, Wanted
+from monitor.intake.uploads import Upload, is_data_file, natural_order
+
+_ZIP = (b"PK\x03\x04", b"PK\x05\x06")
+_BINARY_READERS = (
+    (workbook.recognises, workbook.read),
+    (labelled.is_spss, labelled.read_spss),
+    (labelled.is_stata, labelled.read_stata),
+)
+
+
+def read_table(upload: Upload, wanted: Wanted) -> Table:
+    read = next((read for recognises, read in _BINARY_READERS if recognises(upload.data)), _read_text)
+    table = read(upload.name, upload.data, wanted)
+    table.sha256 = hashlib.sha256(upload.data).hexdigest()
+    return table
+
+
+def unpack(uploads: Sequence[Upload]) -> Iterator[Upload]:
+    """Each file, with zips opened one member at a time."""
+    limits.enforce(sum(len(upload.data) for upload in uploads), limits.BYTES, "bytes")
+    files, unpacked = len(uploads), 0
+
+    def members(upload: Upload, depth: int) -> Iterator[Upload]:
+        nonlocal files, unpacked
+        if not upload.data.startswith(_ZIP) or workbook.recognises(upload.data):
+            yield upload
+            return
+        limits.enforce(depth, limits.ZIP_DEPTH, "zips inside one another", upload.name)
+        try:
+            with zipfile.ZipFile(io.BytesIO(upload.data)) as archive:
+                paths = {m.filename.replace("\\", "/"): m for m in archive.infolist() if not m.is_dir()}
+                # zipfile gives no more than a member's declared size, so that size can be trusted.
+                sizes = [member.file_size for path, member in paths.items() if is_data_file(path)]
+                limits.enforce(files := files + len(paths), limits.FILES, "files")
+                limits.enforce(
+                    unpacked := unpacked + sum(sizes), limits.UNPACKED_BYTES, "bytes once unpacked"
+                )
+                limits.enforce(max(sizes, default=0), limits.BYTES, "bytes in one file", upload.name)
+                for path in sorted(paths, key=natural_order):
+                    with archive.open(paths[path]) as member:
+                        data = member.read(paths[path].file_size) if is_data_file(path) else b""
+                    name = path if depth == 1 else f"{upload.name}/{path}"
+                    yield from members(Upload(name, data, swept_up=True), depth + 1)
+        except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, UnicodeError):
+            raise Unreadable(
+                upload.name, "the zip is damaged, half written or locked.", "Make it again, with no password."
+            ) from None
+
+    limits.enforce(files, limits.FILES, "files")
+    for upload in uploads:
+        yield from members(upload, 1)
+
+
+def _read_text(file: str, data: bytes, wanted: Wanted) -> Table:
+    from charset_normalizer import from_bytes
+
+    stated = wanted.settings.encoding
+    try:
+        if stated:
+            text = data.decode(stated)
+        else:
+            found = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100).best()
+            text = "\0" if found is None else str(found)
+    except UnicodeError:
+        raise Unreadable(file, f"it is not {stated} text.", "Correct `encoding` under [data].") from None
+    text = text.removeprefix("\ufeff")
+    if (
+        "\0" in text
+        or text.startswith(("%PDF", "{\\rtf"))
+        or text[:200].lstrip().lower().startswith(("<!doctype", "<html", "<?xml"))
+    ):
+        mend = "Send CSV, Excel, JSON, SPSS or Stata. If it is text, name its `encoding` under [data]."
+        raise Unreadable(file, "this is not a table.", mend)
+    if not text or text.isspace():
+        raise Unreadable(file, "it is empty.", "Send it again once it has been written.")
+    return (json_rows.read if json_rows.recognises(text) else delimited.read)(file, text, wanted)

@@ -1,0 +1,55 @@
+"""CSV and its relatives. The separator is the one under which the protocol's column names appear."""
+
+import csv
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+
+from monitor.intake import limits
+from monitor.intake.problems import Unreadable
+from monitor.intake.tables import HEADER_WITHIN, Table, Wanted, find_header, from_grid
+
+SEPARATORS = ",;\t| "
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+
+csv.field_size_limit(limits.LINE_CHARACTERS)  # jsPsych can put a recording in one cell
+
+
+def read(file: str, text: str, wanted: Wanted) -> Table:
+    def fit(separator: str) -> tuple[int, bool]:
+        head: list[list[str]] = []
+        with suppress(Unreadable):
+            head.extend(islice(_rows(file, text, separator, strict=False), HEADER_WITHIN))
+        score, at = find_header(head, wanted)
+        # In a file of one column every separator finds its name, and one that splits nothing is right.
+        return score, all(len(row) <= len(head[at]) for row in head[at + 1 :])
+
+    present = [separator for separator in SEPARATORS if separator in text[:1_000_000] or separator == "\t"]
+    separator = max(present, key=fit)
+    grid = _rows(file, text, separator, strict=True)
+    table = from_grid(file, grid, wanted, ends_mid_line=not text.endswith(("\n", "\r")))
+    table.separator = separator
+    return table
+
+
+def _rows(file: str, text: str, separator: str, *, strict: bool) -> Iterator[list[str]]:
+    def lines() -> Iterator[str]:
+        for found in _LINE.finditer(text):
+            if len(line := found[0]) > limits.COLUMNS:
+                limits.enforce(len(line), limits.LINE_CHARACTERS, "characters on one line", file)
+            yield line.lstrip(" ") if separator == " " else line
+
+    # Strict, because a stray quote would otherwise swallow the rows after it without a word.
+    reader = csv.reader(lines(), delimiter=separator, skipinitialspace=True, strict=strict)
+    number = 0
+    try:
+        for number, row in enumerate(reader, 1):
+            if number > 2 * limits.ROWS:
+                limits.enforce(number, limits.ROWS, "rows", file)
+            yield row
+    except csv.Error:
+        mend = "Close or remove the quote. If the file was still being written, send it again."
+        raise Unreadable(
+            file, "a quotation mark is not closed where its cell ends.", mend, number + 1
+        ) from None

@@ -1,0 +1,84 @@
+"""What is wrong with a batch. One refusal lists it all."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from monitor.errors import Refusal
+
+LISTED = 20
+
+
+@dataclass(frozen=True)
+class Problem:
+    complaint: str
+    mend: str
+    file: str | None = None
+    row: int | None = None
+    id: str | None = None
+    column: str | None = None
+    value: str | None = None
+    stored: str | None = None
+    expected: str | None = None
+    """The labels that would have been accepted."""
+    needs_reason: bool = False
+
+    def blinded(self) -> "Problem":
+        # Even the sender's own value goes: "b differs from what is stored" would give away the group.
+        return replace(self, value=None, stored=None, expected=None)
+
+    def as_dict(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if value is not None}
+
+    def __str__(self) -> str:
+        parts = (self.file, self.row and f"row {self.row}", self.id and f"id {quoted(self.id)}")
+        place = ", ".join(part for part in (*parts, self.column and f"column {quoted(self.column)}") if part)
+        subject = quoted(self.value) if self.value is not None else "the value" if self.column else ""
+        complaint = self.complaint.replace("{value}", subject)
+        stored = "" if self.stored is None else f" The stored value is {quoted(self.stored)}."
+        expected = "" if self.expected is None else f" Expected: {self.expected}."
+        return f"{place}{': ' if place else ''}{complaint}{stored}{expected} {self.mend}"
+
+
+def quoted(text: str) -> str:
+    return repr(text if len(text) <= 80 else text[:80] + "…")
+
+
+class BatchRefused(Refusal):
+    def __init__(
+        self, problems: list[Problem], count: int | None = None, *, needs_reason: bool = False
+    ) -> None:
+        self.problems, self.count = problems, count or len(problems)
+        self.needs_reason = needs_reason
+        """Whether a reason is all that the batch lacks."""
+        lines = [f"- {problem}" for problem in problems]
+        if self.count > len(problems):
+            lines.append(f"... and {self.count - len(problems):,} more.")
+        super().__init__("\n".join(["The batch was refused, and none of it was stored.", *lines]))
+
+    def blinded(self) -> "BatchRefused":
+        return BatchRefused([p.blinded() for p in self.problems], self.count, needs_reason=self.needs_reason)
+
+
+class Unreadable(BatchRefused):
+    """A file that cannot be read as a table at all."""
+
+    def __init__(self, file: str, complaint: str, mend: str, row: int | None = None) -> None:
+        super().__init__([Problem(complaint, mend, file, row)])
+
+
+class Problems:
+    def __init__(self) -> None:
+        self._listed: list[Problem] = []
+        self._count = self._needing_reason = 0
+
+    def add(self, problem: Problem) -> None:
+        self._count += 1
+        self._needing_reason += problem.needs_reason
+        if len(self._listed) < LISTED:
+            self._listed.append(problem)
+
+    def refuse_if_any(self) -> None:
+        if self._count:
+            files = [problem.file for problem in self._listed]
+            ordered = sorted(self._listed, key=lambda problem: (files.index(problem.file), problem.row or 0))
+            raise BatchRefused(ordered, self._count, needs_reason=self._needing_reason == self._count)

@@ -1,0 +1,197 @@
+"""One table, cleaned (`missing`, `recode`, `where`, `range`) and gathered by id."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from monitor.errors import suggest
+from monitor.intake import decimals, limits
+from monitor.intake.cells import BLANKS, Readers
+from monitor.intake.measures import NOT_A_NUMBER, Fault, passes
+from monitor.intake.problems import Problem, Problems, Unreadable, quoted
+from monitor.intake.records import Record
+from monitor.intake.tables import Table, Typed
+from monitor.protocol.columns import FILE, ROW
+from monitor.protocol.conditions import compiled
+from monitor.protocol.values import Value, fold, spelt
+
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+_ID_JOINER = " / "
+
+
+def range_fault(column: str, value: Value | None, bounds: Sequence[float]) -> Fault | None:
+    if isinstance(value, str):
+        return Fault(column, value, *NOT_A_NUMBER)
+    if value is None or bounds[0] <= value <= bounds[1]:
+        return None
+    complaint = f"{{value}} is outside the range {spelt(bounds[0])} to {spelt(bounds[1])}."
+    return Fault(column, value, complaint, "Correct it, or list it under `missing` in [data].")
+
+
+class Rows:
+    """`kept` holds each id's rows that pass `where`; `dropped`, for ids with none, those that fail it."""
+
+    def __init__(self, table: Table, readers: Readers, problems: Problems, id_prefix: str = "") -> None:
+        self.table, self.readers, self.problems, self.columns = table, readers, problems, readers.columns
+        self._check_text()
+        decimals.settle(table, readers, problems)
+        self.ids = self._ids(id_prefix)
+        self.texts = {
+            name: self._without_blanks(name) for name in self.columns.stored if name in table.columns
+        }
+        self._plain = [(name, self.texts[name]) for name in self.columns.plain if name in self.texts]
+        self._trial = [(name, self.texts[name]) for name in self.columns.trial if name in self.texts]
+
+        where = compiled(self.columns.data.where)
+        self.unjudged = [name for name, rule in where if name not in table.columns and not rule.holds(None)]
+        """Columns of `where` that the file lacks. It can then only add to ids that have passed already."""
+        self._where = [(name, rule) for name, rule in where if name in table.columns]
+        self.kept: dict[str, list[int]] = {}
+        self.dropped: dict[str, list[int]] = {}
+        self.filtered_count = self.empty_count = 0
+        self._gather()
+
+    def record(self, id_: str, rows: list[int]) -> Record:
+        if len(rows) == 1:
+            row = rows[0]
+            record: Record = {"cells": {name: texts[row] for name, texts in self._plain if texts[row]}}
+        else:
+            record = {"cells": dict(self._single_values(id_, rows))}
+        if self._trial:
+            trials = {name: [texts[row] for row in rows] for name, texts in self._trial}
+            if any(map(any, trials.values())):
+                record["trials"] = [{"file": self.table.file, "columns": trials}]
+        elif self.columns.data.min_rows:
+            record["rows"] = len(rows)
+        return record
+
+    def failed_column(self, row: int) -> str | None:
+        """The column of `where` in which a value, and not a mere blank, drops the row."""
+        values = {name: self._value(name, row) for name, _ in self._where}
+        failed = (rule[0] for rule in self._where if not passes([rule], values.get, []))
+        return next((name for name in failed if values[name] is not None), None)
+
+    def could_be(self, row: int, record: Record) -> bool:
+        """Whether a row that fails `where` is the stored one, rather than another visit."""
+        filled = [(name, texts[row]) for name, texts in self._plain if texts[row] and name in record["cells"]]
+        agrees = all(
+            self.readers[name].same(record["cells"][name], text)
+            for name, text in filled
+            if name not in self.columns.filters
+        )
+        return agrees and self.failed_column(row) is not None
+
+    def report(self, complaint: str, mend: str, row: int, column: str | None = None, **more: Any) -> None:
+        """`row` counts from 0 among the table's rows."""
+        name = column and self.columns.spelling.get(column, column)
+        self.problems.add(
+            Problem(complaint, mend, self.table.file, self.table.rows[row], column=name, **more)
+        )
+
+    def report_fault(self, fault: Fault, rows: list[int]) -> None:
+        cells = self.table.columns.get(fault.column)
+        found = [row for row in rows if cells and self.readers[fault.column][cells[row]] == fault.value]
+        value = cells[found[0]].strip() if cells and found else spelt(fault.value)
+        self.report(
+            fault.complaint,
+            fault.mend,
+            (found or rows)[0],
+            fault.column,
+            value=value,
+            expected=fault.expected,
+        )
+
+    def _value(self, name: str, row: int) -> Value | None:
+        return self.readers[name][self.table.columns[name][row]]
+
+    def _check_text(self) -> None:
+        for name, cells in self.table.columns.items():
+            if max(map(len, cells), default=0) > limits.CELL_CHARACTERS:
+                # An unused row may hold anything here, such as a page of instructions. Its start tells it apart.
+                cells[:] = [
+                    cell if len(cell) <= limits.CELL_CHARACTERS else cell[: limits.CELL_CHARACTERS] + "…"
+                    for cell in cells
+                ]
+            if _UNSTORABLE.search("".join(cells)):
+                row = next(row for row, cell in enumerate(cells) if _UNSTORABLE.search(cell))
+                complaint = (
+                    f"column {quoted(self.columns.spelling[name])} holds a character that is not text."
+                )
+                raise Unreadable(self.table.file, complaint, "Remove it.", self.table.rows[row])
+
+    def _without_blanks(self, name: str) -> list[str]:
+        reader = self.readers[name]
+        return ["" if reader[cell] is None else cell.strip() for cell in self.table.columns[name]]
+
+    def _ids(self, prefix: str) -> list[str]:
+        if not self.columns.id:
+            return [f"{prefix}{row}" for row in range(len(self.table.rows))]
+        parts = []
+        for name in self.columns.id:
+            if (cells := self.table.columns.get(name)) is None:
+                wanted = self.columns.spelling[name]
+                complaint = f"it has no column {quoted(wanted)}, which holds the id.{suggest(wanted, self.table.header)}"
+                raise Unreadable(self.table.file, complaint, "Add the column, or correct `id` under [data].")
+            # A spreadsheet's 7.0 is 7, and codes such as -9 or 99 never make an id missing.
+            texts = [cell.removesuffix(".0") if type(cell) is Typed else cell.strip() for cell in cells]
+            parts.append(["" if text.lower() in BLANKS else text for text in texts])
+        ids = parts[0]
+        if len(parts) > 1:
+            ids = [
+                _ID_JOINER.join(part.replace(_ID_JOINER, " // ") for part in row) if all(row) else ""
+                for row in zip(*parts, strict=True)
+            ]
+        limits.enforce(
+            max(map(len, ids), default=0), limits.ID_CHARACTERS, "characters in an id", self.table.file
+        )
+        return ids
+
+    def _gather(self) -> None:
+        ranged = [
+            (name, bounds) for name, bounds in self.columns.ranges.items() if name in self.table.columns
+        ]
+        faults: list[Fault] = []
+        for row, id_ in enumerate(self.ids):
+            if self._where and not passes(self._where, lambda name: self._value(name, row), faults):  # noqa: B023
+                self.filtered_count += 1
+                self.dropped.setdefault(id_, []).append(row)
+            elif id_:
+                self.kept.setdefault(id_, []).append(row)
+                if ranged:
+                    faults += filter(
+                        None, (range_fault(name, self._value(name, row), bounds) for name, bounds in ranged)
+                    )
+            elif self._holds_a_value(row):
+                column = next(name for name in self.columns.id if name not in (FILE, ROW))
+                self.report(
+                    "the row has values but no id.", "Fill in the id, or remove the row.", row, column
+                )
+            else:
+                self.empty_count += 1
+            while faults:
+                self.report_fault(faults.pop(), [row])
+        self.dropped = {id_: rows for id_, rows in self.dropped.items() if id_ and id_ not in self.kept}
+
+    def _holds_a_value(self, row: int) -> bool:
+        """One that would be used: a trial counts only if some measure would take it."""
+        if any(texts[row] for _, texts in self._plain):
+            return True
+        values = {name: self._value(name, row) for name, _ in self._trial}
+        return any(
+            passes(compiled(measure.where), values.get, [])
+            and any(values.get(fold(source)) is not None for source in measure.sources)
+            for measure in self.columns.measures.values()
+        )
+
+    def _single_values(self, id_: str, rows: list[int]) -> Iterator[tuple[str, str]]:
+        for name, texts in self._plain:
+            if not (filled := [row for row in rows if texts[row]]):
+                continue
+            first = texts[filled[0]]
+            yield name, first
+            if (
+                other := next((row for row in filled if not self.readers[name].same(first, texts[row])), None)
+            ) is not None:
+                complaint = f"{{value}} differs from this id's value in row {self.table.rows[filled[0]]}."
+                mend = "If the rows are trials, reduce them to one number per id under [data.measures]. If they are two people, give each an id."
+                self.report(complaint, mend, other, name, id=id_, value=texts[other])

@@ -1,0 +1,148 @@
+"""The files of one batch, read into tables and checked for the columns that the protocol names."""
+
+import os
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from monitor.errors import suggest
+from monitor.intake import formats, limits
+from monitor.intake.cells import Readers
+from monitor.intake.formats import frames
+from monitor.intake.problems import BatchRefused, Problem, Problems, Unreadable, quoted
+from monitor.intake.tables import Table, Wanted
+from monitor.intake.uploads import Upload, is_data_file, read_paths
+from monitor.protocol import Protocol
+from monitor.protocol.columns import FILE, ROW, Columns
+from monitor.protocol.values import fold, value_of
+
+
+@dataclass
+class Sources:
+    columns: Columns
+    tables: list[Table] = field(default_factory=list)
+    problems: Problems = field(default_factory=Problems)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def present(self) -> set[str]:
+        return {name for table in self.tables for name in table.columns}
+
+    @property
+    def ignored_columns(self) -> list[str]:
+        names = dict.fromkeys(name.strip() for table in self.tables for name in table.header)
+        return [printable(name) for name in names if name and fold(name) not in self.columns.read]
+
+    def require_columns(self, seen_before: Collection[str], *, more_to_come: bool) -> None:
+        """A column that never turns up is far more often a misspelling than a follow-up yet to come."""
+        if not self.tables:
+            self.problems.refuse_if_any()
+            raise BatchRefused(
+                [Problem("No file holds any of the protocol's columns.", "Send the data files.")]
+            )
+        columns, ignored = self.columns, self.ignored_columns
+        absent = [name for name in columns.read if name not in {*self.present, *columns.id, FILE, ROW}]
+        excused = {*seen_before, *map(fold, columns.data.later)}
+        if more_to_come and not ignored:
+            excused.update(absent)  # there is no other column that could have been meant
+        if self.present.isdisjoint(columns.stored):
+            excused -= set(columns.stored)
+        for name in absent:
+            spelling = columns.spelling[name]
+            if name in excused:
+                self.notes.append(f"This batch has no column {quoted(spelling)}.")
+            else:
+                mend = "Correct the name, or list it as `later` under [data] if it only comes in later files."
+                self.problems.add(
+                    Problem(
+                        f"there is no column {quoted(spelling)}.{suggest(spelling, ignored)}",
+                        mend,
+                        self.tables[0].file,
+                    )
+                )
+        if not excused.issuperset(absent):
+            self.problems.refuse_if_any()
+
+
+def read_sources(protocol: Protocol, data: Any, constants: Mapping[str, str] | None = None) -> Sources:
+    """`data` is uploads, paths, or what `frames` takes. `constants` adds a column to every row."""
+    columns, readers = protocol.columns, Readers(protocol.columns)
+    missing = {value_of(code) for code in protocol.data.missing}
+    wanted = Wanted(
+        protocol.data, frozenset(columns.read), {name: readers.named(name) | missing for name in columns.read}
+    )
+    sources = Sources(columns)
+    data = [data] if isinstance(data, str | os.PathLike) else data
+    listed = isinstance(data, Sequence) and len(data) > 0
+    if listed and all(isinstance(item, str | os.PathLike) for item in data):
+        data = read_paths(data)
+    if listed and isinstance(data[0], Upload):
+        _read_files(data, wanted, sources)
+    else:
+        sources.tables.append(frames.read(data, wanted))
+    for column, text in (constants or {}).items():
+        _add_constant(sources, column, text)
+    return sources
+
+
+def printable(text: str) -> str:
+    """Names of files and columns are stored and shown, so they must be short and free of control codes."""
+    return "".join(c if c.isprintable() else " " for c in text[:250])
+
+
+def _read_files(uploads: Sequence[Upload], wanted: Wanted, sources: Sources) -> None:
+    passed_over, rows, cells = [], 0, 0
+    for found in formats.unpack(uploads):
+        upload = Upload(printable(found.name), found.data, found.swept_up)
+        if upload.swept_up and not (upload.data and is_data_file(upload.name)):
+            passed_over.append(upload.name)
+            continue
+        try:
+            table = formats.read_table(upload, wanted)
+        except Unreadable as refusal:
+            sources.problems.add(refusal.problems[0])
+            continue
+        # JATOS describes each run in metadata.json, under keys such as "id" that a protocol may use too.
+        if upload.swept_up and (not table.columns or upload.name.endswith("metadata.json")):
+            passed_over.append(upload.name)
+        elif not table.columns:
+            sources.problems.add(_no_columns(table, sources.columns))
+        else:
+            limits.enforce(rows := rows + len(table.rows), limits.ROWS, "rows")
+            limits.enforce(
+                cells := cells + len(table.rows) * len(table.columns), limits.CELLS, "cells in use"
+            )
+            sources.tables.append(table)
+            sources.notes += table.notes
+    if passed_over:
+        more = f" and {len(passed_over) - 10:,} more" * (len(passed_over) > 10)
+        sources.notes.append(
+            f"Passed over, as holding no data for this protocol: {', '.join(passed_over[:10])}{more}."
+        )
+
+
+def _no_columns(table: Table, columns: Columns) -> Problem:
+    names = [columns.spelling[name] for name in columns.read if name not in (FILE, ROW)]
+    hint = next(filter(None, (suggest(name, map(printable, table.header)) for name in names)), "")
+    complaint = f"no row names any of the protocol's columns ({', '.join(map(quoted, names[:6]))}).{hint}"
+    return Problem(
+        complaint,
+        "Check that it is the right table. If it has no header, list its `columns` under [data].",
+        table.file,
+    )
+
+
+def _add_constant(sources: Sources, column: str, text: str) -> None:
+    name = fold(column)
+    if name not in sources.columns.read or name in (FILE, ROW):
+        hint = suggest(column, sources.columns.spelling.values())
+        sources.problems.add(
+            Problem(f"The protocol uses no column {quoted(column)} to set.{hint}", "Correct its name.")
+        )
+    elif clash := next((table for table in sources.tables if name in table.columns), None):
+        sources.problems.add(
+            Problem(f"it has a column {quoted(column)} already.", "Do not set that one.", clash.file)
+        )
+    else:
+        for table in sources.tables:
+            table.columns[name] = [text] * len(table.rows)

@@ -1,0 +1,313 @@
+"""The `[[hypotheses]]` sections: one class for each test, saying which values it takes from an observation."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import Field, model_validator
+
+from monitor.errors import BadArgument
+from monitor.protocol.conditions import Conditions
+from monitor.protocol.fields import Name, Names, Number, Scalar, Scalars, Section, Text, scalar
+from monitor.protocol.values import Value, fold, spelt, value_of
+from monitor.stats import summaries
+from monitor.stats.arrays import require
+from monitor.stats.comparison import Comparison, Direction
+from monitor.stats.priors import parse_number, parse_prior
+
+TwoLevels = Annotated[list[Scalar], Field(min_length=2, max_length=2)]
+
+
+@dataclass(frozen=True)
+class Groups:
+    columns: list[str]
+    cells: list[tuple[Any, ...]]
+    """As written: each group's level in each of the columns."""
+
+    @cached_property
+    def index(self) -> dict[tuple[Value, ...], int]:
+        return {tuple(map(value_of, cell)): i for i, cell in enumerate(self.cells)}
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [", ".join(map(spelt, cell)) for cell in self.cells]
+
+
+class Hypothesis(Section):
+    summary: ClassVar[type[summaries.Summary]]
+
+    name: Annotated[Name, Field(max_length=100)] = "main"
+    test: str
+    direction: Direction = "two-sided"
+    prior: Text | None = None
+    null: Text | None = None
+    null_interval: list[Number] | None = None
+    estimation_prior: Text | None = None
+    prior_odds: Annotated[Number, Field(gt=0)] = 1
+    decides: bool = True
+    where: Conditions = {}
+
+    @property
+    def numbers(self) -> list[str]:
+        """The columns or measures that must be numbers, the outcome first."""
+        return []
+
+    @property
+    def categories(self) -> list[str]:
+        """The columns that may hold any label."""
+        return []
+
+    @cached_property
+    def groups(self) -> Groups | None:
+        return None
+
+    @cached_property
+    def outcomes(self) -> tuple[str, dict[Value, float]] | None:
+        """A yes-or-no column, and what each of its labels counts as."""
+        return None
+
+    @property
+    def group_count(self) -> int:
+        return len(self.groups.cells) if self.groups else 1
+
+    @property
+    def needs(self) -> list[str]:
+        binary = [self.outcomes[0]] if self.outcomes else []
+        return [*binary, *self.numbers, *self.categories, *(self.groups.columns if self.groups else [])]
+
+    @property
+    def summary_kind(self) -> type[summaries.Summary]:
+        return self.summary
+
+    @cached_property
+    def comparison(self) -> Comparison:
+        return Comparison.checked(
+            self.summary_kind,
+            prior=self.prior,
+            direction=self.direction,
+            null=self.null,
+            null_interval=self.null_interval,
+            estimation_prior=self.estimation_prior,
+        )
+
+    @model_validator(mode="after")
+    def _coherent(self) -> Self:
+        self.check_fields()
+        if len(set(map(fold, self.needs))) < len(self.needs):
+            raise ValueError("uses one column in two roles.")
+        if self.groups and len(self.groups.index) < self.group_count:
+            raise ValueError("names one group twice.")
+        comparison = self.comparison
+        if comparison.kind in (summaries.Estimate, summaries.TStatistic):
+            lean = (comparison.prior.centre - comparison.origin) * {"greater": 1, "less": -1}.get(
+                self.direction, 0
+            )
+            complaint = (
+                f"{comparison.prior} is centred on the wrong side for the direction {self.direction!r}."
+            )
+            require("prior", lean >= 0, complaint)
+        return self
+
+    def check_fields(self) -> None:
+        pass
+
+
+class Scaled(Hypothesis):
+    """A test of means or slopes, whose effect is in raw units or in SDs."""
+
+    scale: Literal["standardized", "raw"] | None = None
+    likelihood: Literal["t", "normal", "berry"] = "t"
+
+    @property
+    def raw(self) -> bool:
+        return self.scale == "raw"
+
+    @property
+    def summary_kind(self) -> type[summaries.Summary]:
+        return summaries.Estimate if self.raw else summaries.TStatistic
+
+    def check_fields(self) -> None:
+        unitless = self.prior is None or parse_prior(self.prior).family == "bic"
+        complaint = 'say which units the prior is in: "raw" (the outcome\'s own) or "standardized" (SDs).'
+        require("scale", unitless or self.scale is not None, complaint)
+        require("likelihood", self.raw or self.likelihood == "t", 'applies only with scale = "raw".')
+
+
+class OneSample(Scaled):
+    test: Literal["one-sample"]
+    outcome: Name
+    against: Number = 0
+
+    @property
+    def numbers(self) -> list[str]:
+        return [self.outcome]
+
+
+class Paired(Scaled):
+    test: Literal["paired"]
+    outcome: Annotated[list[Name], Field(min_length=2, max_length=2)]
+
+    @property
+    def numbers(self) -> list[str]:
+        return self.outcome
+
+
+class Adjusted(Scaled):
+    outcome: Name
+    covariates: Annotated[Names, Field(max_length=50)] = []
+    factors: Annotated[Names, Field(max_length=50)] = []
+
+    @property
+    def categories(self) -> list[str]:
+        return self.factors
+
+
+class TwoSample(Adjusted):
+    test: Literal["two-sample"]
+    group: Name
+    levels: TwoLevels
+
+    @property
+    def numbers(self) -> list[str]:
+        return [self.outcome, *self.covariates]
+
+    @cached_property
+    def groups(self) -> Groups:
+        return Groups([self.group], [(level,) for level in self.levels])
+
+
+class Regression(Adjusted):
+    test: Literal["regression"]
+    predictor: Name
+
+    @property
+    def numbers(self) -> list[str]:
+        return [self.outcome, self.predictor, *self.covariates]
+
+
+class Contrast(Scaled):
+    test: Literal["contrast"]
+    weights: dict[Text, Any]
+    outcome: Name | None = None
+    group: Annotated[Names, Field(max_length=5)] = []
+
+    @cached_property
+    def weighted(self) -> list[tuple[tuple[str, ...], float]]:
+        """Each column or cell with its weight. Cells are nested tables, or levels joined by commas."""
+
+        def flatten(table: dict[str, Any], path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], float]]:
+            for key, given in sorted(table.items()):
+                rest = max(len(self.group), 1) - len(path)
+                cell = (*path, *(part.strip() for part in scalar(key).split(",", rest - 1)))
+                if isinstance(given, dict) and len(cell) < len(self.group):
+                    yield from flatten(given, cell)
+                elif len(cell) < len(self.group) or isinstance(given, bool | dict | list):
+                    raise BadArgument(
+                        "weights", f"{key!r} needs a number, and a level of each `group` column."
+                    )
+                else:
+                    yield cell, parse_number(str(given))
+
+        return list(flatten(self.weights, ()))
+
+    @property
+    def numbers(self) -> list[str]:
+        return [self.outcome] if self.outcome else [column for (column,), _ in self.weighted]
+
+    @cached_property
+    def groups(self) -> Groups | None:
+        return Groups(self.group, [cell for cell, _ in self.weighted]) if self.group else None
+
+    def check_fields(self) -> None:
+        super().check_fields()
+        require(
+            "group",
+            bool(self.group) == bool(self.outcome),
+            "a contrast between groups needs outcome and group.",
+        )
+        weights = [weight for _, weight in self.weighted]
+        require("weights", 2 <= len(weights) <= 100, "give from 2 to 100 weights.")
+        require("weights", max(weights) > 0, "at least one must be positive.")
+        # 1, -0.33, -0.33, -0.33 would add a hundredth of the grand mean to the effect.
+        imbalance = abs(math.fsum(weights)) / max(map(abs, weights))
+        complaint = 'they nearly sum to zero, but not quite. Write thirds and the like as fractions: "-1/3".'
+        require("weights", not 1e-9 < imbalance < 0.05, complaint)
+
+
+class Correlation(Hypothesis):
+    summary = summaries.Correlation
+    test: Literal["correlation"]
+    x: Name
+    y: Name
+
+    @property
+    def numbers(self) -> list[str]:
+        return [self.x, self.y]
+
+
+class Binary(Hypothesis):
+    outcome: Name
+    success: Scalars = []
+    failure: Scalars = []
+
+    @cached_property
+    def outcomes(self) -> tuple[str, dict[Value, float]]:
+        yes: set[Value] = {1.0, "yes"}
+        no: set[Value] = {0.0, "no"}
+        success, failure = set(map(value_of, self.success)), set(map(value_of, self.failure))
+        if not (success and failure):
+            if success & no or failure & yes:
+                yes, no = no, yes
+            complaint = "name both `success` and `failure`, so that a mistyped label cannot count as either."
+            require("failure" if success else "success", success <= yes and failure <= no, complaint)
+            success, failure = yes, no
+        require("failure", not success & failure, "a label cannot be both a success and a failure.")
+        return self.outcome, dict.fromkeys(success, 1.0) | dict.fromkeys(failure, 0.0)
+
+
+class Proportion(Binary):
+    summary = summaries.Proportion
+    test: Literal["proportion"]
+
+
+class TwoProportions(Binary):
+    summary = summaries.TwoProportions
+    test: Literal["two-proportions"]
+    group: Name
+    levels: TwoLevels
+
+    @cached_property
+    def groups(self) -> Groups:
+        return Groups([self.group], [(level,) for level in self.levels])
+
+
+class Estimate(Hypothesis):
+    """Each row is the lab's own fit to all of its data so far."""
+
+    summary = summaries.Estimate
+    test: Literal["estimate"]
+    estimate: Name = "estimate"
+    se: Name = "se"
+    n: Name = "n"
+    df: Name | None = None
+    scale: Literal["raw"] | None = None
+
+    @property
+    def numbers(self) -> list[str]:
+        return [self.estimate, self.se, self.n, *([self.df] if self.df else [])]
+
+
+AnyHypothesis = Annotated[
+    OneSample
+    | Paired
+    | TwoSample
+    | Contrast
+    | Regression
+    | Correlation
+    | Proportion
+    | TwoProportions
+    | Estimate,
+    Field(discriminator="test"),
+]

@@ -1,0 +1,64 @@
+"""The whole protocol."""
+
+import hashlib
+import json
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self
+
+import tomli_w
+from pydantic import Field, model_validator
+
+from monitor.protocol.columns import Columns
+from monitor.protocol.data import Data
+from monitor.protocol.fields import Section, Text
+from monitor.protocol.hypotheses import AnyHypothesis, Hypothesis
+from monitor.protocol.stopping import Stopping
+from monitor.protocol.values import fold
+from monitor.stats.arrays import require
+
+
+class Protocol(Section):
+    title: Annotated[Text, Field(max_length=300)] = ""
+    description: Text = ""
+    simulated: bool = False
+    """Labels every page and alert, so that made-up data cannot pass for a real study's."""
+    blind: bool | list[Literal["owner", "analyst"]] = False
+    credible_level: Annotated[float, Field(ge=0.5, le=0.999)] = 0.95
+    data: Data = Field(default_factory=Data)
+    hypotheses: Annotated[list[AnyHypothesis], Field(min_length=1, max_length=50)]
+    stopping: Stopping = Field(default_factory=Stopping)
+
+    @cached_property
+    def columns(self) -> Columns:
+        return Columns(self.data, self.hypotheses)
+
+    @property
+    def lead(self) -> Hypothesis:
+        """The hypothesis whose n places the looks."""
+        return next((h for h in self.hypotheses if h.decides), self.hypotheses[0])
+
+    @property
+    def blinded_roles(self) -> list[str]:
+        return ["owner", "analyst"] * self.blind if isinstance(self.blind, bool) else list(self.blind)
+
+    def as_dict(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_defaults=True)
+
+    def as_toml(self) -> str:
+        return tomli_w.dumps(self.as_dict())
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """The same for two files that differ only in comments, order of keys or defaults written out."""
+        canonical = json.dumps(self.as_dict(), sort_keys=True, separators=(",", ":"))
+        return hashlib.sha256(canonical.encode()).hexdigest()
+
+    @model_validator(mode="after")
+    def _coherent(self) -> Self:
+        names = [fold(hypothesis.name) for hypothesis in self.hypotheses]
+        require("hypotheses", len(set(names)) == len(names), "give each hypothesis a `name` of its own.")
+        least, last = self.stopping.least_n(self.lead.group_count), self.stopping.last_n
+        complaint = f"the last look, at {last}, comes before min_n ({least}). Set a lower min_n."
+        require("stopping", last is None or last >= least, complaint)
+        self.columns.check()
+        return self

@@ -1,0 +1,34 @@
+"""How a cell and a value in a protocol are compared: whatever their case, spacing or spelling as a number."""
+
+import unicodedata
+
+from monitor.stats.arrays import LARGEST
+
+Value = float | bool | str
+"""A number, a truth value (which equals 1 or 0), or a folded label."""
+
+_TRUTH = {"true": True, "false": False}
+
+
+def fold(text: str) -> str:
+    text = " ".join(text.split())
+    return text.lower() if text.isascii() else unicodedata.normalize("NFC", text.casefold())
+
+
+def value_of(given: str | float | bool) -> Value:
+    if not isinstance(given, str):
+        return given if isinstance(given, bool) else float(given)
+    try:
+        # float() also reads "1_000", "nan" and "inf", none of which is a measurement.
+        if -LARGEST <= (number := float(given)) <= LARGEST and "_" not in given:
+            return number
+    except ValueError:
+        pass
+    label = fold(given)
+    return _TRUTH.get(label, label)
+
+
+def spelt(value: Value | None) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return "" if value is None else value if isinstance(value, str) else f"{value:.15g}"
