@@ -27,6 +27,10 @@ class Forbidden(Refusal):
     pass
 
 
+class Throttled(Refusal):
+    pass
+
+
 class Conflict(Refusal):
     """A request that the experiment's present state rules out."""
 

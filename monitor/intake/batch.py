@@ -13,6 +13,7 @@ from monitor.intake.rows import Rows
 from monitor.intake.sources import Sources
 from monitor.intake.tables import Table
 from monitor.intake.uploads import UNNAMED
+from monitor.progress import tracked
 from monitor.protocol import Protocol
 from monitor.protocol.columns import FILE, ROW
 
@@ -41,6 +42,8 @@ class Batch:
     revisions: list[Revision]
     """In the order of arrival."""
     receipt: Receipt
+    origins: dict[str, str]
+    """Where "@file" is part of the id: the SHA-256 and name of each id's file."""
 
 
 def receive(
@@ -62,7 +65,7 @@ def receive(
     sources.problems.refuse_if_any()
     receipt = receiver.receipt
     receipt.ignored_columns, receipt.notes = sources.ignored_columns, sources.notes + receipt.notes
-    return Batch(receiver.revisions(), receipt)
+    return Batch(receiver.revisions(), receipt, receiver.origins)
 
 
 class _Receiver:
@@ -83,6 +86,7 @@ class _Receiver:
         self.outcomes: dict[str, str] = {}
         self.row_counts: Counter[str] = Counter()
         self.order_cells: dict[str, str] = {}
+        self.origins: dict[str, str] = {}
         self.file_names = stored.file_names() if FILE in self.columns.id else {}
 
     def take(self, table: Table, number: int) -> None:
@@ -97,7 +101,7 @@ class _Receiver:
         if self.columns.id == [ROW]:
             self._require_all_stored_rows(rows)
 
-        for id_, indexes in rows.kept.items():
+        for id_, indexes in tracked(rows.kept.items(), "Checking observations", len(rows.kept)):
             self.row_counts[id_] += len(indexes)
             if id_ in erased or self.outcomes.get(id_) == "erased":
                 self.outcomes[id_] = "erased"
@@ -105,6 +109,8 @@ class _Receiver:
                 self.outcomes[id_] = "corrected" if self.outcomes.get(id_) == "corrected" else outcome
         for id_, indexes in rows.dropped.items():
             self._drop_id(rows, id_, indexes)
+        if FILE in self.columns.id:
+            self.origins |= dict.fromkeys(rows.kept, f"{table.sha256} {self.file_names[table.sha256]}")
         for name in self.columns.order:
             cells, reader = table.columns.get(name), self.observer.readers[name]
             for id_, indexes in rows.kept.items() if cells else ():
@@ -238,7 +244,7 @@ class _Receiver:
             table.columns[ROW] = [str(row) for row in range(1, len(table.rows) + 1)]
 
     def _require_all_stored_rows(self, rows: Rows) -> None:
-        present = sum(id_ in self.before for id_ in rows.ids)
+        present = sum("cells" in self.before.get(id_, ()) for id_ in rows.ids)
         if (absent := self.stored.count() - present) > 0:
             complaint = (
                 f'with id = "@row" a file must begin with all the stored rows, and {absent:,} are not there.'

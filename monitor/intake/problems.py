@@ -26,17 +26,22 @@ class Problem:
         # Even the sender's own value goes: "b differs from what is stored" would give away the group.
         return replace(self, value=None, stored=None, expected=None)
 
+    @property
+    def statement(self) -> str:
+        """The complaint, in which `{value}` stands for the value."""
+        return self.complaint.replace("{value}", "the value" if self.value is None else quoted(self.value))
+
     def as_dict(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if value is not None}
+        return {name: value for name, value in vars(self).items() if value is not None} | {
+            "complaint": self.statement
+        }
 
     def __str__(self) -> str:
         parts = (self.file, self.row and f"row {self.row}", self.id and f"id {quoted(self.id)}")
         place = ", ".join(part for part in (*parts, self.column and f"column {quoted(self.column)}") if part)
-        subject = quoted(self.value) if self.value is not None else "the value" if self.column else ""
-        complaint = self.complaint.replace("{value}", subject)
         stored = "" if self.stored is None else f" The stored value is {quoted(self.stored)}."
         expected = "" if self.expected is None else f" Expected: {self.expected}."
-        return f"{place}{': ' if place else ''}{complaint}{stored}{expected} {self.mend}"
+        return f"{place}{': ' if place else ''}{self.statement}{stored}{expected} {self.mend}"
 
 
 def quoted(text: str) -> str:
@@ -68,17 +73,17 @@ class Unreadable(BatchRefused):
 
 class Problems:
     def __init__(self) -> None:
-        self._listed: list[Problem] = []
+        self.listed: list[Problem] = []
         self._count = self._needing_reason = 0
 
     def add(self, problem: Problem) -> None:
         self._count += 1
         self._needing_reason += problem.needs_reason
-        if len(self._listed) < LISTED:
-            self._listed.append(problem)
+        if len(self.listed) < LISTED:
+            self.listed.append(problem)
 
     def refuse_if_any(self) -> None:
         if self._count:
-            files = [problem.file for problem in self._listed]
-            ordered = sorted(self._listed, key=lambda problem: (files.index(problem.file), problem.row or 0))
+            files = [problem.file for problem in self.listed]
+            ordered = sorted(self.listed, key=lambda problem: (files.index(problem.file), problem.row or 0))
             raise BatchRefused(ordered, self._count, needs_reason=self._needing_reason == self._count)

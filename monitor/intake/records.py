@@ -1,7 +1,8 @@
 """What is stored of one id, and how a new file's rows are laid over it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple, TypedDict
+from typing import Any, NamedTuple, TypedDict, cast
 
 from monitor.intake.cells import Readers
 from monitor.intake.uploads import UNNAMED
@@ -128,3 +129,26 @@ def _filled(stored: Session, sent: Session) -> Session:
 
 def length(session: Session) -> int:
     return max(map(len, session["columns"].values()), default=0)
+
+
+def undo(current: Record, brought: Record, before: Record | None) -> Record:
+    """`current` without what one batch changed, from `before` to `brought`, unless it has changed again."""
+    if "cells" not in current:
+        return current
+    earlier: dict[str, Any] = dict(before or {})
+    record: dict[str, Any] = _restored(dict(current), brought, earlier)
+    record["cells"] = _restored(current["cells"], brought["cells"], earlier.get("cells", {}))
+    if "trials" in record and current.get("trials") != brought.get("trials"):
+        added = [session for session in brought.get("trials", []) if session not in earlier.get("trials", [])]
+        record["trials"] = [session for session in record["trials"] if session not in added]
+    record |= {"corrected": current["corrected"]} if "corrected" in current else {}
+    gone = "cells" not in earlier and not record["cells"] and not record.get("trials")
+    return Record() if gone else cast(Record, record)
+
+
+def _restored(
+    current: Mapping[str, Any], brought: Mapping[str, Any], before: Mapping[str, Any]
+) -> dict[str, Any]:
+    keys = [*current, *(key for key in before if key not in current)]
+    sources = {key: before if current.get(key) == brought.get(key) else current for key in keys}
+    return {key: source[key] for key, source in sources.items() if key in source}

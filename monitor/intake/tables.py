@@ -11,6 +11,7 @@ from typing import Any
 
 from monitor.intake import limits
 from monitor.intake.problems import Unreadable, quoted
+from monitor.progress import tracked
 from monitor.protocol.data import Data
 from monitor.protocol.values import Value, fold, value_of
 
@@ -106,7 +107,7 @@ def from_grid(
     pick = itemgetter(*places.values(), 0)  # the extra 0 makes it a tuple, however few the columns
     most_rows = min(limits.ROWS, limits.CELLS // max(len(places), 1))
     picked, numbers, short = [], [], []
-    for number, row in enumerate(chain(head[first:], grid), first + 1):
+    for number, row in enumerate(tracked(chain(head[first:], grid), "Reading rows", every=200), first + 1):
         if not (row and row[0].strip()) and not "".join(row).strip():
             continue
         if len(row) != width:

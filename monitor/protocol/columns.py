@@ -76,6 +76,11 @@ class Columns:
         return found
 
     @property
+    def shown(self) -> list[str]:
+        """What an observation has one value of: its plain columns and its measures."""
+        return list(dict.fromkeys([*self.plain, *self.measures]))
+
+    @property
     def idle_patterns(self) -> list[str]:
         return [key for key in (*self.data.recode, *self.data.range) if not self._matching(key)]
 

@@ -12,6 +12,7 @@ from monitor.protocol.columns import Columns
 from monitor.protocol.data import Data
 from monitor.protocol.fields import Section, Text
 from monitor.protocol.hypotheses import AnyHypothesis, Hypothesis
+from monitor.protocol.planning import Planning
 from monitor.protocol.stopping import Stopping
 from monitor.protocol.values import fold
 from monitor.stats.arrays import require
@@ -27,6 +28,7 @@ class Protocol(Section):
     data: Data = Field(default_factory=Data)
     hypotheses: Annotated[list[AnyHypothesis], Field(min_length=1, max_length=50)]
     stopping: Stopping = Field(default_factory=Stopping)
+    planning: Planning = Field(default_factory=Planning)
 
     @cached_property
     def columns(self) -> Columns:

@@ -28,7 +28,7 @@ def value_of(given: str | float | bool) -> Value:
     return _TRUTH.get(label, label)
 
 
-def spelt(value: Value | None) -> str:
+def spelt(value: Value | None, digits: int = 15) -> str:
     if isinstance(value, bool):
         return str(value).lower()
-    return "" if value is None else value if isinstance(value, str) else f"{value:.15g}"
+    return "" if value is None else value if isinstance(value, str) else f"{value:.{digits}g}"

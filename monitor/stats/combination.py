@@ -23,6 +23,7 @@ class Combined(Result):
 
     posterior: Posterior
     each_log_bf10: Floats
+    comparison: Comparison
 
     @property
     def product_log_bf10(self) -> float:
@@ -38,6 +39,8 @@ def combine(
     >>> combine([{"summary": "t", "t": 2.1, "n1": 30}, {"summary": "t", "t": 1.8, "n1": 45}])
     <BF10 = 3.85: moderate evidence for H1>
     """
+    listed = isinstance(studies, Sequence) and all(isinstance(study, Mapping) for study in studies)
+    require("studies", listed, 'give a list of studies, each like {"summary": "t", "t": 2.1, "n1": 30}.')
     require("studies", 2 <= len(studies) <= MOST_STUDIES, f"give from 2 to {MOST_STUDIES} studies.")
     summaries, scales = [], set()
     for number, study in enumerate(studies, 1):
@@ -73,4 +76,5 @@ def pool(summaries: Sequence[Summary], comparison: Comparison, prior_odds: float
         prior_odds,
         EffectPosterior(estimation, level, (), for_estimation, comparison.kind.axis(estimation)),
         np.concatenate([comparison.log_bf10(summary) for summary in summaries]),
+        comparison,
     )

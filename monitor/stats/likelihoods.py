@@ -109,7 +109,7 @@ class Binomial(Likelihood):
 class LogOddsRatio(Likelihood):
     """Of the log odds ratio, with the mean log odds integrated out under normal(0, 1)."""
 
-    _STEPS = np.arange(-9.5, 8.1, 0.55)  # in widths of the inner integrand, whose long tail is put first
+    _STEPS = np.arange(-8.6, 7.1, 0.6)  # in widths of the inner integrand, whose long tail is put first
 
     def __init__(self, first: Binomial, second: Binomial) -> None:
         self.first, self.second = first, second
@@ -119,15 +119,15 @@ class LogOddsRatio(Likelihood):
         def log_joint(mean: Floats) -> Floats:
             return self.first.log(mean + x / 2, looks) + self.second.log(mean - x / 2, looks) - mean**2 / 2
 
-        mode, width = self._inner_mode(x, looks)
+        mode, width = self.mean_log_odds(x, looks)
         peak = log_joint(mode)
         stride = np.where(log_joint(mode - 3 * width) > log_joint(mode + 3 * width), width, -width)
         # The trapezoid rule converges geometrically on a smooth, log-concave integrand such as this.
         area = sum(np.exp(np.minimum(log_joint(mode + step * stride) - peak, 1)) for step in self._STEPS)
         return peak + np.log(np.maximum(area, 1) * width)
 
-    def _inner_mode(self, x: Floats, looks: Ints) -> tuple[Floats, Floats]:
-        """Newton's method, kept inside a shrinking bracket."""
+    def mean_log_odds(self, x: Floats, looks: Ints) -> tuple[Floats, Floats]:
+        """Its mode and width given the log odds ratio, by Newton's method kept inside a shrinking bracket."""
         n1, n2 = self.first.n[looks], self.second.n[looks]
         successes = self.first.successes[looks] + self.second.successes[looks]
         high = np.minimum(np.abs(x) / 2 + 25, n1 + n2 + 1)

@@ -39,6 +39,23 @@ def log_area(likelihood: Likelihood, curve: Density, spans: Sequence[Span]) -> F
     return total
 
 
+def effect_quantiles(
+    likelihood: Likelihood, prior: Prior, axis: Axis, spans: Sequence[Span], count: int
+) -> Floats:
+    """About `count` equally likely effects from one look's posterior, with the prior cut to `spans`."""
+    if prior.family == "point":
+        return axis.to_effect(np.array([axis.place(prior.centre)]))
+    pieces = [panels for span in spans for _, _, panels in cover(likelihood, density(prior, axis), span)]
+    masses = np.array([panels.log_totals(1)[0] for panels in pieces])
+    counts = np.rint(count * np.exp(masses - np.logaddexp.reduce(masses)))
+    found = [
+        p.quantiles(1, ((np.arange(n) + 0.5) / n).tolist())[:, 0]
+        for p, n in zip(pieces, counts, strict=True)
+        if n
+    ]
+    return axis.to_effect(np.concatenate(found))
+
+
 def cover(likelihood: Likelihood, curve: Density, span: Span) -> Iterator[tuple[slice, int, Panels]]:
     """The panels of a few looks at a time, so that memory stays flat."""
     low, high = max(span[0], curve.low), min(span[1], curve.high)

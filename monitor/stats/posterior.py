@@ -9,9 +9,9 @@ from functools import cached_property
 import numpy as np
 
 from monitor.stats.arrays import Figure, Floats, Ints, require, shaped
-from monitor.stats.axes import Axis, Transform, density
+from monitor.stats.axes import Axis, Density, Transform, density
 from monitor.stats.likelihoods import Level, Likelihood
-from monitor.stats.marginals import EVERYWHERE, Span, cover, log_area, log_prior_mass
+from monitor.stats.marginals import EVERYWHERE, Span, cover, effect_quantiles, log_area, log_prior_mass
 from monitor.stats.priors import Prior
 
 
@@ -51,6 +51,11 @@ class Posterior(ABC):
 
     @abstractmethod
     def _prior_share(self, span: Span) -> float | None: ...
+
+    @property
+    def rates(self) -> "tuple[Posterior, ...]":
+        """Each group's own posterior, where the groups have separate rates."""
+        return ()
 
     @cached_property
     def interval(self) -> Floats:
@@ -120,9 +125,7 @@ class EffectPosterior(Posterior):
         effect = effect[(self.axis.ends[0] < effect) & (effect < self.axis.ends[1])]
 
         x = self.axis.from_effect(effect)
-        log_prior = np.where(
-            (curve.low <= x) & (x <= curve.high), curve.log(x) - self.axis.log_slope(x), -np.inf
-        )
+        log_prior = _log_density(curve, self.axis, x, (EVERYWHERE,))
         log_likelihood = self.likelihood.log(x[:, None], last)[:, 0]
         posterior = np.exp(log_prior + log_likelihood - self._log_total[-1])
         prior = np.exp(log_prior - log_prior_mass(self.prior, self.axis, (EVERYWHERE,))) if proper else None
@@ -167,6 +170,25 @@ class EffectPosterior(Posterior):
             return None
         whole = log_prior_mass(self.prior, self.axis, (EVERYWHERE,))
         return math.exp(log_prior_mass(self.prior, self.axis, self._located(span)) - whole)
+
+
+def prior_curve(prior: Prior, axis: Axis, spans: tuple[Span, ...]) -> tuple[Floats, Floats]:
+    """Effects, and the density at each of a prior that is cut to `spans`."""
+    curve = density(prior, axis)
+    low, high = effect_quantiles(Level(curve), prior, axis, [EVERYWHERE], 7)[[0, -1]]
+    effect = np.linspace(low - (high - low) / 2, high + (high - low) / 2, 301)
+    effect = effect[(axis.ends[0] < effect) & (effect < axis.ends[1])]
+    return effect, np.exp(
+        _log_density(curve, axis, axis.from_effect(effect), spans) - log_prior_mass(prior, axis, spans)
+    )
+
+
+def _log_density(curve: Density, axis: Axis, x: Floats, spans: tuple[Span, ...]) -> Floats:
+    """Per unit of the effect, not of the axis."""
+    inside = np.any(
+        [(max(low, curve.low) <= x) & (x <= min(high, curve.high)) for low, high in spans], axis=0
+    )
+    return np.where(inside, curve.log(x) - axis.log_slope(x), -np.inf)
 
 
 class _Weighted(Likelihood):

@@ -95,9 +95,8 @@ class DifferencePosterior(Posterior):
     def effect(self) -> str:
         return "difference of rates"
 
-    @cached_property
+    @property
     def rates(self) -> tuple[Posterior, ...]:
-        """Each group's own posterior."""
         return tuple(EffectPosterior(self.prior, self.level, self.shape, g, RATE) for g in self.model.groups)
 
     @cached_property

@@ -25,6 +25,7 @@ class Robustness:
     best_scale: float
     best_log_bf10: float
     """The largest Bayes factor among the scales searched: a hundredth to a hundred times the stated one."""
+    log_bounds: tuple[float, float]
     verdict: str
     same_verdict: tuple[float | None, float | None]
     """The stretch of scales around the stated one that share its verdict; None where the search ends first."""
@@ -87,6 +88,7 @@ def vary_scale(summary: Summary, comparison: Comparison, log_lower: float, log_u
         stated_value,
         math.exp(best[0]),
         best[1],
+        (log_lower, log_upper),
         verdict,
         (edge(-1), edge(1)),
     )

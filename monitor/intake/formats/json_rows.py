@@ -8,6 +8,7 @@ from typing import Any
 from monitor.intake import limits
 from monitor.intake.problems import Unreadable, quoted
 from monitor.intake.tables import Table, Typed, Wanted
+from monitor.progress import tracked
 from monitor.protocol.values import fold
 
 _SPACE = re.compile(r"\s*")
@@ -32,7 +33,7 @@ def read(file: str, text: str, wanted: Wanted) -> Table:
     columns: dict[str, list[str]] = {}
     count = 0
     try:
-        for count, row in enumerate(_rows(file, text, wanted), 1):
+        for count, row in enumerate(tracked(_rows(file, text, wanted), "Reading rows", every=200), 1):
             for key, cell in _cells(file, row):
                 if (name := header.get(key)) is None:
                     name = header[key] = fold(key)

@@ -1,0 +1,36 @@
+"""The analysed state of each experiment, kept so that a new batch need not replay the old ones."""
+
+import json
+
+from pydantic import TypeAdapter
+from sqlalchemy import insert, select, update
+
+from monitor.analysis.results import Json, describe
+from monitor.analysis.state import State
+from monitor.protocol import Protocol
+from monitor.store.chain import to_text
+from monitor.store.ledger import Ledger
+from monitor.store.models import Checkpoint
+
+STATE = TypeAdapter(State)
+
+
+def load(ledger: Ledger) -> State:
+    text = ledger.connection.scalar(select(Checkpoint.state).where(Checkpoint.experiment_id == ledger.id))
+    return State() if text is None else STATE.validate_json(text)
+
+
+def load_overview(ledger: Ledger) -> Json | None:
+    text = ledger.connection.scalar(select(Checkpoint.overview).where(Checkpoint.experiment_id == ledger.id))
+    return None if text is None else json.loads(text)
+
+
+def save(ledger: Ledger, protocol: Protocol, state: State) -> None:
+    values = {
+        "state": STATE.dump_json(state).decode(),
+        "overview": to_text(describe(protocol, state, trajectories=False)),
+    }
+    if not ledger.connection.execute(
+        update(Checkpoint).where(Checkpoint.experiment_id == ledger.id), values
+    ).rowcount:
+        ledger.connection.execute(insert(Checkpoint), values | {"experiment_id": ledger.id})

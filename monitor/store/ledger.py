@@ -1,0 +1,239 @@
+"""One experiment's events and revisions: appending to them, and reading them back."""
+
+import json
+import secrets
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any
+
+from pydantic_core import from_json, to_json
+from sqlalchemy import Connection, Row, Select, bindparam, func, insert, select, tuple_, update
+
+from monitor.intake import records
+from monitor.intake.batch import Stored
+from monitor.intake.records import Record
+from monitor.progress import tracked
+from monitor.store import chain
+from monitor.store.chain import Entry, Kind, Sealed, StoredRevision
+from monitor.store.models import Base, Detail, Event, Experiment, Revision, Tombstone, now
+
+_AT_ONCE = 5000
+_END = 2**31 - 1
+_experiment, _event, _detail, _revision = (
+    Base.metadata.tables[m.__tablename__] for m in (Experiment, Event, Detail, Revision)
+)
+
+# Every upload runs these, so they are built once.
+_BY_NAME = select(_experiment).where(_experiment.c.name == bindparam("name"))
+_BY_NAME_LOCKED = _BY_NAME.with_for_update(key_share=True)
+_UPDATE = update(_experiment).where(_experiment.c.id == bindparam("this"))
+_ADD_EVENT, _ADD_DETAIL, _ADD_REVISION = insert(_event), insert(_detail), insert(_revision)
+_RECORDS = select(_revision.c.event, _revision.c.subject, _revision.c.record).where(
+    _revision.c.experiment_id == bindparam("this"), _revision.c.subject.in_(bindparam("ids", expanding=True))
+)
+
+
+class Ledger(Stored):
+    def __init__(self, connection: Connection, experiment: Row[Any]) -> None:
+        self.connection, self.experiment = connection, experiment
+        self.id: int = experiment.id
+        self.head_number: int = experiment.head_number
+        self._head_hash: str = experiment.head_hash
+
+    @classmethod
+    def find(cls, connection: Connection, name: str, *, lock: bool = False) -> "Ledger | None":
+        """Appending needs the lock, which lasts until the transaction ends."""
+        row = connection.execute(_BY_NAME_LOCKED if lock else _BY_NAME, {"name": name}).first()
+        return None if row is None else cls(connection, row)
+
+    @property
+    def head(self) -> str:
+        return f"{self.head_number}:{self._head_hash}"
+
+    def append(
+        self,
+        kind: Kind,
+        actor: str,
+        facts: Mapping[str, Any],
+        details: Mapping[str, Any] | None = None,
+        revisions: Sequence[records.Revision] = (),
+        origins: Mapping[str, str] | None = None,
+        **changes: Any,
+    ) -> Entry:
+        """Add an event. `changes` are to the experiment's own row, made in the same statement as its head."""
+        number = self.head_number + 1
+        parts = {
+            part: (secrets.token_hex(16), chain.to_text(v))
+            for part, v in (details or {}).items()
+            if v is not None
+        }
+        digests = {part: chain.digest(*sealed) for part, sealed in parts.items()}
+        salts = secrets.token_hex(16 * len(revisions))
+
+        def rows(start: int, end: int) -> Iterator[StoredRevision]:
+            for i, (id_, record, _) in enumerate(revisions[start:end], start):
+                origin = origins.get(id_) if origins else None
+                yield StoredRevision(
+                    number, i, id_, to_json(record).decode(), origin, salts[32 * i : 32 * i + 32], None
+                )
+
+        if revisions:
+            digests[chain.REVISIONS] = chain.digest_of_seals(map(chain.seal_of, rows(0, len(revisions))))
+        entry = Entry(
+            number,
+            kind,
+            actor,
+            now().isoformat(timespec="milliseconds"),
+            chain.to_text(facts),
+            chain.to_text(digests),
+        )
+        entry.details = {part: Sealed(*sealed) for part, sealed in parts.items()}
+        entry.hash = entry.linked_to(self._head_hash)
+
+        execute, this = self.connection.execute, {"experiment_id": self.id}
+        fields = {"number": number, "kind": str(kind), "actor": actor, "at": entry.at, "hash": entry.hash}
+        execute(_ADD_EVENT, this | fields | {"facts": entry.facts_text, "digests": entry.digests_text})
+        if parts:
+            execute(
+                _ADD_DETAIL,
+                [this | {"event": number, "part": p, "salt": s, "content": c} for p, (s, c) in parts.items()],
+            )
+        for start in tracked(
+            range(0, len(revisions), _AT_ONCE), "Storing", len(revisions) // _AT_ONCE + 1, 1
+        ):
+            execute(
+                _ADD_REVISION,
+                [dict(zip(row._fields, row, strict=True), **this) for row in rows(start, start + _AT_ONCE)],
+            )
+        self.head_number, self._head_hash = number, entry.hash
+        self.update(
+            head_number=number,
+            head_hash=entry.hash,
+            **changes,
+            **({"last_input": number} if entry.needs_analysis else {}),
+        )
+        return entry
+
+    def update(self, **changes: Any) -> None:
+        self.connection.execute(_UPDATE, {"this": self.id, **changes})
+
+    def entries(
+        self,
+        kinds: Collection[str] = (),
+        *,
+        after: int = 0,
+        before: int = _END,
+        limit: int | None = None,
+        newest_first: bool = False,
+    ) -> list[Entry]:
+        query = select(_event).where(
+            Event.experiment_id == self.id, Event.number > after, Event.number < before
+        )
+        query = query.where(Event.kind.in_(sorted(map(str, kinds)))) if kinds else query
+        query = query.order_by(Event.number.desc() if newest_first else Event.number).limit(limit)
+        found = {
+            row.number: Entry(row.number, row.kind, row.actor, row.at, row.facts, row.digests, row.hash)
+            for row in self.connection.execute(query)
+        }
+        numbers = list(found)
+        for start in range(0, len(numbers), _AT_ONCE):
+            wanted = Detail.experiment_id == self.id, Detail.event.in_(numbers[start : start + _AT_ONCE])
+            for row in self.connection.execute(select(_detail).where(*wanted)):
+                found[row.event].details[row.part] = Sealed(row.salt, row.content)
+        return list(found.values())
+
+    def entry(self, number: int) -> Entry | None:
+        return (
+            next(iter(self.entries(after=number - 1, before=number + 1)), None)
+            if 0 < number < _END - 1
+            else None
+        )
+
+    def stored_revisions(self, first: int = 0, last: int = _END) -> Iterator[StoredRevision]:
+        columns = (_revision.c[name] for name in StoredRevision._fields)
+        return map(StoredRevision._make, self._in_order(select(*columns), first, last))
+
+    def history(self, first: int = 0, last: int = _END) -> Iterator[tuple[str, Record]]:
+        query = select(Revision.subject, Revision.record).where(Revision.record.is_not(None))
+        return ((subject, from_json(record)) for subject, record in self._in_order(query, first, last))
+
+    def revisions_of(self, entry: Entry) -> list[records.Revision]:
+        added = list(self.history(entry.number, entry.number))
+        earlier = (
+            self.records([id_ for id_, _ in added], entry.number) if entry.facts.get("revised", True) else {}
+        )
+        return [records.Revision(id_, record, earlier.get(id_)) for id_, record in added]
+
+    def current(self) -> dict[str, Record]:
+        return {id_: record for id_, record in dict(self.history()).items() if "cells" in record}
+
+    def records(self, ids: Collection[str], before: int = _END) -> dict[str, Record]:
+        if not self.experiment.last_input:
+            return {}
+        listed, found = list(ids), {}
+        for start in range(0, len(listed), _AT_ONCE):
+            rows = self.connection.execute(
+                _RECORDS, {"this": self.id, "ids": listed[start : start + _AT_ONCE]}
+            ).all()
+            newest = {
+                subject: record for event, subject, record in sorted(map(tuple, rows)) if event < before
+            }
+            found |= {subject: from_json(record) for subject, record in newest.items()}
+        return found
+
+    def first_arrivals(self, after: tuple[int, int], limit: int) -> tuple[list[str], tuple[int, int] | None]:
+        """Ids in the order first received, from an (event, position) on; and where the next ones start."""
+        earlier = _revision.alias()
+        seen = select(earlier.c.event).where(
+            earlier.c.experiment_id == self.id,
+            earlier.c.subject == Revision.subject,
+            earlier.c.event < Revision.event,
+        )
+        query = select(Revision.subject, Revision.event, Revision.position).where(
+            Revision.experiment_id == self.id,
+            tuple_(Revision.event, Revision.position) >= after,
+            Revision.subject.is_not(None),
+            ~seen.exists(),
+        )
+        rows = self.connection.execute(
+            query.order_by(Revision.event, Revision.position).limit(limit + 1)
+        ).all()
+        return [row.subject for row in rows[:limit]], (rows[-1].event, rows[-1].position) if len(
+            rows
+        ) > limit else None
+
+    def erased(self, ids: Collection[str]) -> set[str]:
+        if (key := self.experiment.tombstone_key) is None:
+            return set()
+        digests = set(
+            self.connection.scalars(select(Tombstone.digest).where(Tombstone.experiment_id == self.id))
+        )
+        return {id_ for id_ in ids if chain.tombstone(key, id_) in digests}
+
+    def count(self) -> int:
+        return len(self.current())
+
+    def file_names(self) -> dict[str, str]:
+        withdrawn = [entry.facts["batch"] for entry in self.entries([Kind.WITHDRAWAL])]
+        query = select(Revision.origin).where(
+            Revision.experiment_id == self.id, Revision.event.not_in(withdrawn)
+        )
+        return {origin[:64]: origin[65:] for origin in self.connection.scalars(query.distinct()) if origin}
+
+    def count_events(self, kind: Kind) -> int:
+        return (
+            self.connection.scalar(
+                select(func.count()).where(Event.experiment_id == self.id, Event.kind == str(kind))
+            )
+            or 0
+        )
+
+    def columns_seen(self) -> list[str]:
+        return json.loads(self.experiment.columns_seen)
+
+    def _in_order(
+        self, query: Select[*tuple[Any, ...]], first: int, last: int
+    ) -> Iterator[Row[*tuple[Any, ...]]]:
+        query = query.where(Revision.experiment_id == self.id, Revision.event.between(first, last))
+        with self.connection.execute(query.order_by(Revision.event, Revision.position)) as result:
+            for rows in result.partitions(_AT_ONCE):
+                yield from rows
