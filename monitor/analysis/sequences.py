@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from monitor.analysis.designs.base import Entry
 from monitor.intake.observations import ANALYSED, AWAITING, Observer, Standing
 from monitor.intake.records import Record, Revision
+from monitor.progress import tracked
 from monitor.protocol import Protocol
 
 History = Iterable[tuple[str, Record]]
@@ -34,7 +35,9 @@ class Arrivals:
 def appended(protocol: Protocol, revisions: Sequence[Revision]) -> list[Arrivals] | None:
     """What the revisions add at the end; None if they change the past, which must then be redrawn."""
     observer, arrivals = Observer(protocol), [Arrivals() for _ in protocol.hypotheses]
-    for place, (_, record, previous) in enumerate(revisions, -len(revisions)):
+    for place, (_, record, previous) in enumerate(
+        tracked(revisions, "Analysing", len(revisions)), -len(revisions)
+    ):
         if "corrected" in record or "cells" not in record:
             return None
         standings = observer.observe(record).standings
@@ -59,7 +62,7 @@ def redrawn(protocol: Protocol, history: History, *, without_corrections: bool =
     observer, count = Observer(protocol), 0
     places: list[dict[str, int]] = [{} for _ in protocol.hypotheses]
     standings: list[dict[str, Standing]] = [{} for _ in protocol.hypotheses]
-    for count, (id_, record) in enumerate(history, 1):
+    for count, (id_, record) in enumerate(tracked(history, "Redrawing"), 1):
         found = observer.observe(record).standings if "cells" in record else None
         for i, (place, standing) in enumerate(zip(places, standings, strict=True)):
             if without_corrections and "corrected" in record and id_ in place:

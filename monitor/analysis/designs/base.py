@@ -90,7 +90,8 @@ class Design(ABC, Generic[Test]):
         """Means and SDs at the last point, for the report."""
         groups = self.hypothesis.groups
         return [
-            self._described(name, running, i, 0) for i, name in enumerate(groups.names if groups else ["all"])
+            self._described(name, running, i, 0)
+            for i, name in enumerate(groups.names if groups else self.hypothesis.needs[:1])
         ]
 
     @staticmethod

@@ -5,7 +5,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from monitor.analysis.designs.base import Design, Entry, Gap, Running, berry, first_gap, raw_summary
+from monitor.analysis.designs.base import (
+    Description,
+    Design,
+    Entry,
+    Gap,
+    Running,
+    berry,
+    first_gap,
+    raw_summary,
+)
 from monitor.analysis.moments import is_constant
 from monitor.protocol.hypotheses import Contrast, OneSample, Scaled
 from monitor.stats.arrays import Floats, Ints
@@ -28,6 +37,13 @@ class Means(Design[Scaled]):
         # Taking out the first column keeps a large offset that the columns share from costing digits.
         combined = self.of_columns @ (x - x[0]) + _total(self.of_columns) * x[0]
         return combined[None], (np.abs(self.of_columns) @ magnitudes)[None]
+
+    def describe(self, running: Running) -> list[Description]:
+        if len(self.of_columns) == 1:
+            return super().describe(running)
+        return [
+            self._described("difference" if self.hypothesis.test == "paired" else "contrast", running, 0, 0)
+        ]
 
     def summarise(self, running: Running) -> tuple[Summary, Ints]:
         hypothesis, n, weights = self.hypothesis, running.n, self.of_groups
