@@ -1,0 +1,57 @@
+"""The calculator's answers in words."""
+
+from collections.abc import Sequence
+
+from monitor.analysis.results import Json
+from monitor.figures import wording
+from monitor.stats.comparison import Comparison
+from monitor.stats.sensitivity import Robustness
+
+
+def in_words(
+    answer: Json, comparison: Comparison, interval: Sequence[float | None] | None = None
+) -> list[str]:
+    value, posterior = answer["log_bf10"], answer["posterior"]
+    lines = [
+        f"{'With one effect shared by all studies, ' * ('product' in answer)}{wording.bayes_factor(value, comparison)}.",
+        wording.meaning(value, comparison),
+        f"The prior is {comparison.prior.spelt()}, {comparison.direction}. {wording.model_probability(answer['probability_h1'], comparison)}",
+        f"The {posterior['effect']} is {wording.interval(posterior, posterior['level'])}.",
+    ]
+    if "marginal_h1" in answer:
+        lines.append(
+            f"The likelihood of the data is {answer['marginal_h1']:.4g} given the theory, and {answer['marginal_h0']:.4g} given the null."
+        )
+    if interval and (chances := answer.get("interval_probability")):
+        low, high = ("any value" if end is None else f"{end:g}" for end in interval)
+        before = "" if chances["prior"] is None else f"; before the data it was {chances['prior']:.3g}"
+        lines.append(
+            f"The probability that it lies between {low} and {high} is {chances['posterior']:.3g}{before}."
+        )
+    if product := answer.get("product"):
+        each = wording.listed([wording.big(one) for one in answer["each_log_bf10"]])
+        lines.append(
+            f"The studies' own Bayes factors are {each}. Their product, {wording.big(product['log_bf10'])}, answers another question: {product['compares']}."
+        )
+    return lines
+
+
+def robustness(found: Robustness) -> str:
+    low, high = found.same_verdict
+    if low and high:
+        stretch = f"for prior scales from {low:.3g} to {high:.3g}"
+    else:
+        stretch = (
+            f"for prior scales {f'above {low:.3g}' if low else f'below {high:.3g}'}"
+            if low or high
+            else "for every prior scale"
+        )
+    standing = {
+        "h1": "reaches the upper threshold",
+        "h0": "reaches the lower threshold",
+        "inconclusive": "stays between the thresholds",
+    }
+    return (
+        f"Of scales from {found.scales[0]:.3g} to {found.scales[-1]:.3g}, the Bayes factor {standing[found.verdict]} {stretch}; "
+        f"the stated scale is {found.stated_scale:.3g}. It is largest at {found.best_scale:.3g}, where BF₁₀ = {wording.big(found.best_log_bf10)}."
+    )

@@ -1,0 +1,160 @@
+"""Figures of the effect itself, and of the data."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from monitor.analysis.results import Json
+from monitor.figures.style import BLUE, GREEN, GREY, INK, ORANGE, figure, line, markers, n_axis, text, titled
+from monitor.stats import axes
+from monitor.stats.comparison import Comparison
+from monitor.stats.marginals import EVERYWHERE
+from monitor.stats.posterior import Posterior, prior_curve
+
+_FILL = "rgba(0,114,178,0.18)"
+_DENSITY = titled("Density", rangemode="tozero", showticklabels=False, showgrid=False, ticks="")
+
+
+def posterior(found: Posterior) -> Json:
+    curves, (lower, _, upper) = found.curves(), found.interval[:, -1]
+    x = curves.effect
+    inside = np.concatenate([[lower], x[(lower < x) & (x < upper)], [upper]])
+    heights = np.interp(inside, x, curves.posterior) if len(x) else np.zeros(2)
+    traces = [
+        line(
+            inside.tolist(),
+            heights.tolist(),
+            f"{found.level * 100:g}% interval",
+            _FILL,
+            0,
+            fill="tozeroy",
+            fillcolor=_FILL,
+        )
+    ]
+    table = {"effect": x.tolist()}
+    for name, values, colour, dash in (
+        ("prior", curves.prior, GREY, "dash"),
+        ("likelihood", curves.likelihood, ORANGE, "dot"),
+        ("posterior", curves.posterior, BLUE, "solid"),
+    ):
+        if values is not None:
+            table[name] = values.tolist()
+            traces.append(line(table["effect"], table[name], name.capitalize(), colour, 2.2, dash))
+    return figure(
+        traces, titled(found.effect.capitalize(), zeroline=True, zerolinecolor=GREY), _DENSITY, table
+    )
+
+
+def rates(found: Sequence[Posterior], names: Sequence[str]) -> Json:
+    traces, rows = [], []
+    for group, name, colour, dash in zip(found, names, (BLUE, ORANGE), ("solid", "dash"), strict=True):
+        curves = group.curves()
+        seen = curves.posterior > 1e-4 * curves.posterior.max()
+        x, y = curves.effect[seen].tolist(), curves.posterior[seen].tolist()
+        traces.append(line(x, y, text(name), colour, 2.2, dash))
+        rows += [(name, *point) for point in zip(x, y, strict=True)]
+    return figure(
+        traces,
+        titled("Rate"),
+        _DENSITY,
+        dict(zip(("group", "rate", "posterior"), zip(*rows, strict=True), strict=True)),
+    )
+
+
+def prior(comparison: Comparison) -> Json | None:
+    """As the alternative predicts it, cut by the direction."""
+    if comparison.prior.scale is None:
+        return None
+    axis, spans = (
+        (axes.RATE, (EVERYWHERE,)) if comparison.separate_rates else (comparison.axis, comparison.spans)
+    )
+    x, y = (values.tolist() for values in prior_curve(comparison.prior, axis, spans))
+    trace = line(x, y, None, BLUE, 2.2, fill="tozeroy", fillcolor=_FILL)
+    return figure(
+        [trace],
+        titled(axis.effect.capitalize(), zeroline=True, zerolinecolor=GREY),
+        _DENSITY,
+        {"effect": x, "prior": y},
+    )
+
+
+def over_n(result: Json, effect: str, level: float, first_look: int) -> Json:
+    path = result["trajectory"]
+    shown = [i for i, median in enumerate(path["median"]) if median is not None]
+    n, lower, median, upper = ([path[key][i] for i in shown] for key in ("n", "lower", "median", "upper"))
+    # The first few intervals are so wide that they would flatten all the rest.
+    settled = slice(sum(size < min(first_look, n[-1]) / 3 for size in n), None)
+    low, high = min(lower[settled]), max(upper[settled])
+    hover = [
+        f"n = {size:,}<br>{m:.3g} [{a:.3g}, {b:.3g}]"
+        for size, a, m, b in zip(n, lower, median, upper, strict=True)
+    ]
+    traces = [
+        line(n, lower, None, _FILL, 0),
+        line(n, upper, f"{level * 100:g}% interval", _FILL, 0, fill="tonexty", fillcolor=_FILL),
+        line(
+            n,
+            median,
+            "Median",
+            BLUE,
+            hovertext=hover,
+            hoverinfo="text",
+            mode="lines+markers" if len(n) < 12 else "lines",
+        ),
+    ]
+    y = titled(
+        effect.capitalize(),
+        range=[low - (high - low) / 10, high + (high - low) / 10],
+        zeroline=True,
+        zerolinecolor=GREY,
+    )
+    return figure(
+        traces, n_axis(n[-1], first_look), y, {"n": n, "lower": lower, "median": median, "upper": upper}
+    )
+
+
+def scatter(x_name: str, y_name: str, x: Sequence[float], y: Sequence[float]) -> Json:
+    trace = markers(x, y, None, {"size": 7, "color": BLUE, "opacity": 0.6}, hoverinfo="x+y")
+    return figure([trace], titled(text(x_name)), titled(text(y_name)), {x_name: x, y_name: y})
+
+
+def boxes(name: str, samples: dict[str, list[float]], *, binary: bool = False) -> Json:
+    table = {
+        "group": [label for label, values in samples.items() for _ in values],
+        name: [v for values in samples.values() for v in values],
+    }
+    x = {"type": "linear", "tickvals": list(range(len(samples))), "ticktext": list(map(text, samples))}
+    if binary:
+        shares = [sum(values) / len(values) if values else None for values in samples.values()]
+        bars = {
+            "type": "bar",
+            "x": x["tickvals"],
+            "y": shares,
+            "width": 0.5,
+            "marker": {"color": BLUE},
+            "hoverinfo": "y",
+        }
+        return figure(
+            [bars], x, titled(f"Share of successes: {text(name)}", range=[0, 1], tickformat=".0%"), table
+        )
+    points = {
+        "type": "box",
+        "boxpoints": "all",
+        "pointpos": 0,
+        "jitter": 0.6,
+        "boxmean": True,
+        "hoverinfo": "y",
+        "showlegend": False,
+    }
+    traces = [
+        points
+        | {
+            "x0": i,
+            "y": values,
+            "fillcolor": "rgba(0,0,0,0)",
+            "line": {"color": INK, "width": 1},
+            "marker": {"color": (BLUE, ORANGE, GREEN)[i % 3], "opacity": 0.6},
+        }
+        for i, values in enumerate(samples.values())
+    ]
+    return figure(traces, x, titled(text(name)), table)

@@ -1,0 +1,69 @@
+"""An event of the audit trail in a sentence. For the blind, some of its facts and details are absent."""
+
+from monitor.analysis.results import Json
+from monitor.figures import wording
+from monitor.intake.receipt import Receipt
+
+_VERDICTS = {"h1": "for H1", "h0": "for H0", "precise": "precise enough", "inconclusive": "inconclusive"}
+_FIXED = {
+    "correction": "An observation was corrected by hand.",
+    "erasure": "A participant was erased.",
+    "closing": "The experiment was closed.",
+    "reopening": "The experiment was reopened.",
+    "unblinding": "The experiment was unblinded.",
+    "viewing": "Evidence was shown for the first time.",
+    "withdrawal": "Batch {batch} was withdrawn.",
+    "lapse": "The decision at n = {stopped_at:,} no longer holds.",
+    "failure": "The analysis has failed {attempts} times.",
+    "silence": "No new data for {days} days.",
+    "test": "A test alert was asked for on channel {channel}.",
+}
+
+
+def sentence(kind: str, facts: Json, details: Json) -> str:
+    match kind:
+        case "protocol":
+            return f"Version {facts['version']} of the protocol, fingerprint {facts['fingerprint'][:12]}."
+        case "amendment":
+            shown = "after" if facts["evidence_shown"] else "before any"
+            return f"Amended to version {facts['version']}, fingerprint {facts['fingerprint'][:12]}, {shown} evidence had been shown."
+        case "batch":
+            names = [file["name"] for file in (details.get("files") or {}).get("files", [])]
+            source = (
+                f" From {wording.listed(names) if len(names) <= 3 else wording.count(len(names), 'file')}."
+                * bool(names)
+            )
+            return Receipt(facts["rows_read"], facts["rows"], facts["observations"]).sentence() + source
+        case "refusal":
+            return f"A batch was refused, with {wording.count(facts['problems'], 'problem')}."
+        case "exclusion":
+            return f"An observation was {'excluded' if facts['excluded'] else 'included again'} by hand."
+        case "analysis":
+            numbers = (details.get("results") or {}).get("all_data", {})
+            found = [
+                f"{name}, n = {n:,}" + _evidence(numbers.get(name, {}).get("log_bf10"))
+                for name, n in facts["n"].items()
+            ]
+            return f"Event {facts['of']} analysed by version {facts['version']}: {'; '.join(found)}."
+        case "decision":
+            verdicts = [f"{name} {_VERDICTS[verdict]}" for name, verdict in facts.get("verdicts", {}).items()]
+            return f"Stop at n = {facts['stopped_at']:,}{': ' * bool(verdicts)}{'; '.join(verdicts)}."
+        case "alert":
+            outcome = "delivered" if facts["delivered"] else "given up"
+            return f"The {facts['via']} alert of event {facts['about']} was {outcome} after {wording.count(facts['attempts'], 'attempt')}."
+        case "channel":
+            return f"Channel {facts['channel']} ({details.get('target') or facts['via']}) was {'added' if facts['active'] else 'removed'}."
+        case "member":
+            return f"{facts['email']}: {facts['was'] or 'no role'} → {facts['role'] or 'no role'}."
+        case "token":
+            what = f"{'Invitation' if facts.get('invitation') else 'Token'} {facts['token']}"
+            return (
+                f"{what} was made, for the role of {facts['role']}."
+                if facts["role"]
+                else f"{what} was revoked."
+            )
+    return _FIXED[kind].format(**facts)
+
+
+def _evidence(log_bf10: float | None) -> str:
+    return "" if log_bf10 is None else f", BF₁₀ = {wording.big(log_bf10)}"

@@ -1,0 +1,155 @@
+"""Plans and forecasts, in figures and in words."""
+
+from monitor.analysis.planning.reach import out_of_reach
+from monitor.analysis.results import Json
+from monitor.figures import wording
+from monitor.figures.style import BLUE, GREEN, GREY, INK, ORANGE, EvidenceAxis, figure, line, markers, titled
+from monitor.protocol import Protocol
+
+_LOOKS = {
+    "h1": (BLUE, "triangle-up", ""),
+    "h0": (ORANGE, "triangle-down", "/"),
+    "precise": (GREEN, "square", "x"),
+    "mixed": (INK, "cross", "+"),
+    "inconclusive": (GREY, "circle", "."),
+}
+
+
+def endings(protocol: Protocol) -> dict[str, str]:
+    h1, h0 = wording.sides(protocol.lead.comparison)
+    return {
+        "h1": f"for {h1}",
+        "h0": f"for {h0}",
+        "precise": "precise enough",
+        "mixed": "with mixed verdicts",
+        "inconclusive": "inconclusive",
+    }
+
+
+def percent(share: float) -> str:
+    return f"{share:.1%}" if share >= 0.0005 or not share else "under 0.1%"
+
+
+def fan(protocol: Protocol, plan: Json) -> Json:
+    studies = [study for study in plan["trajectories"] if study["n"]]
+    bounds = protocol.stopping.log_bounds
+    axis, traces = (
+        EvidenceAxis.fitting([value for study in studies for value in study["log_bf10"]], bounds),
+        [],
+    )
+    for ending, words in endings(protocol).items():
+        if own := [study for study in studies if study["ending"] == ending]:
+            colour, symbol, _ = _LOOKS[ending]
+            x = [n for study in own for n in (*study["n"], None)]
+            y = [axis.place(value) for study in own for value in (*study["log_bf10"], None)]
+            ends = [study["n"][-1] for study in own], [axis.place(study["log_bf10"][-1]) for study in own]
+            traces += [
+                line(x, y, None, colour, 1, opacity=0.35),
+                markers(
+                    *ends, f"{percent(plan[ending])} {words}", {"size": 8, "symbol": symbol, "color": colour}
+                ),
+            ]
+    rows = [
+        (i, n, value)
+        for i, study in enumerate(studies, 1)
+        for n, value in zip(study["n"], study["log_bf10"], strict=True)
+    ]
+    table = {name: [row[i] for row in rows] for i, name in enumerate(("study", "n", "log_bf10"))}
+    scenery = axis.scenery(bounds, wording.sides(protocol.lead.comparison))
+    return figure(
+        traces, titled("Observations (n)", rangemode="tozero"), axis.axis(), table, showlegend=True, **scenery
+    )
+
+
+def sample_sizes(protocol: Protocol, plan: Json) -> Json:
+    bins = plan["distribution_n"]
+    traces = [
+        {
+            "type": "bar",
+            "x": bins["from"],
+            "y": bins[ending],
+            "name": words.capitalize(),
+            "marker": {
+                "color": _LOOKS[ending][0],
+                "pattern": {"shape": _LOOKS[ending][2], "fgcolor": "white", "bgcolor": _LOOKS[ending][0]},
+            },
+        }
+        for ending, words in endings(protocol).items()
+        if plan[ending]
+    ]
+    return figure(
+        traces,
+        titled("n at the end"),
+        titled("Share of studies", tickformat=".0%"),
+        bins,
+        barmode="stack",
+        showlegend=True,
+    )
+
+
+def plan_in_words(protocol: Protocol, plan: Json) -> list[str]:
+    errors, quantiles = plan["standard_errors"], plan["quantiles_n"]
+
+    def share(key: str) -> str:
+        return f"{percent(plan[key])} (± {errors[key] * 100:.1f})"
+
+    lines = [
+        f"Of {plan['runs']:,} simulated studies with a true effect of {plan['effect']} (± one simulation error):"
+    ]
+    lines += [
+        f"{share(ending)} end {words}"
+        for ending, words in endings(protocol).items()
+        if plan[ending] or ending not in ("precise", "mixed")
+    ]
+    lines.append(f"{share('misleading')} end with misleading evidence")
+    lines.append(
+        f"n averages {plan['mean_n']:,.1f} (± {errors['mean_n']:.1f}); half end by {quantiles['0.5']:,}, 80% by {quantiles['0.8']:,} and 95% by {quantiles['0.95']:,}"
+    )
+    if found := plan.get("smallest_max_n"):
+        lines.append(
+            found["reason"]
+            or f"The smallest max_n for that chance of a correct decision is {found['max_n']:,}, which gives {percent(found['chance'])}"
+        )
+    if found := plan.get("smallest_threshold"):
+        value = found["threshold"] and wording.threshold(found["threshold"])
+        lines.append(
+            f"The mildest {found['bound']} threshold for that rate is {value}, which gives {percent(found['misleading'])}"
+            if value
+            else "No threshold up to 1,000 gives that rate"
+        )
+    return lines
+
+
+def costs_in_words(protocol: Protocol, costs: Json) -> str:
+    (h1, h0), null, effect = wording.sides(protocol.lead.comparison), costs["null"], costs["effect"]
+    text = f"In {null['runs']:,} simulated studies with {h0}, {percent(null['h1'])} stopped for {h1}, and n averaged {null['mean_n']:,.0f}."
+    if effect:
+        text += (
+            f" With a true effect of {effect['effect']}, the smallest that matters, {percent(effect['h0'])} stopped for {h0} "
+            f"and {percent(effect['h1'])} for {h1}, and n averaged {effect['mean_n']:,.0f}."
+        )
+    return text
+
+
+def unreachable(protocol: Protocol) -> list[str]:
+    notes = []
+    for hypothesis, threshold, needed in out_of_reach(protocol):
+        each = " per group" * (hypothesis.group_count > 1)
+        needs = f"it needs at least {needed:,}{each}" if needed else "no sample size is enough"
+        notes.append(
+            f"For {hypothesis.name!r}, no data can reach {wording.threshold(threshold)} by n = {protocol.stopping.last_n:,}: {needs}."
+        )
+    return notes
+
+
+def forecast_in_words(protocol: Protocol, forecast: Json) -> str:
+    chances = [
+        f"{forecast[ending]:.0%} {words}"
+        for ending, words in endings(protocol).items()
+        if forecast[ending] >= 0.005
+    ]
+    more = forecast["quantiles_more"]
+    return (
+        f"Forecast, not a result: by n = {forecast['by_n']:,}, the chances of each ending are {wording.listed(chances)}. "
+        f"It is likely to take about {wording.count(more['0.5'], 'more observation')}, and in 9 cases of 10 no more than {more['0.9']:,}."
+    )

@@ -1,0 +1,112 @@
+"""The ticks. What is due, and who is doing it, lives in the database; APScheduler only keeps time and threads."""
+
+import logging
+import secrets
+import threading
+import traceback
+from collections.abc import Callable, Hashable
+from concurrent import futures
+from datetime import UTC, datetime
+from functools import partial
+
+from apscheduler.executors.pool import ThreadPoolExecutor
+from apscheduler.schedulers.background import BackgroundScheduler
+from sqlalchemy.exc import DBAPIError
+
+from monitor.services import analyses, deliveries, health
+from monitor.services.context import Context
+from monitor.store.database import describe_failure
+
+log = logging.getLogger(__name__)
+_TICK_SECONDS = 0.2
+# Receivers that hang each hold a thread, so deliveries have many, and none of the analyses'.
+_THREADS = {"default": 4, "analysis": 4, "delivery": 32}
+
+
+class Scheduler:
+    def __init__(self, context: Context) -> None:
+        self._context, self._name = context, secrets.token_hex(8)
+        self._running: dict[str, set[Hashable]] = {"analysis": set(), "delivery": set()}
+        self._lock, self._stopping = threading.Lock(), False
+        self._last_complaint = ""
+        self._clock = BackgroundScheduler(
+            executors={name: ThreadPoolExecutor(count) for name, count in _THREADS.items()},
+            job_defaults={"coalesce": True, "misfire_grace_time": None},
+            timezone=UTC,
+        )
+        # It warns of every tick that it skips while the last one is still running.
+        logging.getLogger("apscheduler").setLevel(logging.ERROR)
+
+    def start(self) -> None:
+        self.every(_TICK_SECONDS, self._tick)
+        self.every(health.BEAT_SECONDS, partial(health.beat, self._context))
+        self.every(self._context.settings.lease_seconds / 3, self._renew_leases)
+        self.every(60, partial(deliveries.queue_silences, self._context))
+        self._clock.start()
+
+    def every(self, seconds: float, work: Callable[[], object]) -> None:
+        self._clock.add_job(
+            self._guarded, "interval", [work], seconds=seconds, next_run_time=datetime.now(UTC)
+        )
+
+    def stop(self) -> None:
+        """Lets the work in hand finish."""
+        with self._lock:
+            self._stopping = True
+        self._clock.shutdown()
+
+    def _tick(self) -> None:
+        for name in analyses.waiting(self._context):
+            self._start("analysis", name, partial(analyses.take_turn, self._context, name, self._name))
+        for alert_id, channel in deliveries.due(self._context):
+            self._start("delivery", channel, partial(deliveries.attempt, self._context, alert_id))
+
+    def _start(self, pool: str, key: Hashable, work: Callable[[], object]) -> None:
+        """One job at a time for each experiment or channel, so that none can take every thread."""
+
+        def run() -> None:
+            done = self._stopping or self._guarded(work)
+            with self._lock:
+                self._running[pool].discard(key)
+            if done and not self._stopping:
+                self._guarded(self._tick)  # a decision's alert need not wait for the clock
+
+        with self._lock:
+            if not self._stopping and key not in self._running[pool]:
+                self._running[pool].add(key)
+                self._clock.add_job(run, executor=pool)
+
+    def _renew_leases(self) -> None:
+        with self._lock:
+            names = list(map(str, self._running["analysis"]))
+        analyses.renew_leases(self._context, self._name, names)
+
+    def _guarded(self, work: Callable[[], object]) -> bool:
+        try:
+            work()
+        except DBAPIError as error:
+            if (complaint := describe_failure(error)) != self._last_complaint:
+                log.error("%s. It will be tried again.", complaint)
+            self._last_complaint = complaint
+            return False
+        except Exception as error:
+            log.error(
+                "%s in the scheduler\n%s",
+                type(error).__name__,
+                "".join(traceback.format_tb(error.__traceback__)),
+            )
+            return False
+        return True
+
+
+def run_once(context: Context) -> bool:
+    """Do all that is due. False if an analysis failed."""
+    outcomes = [analyses.catch_up(context, name) for name in analyses.waiting(context, even_if_leased=True)]
+    deliveries.queue_silences(context)
+    with futures.ThreadPoolExecutor(_THREADS["delivery"]) as pool:
+        list(
+            pool.map(
+                partial(deliveries.attempt, context), [alert_id for alert_id, _ in deliveries.due(context)]
+            )
+        )
+    return all(outcomes)

@@ -1,0 +1,154 @@
+"""The worker's side: judge each waiting event in turn, and record what follows."""
+
+import logging
+import time
+import traceback
+from collections.abc import Iterator
+from datetime import timedelta
+from functools import partial
+
+from sqlalchemy import or_, select, update
+from sqlalchemy.exc import DBAPIError
+
+from monitor import __version__
+from monitor.analysis.state import State
+from monitor.analysis.step import Input, Step, advance
+from monitor.protocol import Protocol
+from monitor.resources import bulk_work
+from monitor.services import findings, outbox
+from monitor.services.access import SCHEDULER, stored_protocol
+from monitor.services.context import Context
+from monitor.store import checkpoints
+from monitor.store.chain import MAY_BE_ANALYSED, Entry, Kind
+from monitor.store.ledger import Ledger
+from monitor.store.models import Experiment, now
+
+log = logging.getLogger(__name__)
+_TURN_SECONDS = 0.5  # after which other experiments get their turn, and a decision is not kept waiting
+_FAILURES_BEFORE_ALERT = 3
+_WAITING = Experiment.last_input > Experiment.analysed
+
+
+def waiting(context: Context, *, even_if_leased: bool = False) -> list[str]:
+    free = or_(Experiment.lease_until.is_(None), Experiment.lease_until < now())
+    query = select(Experiment.name).where(_WAITING, *([] if even_if_leased else [free]))
+    with context.database.reading(snapshot=False) as connection:
+        return list(connection.scalars(query.order_by(Experiment.last_data_at)))
+
+
+def take_turn(context: Context, name: str, worker: str) -> None:
+    """Analyse for a while under a lease. The lease only saves work: `_commit` is what makes it exactly once."""
+    free = or_(Experiment.lease_until.is_(None), Experiment.lease_until < now())
+    claim = update(Experiment).where(Experiment.name == name, _WAITING, free)
+    with context.database.writing() as connection:
+        until = now() + timedelta(seconds=context.settings.lease_seconds)
+        if not connection.execute(claim.values(lease_holder=worker, lease_until=until)).rowcount:
+            return
+    analyse_some(context, name)
+
+
+def renew_leases(context: Context, worker: str, names: list[str]) -> None:
+    if names:
+        mine = update(Experiment).where(Experiment.lease_holder == worker, Experiment.name.in_(names))
+        with context.database.writing() as connection:
+            connection.execute(
+                mine.values(lease_until=now() + timedelta(seconds=context.settings.lease_seconds))
+            )
+
+
+def catch_up(context: Context, name: str) -> bool:
+    """Analyse all that is waiting, whoever holds the lease. False if an analysis failed."""
+    while name in waiting(context, even_if_leased=True):
+        if not analyse_some(context, name):
+            return False
+    return True
+
+
+def analyse_some(context: Context, name: str) -> bool:
+    try:
+        with bulk_work(), context.database.reading() as connection:
+            ledger = Ledger.find(connection, name)
+            assert ledger
+            steps = list(_steps(ledger))
+        _commit(context, name, ledger.experiment.analysed, steps)
+    except DBAPIError:
+        raise
+    except Exception as error:
+        # The message could quote a participant's value, so only its type and place are logged.
+        log.error(
+            "Analysing %s failed: %s\n%s",
+            name,
+            type(error).__name__,
+            "".join(traceback.format_tb(error.__traceback__)),
+        )
+        _record_failure(context, name)
+        return False
+    return True
+
+
+def step_for(ledger: Ledger, state: State, entry: Entry, protocols: list[Entry]) -> tuple[Protocol, Step]:
+    protocol, first = protocols_at(protocols, entry.number)
+    history = partial(ledger.history, last=entry.number)
+    return protocol, advance(
+        state, Input(entry.number, entry.kind, protocol, ledger.revisions_of(entry), history, first)
+    )
+
+
+def protocols_at(versions: list[Entry], number: int) -> tuple[Protocol, Protocol]:
+    """The one in force at an event, and the one under which the first data arrived."""
+    current = [entry for entry in versions if entry.number <= number][-1]
+    first = [entry for entry in versions if entry.kind == Kind.PROTOCOL][-1]
+    return stored_protocol(current.details["protocol"].content), stored_protocol(
+        first.details["protocol"].content
+    )
+
+
+def record(ledger: Ledger, entry: Entry, step: Step) -> None:
+    facts = findings.analysis_facts(entry, step) | {"version": __version__}
+    ledger.append(
+        Kind.ANALYSIS,
+        SCHEDULER,
+        facts,
+        {findings.RESULTS: findings.analysis_results(step)},
+        analysed=entry.number,
+    )
+    for kind, consequence in findings.consequences(entry, step):
+        outbox.queue(ledger, ledger.append(kind, SCHEDULER, consequence))
+
+
+def _steps(ledger: Ledger) -> Iterator[tuple[Entry, Protocol, Step]]:
+    state, protocols = checkpoints.load(ledger), ledger.entries([Kind.PROTOCOL, Kind.AMENDMENT])
+    after, deadline = ledger.experiment.analysed, time.monotonic() + _TURN_SECONDS
+    while entries := ledger.entries(MAY_BE_ANALYSED, after=after, limit=100):
+        for entry in filter(lambda entry: entry.needs_analysis, entries):
+            protocol, step = step_for(ledger, state, entry, protocols)
+            state = step.state
+            yield entry, protocol, step
+            if step.decided or time.monotonic() > deadline:
+                return
+        after = entries[-1].number
+
+
+def _commit(context: Context, name: str, analysed: int, steps: list[tuple[Entry, Protocol, Step]]) -> None:
+    with context.database.writing() as connection:
+        ledger = Ledger.find(connection, name, lock=True)
+        assert ledger
+        if steps and ledger.experiment.analysed == analysed:  # or else another worker got there first
+            for entry, _, step in steps:
+                record(ledger, entry, step)
+            checkpoints.save(ledger, steps[-1][1], steps[-1][2].state)
+        ledger.update(lease_holder=None, lease_until=None, failures=0)
+
+
+def _record_failure(context: Context, name: str) -> None:
+    with context.database.writing() as connection:
+        ledger = Ledger.find(connection, name, lock=True)
+        assert ledger
+        failures = ledger.experiment.failures + 1
+        # A lease with no holder is a pause before the next try.
+        pause = timedelta(seconds=min(4 ** min(failures - 1, 6), 3600))
+        ledger.update(failures=failures, lease_holder=None, lease_until=now() + pause)
+        if failures == _FAILURES_BEFORE_ALERT:
+            outbox.queue(
+                ledger, ledger.append(Kind.FAILURE, SCHEDULER, {"attempts": failures, "version": __version__})
+            )

@@ -1,0 +1,117 @@
+"""Changes made by hand. They lie on top of the files, and each needs a reason."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from monitor.errors import BadArgument, Conflict, NotFound, Refusal, suggest
+from monitor.intake import limits
+from monitor.intake.observations import Observer
+from monitor.intake.problems import Problem
+from monitor.intake.records import Record, Revision, undo
+from monitor.intake.rows import range_fault
+from monitor.protocol.values import fold, spelt
+from monitor.services.access import Access, Actor, changing, read_reason
+from monitor.services.context import Context
+from monitor.store.chain import Kind
+
+
+def correct(
+    context: Context, actor: Actor, name: str, id_: str, values: Mapping[str, str], reason: str | None
+) -> None:
+    """Set columns or measures of one observation. An empty value makes one missing."""
+    with changing(context, actor, name) as access:
+        columns, old = access.protocol.columns, stored_record(access, id_)
+        settable = [columns.spelling[column] for column in columns.shown]
+        if not values:
+            raise BadArgument("values", "give at least one column and its right value.")
+        for column, text in values.items():
+            if fold(column) not in map(fold, settable):
+                raise BadArgument(
+                    "values",
+                    f"{column[:80]!r} is not one of: {', '.join(settable)}.{suggest(column, settable)}",
+                )
+            if len(text) > limits.CELL_CHARACTERS or not text.isprintable():
+                raise BadArgument("values", "a value must be one short line of text.")
+        new = old.copy()
+        new["by_hand"] = old.get("by_hand", {}) | {
+            fold(column): text.strip() for column, text in values.items()
+        }
+        _revise(access, Kind.CORRECTION, {}, [Revision(id_, new, old)], reason)
+
+
+def set_excluded(
+    context: Context, actor: Actor, name: str, id_: str, excluded: bool, reason: str | None
+) -> None:
+    with changing(context, actor, name) as access:
+        old = stored_record(access, id_)
+        if ("excluded" in old) == excluded:
+            raise Conflict(f"That observation is {'already' if excluded else 'not'} excluded by hand.")
+        new = old.copy()
+        new["excluded"] = True
+        if not excluded:
+            del new["excluded"]
+        _revise(access, Kind.EXCLUSION, {"excluded": excluded}, [Revision(id_, new, old)], reason)
+
+
+def withdraw(context: Context, actor: Actor, name: str, batch: int, reason: str | None) -> None:
+    """Take back what one batch changed, leaving what later ones have changed since."""
+    with changing(context, actor, name) as access:
+        ledger = access.ledger
+        if (entry := ledger.entry(batch)) is None or entry.kind != Kind.BATCH:
+            raise NotFound(f"There is no batch {batch}. Its number is on its receipt and in the audit trail.")
+        if any(earlier.facts["batch"] == batch for earlier in ledger.entries([Kind.WITHDRAWAL])):
+            raise Conflict(f"Batch {batch} has been withdrawn already.")
+        brought = ledger.revisions_of(entry)
+        current = ledger.records([revision.id for revision in brought])
+        undone = [
+            Revision(id_, undo(current[id_], record, before), current[id_]) for id_, record, before in brought
+        ]
+        if not (revisions := [revision for revision in undone if revision.record != revision.previous]):
+            raise Conflict(
+                f"Batch {batch} changed nothing that still stands, so there is nothing to withdraw."
+            )
+        _revise(access, Kind.WITHDRAWAL, {"batch": batch}, revisions, reason)
+
+
+def stored_record(access: Access, id_: str) -> Record:
+    record = access.ledger.records([id_]).get(id_) if id_.isprintable() else None
+    if record is None or "cells" not in record:
+        raise NotFound("The experiment has no observation with that id. Ids are text: 007 is not 7.")
+    return record
+
+
+def _revise(
+    access: Access, kind: Kind, facts: dict[str, Any], revisions: list[Revision], reason: str | None
+) -> None:
+    access.require_open()
+    observer, ledger = Observer(access.protocol), access.ledger
+    for id_, record, _ in revisions:
+        record["corrected"] = ledger.head_number + 1
+        if "cells" not in record:
+            continue
+        by_hand, ranges = record.get("by_hand", {}), observer.columns.ranges
+        out_of_range = (
+            range_fault(c, observer.readers[c][by_hand[c]], ranges[c]) for c in by_hand if c in ranges
+        )
+        for column, value, complaint, mend, expected in [
+            *observer.observe(record).faults,
+            *filter(None, out_of_range),
+        ]:
+            problem = Problem(
+                complaint,
+                mend,
+                None,
+                None,
+                id_,
+                observer.columns.spelling[column],
+                spelt(value),
+                expected=expected,
+            )
+            raise Refusal(str(problem.blinded() if access.blind else problem))
+    ledger.append(
+        kind,
+        access.actor.name,
+        facts | {"revised": len(revisions)},
+        {"reason": read_reason(reason)},
+        revisions,
+    )

@@ -1,0 +1,94 @@
+"""Erasing a participant who has withdrawn: the one exception to an append-only record."""
+
+import re
+import secrets
+from collections import defaultdict
+
+from sqlalchemy import insert, select, update
+
+from monitor.errors import Conflict, NotFound
+from monitor.services import analyses, findings
+from monitor.services.access import Access, Actor, Right, changing, read_reason, reading
+from monitor.services.context import Context
+from monitor.store import chain, checkpoints
+from monitor.store.chain import Entry, Kind, StoredRevision
+from monitor.store.ledger import Ledger
+from monitor.store.models import Detail, Revision, Tombstone
+
+
+def erase(context: Context, actor: Actor, name: str, id_: str, reason: str | None) -> None:
+    reason = read_reason(reason)
+    with reading(context, actor, name, Right.MANAGE):
+        pass
+    # Waiting batches are judged first, with everyone in them, as they would have been a moment later.
+    for _ in range(20):
+        analyses.catch_up(context, name)
+        with changing(context, actor, name) as access:
+            if access.ledger.experiment.analysed >= access.ledger.experiment.last_input:
+                _erase(access, id_, reason)
+                break
+    else:
+        raise Conflict("Batches are still waiting for their analysis. Try again when it has finished.")
+    if not context.database.scrub():
+        raise Conflict(
+            "The participant is erased, but a long read kept old bytes in the database's log. They go when it ends."
+        )
+
+
+def _erase(access: Access, id_: str, reason: str) -> None:
+    ledger, connection = access.ledger, access.ledger.connection
+    theirs = Revision.experiment_id == ledger.id, Revision.subject == id_
+    columns = [getattr(Revision, name) for name in StoredRevision._fields]
+    revisions = (
+        [StoredRevision(*row) for row in connection.execute(select(*columns).where(*theirs))]
+        if id_.isprintable()
+        else []
+    )
+    if not revisions:
+        raise NotFound("The experiment has no observation with that id. Ids are text: 007 is not 7.")
+    for revision in revisions:
+        gone = dict.fromkeys(("subject", "record", "origin", "salt")) | {"seal": chain.seal_of(revision)}
+        connection.execute(update(Revision).where(*theirs, Revision.event == revision.event).values(gone))
+
+    mention = re.compile(rf"(?<![^\W_]){re.escape(id_)}(?![^\W_])", re.IGNORECASE)
+    parts, events = defaultdict(list), {revision.event for revision in revisions}
+    for entry in ledger.entries():
+        for part in entry.details:
+            if entry.details[part].content is not None and _may_reveal(entry, part, events, mention):
+                parts[part].append(entry.number)
+                this = Detail.experiment_id == ledger.id, Detail.event == entry.number, Detail.part == part
+                connection.execute(update(Detail).where(*this).values(salt=None, content=None))
+
+    key = ledger.experiment.tombstone_key or secrets.token_hex(32)
+    connection.execute(insert(Tombstone).values(experiment_id=ledger.id, digest=chain.tombstone(key, id_)))
+    facts = {
+        "tombstone": chain.tombstone(key, id_),
+        "key": chain.digest(key),
+        "revisions": sorted([revision.event, revision.position] for revision in revisions),
+        "details": parts,
+    }
+    entry = ledger.append(
+        Kind.ERASURE, access.actor.name, facts, {"reason": mention.sub("[erased]", reason)}, tombstone_key=key
+    )
+    _reanalyse(ledger, entry)
+
+
+def _may_reveal(entry: Entry, part: str, their_events: set[int], mention: re.Pattern[str]) -> bool:
+    if part == findings.RESULTS:
+        # Two Bayes factors, one before and one after, can give a value away.
+        return entry.facts["of"] >= min(their_events)
+    if part == "files":
+        # A batch keeps no list of the ids that it found known or filtered out, so any such may be theirs.
+        unlisted = entry.facts["rows"]["known"] or entry.facts["rows"]["filtered_out"]
+        return bool(
+            entry.number in their_events or unlisted or mention.search(" ".join(entry.detail(part)["notes"]))
+        )
+    return part == "reason" and (entry.number in their_events or bool(mention.search(entry.detail(part))))
+
+
+def _reanalyse(ledger: Ledger, entry: Entry) -> None:
+    """In the same transaction, because the checkpoint holds traces of their values too."""
+    versions = ledger.entries([Kind.PROTOCOL, Kind.AMENDMENT])
+    protocol, step = analyses.step_for(ledger, checkpoints.load(ledger), entry, versions)
+    analyses.record(ledger, entry, step)
+    checkpoints.save(ledger, protocol, step.state)

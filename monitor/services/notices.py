@@ -1,0 +1,77 @@
+"""The text of each alert, written from its event."""
+
+from monitor.alerts.base import Alert
+from monitor.analysis.results import Json
+from monitor.figures import wording
+from monitor.protocol import Protocol
+from monitor.services import findings
+from monitor.services.access import stored_protocol
+from monitor.services.analyses import protocols_at
+from monitor.store.chain import Entry, Kind
+from monitor.store.ledger import Ledger
+
+# The webhook's type, the subject, what happened, and what to do.
+_NOTICES = {
+    Kind.DECISION: ("experiment.stopped", "Stop collecting", "The stopping rule was met at n = {stopped_at:,}.",
+                    "Stop enrolling participants. Data that still arrive are kept, and reported as overrun."),
+    Kind.LAPSE: ("decision.lapsed", "The decision to stop no longer holds",
+                 "After a change to the data or the protocol, the rule is no longer met at n = {stopped_at:,}.",
+                 "The decision stays on record. An owner should review it, and can reopen the experiment."),
+    Kind.REFUSAL: ("batch.refused", "A file was refused", "A file from a watched folder was refused, and none of it was stored.",
+                   "The watcher's output names the file and what is wrong. Mend it, and it will be sent again."),
+    Kind.FAILURE: ("analysis.failing", "The analysis keeps failing",
+                   "It has failed {attempts} times. The data are safe, but the stopping rule is not being applied.",
+                   "Ask whoever runs the server to look at its log. The analysis will be tried again."),
+    Kind.SILENCE: ("experiment.silent", "No new data", "No new data have arrived for {days} days or more.",
+                   "If testing goes on, check that the data are being sent."),
+    Kind.TEST: ("channel.test", "Test alert", "This channel works.", "There is nothing to do."),
+}  # fmt: skip
+
+
+def compose(ledger: Ledger, entry: Entry, alert_id: str, link: str) -> tuple[Alert, bool]:
+    """The alert, and whether it shows evidence. Anyone may read a channel, so blinding anyone blinds it."""
+    experiment, protocol = ledger.experiment, stored_protocol(ledger.experiment.protocol)
+    type_, subject, happened, to_do = _NOTICES[Kind(entry.kind)]
+    paragraphs, data = (
+        [happened.format(**entry.facts)],
+        {"experiment": experiment.name, "title": protocol.title},
+    )
+    if "stopped_at" in entry.facts:
+        data |= {"stop": True, "stopped_at": entry.facts["stopped_at"]}
+    if shown := entry.kind == Kind.DECISION and (experiment.unblinded or not protocol.blinded_roles):
+        then = protocols_at(ledger.entries([Kind.PROTOCOL, Kind.AMENDMENT]), entry.facts["of"])[0]
+        analysis = ledger.entry(entry.number - 1)
+        assert analysis
+        subject, paragraphs, more = _decision(then, entry.facts, analysis.detail(findings.RESULTS) or {})
+        data |= more
+    paragraphs += [wording.SIMULATED] * protocol.simulated
+    subject = f"{subject} — {protocol.title or experiment.name}"
+    return Alert(alert_id, type_, entry.at, subject, [*paragraphs, to_do], link, entry.head, data), shown
+
+
+def _decision(protocol: Protocol, facts: Json, results: Json) -> tuple[str, list[str], Json]:
+    hypotheses, paragraphs = [], []
+    for hypothesis in protocol.hypotheses:
+        name = hypothesis.name
+        numbers = results.get("at_decision", {}).get(name, {})
+        found = {
+            "name": name,
+            "verdict": facts["verdicts"][name],
+            "n": facts["n"][name],
+            "log_bf10": numbers.get("log_bf10"),
+        }
+        found["log_bf10_without_change"] = (results.get("without_change") or {}).get(name)
+        hypotheses.append(found)
+        text = wording.at_decision(
+            hypothesis, found["n"], found["log_bf10"], found["log_bf10_without_change"]
+        )
+        paragraphs.append(f"{name}: {text}" if len(protocol.hypotheses) > 1 else text)
+    if facts["after_change"] and all(found["log_bf10_without_change"] is None for found in hypotheses):
+        paragraphs.append(wording.AFTER_CHANGE)
+    status = {
+        "stop": True,
+        "decision_holds": True,
+        "hypotheses": [found | {"at_decision": found} for found in hypotheses],
+    }
+    data = {"verdicts": facts["verdicts"], "hypotheses": hypotheses, "after_change": facts["after_change"]}
+    return wording.headline(protocol, status), paragraphs, data

@@ -1,0 +1,41 @@
+"""Alerts are queued in the transaction of the event that they tell of, so neither exists without the other."""
+
+import uuid
+from collections.abc import Sequence
+from datetime import timedelta
+
+from sqlalchemy import and_, func, insert, select
+
+from monitor.store.chain import Entry, Kind
+from monitor.store.ledger import Ledger
+from monitor.store.models import Channel, Event, Outbox, now
+
+
+def queue(
+    ledger: Ledger, entry: Entry, channels: Sequence[int] | None = None, *, held_for: float = 0
+) -> list[str]:
+    """For every channel, unless some are named. `held_for` seconds keeps workers off alerts that the caller will send."""
+    if channels is None:
+        channels = ledger.connection.scalars(
+            select(Channel.id).where(Channel.experiment_id == ledger.id, Channel.active)
+        ).all()
+    ids = [f"msg_{uuid.uuid4().hex}" for _ in channels]
+    common = {
+        "experiment_id": ledger.id,
+        "event": entry.number,
+        "due_at": now() + timedelta(seconds=held_for),
+    }
+    if ids:
+        ledger.connection.execute(
+            insert(Outbox),
+            [common | {"id": id_, "channel_id": c} for id_, c in zip(ids, channels, strict=True)],
+        )
+    return ids
+
+
+def last_queued(ledger: Ledger, kind: Kind) -> str | None:
+    """When the newest alert of this kind was queued."""
+    joined = select(func.max(Event.at)).join(
+        Outbox, and_(Outbox.experiment_id == Event.experiment_id, Outbox.event == Event.number)
+    )
+    return ledger.connection.scalar(joined.where(Outbox.experiment_id == ledger.id, Event.kind == str(kind)))

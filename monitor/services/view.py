@@ -1,0 +1,337 @@
+"""Every read of an experiment. Blinding lives here: what the blind may see is listed, and the rest is withheld."""
+
+import json
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cached_property
+from typing import Any
+
+from sqlalchemy import func, select
+
+from monitor.alerts import TRANSPORTS
+from monitor.analysis.results import Json, describe
+from monitor.analysis.state import State
+from monitor.errors import Forbidden, NotFound
+from monitor.intake.observations import ANALYSED, AWAITING, Observation, Observer
+from monitor.intake.records import Revision
+from monitor.protocol import Protocol
+from monitor.services.access import Access, Actor, Right, Role, is_blind, reading, stored_protocol
+from monitor.services.analyses import protocols_at
+from monitor.services.context import Context
+from monitor.store import checkpoints, models
+from monitor.store.chain import Entry, Kind
+from monitor.store.ledger import Ledger
+from monitor.store.models import Account, Channel, Checkpoint, Experiment, Membership, Outbox, Token, now
+
+Place = tuple[int, int]
+"""An event, and a position among its revisions."""
+
+_BLIND_FACTS = {
+    *("version", "fingerprint", "evidence_shown", "copy_of"),
+    *("rows_read", "rows", "observations", "problems", "unattended", "batch", "excluded"),
+    *("of", "n", "stopped_at", "attempts", "days"),
+    *(
+        "alert",
+        "about",
+        "channel",
+        "via",
+        "delivered",
+        "active",
+        "token",
+        "role",
+        "was",
+        "email",
+        "invitation",
+    ),
+}
+
+
+@dataclass(frozen=True)
+class ShownEvent:
+    number: int
+    kind: str
+    actor: str
+    at: str
+    hash: str
+    facts: Json
+    details: Json
+    """None stands for a part that has been erased."""
+
+
+@contextmanager
+def open_view(context: Context, actor: Actor, name: str) -> Iterator["View"]:
+    with reading(context, actor, name) as access:
+        view = View(access)
+        yield view
+    if view.showed_evidence:
+        _note_viewings(context, actor, [name] * (not access.ledger.experiment.evidence_shown))
+
+
+class View:
+    def __init__(self, access: Access) -> None:
+        self._access, self._ledger, self._experiment = access, access.ledger, access.ledger.experiment
+        self.name: str = self._experiment.name
+        self.role, self.blind = access.role, access.blind
+        self.title, self.simulated = access.protocol.title or self.name, access.protocol.simulated
+        self.closed: bool = self._experiment.closed
+        self.locked = bool(self._experiment.last_input)
+        self.blinding = bool(access.protocol.blinded_roles) and not self._experiment.unblinded
+        self.head, self.head_number = self._ledger.head, self._ledger.head_number
+        self.may_send, self.may_manage = access.may(Right.SEND), access.may(Right.MANAGE)
+        self.showed_evidence = False
+
+    @property
+    def protocol(self) -> Protocol:
+        if self.role is Role.COLLECTOR:
+            raise Forbidden(
+                "A collector does not see the protocol, which names the groups and the hypotheses."
+            )
+        return self._access.protocol
+
+    @property
+    def columns_to_enter(self) -> list[str]:
+        columns = self._access.protocol.columns
+        return [columns.spelling[name] for name in columns.read if not name.startswith("@")]
+
+    @property
+    def columns_to_correct(self) -> list[str]:
+        columns = self.protocol.columns
+        return [columns.spelling[name] for name in columns.shown]
+
+    def status(self, *, trajectories: bool = True) -> Json:
+        full = (
+            describe(self._analysed_protocol, self.state)
+            if trajectories and not self.blind
+            else checkpoints.load_overview(self._ledger)
+        )
+        status = _status(self._experiment, self._access.protocol, full, self.role)
+        self.showed_evidence |= _has_evidence(status)
+        return status
+
+    @cached_property
+    def state(self) -> State:
+        return checkpoints.load(self.unblinded_ledger())
+
+    def unblinded_ledger(self) -> Ledger:
+        """For reports, exports and other work on the data themselves."""
+        self._access.require_sight()
+        self.showed_evidence |= bool(self._experiment.analysed)
+        return self._ledger
+
+    @cached_property
+    def _analysed_protocol(self) -> Protocol:
+        """The one that the results follow, which lags an amendment until the worker has been."""
+        if self._experiment.analysed >= self._experiment.last_input:
+            return self._access.protocol
+        return protocols_at(
+            self._ledger.entries([Kind.PROTOCOL, Kind.AMENDMENT]),
+            self._experiment.analysed or self.head_number,
+        )[0]
+
+    @property
+    def results_protocol(self) -> Protocol:
+        self._access.require_sight()
+        return self._analysed_protocol
+
+    def trail(
+        self, kinds: Collection[str] = (), *, before: int | None = None, limit: int | None = 100
+    ) -> list[ShownEvent]:
+        """Newest first."""
+        before = min(before or self.head_number + 1, self.head_number + 1)
+        return [
+            self._shown(entry)
+            for entry in self._ledger.entries(kinds, before=before, limit=limit, newest_first=True)
+        ]
+
+    def event(self, number: int) -> ShownEvent:
+        if (entry := self._ledger.entry(number)) is None:
+            raise NotFound(f"The experiment has no event {number}.")
+        return self._shown(entry)
+
+    def revisions(self, event: int) -> list[Revision]:
+        ledger = self.unblinded_ledger()
+        return ledger.revisions_of(entry) if (entry := ledger.entry(event)) else []
+
+    def observations(
+        self, after: Place = (0, 0), limit: int = 50, id_: str | None = None
+    ) -> tuple[list[tuple[str, Observation]], Place | None]:
+        """A page in order of first arrival, and where the next one starts."""
+        ledger, observer = self.unblinded_ledger(), Observer(self.protocol)
+        ids, following = ([id_] * id_.isprintable(), None) if id_ else ledger.first_arrivals(after, limit)
+        records = ledger.records(ids)
+        return [(i, observer.observe(records[i])) for i in ids if "cells" in records.get(i, ())], following
+
+    def excluded_observations(
+        self, after: Place = (0, 0)
+    ) -> tuple[list[tuple[str, Observation]], Place | None]:
+        """Those among the next 2,000 observations."""
+        found, following = self.observations(after, 2000)
+        return [
+            (id_, o) for id_, o in found if any(s.status not in (ANALYSED, AWAITING) for s in o.standings)
+        ], following
+
+    def channels(self) -> list[Json]:
+        rows = self._managed(
+            select(*Channel.__table__.c)
+            .where(Channel.experiment_id == self._ledger.id, Channel.active)
+            .order_by(Channel.id)
+        )
+        return [
+            {
+                "id": r.id,
+                "kind": r.kind,
+                "target": TRANSPORTS[r.kind].label(r.target),
+                "quiet_days": r.quiet_days,
+            }
+            for r in rows
+        ]
+
+    def deliveries(self) -> list[Json]:
+        event = models.Event
+        query = select(*Outbox.__table__.c, Channel.kind.label("via"), event.kind, event.at).join(Channel)
+        query = query.join(
+            event, (event.experiment_id == Outbox.experiment_id) & (event.number == Outbox.event)
+        )
+        rows = self._ledger.connection.execute(
+            query.where(Outbox.experiment_id == self._ledger.id).order_by(Outbox.event.desc()).limit(100)
+        )
+        keys = ("id", "kind", "at", "via", "channel_id", "status", "attempts", "error", "due_at")
+        return [{key: _plain(getattr(row, key)) for key in keys} for row in rows]
+
+    def members(self) -> list[Json]:
+        query = (
+            select(Account.email, Membership.role)
+            .join(Membership)
+            .where(Membership.experiment_id == self._ledger.id)
+        )
+        return [row._asdict() for row in self._managed(query.order_by(Account.email))]
+
+    def tokens(self) -> list[Json]:
+        """API tokens, and invitations not yet taken up."""
+        query = select(Token.id, Token.kind, Token.role, Token.label, Token.created_at, Token.expires_at)
+        rows = self._managed(
+            query.where(Token.experiment_id == self._ledger.id, ~Token.revoked).order_by(Token.id)
+        )
+        return [
+            {k: _plain(v) for k, v in row._asdict().items()}
+            for row in rows
+            if not row.expires_at or row.expires_at > now()
+        ]
+
+    def _managed(self, query: Any) -> list[Any]:
+        if not self.may_manage:
+            raise Forbidden("Only an owner sees this.")
+        return list(self._ledger.connection.execute(query))
+
+    def _shown(self, entry: Entry) -> ShownEvent:
+        event = ShownEvent(entry.number, entry.kind, entry.actor, entry.at, entry.hash, entry.facts, {})
+        if self.blind:
+            # The hash is safe to show: it covers salted digests, which are withheld, so no verdict can be tried against it.
+            parts = ["protocol"] if self.role is not Role.COLLECTOR and "protocol" in entry.details else []
+            parts += ["reason"] if parts and "reason" in entry.details else []
+            event = replace(
+                event, facts={key: value for key, value in entry.facts.items() if key in _BLIND_FACTS}
+            )
+        else:
+            parts = list(entry.details)
+            self.showed_evidence |= entry.kind in (Kind.ANALYSIS, Kind.DECISION)
+        return replace(event, details={part: entry.detail(part) for part in parts})
+
+
+def head_number(context: Context, actor: Actor, name: str) -> int:
+    with reading(context, actor, name, snapshot=False) as access:
+        return access.ledger.head_number
+
+
+def overview(context: Context, actor: Actor) -> list[tuple[Protocol, Json]]:
+    """Each experiment that the actor can open, with its status, in a fixed number of queries."""
+    failing = (
+        select(func.count())
+        .select_from(Outbox)
+        .join(Channel)
+        .where(
+            Outbox.experiment_id == Experiment.id,
+            Channel.active,
+            Outbox.error.is_not(None),
+            Outbox.event > _last_delivered(),
+        )
+    )
+    query = select(
+        *Experiment.__table__.c,
+        Checkpoint.overview,
+        failing.correlate(Experiment).scalar_subquery().label("failing"),
+    ).outerjoin(Checkpoint)
+    with context.database.reading() as connection:
+        mine = select(Membership.experiment_id, Membership.role).where(
+            Membership.account_id == actor.account_id
+        )
+        roles = dict(
+            [actor.grant] if actor.grant else [(id_, Role(role)) for id_, role in connection.execute(mine)]
+        )
+        rows = connection.execute(query if actor.operator else query.where(Experiment.id.in_(roles))).all()
+    found = []
+    for row in sorted(rows, key=lambda row: row.last_data_at, reverse=True):
+        protocol, role = stored_protocol(row.protocol), Role.OWNER if actor.operator else roles[row.id]
+        status = _status(row, protocol, row.overview and json.loads(row.overview), role)
+        found.append((protocol, status | {"alert_failing": bool(row.failing)}))
+    unseen = {row.name for row in rows if not row.evidence_shown}
+    _note_viewings(
+        context,
+        actor,
+        [status["name"] for _, status in found if status["name"] in unseen and _has_evidence(status)],
+    )
+    return found
+
+
+def note_viewing(ledger: Ledger, viewer: str) -> None:
+    """Record the first time that evidence leaves the service, so that an amendment can say whether it had."""
+    if not ledger.experiment.evidence_shown:
+        ledger.append(Kind.VIEWING, viewer, {}, evidence_shown=True)
+
+
+def _note_viewings(context: Context, actor: Actor, names: list[str]) -> None:
+    for name in names:
+        with context.database.writing() as connection:
+            ledger = Ledger.find(connection, name, lock=True)
+            assert ledger
+            note_viewing(ledger, actor.name)
+
+
+def _last_delivered() -> Any:
+    later = Outbox.__table__.alias()
+    newest = select(func.coalesce(func.max(later.c.event), 0)).where(
+        later.c.channel_id == Outbox.channel_id, later.c.status == "delivered"
+    )
+    return newest.correlate(Outbox).scalar_subquery()
+
+
+def _status(experiment: Any, protocol: Protocol, results: Json | None, role: Role) -> Json:
+    results = results or describe(protocol, State(), trajectories=False)
+    if blind := is_blind(role, protocol, experiment.unblinded):
+        hypotheses = [{"name": result["name"], "n": result["n"]} for result in results["hypotheses"]]
+        results = {"stop": results["stop"], "stopped_at": results["stopped_at"], "hypotheses": hypotheses}
+    return (
+        {"name": experiment.name}
+        | results
+        | {
+            "title": protocol.title,
+            "simulated": protocol.simulated,
+            "pending": experiment.analysed < experiment.last_input,
+            "role": str(role),
+            "blind": blind,
+            "closed": experiment.closed,
+            "last_data_at": _plain(experiment.last_data_at),
+            "refused_at": _plain(experiment.refused_at),
+            "analysis_failing": experiment.failures > 0,
+        }
+    )
+
+
+def _has_evidence(status: Json) -> bool:
+    return any(result.get("log_bf10") is not None for result in status["hypotheses"])
+
+
+def _plain(value: Any) -> Any:
+    return value.isoformat(timespec="seconds") if isinstance(value, datetime) else value
