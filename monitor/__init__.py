@@ -8,6 +8,8 @@ __version__ = "0.1.0"
 # Loaded on first use, so that the command line starts without NumPy, SciPy or Flask.
 _HOMES = {
     "analyze": "analysis.offline",
+    "plan": "analysis.planning.plans",
+    "Client": "client",
     "calculate": "stats.evidence",
     "combine": "stats.combination",
     "robustness": "stats.sensitivity",

@@ -1,0 +1,117 @@
+"""Sending data, and changing them by hand."""
+
+from pathlib import Path
+
+import click
+
+from monitor.cli.common import (
+    EXISTING,
+    as_operator,
+    json_option,
+    name_argument,
+    pairs,
+    print_json,
+    reason_option,
+    receipt_lines,
+    say,
+    set_option,
+)
+
+commands = click.Group()
+id_argument = click.argument("id_", metavar="ID")
+
+
+@commands.command()
+@name_argument
+@click.argument("files", nargs=-1, required=True, type=EXISTING)
+@click.option("--reason", help="Why counted values change, if any do.")
+@set_option
+@click.option("--dry-run", is_flag=True, help="Show the receipt and store nothing.")
+@json_option
+def ingest(
+    name: str,
+    files: tuple[Path, ...],
+    reason: str | None,
+    constants: dict[str, str],
+    dry_run: bool,
+    as_json: bool,
+) -> None:
+    """Send files, folders or zips as one batch.
+
+    Example: monitor ingest stroop export.csv
+    """
+    from monitor.services import batches
+
+    receipt = vars(
+        batches.ingest(*as_operator(), name, files, reason=reason, constants=constants, dry_run=dry_run)
+    )
+    if as_json:
+        print_json(receipt)
+    else:
+        say(
+            "Dry run: nothing was stored." if dry_run else f"Stored as batch {receipt['batch']}.",
+            *receipt_lines(receipt),
+        )
+
+
+@commands.command()
+@name_argument
+@id_argument
+@click.argument("values", nargs=-1, required=True, callback=pairs, metavar="COLUMN=VALUE...")
+@reason_option
+def correct(name: str, id_: str, values: dict[str, str], reason: str) -> None:
+    """Correct values by hand. Later exports that still have the error do not undo it.
+
+    Example: monitor correct stroop P07 congruent=612 --reason "Typed 6120; checked against the sheet"
+    """
+    from monitor.services import corrections
+
+    corrections.correct(*as_operator(), name, id_, values, reason)
+    say("Corrected.")
+
+
+@commands.command()
+@name_argument
+@id_argument
+@reason_option
+@click.option("--undo", is_flag=True, help="Include the observation again.")
+def exclude(name: str, id_: str, reason: str, undo: bool) -> None:
+    """Leave one observation out by hand.
+
+    Example: monitor exclude stroop P12 --reason "Fire alarm during the session"
+    """
+    from monitor.services import corrections
+
+    corrections.set_excluded(*as_operator(), name, id_, not undo, reason)
+    say("Included again." if undo else "Excluded.")
+
+
+@commands.command()
+@name_argument
+@click.argument("batch", type=int)
+@reason_option
+def withdraw(name: str, batch: int, reason: str) -> None:
+    """Take back a batch that was sent by mistake.
+
+    Example: monitor withdraw stroop 14 --reason "That file belongs to another study"
+    """
+    from monitor.services import corrections
+
+    corrections.withdraw(*as_operator(), name, batch, reason)
+    say(f"Withdrew batch {batch}.")
+
+
+@commands.command()
+@name_argument
+@id_argument
+@reason_option
+@click.confirmation_option(prompt="This destroys the participant's id and values for good. Go on?")
+def erase(name: str, id_: str, reason: str) -> None:
+    """Destroy a participant's id and values, when they withdraw consent.
+
+    Example: monitor erase stroop P03 --reason "Consent withdrawn"
+    """
+    from monitor.services import erasure
+
+    erasure.erase(*as_operator(), name, id_, reason)
+    say("Erased. Backups, earlier exports and the lab's own files still hold the data.")

@@ -1,0 +1,198 @@
+"""Making an experiment, changing its protocol, and seeing where it stands."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from monitor.cli.common import (
+    EXISTING,
+    FILE,
+    as_operator,
+    json_option,
+    name_argument,
+    print_json,
+    print_status,
+    reason_option,
+    say,
+)
+
+if TYPE_CHECKING:
+    from monitor.protocol import Protocol
+
+commands = click.Group()
+
+
+@commands.command()
+@click.argument("files", nargs=-1, required=True, type=EXISTING)
+@click.option(
+    "--output",
+    type=click.File("x", "utf-8", lazy=True),
+    default="-",
+    help="A new file to write, instead of printing.",
+)
+def init(files: tuple[Path, ...], output: click.utils.LazyFile) -> None:
+    """Draft a commented protocol from a data file.
+
+    Example: monitor init export.csv --output protocol.toml
+    """
+    from monitor.intake import starter
+    from monitor.intake.uploads import read_paths
+
+    draft = starter.as_commented_toml(starter.inspect(read_paths(files)))
+    output.write(draft)
+
+
+@commands.command()
+@name_argument
+@click.argument("protocol", type=FILE)
+def create(name: str, protocol: Path) -> None:
+    """Start an experiment from a protocol file.
+
+    Example: monitor create stroop protocol.toml
+    """
+    from monitor.analysis import advice
+    from monitor.services import experiments
+
+    made = experiments.create(*as_operator(), name, protocol)
+    say(
+        f"Created {name}. The fingerprint to quote in a preregistration is {made.fingerprint}",
+        *advice.on_protocol(made),
+        *_warnings(made),
+    )
+
+
+@commands.command()
+@name_argument
+@click.argument("protocol", type=FILE)
+@click.option("--reason", help="Why. Required once there are data.")
+def amend(name: str, protocol: Path, reason: str | None) -> None:
+    """Replace the protocol. Once there are data, this is a recorded amendment.
+
+    Example: monitor amend stroop protocol.toml --reason "More funding: max_n raised"
+    """
+    from monitor.protocol import read_protocol
+    from monitor.services import experiments
+
+    new = read_protocol(protocol)
+    notes = experiments.amend(*as_operator(), name, new, reason)
+    say(f"The protocol's fingerprint is now {new.fingerprint}", *notes, *_warnings(new))
+
+
+@commands.command()
+@name_argument
+def protocol(name: str) -> None:
+    """Print the protocol in force, as TOML.
+
+    Example: monitor protocol stroop
+    """
+    from monitor.services.view import open_view
+
+    with open_view(*as_operator(), name) as view:
+        say(f"# Fingerprint: {view.protocol.fingerprint}", view.protocol.as_toml())
+
+
+@commands.command()
+@name_argument
+@click.argument("new_name")
+def copy(name: str, new_name: str) -> None:
+    """Start a new experiment with the same protocol and no data, as after a pilot.
+
+    Example: monitor copy stroop stroop-main
+    """
+    from monitor.services import experiments
+
+    experiments.copy(*as_operator(), name, new_name)
+    say(f"Created {new_name}.")
+
+
+@commands.command("list")
+def list_() -> None:
+    """List the experiments.
+
+    Example: monitor list
+    """
+    from monitor.figures import wording
+    from monitor.services.view import overview
+
+    for protocol, status in overview(*as_operator()):
+        say(
+            f"{status['name']:<24} n = {max(h['n'] for h in status['hypotheses']):<8,} {wording.headline(protocol, status)}"
+        )
+
+
+@commands.command()
+@name_argument
+@json_option
+def status(name: str, as_json: bool) -> None:
+    """Say whether to stop, and give the evidence.
+
+    Example: monitor status stroop
+    """
+    from monitor.services.view import open_view
+
+    with open_view(*as_operator(), name) as view:
+        found, protocol = view.status(), None if view.blind else view.results_protocol
+    if as_json:
+        print_json(found)
+        return
+    print_status(protocol, found)
+    say(
+        *["Newer data await analysis. `monitor serve` or `monitor worker --once` will do it."]
+        * found["pending"]
+    )
+
+
+@commands.command()
+@name_argument
+@reason_option
+def close(name: str, reason: str) -> None:
+    """End the experiment with a final analysis of all data. This lifts blinding.
+
+    Example: monitor close stroop --reason "Out of funding"
+    """
+    from monitor.services import analyses, experiments
+
+    context, actor = as_operator()
+    experiments.close(context, actor, name, reason)
+    analyses.catch_up(context, name)
+    say(f"Closed {name}.")
+
+
+@commands.command()
+@name_argument
+@reason_option
+def reopen(name: str, reason: str) -> None:
+    """Go on after a decision or a closing. The decision stays on record.
+
+    Example: monitor reopen stroop --reason "The decision rested on a typing error"
+    """
+    from monitor.services import experiments
+
+    experiments.reopen(*as_operator(), name, reason)
+    say(f"Reopened {name}. The rule applies again from the next look.")
+
+
+@commands.command()
+@name_argument
+@reason_option
+def unblind(name: str, reason: str) -> None:
+    """Show the evidence to owners and analysts. This is recorded, and cannot be undone.
+
+    Example: monitor unblind stroop --reason "Safety review"
+    """
+    from monitor.services import experiments
+
+    experiments.unblind(*as_operator(), name, reason)
+    say(f"Unblinded {name}.")
+
+
+def _warnings(protocol: "Protocol") -> list[str]:
+    from monitor.figures import plans
+    from monitor.services import exhibits
+
+    notes = plans.unreachable(protocol)
+    if protocol.planning.smallest_effect is None:
+        return [*notes, exhibits.ASK_SMALLEST_EFFECT] if protocol.lead.test != "estimate" else notes
+    costs, obstacle = exhibits.costs(protocol)
+    return [*notes, plans.costs_in_words(protocol, costs) if costs else obstacle or ""]

@@ -1,0 +1,209 @@
+"""Who hears of an experiment, and who may open it."""
+
+import click
+
+from monitor.cli.common import ROLES, as_operator, name_argument, say
+
+commands = click.Group()
+number_argument = click.argument("number", type=int)
+
+
+@commands.group()
+def alert() -> None:
+    """Where alerts go."""
+
+
+@alert.command("add")
+@name_argument
+@click.option("--email", metavar="ADDRESS")
+@click.option(
+    "--webhook", metavar="URL", help="Signed as Standard Webhooks specifies; the secret is printed once."
+)
+@click.option("--slack", metavar="URL", help="An incoming webhook.")
+@click.option("--teams", metavar="URL", help="A Workflows webhook.")
+@click.option("--quiet-days", type=int, help="Also alert after this many days with no new data.")
+def add_channel(name: str, quiet_days: int | None, **targets: str | None) -> None:
+    """Add a channel.
+
+    Example: monitor alert add stroop --email lab@example.org
+    """
+    from monitor.services import channels
+
+    given = [(kind, target) for kind, target in targets.items() if target is not None]
+    if len(given) != 1:
+        raise click.UsageError("Give one of --email, --webhook, --slack and --teams.")
+    number, secret = channels.add(*as_operator(), name, *given[0], quiet_days)
+    say(
+        f"Added channel {number}. To try it: monitor alert test {name} {number}",
+        *[f"Signing secret: {secret}"] * bool(secret),
+    )
+
+
+@alert.command("list")
+@name_argument
+def list_channels(name: str) -> None:
+    """List the channels, and what became of each alert.
+
+    Example: monitor alert list stroop
+    """
+    from monitor.services.view import open_view
+
+    with open_view(*as_operator(), name) as view:
+        say(*(f"channel {c['id']}: {c['kind']} {c['target']}" for c in view.channels()))
+        say(
+            *(
+                f"{d['at']} {d['kind']} to channel {d['channel_id']}: {d['status']}, attempts {d['attempts']}. {d['error'] or ''}"
+                for d in view.deliveries()
+            )
+        )
+
+
+@alert.command("test")
+@name_argument
+@number_argument
+def test_channel(name: str, number: int) -> None:
+    """Send a test alert now.
+
+    Example: monitor alert test stroop 1
+    """
+    from monitor.services import channels
+
+    channels.send_test(*as_operator(), name, number)
+    say("The receiver accepted the test alert.")
+
+
+@alert.command("remove")
+@name_argument
+@number_argument
+def remove_channel(name: str, number: int) -> None:
+    """Remove a channel.
+
+    Example: monitor alert remove stroop 1
+    """
+    from monitor.services import channels
+
+    channels.remove(*as_operator(), name, number)
+    say(f"Removed channel {number}.")
+
+
+@commands.group()
+def token() -> None:
+    """API tokens. Each opens one experiment, in one role."""
+
+
+@token.command("create")
+@name_argument
+@click.option("--role", type=ROLES, required=True)
+@click.option("--label", default="", help="What it is for; the audit trail shows it.")
+def create_token(name: str, role: str, label: str) -> None:
+    """Print a new token. It cannot be shown again.
+
+    Example: monitor token create stroop --role collector --label "Booth 2"
+    """
+    from monitor.services import tokens
+
+    say(tokens.create(*as_operator(), name, role, label))
+
+
+@token.command("list")
+@name_argument
+def list_tokens(name: str) -> None:
+    """List the tokens and open invitations.
+
+    Example: monitor token list stroop
+    """
+    from monitor.services.view import open_view
+
+    with open_view(*as_operator(), name) as view:
+        say(
+            *(
+                f"{t['id']}: {t['kind']}, {t['role']}, made {t['created_at']} {t['label']}"
+                for t in view.tokens()
+            )
+        )
+
+
+@token.command("revoke")
+@name_argument
+@number_argument
+def revoke_token(name: str, number: int) -> None:
+    """Revoke a token or an invitation, by its number.
+
+    Example: monitor token revoke stroop 1
+    """
+    from monitor.services import tokens
+
+    tokens.revoke(*as_operator(), name, number)
+    say(f"Revoked token {number}.")
+
+
+@commands.group()
+def member() -> None:
+    """People with a role in an experiment."""
+
+
+@member.command("invite")
+@name_argument
+@click.argument("email")
+@click.option("--role", type=ROLES, required=True)
+def invite(name: str, email: str, role: str) -> None:
+    """Print an invitation link to pass on. It works once, for seven days.
+
+    Example: monitor member invite stroop assistant@example.org --role collector
+    """
+    from monitor.services import members
+
+    say(members.invite(*as_operator(), name, email, role))
+
+
+@member.command("list")
+@name_argument
+def list_members(name: str) -> None:
+    """List the members.
+
+    Example: monitor member list stroop
+    """
+    from monitor.services.view import open_view
+
+    with open_view(*as_operator(), name) as view:
+        say(*(f"{m['email']}: {m['role']}" for m in view.members()))
+
+
+@member.command("set")
+@name_argument
+@click.argument("email")
+@click.option(
+    "--role", type=click.Choice([*ROLES.choices, "none"]), required=True, help="none removes the member."
+)
+def set_role(name: str, email: str, role: str) -> None:
+    """Change a member's role.
+
+    Example: monitor member set stroop assistant@example.org --role none
+    """
+    from monitor.services import members
+
+    members.set_role(*as_operator(), name, email, None if role == "none" else role)
+    say("Changed.")
+
+
+@commands.command()
+@click.argument("email")
+def password(email: str) -> None:
+    """Print a link at which someone chooses a password. It makes the account if need be.
+
+    Example: monitor password researcher@example.org
+    """
+    from monitor.services import accounts
+
+    say(accounts.reset_link(*as_operator(), email))
+
+
+@commands.command()
+def link() -> None:
+    """Print a new one-time sign-in link for the operator.
+
+    Example: monitor link
+    """
+    from monitor.services import accounts
+
+    say(accounts.operator_link(*as_operator()))

@@ -1,0 +1,122 @@
+"""The record: reading it, checking it, and taking it elsewhere."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from monitor.cli.common import FILE, OUTPUT, as_operator, json_option, name_argument, print_json, say
+from monitor.errors import Refusal
+
+commands = click.Group()
+
+
+@commands.command()
+@name_argument
+@json_option
+def audit(name: str, as_json: bool) -> None:
+    """Print the audit trail.
+
+    Example: monitor audit stroop
+    """
+    from monitor.figures import events
+    from monitor.services.view import open_view
+
+    with open_view(*as_operator(), name) as view:
+        trail = view.trail(limit=None)[::-1]
+    if as_json:
+        print_json({"head": view.head, "events": list(map(asdict, trail))})
+        return
+    for event in trail:
+        reason = f" Reason: {event.details['reason'] or '(erased)'}" if "reason" in event.details else ""
+        say(
+            f"{event.number:>5} {event.at} {event.actor}: {events.sentence(event.kind, event.facts, event.details)}{reason}"
+        )
+    say(f"Chain head: {view.head}")
+
+
+@commands.command()
+@click.argument("target", required=False, metavar="[NAME | BUNDLE]")
+@click.option(
+    "--head", help="A chain head from an old alert, report or export, which the record must continue."
+)
+def verify(target: str | None, head: str | None) -> None:
+    """Check the audit trail, and recompute every result. With no argument, check all experiments.
+
+    Example: monitor verify stroop
+    """
+    from monitor.services import audits, bundles
+    from monitor.services.verification import Mismatch
+
+    if target and Path(target).is_file():
+        name, replay = bundles.verify(Path(target), head)
+        say(f"{name}: verified. {replay.sentence()}")
+        return
+    if head and not target:
+        raise click.UsageError("A chain head belongs to one experiment: name it.")
+    context, actor = as_operator()
+    failures, names = [], [target] if target else audits.all_names(context, actor)
+    for name in names:
+        try:
+            say(f"{name}: verified. {audits.verify(context, actor, name, head).sentence()}")
+        except Mismatch as mismatch:
+            failures.append(f"{name} does not verify. {mismatch}")
+    if failures:
+        raise Refusal("\n".join(failures))
+    say(*["There are no experiments to verify."] * (not names))
+
+
+@commands.command()
+@name_argument
+@click.option("--output", type=OUTPUT, help="The default is NAME.zip.")
+def export(name: str, output: Path | None) -> None:
+    """Write one zip with the protocol, data, trajectories and audit trail.
+
+    Example: monitor export stroop --output stroop.zip
+    """
+    from monitor.services import bundles
+
+    bundle, head = bundles.export(*as_operator(), name)
+    (output := output or Path(f"{name}.zip")).write_bytes(bundle)
+    say(f"Wrote {output}. Chain head: {head}")
+
+
+@commands.command()
+@name_argument
+@click.option("--output", type=OUTPUT, help="The default is NAME.html.")
+def report(name: str, output: Path | None) -> None:
+    """Write a printable page with methods, results and figures; before the data, the preregistration.
+
+    Example: monitor report stroop --output report.html
+    """
+    from monitor.services import reports
+
+    page = reports.report(*as_operator(), name)
+    (output := output or Path(f"{name}.html")).write_text(page, "utf-8")
+    say(f"Wrote {output}.")
+
+
+@commands.command()
+@click.argument("file", type=OUTPUT)
+def backup(file: Path) -> None:
+    """Copy the whole database to a new file. It is safe while the service runs.
+
+    Example: monitor backup monitor-backup.db
+    """
+    from monitor.services import backups
+
+    backups.back_up(*as_operator(), file)
+    say(f"Wrote {file}. It holds participants' data and webhook secrets: keep it private.")
+
+
+@commands.command()
+@click.argument("file", type=FILE)
+def restore(file: Path) -> None:
+    """Fill an empty database, SQLite or PostgreSQL, from a backup.
+
+    Example: monitor restore monitor-backup.db
+    """
+    from monitor.services import backups
+
+    backups.restore(*as_operator(), file)
+    say("Restored. Check it with `monitor verify`, and repeat any erasure made since the backup.")

@@ -1,0 +1,125 @@
+"""The long-running commands."""
+
+import logging
+import os
+import signal
+import sys
+import tempfile
+import threading
+import time
+import webbrowser
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from monitor.cli.common import say
+from monitor.errors import Refusal
+
+if TYPE_CHECKING:
+    from monitor.scheduler import Scheduler
+    from monitor.services.context import Context
+
+commands = click.Group()
+
+
+@commands.command()
+@click.option(
+    "--demo", is_flag=True, help="Add three simulated studies, in a throwaway database unless one is set."
+)
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True)
+@click.option("--no-worker", is_flag=True, help="Leave the analyses and alerts to `monitor worker`.")
+@click.option("--no-link", is_flag=True, help="Print no sign-in link, as when the output is logged.")
+def serve(demo: bool, host: str, port: int, no_worker: bool, no_link: bool) -> None:
+    """Run the dashboard, the API and the scheduler.
+
+    Example: monitor serve --demo
+    """
+    from monitor.services import accounts
+    from monitor.services import demo as demonstration
+    from monitor.services.access import Actor
+    from monitor.web.server import listen
+
+    with ExitStack() as stack:
+        context = _demo_context(stack) if demo else _context()
+        server = listen(context, host, port)
+        stack.callback(server.close)
+        scheduler = None if no_worker and not demo else stack.enter_context(_scheduler(context))
+        say(f"Bayes Monitor is at {context.link('/')} (Ctrl+C stops it).")
+        link = None if no_link else accounts.operator_link(context, Actor("serve", operator=True))
+        if demo and scheduler:
+            name, send_next = demonstration.stage(context)
+            scheduler.every(demonstration.SECONDS_PER_BATCH, send_next)
+            link = link and f"{link}?next=/experiments/{name}"
+        if link:
+            say(f"Sign in with this link, which works once: {link}")
+            if demo and sys.stdout.isatty():
+                threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
+        server.run()
+
+
+@commands.command()
+@click.option("--once", is_flag=True, help="Do all that is due, then exit.")
+def worker(once: bool) -> None:
+    """Run the scheduler alone: analyses and alerts.
+
+    Example: monitor worker --once
+    """
+    from monitor.scheduler import run_once
+
+    context = _context()
+    if once:
+        if not run_once(context):
+            raise Refusal("An analysis failed. The data are safe, and it will be tried again.")
+        return
+    with _scheduler(context), suppress(KeyboardInterrupt):
+        while True:
+            time.sleep(1)
+
+
+@commands.command()
+def ready() -> None:
+    """Exit 0 if the database answers and a scheduler has run in the last minute.
+
+    Example: monitor ready
+    """
+    from monitor.services import health
+
+    if not health.scheduler_runs(_context()):
+        raise Refusal("No scheduler has run in the last minute.")
+    say("Ready.")
+
+
+def _context() -> "Context":
+    from monitor.services.context import Context
+
+    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+    signal.signal(
+        signal.SIGTERM, signal.default_int_handler
+    )  # as Ctrl+C: finish the work in hand, then leave
+    return Context.open()
+
+
+def _demo_context(stack: ExitStack) -> "Context":
+    from monitor.settings import sqlite_url
+
+    if not os.environ.get("MONITOR_DATABASE_URL"):
+        folder = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
+        os.environ["MONITOR_DATABASE_URL"] = sqlite_url(Path(folder) / "demo.db")
+        say("This is a demo: whatever you add is gone when it stops. For real work, run `monitor serve`.")
+    return _context()
+
+
+@contextmanager
+def _scheduler(context: "Context") -> Iterator["Scheduler"]:
+    from monitor.scheduler import Scheduler
+
+    scheduler = Scheduler(context)
+    scheduler.start()
+    try:
+        yield scheduler
+    finally:
+        scheduler.stop()

@@ -1,0 +1,36 @@
+"""The Flask application. Routes parse a request, call a service, and present the answer."""
+
+import hashlib
+from datetime import timedelta
+
+from flask import Flask
+
+from monitor.figures import rendering
+from monitor.resources import TEMPLATES
+from monitor.services.context import Context
+from monitor.web import accounts, api, calculator, data, designer, failures, guards, management, pages
+
+
+def create_app(context: Context, listening_on: str = "127.0.0.1") -> Flask:
+    app = Flask("monitor", template_folder=TEMPLATES, static_folder=TEMPLATES / "static")
+    key = context.cookie_key()
+    app.config.update(
+        CONTEXT=context,
+        LISTENING_ON=listening_on,
+        SECRET_KEY=key,
+        # Cookies ignore the port, so two installations on one machine need two names.
+        SESSION_COOKIE_NAME=f"monitor-{hashlib.sha256(key.encode()).hexdigest()[:8]}",
+        SESSION_COOKIE_SAMESITE="Lax",
+        SESSION_COOKIE_SECURE=(context.settings.base_url or "").startswith("https:"),
+        SESSION_REFRESH_EACH_REQUEST=False,
+        PERMANENT_SESSION_LIFETIME=timedelta(days=30),
+        WTF_CSRF_TIME_LIMIT=None,  # a dashboard stays open for days
+        WTF_CSRF_CHECK_DEFAULT=False,  # `guards` asks for it, once it has set the size limit
+    )
+    app.json.sort_keys = False  # type: ignore[attr-defined]
+    rendering.equip(app.jinja_env)
+    guards.install(app)
+    failures.install(app)
+    for module in (accounts, api, calculator, data, designer, management, pages):
+        app.register_blueprint(module.routes)
+    return app

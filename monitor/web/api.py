@@ -1,0 +1,253 @@
+"""The HTTP API."""
+
+from dataclasses import asdict
+from typing import Any
+
+from flask import Response, request
+from werkzeug.exceptions import ServiceUnavailable, UnsupportedMediaType
+
+from monitor.analysis import calculator
+from monitor.analysis.planning import plans
+from monitor.analysis.results import Json
+from monitor.errors import BadArgument
+from monitor.intake.uploads import UNNAMED, Upload
+from monitor.protocol.values import spelt
+from monitor.services import audits, batches, corrections, erasure, exhibits, experiments, health
+from monitor.services.verification import Mismatch
+from monitor.services.view import open_view, overview
+from monitor.stats import combination, elicitation, evidence, sensitivity
+from monitor.web import downloads, messages, openapi
+from monitor.web.guards import asker, context, public, takes_files
+from monitor.web.openapi import operation, query
+
+routes = openapi.routes
+_ONE = "/api/v1/experiments/<name>"
+_DONE: Json = {"notes": []}
+_FILES = {"type": "array", "items": {"type": "string", "format": "binary"}}
+_BATCH_BODY = {
+    "required": True,
+    "content": {
+        "application/json": {"schema": {"type": ["array", "object"], "items": {"type": "object"}}},
+        "text/csv": {"schema": {"type": "string"}},
+        "application/octet-stream": {"schema": {"type": "string", "format": "binary"}},
+        "multipart/form-data": {
+            "schema": {"type": "object", "properties": {"file": _FILES, "reason": {"type": "string"}}}
+        },
+    },
+}
+_BATCH_QUERY = [
+    query("reason", {"type": "string"}, "Why counted values change, if any do."),
+    query("set", {"type": "array", "items": {"type": "string"}}, "COLUMN=VALUE, added to every row."),
+    query("filename", {"type": "string"}, "The name of a body that is not multipart."),
+    query("dry_run", {"type": "boolean"}, "Give the receipt, and store nothing."),
+    query("unattended", {"type": "boolean"}, "No person will read a refusal, so it is alerted."),
+]
+
+
+@operation("GET", "/healthz")
+@public
+def healthz() -> Json:
+    """Whether the web process answers."""
+    return {"status": "ok"}
+
+
+@operation("GET", "/readyz")
+@public
+def readyz() -> Json:
+    """Whether the database answers and a scheduler is running."""
+    if not health.scheduler_runs(context()):
+        raise ServiceUnavailable("No scheduler has run in the last minute.")
+    return {"status": "ready"}
+
+
+@routes.get("/openapi.json")
+@routes.get("/api/v1/openapi.json")
+@public
+def specification() -> Json:
+    return openapi.document()
+
+
+@operation("GET", "/api/v1/experiments", messages.Experiments)
+def list_experiments() -> Json:
+    """The experiment that the token opens, without its trajectories."""
+    return {"experiments": [status for _, status in overview(*asker())]}
+
+
+@operation("GET", _ONE, messages.Status)
+def status(name: str) -> Json:
+    """Whether to stop, and the evidence."""
+    with open_view(*asker(), name) as view:
+        return view.status()
+
+
+@operation("POST", f"{_ONE}/batches", messages.Receipt, requestBody=_BATCH_BODY, parameters=_BATCH_QUERY)
+@takes_files
+def send_batch(name: str) -> Json:
+    """Send one batch. It is stored whole or not at all, and sending it twice changes nothing."""
+    if unknown := request.args.keys() - {parameter["name"] for parameter in _BATCH_QUERY}:
+        # A misspelt dry_run must not store the batch.
+        raise BadArgument(min(unknown)[:80], "there is no such parameter.")
+    reason = request.args.get("reason")
+    if request.mimetype == "multipart/form-data":
+        uploads = [
+            Upload(file.filename or UNNAMED, file.read(), field == "folder")
+            for field, file in request.files.items(multi=True)
+        ]
+        if not uploads or request.form.keys() - {"reason"}:
+            raise UnsupportedMediaType(
+                "Attach one or more files, each with a file name. The only other field is `reason`."
+            )
+        reason = request.form.get("reason", reason)
+    else:
+        uploads = [Upload(request.args.get("filename") or UNNAMED, request.get_data(cache=False))]
+    constants = dict(pair.partition("=")[::2] for pair in request.args.getlist("set"))
+    flags = {flag: _flag(flag) for flag in ("dry_run", "unattended")}
+    return vars(batches.ingest(*asker(), name, uploads, reason=reason, constants=constants, **flags))
+
+
+@operation(
+    "GET",
+    f"{_ONE}/events",
+    messages.Events,
+    parameters=[query("before", {"type": "integer", "minimum": 1}, "Only events with a lower number.")],
+)
+def events(name: str) -> Json:
+    """The audit trail, newest first, 100 events at a time."""
+    before = request.args.get("before", type=int)
+    if "before" in request.args and (before is None or before < 1):
+        raise BadArgument("before", "must be an event's number.")
+    with open_view(*asker(), name) as view:
+        return {"head": view.head, "events": list(map(asdict, view.trail(before=before)))}
+
+
+@operation("GET", f"{_ONE}/protocol")
+def protocol(name: str) -> Json:
+    """The protocol in force, and its fingerprint."""
+    with open_view(*asker(), name) as view:
+        return {"protocol": view.protocol.as_dict(), "fingerprint": view.protocol.fingerprint}
+
+
+@operation("PUT", f"{_ONE}/protocol", messages.Done)
+def amend(name: str, body: messages.Amendment) -> Json:
+    """Replace the protocol; once there are data, with a reason."""
+    return {"notes": experiments.amend(*asker(), name, _never_a_path(body.protocol), body.reason)}
+
+
+@operation("GET", f"{_ONE}/forecast", messages.Endings)
+def forecast(name: str) -> Json:
+    """The chance of each ending, and the number of observations still needed."""
+    with open_view(*asker(), name) as view:
+        return exhibits.forecast(view)
+
+
+@operation("GET", f"{_ONE}/export", "application/zip")
+def export(name: str) -> Response:
+    """The bundle for a repository or a reviewer."""
+    return downloads.bundle(name)
+
+
+@operation("GET", f"{_ONE}/report", "text/html")
+def report(name: str) -> Response:
+    """The report, as one self-contained page."""
+    return downloads.report(name)
+
+
+@operation("POST", f"{_ONE}/verification", messages.Verified)
+def verify(name: str, body: messages.Verification) -> Json:
+    """Check the audit trail, and recompute every result."""
+    try:
+        return {"verified": True, "message": audits.verify(*asker(), name, body.head).sentence()}
+    except Mismatch as mismatch:
+        return {"verified": False, "message": str(mismatch)}
+
+
+@operation("POST", f"{_ONE}/corrections", messages.Done)
+def correct(name: str, body: messages.Correction) -> Json:
+    """Correct values of one observation by hand."""
+    corrections.correct(
+        *asker(), name, body.id, {column: spelt(value) for column, value in body.values.items()}, body.reason
+    )
+    return _DONE
+
+
+@operation("POST", f"{_ONE}/exclusions", messages.Done)
+def exclude(name: str, body: messages.Exclusion) -> Json:
+    """Leave one observation out by hand, or include it again."""
+    corrections.set_excluded(*asker(), name, body.id, body.excluded, body.reason)
+    return _DONE
+
+
+@operation("POST", f"{_ONE}/withdrawals", messages.Done)
+def withdraw(name: str, body: messages.Withdrawal) -> Json:
+    """Take back a batch."""
+    corrections.withdraw(*asker(), name, body.batch, body.reason)
+    return _DONE
+
+
+@operation("POST", f"{_ONE}/erasures", messages.Done)
+def erase(name: str, body: messages.AboutId) -> Json:
+    """Destroy a participant's id and values for good."""
+    erasure.erase(*asker(), name, body.id, body.reason)
+    return _DONE
+
+
+@operation("POST", f"{_ONE}/closing", messages.Done)
+def close(name: str, body: messages.Reasoned) -> Json:
+    """End the experiment with a final analysis."""
+    experiments.close(*asker(), name, body.reason)
+    return _DONE
+
+
+@operation("POST", f"{_ONE}/reopening", messages.Done)
+def reopen(name: str, body: messages.Reasoned) -> Json:
+    """Go on after a decision or a closing."""
+    experiments.reopen(*asker(), name, body.reason)
+    return _DONE
+
+
+@operation("POST", f"{_ONE}/unblinding", messages.Done)
+def unblind(name: str, body: messages.Reasoned) -> Json:
+    """Lift blinding for good."""
+    experiments.unblind(*asker(), name, body.reason)
+    return _DONE
+
+
+@operation("POST", "/api/v1/calculate", messages.Evidence)
+def calculate(body: messages.Calculation) -> Json:
+    """A Bayes factor and posterior from summary statistics."""
+    arguments = body.model_dump(exclude_none=True, exclude={"interval", "robustness"})
+    answer = calculator.of_evidence(evidence.calculate(**arguments), body.interval)
+    return answer | (
+        {"robustness": calculator.of_robustness(sensitivity.robustness(**arguments))}
+        if body.robustness
+        else {}
+    )
+
+
+@operation("POST", "/api/v1/combine", messages.Evidence)
+def combine(body: messages.Combination) -> Json:
+    """Several studies' summaries under one shared effect."""
+    return calculator.of_combination(combination.combine(**body.model_dump(exclude_none=True)))
+
+
+@operation("POST", "/api/v1/prior")
+def prior(body: messages.Judgements) -> Json:
+    """A prior from plain judgements."""
+    return {"prior": elicitation.elicit(**body.model_dump())}
+
+
+@operation("POST", "/api/v1/plan", messages.Endings)
+def plan(body: messages.PlanRequest) -> Json:
+    """Simulate a protocol."""
+    options = body.model_dump(exclude_none=True, exclude={"protocol"})
+    return plans.plan(_never_a_path(body.protocol), **options, most_draws=exhibits.MOST_DRAWS_ONLINE)
+
+
+def _never_a_path(protocol: dict[str, Any] | str) -> dict[str, Any] | bytes:
+    return protocol.encode() if isinstance(protocol, str) else protocol
+
+
+def _flag(name: str) -> bool:
+    if (given := request.args.get(name, "false").lower()) not in ("true", "1", "false", "0"):
+        raise BadArgument(name, "must be true or false.")
+    return given in ("true", "1")

@@ -1,0 +1,92 @@
+"""The data page: adding data, seeing them, and changing them by hand."""
+
+from flask import Blueprint, render_template, request
+from flask.typing import ResponseReturnValue
+
+from monitor.errors import Refusal
+from monitor.intake.problems import BatchRefused
+from monitor.intake.uploads import UNNAMED, Upload
+from monitor.services import batches, corrections, erasure, exhibits
+from monitor.services.view import open_view
+from monitor.web.guards import asker, takes_files
+from monitor.web.management import done
+
+routes = Blueprint("data", __name__, url_prefix="/experiments/<name>")
+
+
+@routes.get("/data")
+def page(name: str) -> str:
+    event, position = (min(max(request.args.get(key, 0, int), 0), 2**31 - 1) for key in ("event", "position"))
+    with open_view(*asker(), name) as view:
+        status = view.status(trajectories=False)
+        if view.blind:
+            return render_template("data.html", view=view, status=status)
+        if request.args.get("only") == "excluded":
+            observations, following = view.excluded_observations((event, position))
+        else:
+            observations, following = view.observations(
+                (event, position), id_=request.args.get("id", "").strip()
+            )
+        figures = exhibits.data_figures(view)
+        return render_template(
+            "data.html",
+            view=view,
+            status=status,
+            observations=observations,
+            following=following,
+            figures=figures,
+            plotted=exhibits.PLOTTED_OBSERVATIONS,
+        )
+
+
+@routes.post("/data")
+@takes_files
+def add(name: str) -> ResponseReturnValue:
+    form = request.form
+    given: list[Upload] | list[dict[str, str]]
+    if form.get("way") == "type":
+        given = [{key.removeprefix("cell."): text for key, text in form.items() if key.startswith("cell.")}]
+    elif form.get("way") == "paste":
+        given = [Upload(UNNAMED, form.get("pasted", "").encode() + b"\n")] * bool(
+            form.get("pasted", "").strip()
+        )
+    else:
+        given = [
+            Upload(file.filename, file.read()) for file in request.files.getlist("files") if file.filename
+        ]
+    if not given:
+        raise Refusal("There is nothing to add yet. Choose a file, paste some rows, or type an observation.")
+    reason, confirmed = form.get("reason", "").strip() or None, form.get("step") == "confirm"
+    try:
+        receipt = batches.ingest(*asker(), name, given, reason=reason, dry_run=not confirmed)
+    except BatchRefused as refusal:
+        return render_template("receipt.html", refusal=refusal, receipt=None), 422
+    return render_template("receipt.html", refusal=None, receipt=receipt, reason=reason)
+
+
+@routes.post("/corrections")
+def correct(name: str) -> str:
+    form = request.form
+    corrections.correct(*asker(), name, form["id"].strip(), {form["column"]: form["value"]}, form["reason"])
+    return done("Corrected. Later files that still have the old value will not undo this.")
+
+
+@routes.post("/exclusions")
+def exclude(name: str) -> str:
+    excluded = request.form.get("step") != "undo"
+    corrections.set_excluded(*asker(), name, request.form["id"].strip(), excluded, request.form["reason"])
+    return done("Excluded." if excluded else "Included again.")
+
+
+@routes.post("/withdrawals")
+def withdraw(name: str) -> str:
+    corrections.withdraw(*asker(), name, request.form.get("batch", 0, int), request.form["reason"])
+    return done("The batch is withdrawn.")
+
+
+@routes.post("/erasures")
+def erase(name: str) -> str:
+    if "sure" not in request.form:
+        raise Refusal("Tick the box to confirm: an erasure cannot be undone.")
+    erasure.erase(*asker(), name, request.form["id"].strip(), request.form["reason"])
+    return done("Erased. Backups, earlier exports and the lab's own files still hold the data.")

@@ -1,0 +1,90 @@
+"""Every failure as a reason that the sender can act on: JSON for programs, a page for people."""
+
+import logging
+import traceback
+from typing import Any
+
+from flask import Flask, Response, jsonify, make_response, render_template, request
+from flask_wtf.csrf import CSRFError
+from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
+
+from monitor import errors
+from monitor.intake.problems import BatchRefused
+from monitor.protocol import ProtocolRefused
+from monitor.store.database import DBAPIError, describe_failure
+from monitor.web.guards import is_api
+
+log = logging.getLogger(__name__)
+_STATUSES = {
+    errors.Forbidden: 403,
+    errors.NotFound: 404,
+    errors.Conflict: 409,
+    errors.TooLarge: 413,
+    errors.Throttled: 429,
+}
+
+
+def install(app: Flask) -> None:
+    app.register_error_handler(Exception, _respond)
+
+
+def status_of(refusal: errors.Refusal) -> int:
+    return next((status for kind, status in _STATUSES.items() if isinstance(refusal, kind)), 422)
+
+
+def _respond(error: Exception) -> Response:
+    status, reason, headers = _explain(error)
+    if is_api():
+        response = jsonify({"reason": reason} | _particulars(error))
+    else:
+        response = make_response(render_template("failure.html", reason=reason, status=status))
+    response.status_code = status
+    response.headers.update(headers)
+    return response
+
+
+def _explain(error: Exception) -> tuple[int, str, dict[str, str]]:
+    if isinstance(error, errors.Refusal):
+        return status_of(error), str(error), {}
+    if isinstance(error, CSRFError):
+        return 400, "This form is out of date. Reload the page, and try again.", {}
+    if isinstance(error, RequestEntityTooLarge):
+        return (
+            413,
+            f"The request is over the limit of {request.max_content_length:,} bytes, or has too many parts.",
+            {},
+        )
+    if isinstance(error, HTTPException):
+        headers = {name: value for name, value in error.get_headers() if name == "Allow"}
+        return (
+            error.code or 400,
+            error.description or "",
+            headers | ({"WWW-Authenticate": "Bearer"} if error.code == 401 else {}),
+        )
+    if isinstance(error, DBAPIError):
+        log.error("%s", describe_failure(error))
+        return (
+            503,
+            "The database cannot be used just now. Try again: sending a batch twice does no harm.",
+            {"Retry-After": "2"},
+        )
+    # Neither the message, which could quote a value, nor the path, which could hold a sign-in link.
+    log.error(
+        "%s in %s\n%s",
+        type(error).__name__,
+        request.endpoint,
+        "".join(traceback.format_tb(error.__traceback__)),
+    )
+    return 500, "Something went wrong in the server. The operator will find where in its log.", {}
+
+
+def _particulars(error: Exception) -> dict[str, Any]:
+    if isinstance(error, BatchRefused):
+        return {
+            "problems": [problem.as_dict() for problem in error.problems],
+            "count": error.count,
+            "needs_reason": error.needs_reason,
+        }
+    if isinstance(error, ProtocolRefused):
+        return {"faults": error.faults}
+    return {"argument": error.argument} if isinstance(error, errors.BadArgument) else {}

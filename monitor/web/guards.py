@@ -1,0 +1,113 @@
+"""What every request passes through: its Host, who sent it, its size, and CSRF. Routes are closed by default."""
+
+import ipaddress
+import socket
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+from flask import Flask, Response, current_app, g, redirect, request, session, url_for
+from flask_wtf.csrf import CSRFProtect
+from werkzeug.exceptions import BadRequest, Unauthorized
+
+from monitor.intake import limits
+from monitor.services import accounts, tokens
+from monitor.services.access import Actor
+from monitor.services.context import Context
+
+Route = TypeVar("Route", bound=Callable[..., Any])
+LARGEST_UPLOAD = limits.BYTES + 10_000_000  # with room for the form around the files
+_LARGEST_OTHER = 1_000_000
+_HEADERS = {
+    # Plotly styles its SVG inline. Scripts come from our own files only.
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; "
+    "connect-src 'self'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cross-Origin-Opener-Policy": "same-origin",
+}
+_csrf = CSRFProtect()
+
+
+def public(route: Route) -> Route:
+    route.public = True  # type: ignore[attr-defined]
+    return route
+
+
+def takes_files(route: Route) -> Route:
+    route.takes_files = True  # type: ignore[attr-defined]
+    return route
+
+
+def context() -> Context:
+    return current_app.config["CONTEXT"]
+
+
+def asker() -> tuple[Context, Actor]:
+    """The first two arguments of most services."""
+    return context(), g.actor
+
+
+def is_api() -> bool:
+    return request.path.startswith("/api/") or request.path in ("/healthz", "/readyz")
+
+
+def install(app: Flask) -> None:
+    _csrf.init_app(app)
+    app.before_request(_admit)
+    app.after_request(_harden)
+
+
+def _admit() -> Any:
+    g.actor = None
+    if request.path not in ("/healthz", "/readyz") and not _is_our_host(request.host):
+        raise BadRequest("This server does not go by that name. The operator can set MONITOR_BASE_URL.")
+    if request.endpoint in (None, "static"):
+        return None
+    route = current_app.view_functions[request.endpoint or ""]
+    # The API takes tokens only and the pages cookies only, so the API needs no CSRF check.
+    if is_api():
+        scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
+        g.actor = tokens.bearer(context(), secret.strip()) if scheme.lower() == "bearer" else None
+    elif "token" in session:
+        g.actor = accounts.signed_in(context(), session["token"])
+    if g.actor is None and not hasattr(route, "public"):
+        if is_api():
+            raise Unauthorized("Send a valid token, as `Authorization: Bearer TOKEN`.")
+        if "X-Fragment" in request.headers:
+            raise Unauthorized("You are signed out. Sign in again in another tab, then try once more.")
+        return redirect(
+            url_for(
+                "accounts.sign_in", next=request.full_path.rstrip("?") if request.method == "GET" else None
+            )
+        )
+    request.max_content_length = request.max_form_memory_size = (
+        LARGEST_UPLOAD if hasattr(route, "takes_files") else _LARGEST_OTHER
+    )
+    request.max_form_parts = limits.FILES + 5000
+    if not is_api() and request.method == "POST":
+        _csrf.protect()
+    return None
+
+
+def _is_our_host(host: str) -> bool:
+    """Against DNS rebinding, which needs a name: a bare address is always safe."""
+    name = urlsplit(f"//{host}").hostname or ""
+    with suppress(ValueError):
+        return bool(ipaddress.ip_address(name))
+    ours = (
+        "localhost",
+        current_app.config["LISTENING_ON"],
+        urlsplit(context().settings.base_url or "").hostname,
+        socket.gethostname().lower(),
+    )
+    return bool(name) and name in ours
+
+
+def _harden(response: Response) -> Response:
+    response.headers.update(_HEADERS)
+    response.headers.setdefault("Cache-Control", "no-store")
+    if current_app.config["SESSION_COOKIE_SECURE"]:
+        response.headers["Strict-Transport-Security"] = "max-age=31536000"
+    return response

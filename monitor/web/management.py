@@ -1,0 +1,98 @@
+"""Alerts, people, and ending an experiment."""
+
+from flask import Blueprint, render_template, request, url_for
+
+from monitor.errors import BadArgument
+from monitor.services import audits, channels, experiments, members, tokens
+from monitor.services.view import open_view
+from monitor.web.guards import asker
+
+routes = Blueprint("management", __name__, url_prefix="/experiments/<name>")
+
+
+def done(message: str, secret: str | None = None, link: str | None = None) -> str:
+    return render_template("done.html", message=message, secret=secret, link=link)
+
+
+@routes.get("/manage")
+def page(name: str) -> str:
+    with open_view(*asker(), name) as view:
+        return render_template("manage.html", view=view, status=view.status(trajectories=False))
+
+
+@routes.post("/channels")
+def add_channel(name: str) -> str:
+    form = request.form
+    if (days := form.get("quiet_days", type=int)) is None and form.get("quiet_days"):
+        raise BadArgument("quiet_days", "must be a whole number.")
+    secret = channels.add(*asker(), name, form["kind"], form["target"], days)[1]
+    return done(
+        "Channel added. Send it a test." + " Its signing secret is shown only now:" * bool(secret), secret
+    )
+
+
+@routes.post("/channels/<int:number>/test")
+def test_channel(name: str, number: int) -> str:
+    channels.send_test(*asker(), name, number)
+    return done("The receiver accepted the test alert.")
+
+
+@routes.post("/channels/<int:number>/removal")
+def remove_channel(name: str, number: int) -> str:
+    channels.remove(*asker(), name, number)
+    return done("Channel removed.")
+
+
+@routes.post("/invitations")
+def invite(name: str) -> str:
+    link = members.invite(*asker(), name, request.form["email"], request.form["role"])
+    return done("Send them this link. It works once, for seven days, and is shown only now:", link)
+
+
+@routes.post("/members")
+def set_role(name: str) -> str:
+    members.set_role(*asker(), name, request.form["email"], request.form["role"] or None)
+    return done("The role is changed.")
+
+
+@routes.post("/tokens")
+def create_token(name: str) -> str:
+    return done(
+        "The token is shown only now:",
+        tokens.create(*asker(), name, request.form["role"], request.form["label"]),
+    )
+
+
+@routes.post("/tokens/<int:number>/revocation")
+def revoke_token(name: str, number: int) -> str:
+    tokens.revoke(*asker(), name, number)
+    return done("Revoked.")
+
+
+@routes.post("/closing")
+def close(name: str) -> str:
+    experiments.close(*asker(), name, request.form["reason"])
+    return done("The experiment is closed.")
+
+
+@routes.post("/reopening")
+def reopen(name: str) -> str:
+    experiments.reopen(*asker(), name, request.form["reason"])
+    return done("The experiment is open again. The rule applies from the next look.")
+
+
+@routes.post("/unblinding")
+def unblind(name: str) -> str:
+    experiments.unblind(*asker(), name, request.form["reason"])
+    return done("The experiment is unblinded.")
+
+
+@routes.post("/copies")
+def copy(name: str) -> str:
+    experiments.copy(*asker(), name, new_name := request.form["new_name"].strip())
+    return done("The copy has this protocol, and no data.", link=url_for("pages.evidence", name=new_name))
+
+
+@routes.post("/verification")
+def verify(name: str) -> str:
+    return done(f"Verified: {audits.verify(*asker(), name, request.form.get('head')).sentence()}")

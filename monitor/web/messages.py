@@ -1,0 +1,205 @@
+"""The shapes of the API's requests and answers. They validate the one, and document both."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from monitor.stats.comparison import Direction
+
+MOST_LOOKS = 2000
+Figure = float | Annotated[list[float], Field(max_length=MOST_LOOKS)] | None
+Pair = Annotated[list[float], Field(min_length=2, max_length=2)]
+Words = Annotated[str, Field(max_length=2000)]
+
+
+class Request(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False, defer_build=True)
+
+
+class Answer(BaseModel):
+    """Answers may gain keys in later versions."""
+
+    model_config = ConfigDict(extra="allow", defer_build=True)
+
+
+class Priors(Request):
+    prior: Words | None = None
+    direction: Direction | None = None
+    null: Words | None = None
+    null_interval: Pair | None = None
+    estimation_prior: Words | None = None
+    prior_odds: float | None = None
+    level: float | None = None
+
+
+class Study(Request):
+    summary: Literal["estimate", "t", "correlation", "proportion", "two-proportions"]
+    estimate: Figure = None
+    se: Figure = None
+    df: Figure = None
+    t: Figure = None
+    n1: Figure = None
+    n2: Figure = None
+    r: Figure = None
+    n: Figure = None
+    successes: Figure = None
+    successes1: Figure = None
+    successes2: Figure = None
+
+
+class Calculation(Study, Priors):
+    interval: Annotated[list[float | None], Field(min_length=2, max_length=2)] | None = None
+    robustness: bool = False
+
+
+class Combination(Priors):
+    studies: list[Study]
+
+
+class Judgements(Request):
+    most_likely: float | None = None
+    chance_below_zero: float | None = None
+    largest: float | None = None
+
+
+class PlanRequest(Request):
+    protocol: Annotated[dict[str, Any] | str, Field(description="As JSON, or the text of a TOML file.")]
+    effect: float | Words | dict[str, float | Words]
+    runs: int | None = None
+    seed: int | None = None
+    power: float | None = None
+    misleading: float | None = None
+    max_n: int | None = None
+    sd: float | None = None
+    predictor_sd: float | None = None
+    base_rate: float | None = None
+    batch_size: int | None = None
+    trajectories: bool = False
+
+
+class Reasoned(Request):
+    reason: Words
+
+
+class Amendment(Request):
+    protocol: dict[str, Any] | str
+    reason: Words | None = None
+
+
+class AboutId(Reasoned):
+    id: Words
+
+
+class Correction(AboutId):
+    values: dict[str, Words | float | None]
+
+
+class Exclusion(AboutId):
+    excluded: bool = True
+
+
+class Withdrawal(Reasoned):
+    batch: int
+
+
+class Verification(Request):
+    head: Words | None = None
+
+
+class Problem(Answer):
+    complaint: str
+    mend: str
+    file: str | None = None
+    row: int | None = None
+    id: str | None = None
+    column: str | None = None
+    value: str | None = None
+    stored: str | None = None
+
+
+class Refusal(Answer):
+    reason: str
+    argument: str | None = None
+    problems: list[Problem] = []
+    count: int | None = None
+    needs_reason: bool | None = None
+
+
+class Receipt(Answer):
+    batch: int | None
+    rows_read: int
+    rows: dict[str, int]
+    observations: dict[str, int]
+    ignored_columns: list[str]
+    notes: list[str]
+
+
+class Interval(Answer):
+    lower: float | list[float]
+    median: float | list[float]
+    upper: float | list[float]
+
+
+class Trajectory(Answer):
+    n: list[int]
+    log_bf10: list[float | None]
+
+
+class HypothesisStatus(Answer):
+    """Someone blind gets only `name` and `n`."""
+
+    name: str
+    n: int
+    verdict: Literal["h1", "h0", "precise", "inconclusive"] | None = None
+    log_bf10: float | None = None
+    posterior: Interval | None = None
+    trajectory: Trajectory | None = None
+
+
+class Status(Answer):
+    name: str
+    stop: bool
+    stopped_at: int | None
+    pending: bool
+    blind: bool
+    hypotheses: list[HypothesisStatus]
+
+
+class Experiments(Answer):
+    experiments: list[Status]
+
+
+class Event(Answer):
+    number: int
+    kind: str
+    actor: str
+    at: str
+    hash: str
+    facts: dict[str, Any]
+    details: dict[str, Any]
+
+
+class Events(Answer):
+    head: str
+    events: list[Event]
+
+
+class Evidence(Answer):
+    log_bf10: float | list[float]
+    category: str | list[str]
+    posterior: Interval
+
+
+class Endings(Answer):
+    h1: float
+    h0: float
+    inconclusive: float
+
+
+class Verified(Answer):
+    verified: bool
+    message: str
+
+
+class Done(Answer):
+    notes: list[str]

@@ -1,0 +1,119 @@
+"""One decorator both validates a route's body and puts the route into the OpenAPI document."""
+
+import inspect
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, wraps
+from typing import Any
+
+from flask import Blueprint, request
+from pydantic import BaseModel, ValidationError
+from pydantic.json_schema import models_json_schema
+
+from monitor import __version__
+from monitor.analysis.results import Json
+from monitor.errors import BadArgument
+from monitor.services.access import NAME
+from monitor.web import messages
+
+routes = Blueprint("api", __name__)
+Route = Callable[..., Any]
+
+
+@dataclass(frozen=True)
+class _Operation:
+    method: str
+    path: str
+    route: Route
+    body: type[BaseModel] | None
+    answer: type[BaseModel] | str
+    more: Json
+
+
+_OPERATIONS: list[_Operation] = []
+
+
+def operation(
+    method: str, path: str, answer: type[BaseModel] | str = messages.Answer, **more: Any
+) -> Callable[[Route], Route]:
+    """`answer` is a model or a media type. A parameter called `body` gets the request, as its annotation's model."""
+
+    def register(route: Route) -> Route:
+        body = inspect.get_annotations(route).get("body")
+
+        @wraps(route)
+        def validating(**arguments: Any) -> Any:
+            return route(**arguments, **({"body": _parsed(body)} if body else {}))
+
+        _OPERATIONS.append(_Operation(method.lower(), path, route, body, answer, more))
+        routes.add_url_rule(path, view_func=validating, methods=[method])
+        return validating
+
+    return register
+
+
+def query(name: str, schema: Json, description: str) -> Json:
+    return {"name": name, "in": "query", "schema": schema, "description": description}
+
+
+@cache
+def document() -> Json:
+    models = {
+        messages.Refusal,
+        *(m for op in _OPERATIONS for m in (op.body, op.answer) if isinstance(m, type)),
+    }
+    ordered = sorted(models, key=lambda model: model.__name__)
+    schemas = models_json_schema(
+        [(model, "validation") for model in ordered], ref_template="#/components/schemas/{model}"
+    )[1]["$defs"]
+    paths: Json = {}
+    for op in _OPERATIONS:
+        refusal = {"description": "Refused; `reason` says why.", "content": _content(messages.Refusal)}
+        described = {
+            "operationId": op.route.__name__,
+            "summary": inspect.getdoc(op.route),
+            "responses": {
+                "200": {"description": "Done.", "content": _content(op.answer)},
+                "4XX": refusal,
+                "503": refusal,
+            },
+            "security": [] if hasattr(op.route, "public") else [{"token": []}],
+            **({"requestBody": {"required": True, "content": _content(op.body)}} if op.body else {}),
+            **op.more,
+        }
+        name = {
+            "name": "name",
+            "in": "path",
+            "required": True,
+            "schema": {"type": "string", "pattern": f"^{NAME.pattern}$"},
+        }
+        path = paths.setdefault(
+            re.sub(r"<(\w+)>", r"{\1}", op.path), {"parameters": [name] * ("<name>" in op.path)}
+        )
+        path[op.method] = described
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "Bayes Monitor", "version": __version__},
+        "paths": paths,
+        "components": {
+            "schemas": schemas,
+            "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
+        },
+    }
+
+
+def _content(kind: type[BaseModel] | str) -> Json:
+    return (
+        {kind: {}}
+        if isinstance(kind, str)
+        else {"application/json": {"schema": {"$ref": f"#/components/schemas/{kind.__name__}"}}}
+    )
+
+
+def _parsed(model: type[BaseModel]) -> BaseModel:
+    try:
+        return model.model_validate_json(request.get_data())
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise BadArgument(str(fault["loc"][0]) if fault["loc"] else "body", f"{fault['msg']}.") from None

@@ -1,0 +1,137 @@
+"""Pages that only read."""
+
+from flask import Blueprint, Response, render_template, request
+
+from monitor.errors import Conflict
+from monitor.figures import rendering, wording
+from monitor.services import exhibits, health
+from monitor.services.view import head_number, open_view, overview
+from monitor.store.chain import Kind
+from monitor.store.models import now
+from monitor.web import downloads
+from monitor.web.guards import asker, context, public
+
+routes = Blueprint("pages", __name__)
+_EVENTS_PER_PAGE = 50
+
+
+@routes.app_template_global()
+def scheduler_runs() -> bool:
+    return health.scheduler_runs(context())
+
+
+@routes.get("/")
+def home() -> str:
+    listed = [(protocol, status, wording.needs(status, now())) for protocol, status in overview(*asker())]
+    listed.sort(key=lambda item: (not item[2], item[1]["closed"]))
+    return render_template("overview.html", experiments=listed)
+
+
+@routes.get("/experiments/<name>")
+def evidence(name: str) -> str:
+    with open_view(*asker(), name) as view:
+        status = view.status()
+        return render_template(
+            "evidence.html",
+            view=view,
+            status=status,
+            protocol=None if view.blind else view.results_protocol,
+            exhibits=[] if view.blind else exhibits.of(view, status),
+            batches=view.trail([Kind.BATCH, Kind.REFUSAL], limit=8),
+            sign=-1 if request.args.get("show") == "bf01" else 1,
+        )
+
+
+@routes.get("/experiments/<name>/outlook")
+def outlook(name: str) -> str:
+    """Robustness and the forecast take longer, so the page fetches them after it has shown the rest."""
+    with open_view(*asker(), name) as view:
+        shown, forecast, obstacle = exhibits.of(view, view.status()), None, None
+        try:
+            forecast = exhibits.forecast(view)
+        except Conflict as conflict:
+            obstacle = None if view.state.decision else str(conflict)
+        return render_template(
+            "outlook.html",
+            protocol=view.results_protocol,
+            exhibits=shown,
+            forecast=forecast,
+            obstacle=obstacle,
+        )
+
+
+@routes.get("/experiments/<name>/head")
+def head(name: str) -> str:
+    """What an open page polls to learn whether anything has happened."""
+    return str(head_number(*asker(), name))
+
+
+@routes.get("/experiments/<name>/protocol")
+def protocol(name: str) -> str:
+    with open_view(*asker(), name) as view:
+        return render_template(
+            "protocol.html",
+            view=view,
+            protocol=view.protocol,
+            versions=exhibits.protocol_versions(view),
+            costs=exhibits.costs(view.protocol),
+        )
+
+
+@routes.get("/experiments/<name>/protocol.toml")
+def protocol_file(name: str) -> Response:
+    with open_view(*asker(), name) as view:
+        return downloads.attachment(view.protocol.as_toml(), f"{name}.toml", "application/toml")
+
+
+@routes.get("/experiments/<name>/audit")
+def audit(name: str) -> str:
+    kinds = [kind for kind in request.args.getlist("kind") if kind in list(Kind)]
+    with open_view(*asker(), name) as view:
+        trail = view.trail(
+            kinds, before=max(request.args.get("before", 0, int), 0), limit=_EVENTS_PER_PAGE + 1
+        )
+        older = trail[-2].number if len(trail) > _EVENTS_PER_PAGE else None
+        return render_template(
+            "audit.html",
+            view=view,
+            trail=trail[:_EVENTS_PER_PAGE],
+            older=older,
+            kinds=list(Kind),
+            chosen=kinds,
+        )
+
+
+@routes.get("/experiments/<name>/audit/<int:number>")
+def event(name: str, number: int) -> str:
+    with open_view(*asker(), name) as view:
+        return render_template(
+            "event.html",
+            view=view,
+            event=view.event(number),
+            changes=[] if view.blind else exhibits.changed_values(view, number),
+        )
+
+
+@routes.get("/experiments/<name>/report")
+def report(name: str) -> Response:
+    return downloads.report(name)
+
+
+@routes.get("/experiments/<name>/export")
+def export(name: str) -> Response:
+    return downloads.bundle(name)
+
+
+@routes.get("/plotly.min.js")
+@public
+def plotly() -> Response:
+    packed = "gzip" in request.accept_encodings
+    headers = {"Cache-Control": "public, max-age=86400", "Vary": "Accept-Encoding"} | (
+        {"Content-Encoding": "gzip"} if packed else {}
+    )
+    return Response(
+        rendering.plotly_script_gzipped() if packed else rendering.plotly_script(),
+        mimetype="text/javascript",
+        headers=headers,
+    )

@@ -1,0 +1,260 @@
+"""The protocol form's fields, in the words of someone who has not read the manual."""
+
+from dataclasses import dataclass, field
+
+from monitor.stats.categories import CATEGORIES
+
+
+@dataclass(frozen=True)
+class Field:
+    key: str
+    label: str
+    kind: str = "text"
+    """text, column, columns, value, values, number, flag or choice: how `protocol_form` reads it."""
+    help: str = ""
+    choices: dict[str, str] = field(default_factory=dict)
+    """For a choice, the only ones; otherwise suggestions."""
+    tests: tuple[str, ...] = ()
+    """The tests that have this field, if not all do."""
+    advanced: bool = False
+
+
+TESTS = {
+    "two-sample": "Two groups differ in their means",
+    "paired": "Two measurements of the same people differ",
+    "one-sample": "A mean differs from a fixed value",
+    "correlation": "Two measurements are correlated",
+    "regression": "One measurement predicts another (a slope)",
+    "contrast": "A weighted comparison of several means (a contrast or interaction)",
+    "proportion": "A rate differs from a fixed value",
+    "two-proportions": "Two groups differ in their rates",
+    "estimate": "An effect in a model that we fit ourselves",
+}
+_SCALED = ("one-sample", "paired", "two-sample", "contrast", "regression")
+_BINARY, _TWO_GROUPS, _ADJUSTED = (
+    ("proportion", "two-proportions"),
+    ("two-sample", "two-proportions"),
+    ("two-sample", "regression"),
+)
+_UPPER = {"4": "the usual choice"} | {
+    str(least): f"{name} evidence" for name, least in CATEGORIES.items() if least > 1
+}
+
+GENERAL = [
+    Field("title", "Title"),
+    Field(
+        "blind",
+        "Who is blind to the evidence",
+        "choice",
+        "Collectors always are. The blind see only n, and whether to stop.",
+        {
+            "": "Only collectors",
+            "true": "Everyone, until the experiment is closed",
+            "owner": "Owners too; an independent analyst sees",
+            "analyst": "Analysts too; owners see",
+        },
+    ),
+    Field("description", "Description", advanced=True),
+    Field("credible_level", "Level of credible intervals", "number", "The default is 0.95.", advanced=True),
+    Field("simulated", "The data are simulated", "flag", advanced=True),
+]
+DATA = [
+    Field(
+        "id",
+        "Column that identifies a participant",
+        "columns",
+        "Use @file if each file is one participant, or @row if each row is.",
+    ),
+    Field(
+        "missing",
+        "Codes for a missing answer",
+        "values",
+        "Such as -9. Empty cells, NA and the like count already.",
+    ),
+    Field(
+        "min_rows",
+        "Rows that make a participant complete",
+        "number",
+        "For trial files; counted after the filters below.",
+    ),
+    Field("sessions", "A participant may have several trial files", "flag", advanced=True),
+    Field("order_by", "Order each batch by", "column", "The default is the file's own order.", advanced=True),
+    Field("later", "Columns that only come in later files", "columns", advanced=True),
+    Field(
+        "decimal",
+        "Decimal mark",
+        "choice",
+        choices={"": "Find it", ".": "Point", ",": "Comma"},
+        advanced=True,
+    ),
+    Field(
+        "day_first",
+        "Dates",
+        "choice",
+        choices={"": "Find their order", "true": "Day first", "false": "Month first"},
+        advanced=True,
+    ),
+    Field("encoding", "Text encoding", advanced=True),
+    Field("label_rows", "Rows to skip under the header", "number", advanced=True),
+    Field("columns", "Column names, if the file has none", "columns", advanced=True),
+    Field("sheet", "Sheet of a workbook", advanced=True),
+]
+MEASURE = [
+    Field("name", "Name of the measure"),
+    Field(
+        "statistic",
+        "It is the",
+        "choice",
+        choices={name: name for name in ("mean", "median", "sum", "count")},
+    ),
+    Field(
+        "sources",
+        "Of",
+        "columns",
+        "One column, over trials; or a questionnaire's items, with commas between.",
+    ),
+    Field("log", "Take logs first", "flag", advanced=True),
+    Field("trim_sd", "Trim beyond this many SDs", "number", advanced=True),
+    Field("reverse", "Items to reverse", "columns", "Each needs a valid range.", advanced=True),
+    Field("min_items", "Fewest items or trials", "number", advanced=True),
+    Field("scale", "Treat a single column as one item, not as trials", "flag", advanced=True),
+]
+HYPOTHESIS = [
+    Field("test", "What do you want to test?", "choice", choices=TESTS),
+    Field("outcome", "Outcome", "column", tests=(*_SCALED, *_BINARY)),
+    Field("minus", "Minus", "column", "The effect is the outcome minus this.", tests=("paired",)),
+    Field("against", "Fixed value", "number", "The default is 0.", tests=("one-sample",)),
+    Field("predictor", "Predictor", "column", tests=("regression",)),
+    Field("x", "First measurement", "column", tests=("correlation",)),
+    Field("y", "Second measurement", "column", tests=("correlation",)),
+    Field("group", "Column with the group", "columns", tests=(*_TWO_GROUPS, "contrast")),
+    Field(
+        "first",
+        "First group",
+        "value",
+        "The effect is the first group against the second.",
+        tests=_TWO_GROUPS,
+    ),
+    Field("second", "Second group", "value", tests=_TWO_GROUPS),
+    Field("success", "What counts as success", "values", "The default is 1, true or yes.", tests=_BINARY),
+    Field("failure", "What counts as failure", "values", tests=_BINARY),
+    *(
+        Field(key, f"Column with {what}", "column", tests=("estimate",))
+        for key, what in {
+            "estimate": "the estimate",
+            "se": "its standard error",
+            "n": "the sample size",
+            "df": "its degrees of freedom",
+        }.items()
+    ),
+    Field(
+        "direction",
+        "Direction",
+        "choice",
+        choices={
+            "": "Either (two-sided)",
+            "greater": "Positive: first is greater",
+            "less": "Negative: first is less",
+        },
+    ),
+    Field(
+        "scale",
+        "Units of the effect",
+        "choice",
+        choices={
+            "": "Standard deviations, with the default prior",
+            "standardized": "Standard deviations, with my prior",
+            "raw": "The outcome's own units, with my prior",
+        },
+        tests=_SCALED,
+    ),
+    Field("prior", "Prior", help="Leave empty for the default, or write one like normal(0, 0.5)."),
+    Field("name", "Name of the hypothesis", advanced=True),
+    Field("covariates", "Covariates (numbers)", "columns", tests=_ADJUSTED, advanced=True),
+    Field("factors", "Factors (categories) to adjust for", "columns", tests=_ADJUSTED, advanced=True),
+    Field("null", "Null hypothesis", help="Such as point(0.3), or a rival theory's prior.", advanced=True),
+    Field("null_interval", "Or a null interval", "values", "Such as -0.1, 0.1.", advanced=True),
+    Field("estimation_prior", "Prior for estimation", advanced=True),
+    Field("prior_odds", "Prior odds of the alternative", "number", advanced=True),
+    Field(
+        "likelihood",
+        "Likelihood on the raw scale",
+        "choice",
+        choices={"": "t", "normal": "Normal", "berry": "Normal, corrected for small n"},
+        tests=_SCALED,
+        advanced=True,
+    ),
+    Field("watched", "Watch it, but do not stop for it", "flag", advanced=True),
+]
+JUDGEMENTS = [
+    Field("most_likely", "The effect that I most expect", "number"),
+    Field("chance_below_zero", "The chance that it is below zero", "number", "Such as 0.1."),
+    Field("largest", "Or: the largest effect that is plausible", "number"),
+]
+STOPPING = [
+    Field(
+        "upper",
+        "Stop for an effect when BF₁₀ reaches",
+        "value",
+        "The default is 4. Pick a category, or type false for never.",
+        _UPPER,
+    ),
+    Field(
+        "lower",
+        "Stop for the null when it falls to",
+        "value",
+        "The default is 1 over that.",
+        {f"1/{least}": words for least, words in _UPPER.items()},
+    ),
+    Field("min_n", "First look, at a total n of", "number", "The default is 20 for each group."),
+    Field("max_n", "Last look, at a total n of", "number"),
+    Field(
+        "every", "Look", "values", "After each batch by default; or give a step such as 10, or a list of n."
+    ),
+    Field("min_per_group", "Fewest in each group at a look", "number", advanced=True),
+    Field("width", "Also stop when the interval is this narrow", "number", advanced=True),
+    Field(
+        "require",
+        "With several hypotheses",
+        "choice",
+        choices={"": "All must be conclusive", "agree": "All must be conclusive, and agree"},
+        advanced=True,
+    ),
+]
+PLANNING = [
+    Field(
+        "smallest_effect",
+        "Smallest effect that matters",
+        "number",
+        "In the units of the effect, such as 0.3 SDs. It is used only to work out error rates.",
+    ),
+    Field("batch_size", "Observations in a typical batch", "number"),
+    Field("sd", "Expected SD, for effects in the outcome's own units", "number"),
+    Field("base_rate", "Expected rate in the second group, for two rates", "number"),
+    Field("predictor_sd", "Expected SD of the predictor, for a slope in own units", "number", advanced=True),
+]
+OPERATORS = {
+    "is": "is",
+    "not": "is not",
+    "min": "is at least",
+    "max": "is at most",
+    "between": "is between",
+    "json": "meets (JSON)",
+}
+CONDITION = [
+    Field("column", "Column", "column"),
+    Field("operator", "Condition", "choice", choices=OPERATORS),
+    Field("value", "Value or values", "values"),
+    Field("blank", "Keep blanks", "flag"),
+]
+RECODING = [
+    Field("column", "Column", "column"),
+    Field("old", "This answer"),
+    Field("new", "Becomes", "value"),
+]
+RANGE = [
+    Field("column", "Column", "column"),
+    Field("low", "Lowest valid", "number"),
+    Field("high", "Highest valid", "number"),
+]
+WEIGHT = [Field("cell", "Column, or group"), Field("weight", "Weight", "value")]

@@ -1,0 +1,42 @@
+"""Waitress, set up with our limits."""
+
+import logging
+from typing import Any
+
+import waitress
+
+from monitor.errors import Refusal
+from monitor.services.context import Context
+from monitor.web import create_app
+from monitor.web.guards import LARGEST_UPLOAD
+
+_EVERYWHERE = ("0.0.0.0", "::")
+
+
+def listen(context: Context, host: str, port: int) -> Any:
+    proxy = context.settings.trusted_proxy
+    forwarding = (
+        {"trusted_proxy": proxy, "trusted_proxy_headers": "x-forwarded-for x-forwarded-proto"}
+        if proxy
+        else {}
+    )
+    logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # it warns whenever a request has to wait
+    try:
+        server: Any = waitress.create_server(
+            create_app(context, host),
+            host=host,
+            port=port,
+            threads=8,
+            connection_limit=400,
+            # Twice ours, so that a batch just too large gets our own message.
+            max_request_body_size=2 * LARGEST_UPLOAD,
+            ident="monitor",
+            **forwarding,
+        )
+    except (OSError, ValueError) as error:
+        raise Refusal(
+            f"Cannot listen on {host}, port {port}: {getattr(error, 'strerror', error)}. Try another --port."
+        ) from None
+    shown = "127.0.0.1" if host in _EVERYWHERE else f"[{host}]" if ":" in host else host
+    context.note_address(f"http://{shown}:{port or server.effective_port}")
+    return server

@@ -1,0 +1,59 @@
+// The protocol form: suggestions from the sample, and the prior and error rates beside it as it changes.
+"use strict";
+
+const designer = document.getElementById("designer");
+const preview = document.getElementById("preview");
+const levels = JSON.parse(designer.elements.sample.value || "{}").levels ?? {};
+const sampleColumns = [...document.getElementById("columns").options].map((option) => option.value);
+const options = (values) => values.map((value) => new Option("", value));
+
+function suggest() {
+  const measures = [...designer.querySelectorAll('[name^="data.measures."][name$=".name"]')].map((input) => input.value);
+  document.getElementById("columns").replaceChildren(...options([...measures.filter(Boolean), ...sampleColumns]));
+  const sources = { first: "group", second: "group", value: "column", old: "column", cell: "", success: "outcome", failure: "outcome" };
+  for (const input of designer.querySelectorAll("input[list]")) {
+    const [, prefix, key] = input.name.match(/^(.*?)([^.]+)$/);
+    const column = sources[key] && designer.elements[prefix + sources[key]]?.value;
+    if (column) input.list.replaceChildren(...options(Object.hasOwn(levels, column) ? levels[column] : []));
+  }
+}
+
+let changed = true;
+
+async function keepPreviewCurrent() {
+  for (; ; await pause(0.3)) {
+    if (!changed) continue;
+    changed = false;
+    preview.ariaBusy = "true";
+    const body = new URLSearchParams([...new FormData(designer)].filter(([, value]) => typeof value === "string"));
+    try {
+      fill(preview, parse(await (await fetch(designer.dataset.preview, { method: "POST", headers: FRAGMENT, body })).text()).body);
+    } catch {
+      preview.textContent = "The server did not answer. This will update with your next change.";
+    }
+    for (const link of preview.querySelectorAll("[data-label-of]")) {
+      link.textContent = document.getElementById(link.dataset.labelOf)?.labels[0].textContent ?? "";
+    }
+    preview.ariaBusy = "false";
+  }
+}
+
+designer.addEventListener("input", ({ target }) => {
+  if (target.dataset.submits && target.files.length) {
+    designer.requestSubmit(designer.querySelector(`button[value="${target.dataset.submits}"]`));
+  }
+  changed = true;
+  suggest();
+});
+
+for (const button of designer.querySelectorAll("[data-without-script]")) button.hidden = true;
+suggest();
+keepPreviewCurrent();
+
+// After a round trip to the server, go back to where the reader was.
+const place = designer.dataset.focus;
+const rows = document.getElementById(`rows-${place}`) ?? document.getElementById(`rows-${place.replace(/\.\d+$/, "")}`);
+const newest = rows && [...rows.querySelectorAll(":scope > .row-of-fields, :scope > .block")].pop();
+const resume = designer.querySelector('[aria-invalid="true"]') ?? (newest ?? rows)?.querySelector("input, select, button");
+resume?.focus();
+resume?.scrollIntoView({ block: "center" });

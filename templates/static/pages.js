@@ -1,0 +1,132 @@
+// Keeps a page up to date, and sends its forms without leaving it, so that nothing typed is lost.
+"use strict";
+
+const FRAGMENT = { "X-Fragment": "1" };
+const page = document.body.dataset;
+const shown = new Map(); // each live region's HTML as the server last sent it
+const pause = (seconds) => new Promise((resolve) => setTimeout(resolve, seconds * 1000));
+const parse = (html) => new DOMParser().parseFromString(html, "text/html");
+
+function fill(region, fresh) {
+  // A figure keeps its old plot, which Plotly then updates without a flicker.
+  const plots = new Map([...region.querySelectorAll("[data-figure]")].map((f) => [f.dataset.figure, f.querySelector(".plot")]));
+  for (const figure of fresh.querySelectorAll("[data-figure]")) {
+    const plot = plots.get(figure.dataset.figure);
+    if (plot) figure.querySelector(".plot").replaceWith(plot);
+    plots.delete(figure.dataset.figure);
+  }
+  plots.forEach((plot) => Plotly.purge(plot));
+  region.replaceChildren(...fresh.childNodes);
+  present(region);
+}
+
+async function get(url) {
+  const reply = await fetch(url, { headers: FRAGMENT });
+  if (!reply.ok) throw new Error(`The server answered ${reply.status}.`);
+  return reply.text();
+}
+
+async function refresh() {
+  const fresh = parse(await get(location.href));
+  for (const region of document.querySelectorAll("[data-live]")) {
+    const next = fresh.getElementById(region.id);
+    const typing = region.contains(document.activeElement) && document.activeElement.matches("input, select");
+    if (!next || typing || shown.get(region.id) === next.outerHTML) continue;
+    shown.set(region.id, next.outerHTML);
+    region.className = next.className;
+    fill(region, next);
+  }
+  page.head = fresh.body.dataset.head;
+}
+
+async function loadSlowParts() {
+  let loadedAt;
+  for (const regions = document.querySelectorAll("[data-source]"); regions.length; await pause(2)) {
+    if (loadedAt === page.head || document.hidden) continue;
+    try {
+      const head = page.head;
+      for (const region of regions) fill(region, parse(await get(region.dataset.source)).body);
+      loadedAt = head;
+    } catch {
+      await pause(10); // `follow` tells the reader
+    }
+  }
+}
+
+async function follow() {
+  // Some things, such as a stalled scheduler, change with no event; hence a refresh now and then regardless.
+  const every = Number(page.refreshSeconds ?? 20);
+  for (let second = 1; ; second++) {
+    await pause(1);
+    if (document.hidden) continue;
+    try {
+      if (second % every === 0 || (page.poll && (await get(page.poll)) !== page.head)) await refresh();
+      else if (!page.poll) continue;
+      document.getElementById("offline").hidden = true;
+    } catch {
+      document.getElementById("offline").hidden = false;
+    }
+  }
+}
+
+function showRelevantFields() {
+  for (const part of document.querySelectorAll("[data-when]")) {
+    const [name, values] = part.dataset.when.split("=");
+    part.hidden = !values.split("|").includes(part.closest("form").elements[name].value);
+    if ("omit" in part.dataset) part.querySelector("input").disabled = part.hidden;
+  }
+}
+
+function announce(answer) {
+  const close = Object.assign(document.createElement("button"), { textContent: "Dismiss", onclick: () => notice.replaceChildren() });
+  const notice = document.getElementById("notice");
+  notice.replaceChildren(...answer.childNodes, close);
+}
+
+document.addEventListener("submit", async (event) => {
+  const form = event.target;
+  if (!("send" in form.dataset)) return;
+  event.preventDefault();
+  if (form.ariaBusy === "true") return;
+  const outcome = form.querySelector(".outcome");
+  form.ariaBusy = "true";
+  try {
+    const reply = await fetch(form.getAttribute("action"), { method: "POST", headers: FRAGMENT, body: new FormData(form, event.submitter) });
+    const answer = parse(await reply.text()).body;
+    const finished = answer.querySelector("[data-finished]");
+    outcome.replaceChildren();
+    if (form.closest("[data-live]")) announce(answer); // the form itself may be about to go
+    else outcome.append(...answer.childNodes);
+    if (finished) {
+      const way = form.elements.way?.value;
+      form.reset();
+      if (way) form.elements.way.value = way;
+      document.activeElement.blur();
+      refresh().catch(() => {});
+    }
+  } catch {
+    outcome.innerHTML = '<p class="note bad">The server did not answer, or a chosen file has changed since. Choose it again, or just try once more.</p>';
+  } finally {
+    form.ariaBusy = "false";
+  }
+});
+
+document.addEventListener("input", ({ target }) => {
+  showRelevantFields();
+  // A preview stands for the data as they were, so it goes when they change.
+  if (target.form?.id === "add" && !target.closest(".outcome")) target.form.querySelector(".outcome").replaceChildren();
+});
+
+for (const zone of document.querySelectorAll(".drop")) {
+  zone.addEventListener("dragover", (event) => event.preventDefault());
+  zone.addEventListener("drop", (event) => {
+    event.preventDefault();
+    const input = zone.querySelector("input");
+    input.files = event.dataTransfer.files;
+    input.dispatchEvent(new Event("input", { bubbles: true }));
+  });
+}
+
+showRelevantFields();
+loadSlowParts();
+if (page.poll || page.refreshSeconds) follow();
