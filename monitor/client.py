@@ -32,11 +32,7 @@ class Client:
     """
 
     def __init__(self, url: str, token: str, *, retries: int = 7, timeout: float = 300) -> None:
-        if not (
-            url.startswith(("http://", "https://"))
-            and token.strip().isascii()
-            and token.strip().isprintable()
-        ):
+        if not (url.startswith(("http://", "https://")) and token.strip().isascii() and token.strip().isprintable()):
             raise Refusal("Give the server's URL, beginning with http:// or https://, and a token.")
         self._url = url.rstrip("/") + "/api/v1/experiments"
         self._authorization = {"Authorization": f"Bearer {token.strip()}"}
@@ -70,15 +66,11 @@ class Client:
         query += [(flag, "true") for flag, on in (("dry_run", dry_run), ("unattended", unattended)) if on]
         items = [data] if isinstance(data, str | os.PathLike) else data
         if isinstance(items, Sequence) and items and not isinstance(items[0], Mapping):
-            uploads = items if isinstance(items[0], Upload) else read_paths(items)
-            fields = [
-                ("folder" if upload.swept_up else "file", (upload.name, upload.data)) for upload in uploads
-            ]
+            uploads: Sequence[Any] = items if isinstance(items[0], Upload) else read_paths(items)
+            fields = [("folder" if upload.swept_up else "file", (upload.name, upload.data)) for upload in uploads]
             body, kind = urllib3.encode_multipart_formdata(fields)
         else:
-            columns = (
-                {str(name): list(data[name]) for name in data.columns} if hasattr(data, "columns") else data
-            )
+            columns = {str(name): list(data[name]) for name in data.columns} if hasattr(data, "columns") else data
             body, kind = json.dumps(columns, default=_plain).encode(), "application/json"
         return self._request(
             "POST", f"/{quote(self.experiment)}/batches?{urlencode(query)}", body, {"Content-Type": kind}
@@ -92,11 +84,7 @@ class Client:
     ) -> dict[str, Any]:
         try:
             reply = self._pool.request(
-                method,
-                self._url + path,
-                body,
-                headers={**self._authorization, **(headers or {})},
-                redirect=False,
+                method, self._url + path, body, headers={**self._authorization, **(headers or {})}, redirect=False
             )
         except urllib3.exceptions.HTTPError as error:
             raise Unreachable(
@@ -109,9 +97,7 @@ class Client:
         if not isinstance(answer, dict) or (reply.status >= 300 and "reason" not in answer):
             raise Refused(
                 reply.status,
-                {
-                    "reason": f"The answer ({reply.status}) is not Bayes Monitor's. Check the URL, and any proxy."
-                },
+                {"reason": f"The answer ({reply.status}) is not Bayes Monitor's. Check the URL, and any proxy."},
             )
         if reply.status >= 300:
             raise Refused(reply.status, answer)

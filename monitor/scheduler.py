@@ -45,9 +45,7 @@ class Scheduler:
         self._clock.start()
 
     def every(self, seconds: float, work: Callable[[], object]) -> None:
-        self._clock.add_job(
-            self._guarded, "interval", [work], seconds=seconds, next_run_time=datetime.now(UTC)
-        )
+        self._clock.add_job(self._guarded, "interval", [work], seconds=seconds, next_run_time=datetime.now(UTC))
 
     def stop(self) -> None:
         """Lets the work in hand finish."""
@@ -91,9 +89,7 @@ class Scheduler:
             return False
         except Exception as error:
             log.error(
-                "%s in the scheduler\n%s",
-                type(error).__name__,
-                "".join(traceback.format_tb(error.__traceback__)),
+                "%s in the scheduler\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__))
             )
             return False
         return True
@@ -104,9 +100,5 @@ def run_once(context: Context) -> bool:
     outcomes = [analyses.catch_up(context, name) for name in analyses.waiting(context, even_if_leased=True)]
     deliveries.queue_silences(context)
     with futures.ThreadPoolExecutor(_THREADS["delivery"]) as pool:
-        list(
-            pool.map(
-                partial(deliveries.attempt, context), [alert_id for alert_id, _ in deliveries.due(context)]
-            )
-        )
+        list(pool.map(partial(deliveries.attempt, context), [alert_id for alert_id, _ in deliveries.due(context)]))
     return all(outcomes)

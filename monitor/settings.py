@@ -22,9 +22,7 @@ def sqlite_url(path: Path) -> str:
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="MONITOR_", env_ignore_empty=True)
 
-    database_url: SecretStr = Field(
-        default_factory=lambda: SecretStr(sqlite_url(data_folder() / "monitor.db"))
-    )
+    database_url: SecretStr = Field(default_factory=lambda: SecretStr(sqlite_url(data_folder() / "monitor.db")))
     base_url: str | None = None
     smtp_url: SecretStr | None = None
     mail_from: str | None = None

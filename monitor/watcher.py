@@ -29,13 +29,7 @@ class Watcher:
         settle_seconds: float,
     ) -> None:
         """`memory` is a file of what has been dealt with. Without it a restart would bring back withdrawn batches."""
-        self._folder, self._memory, self._send, self._say, self._settle = (
-            folder,
-            memory,
-            send,
-            say,
-            settle_seconds,
-        )
+        self._folder, self._memory, self._send, self._say, self._settle = (folder, memory, send, say, settle_seconds)
         self._done: dict[str, str] = json.loads(memory.read_text("utf-8")) if memory.exists() else {}
         self._seen: dict[str, tuple[tuple[int, int], float]] = {}
         self._checked: dict[str, tuple[int, int]] = {}
@@ -50,9 +44,7 @@ class Watcher:
             if time.monotonic() - since < self._settle:
                 continue
             try:
-                with suppress(
-                    PermissionError, FileNotFoundError
-                ):  # Windows locks a file that is open for writing
+                with suppress(PermissionError, FileNotFoundError):  # Windows locks a file that is open for writing
                     if self._deal_with(name, waiting[name], stamp):
                         self._checked[name] = stamp
             except TryLater as outage:

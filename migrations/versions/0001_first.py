@@ -24,19 +24,13 @@ def forbid_changes() -> None:
     postgresql = op.get_bind().dialect.name == "postgresql"
     if postgresql:
         op.execute(
-            f"CREATE FUNCTION append_only() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE EXCEPTION '{REFUSAL}'; END $$"
+            f"CREATE FUNCTION append_only() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE EXCEPTION '{REFUSAL}';"
+            " END $$"
         )
-    action = (
-        "EXECUTE FUNCTION append_only()" if postgresql else f"BEGIN SELECT RAISE(ABORT, '{REFUSAL}'); END"
-    )
+    action = "EXECUTE FUNCTION append_only()" if postgresql else f"BEGIN SELECT RAISE(ABORT, '{REFUSAL}'); END"
     # The one update that a detail or a revision allows is its erasure.
     unless_erasing = "WHEN (NEW.salt IS NOT NULL OR OLD.salt IS NULL)"
-    for table, when in {
-        "event": "",
-        "tombstone": "",
-        "detail": unless_erasing,
-        "revision": unless_erasing,
-    }.items():
+    for table, when in {"event": "", "tombstone": "", "detail": unless_erasing, "revision": unless_erasing}.items():
         op.execute(f"CREATE TRIGGER {table}_update BEFORE UPDATE ON {table} FOR EACH ROW {when} {action}")
         op.execute(f"CREATE TRIGGER {table}_delete BEFORE DELETE ON {table} FOR EACH ROW {action}")
         if postgresql:
@@ -124,9 +118,7 @@ def create_tables() -> None:
         sa.ForeignKeyConstraint(["experiment_id"], ["experiment.id"], name="fk_event_experiment_id"),
         sa.PrimaryKeyConstraint("experiment_id", "number", name="pk_event"),
     )
-    op.create_index(
-        "ix_event_experiment_id_kind_number", "event", ["experiment_id", "kind", "number"], unique=False
-    )
+    op.create_index("ix_event_experiment_id_kind_number", "event", ["experiment_id", "kind", "number"], unique=False)
     op.create_table(
         "membership",
         sa.Column("account_id", sa.Integer(), nullable=False),
@@ -168,9 +160,7 @@ def create_tables() -> None:
         sa.Column("salt", sa.Text(), nullable=True),
         sa.Column("content", sa.Text(), nullable=True),
         sa.ForeignKeyConstraint(
-            ["experiment_id", "event"],
-            ["event.experiment_id", "event.number"],
-            name="fk_detail_experiment_id_event",
+            ["experiment_id", "event"], ["event.experiment_id", "event.number"], name="fk_detail_experiment_id_event"
         ),
         sa.PrimaryKeyConstraint("experiment_id", "event", "part", name="pk_detail"),
     )
@@ -187,9 +177,7 @@ def create_tables() -> None:
         sa.Column("error", sa.Text(), nullable=True),
         sa.ForeignKeyConstraint(["channel_id"], ["channel.id"], name="fk_outbox_channel_id"),
         sa.ForeignKeyConstraint(
-            ["experiment_id", "event"],
-            ["event.experiment_id", "event.number"],
-            name="fk_outbox_experiment_id_event",
+            ["experiment_id", "event"], ["event.experiment_id", "event.number"], name="fk_outbox_experiment_id_event"
         ),
         sa.PrimaryKeyConstraint("id", name="pk_outbox"),
     )
@@ -206,15 +194,10 @@ def create_tables() -> None:
         sa.Column("salt", sa.Text(), nullable=True),
         sa.Column("seal", sa.Text(), nullable=True),
         sa.ForeignKeyConstraint(
-            ["experiment_id", "event"],
-            ["event.experiment_id", "event.number"],
-            name="fk_revision_experiment_id_event",
+            ["experiment_id", "event"], ["event.experiment_id", "event.number"], name="fk_revision_experiment_id_event"
         ),
         sa.PrimaryKeyConstraint("experiment_id", "event", "position", name="pk_revision"),
     )
     op.create_index(
-        "ix_revision_experiment_id_subject_event",
-        "revision",
-        ["experiment_id", "subject", "event"],
-        unique=False,
+        "ix_revision_experiment_id_subject_event", "revision", ["experiment_id", "subject", "event"], unique=False
     )

@@ -49,11 +49,7 @@ class Teams(OverHttp):
             ],
             "actions": [{"type": "Action.OpenUrl", "title": "Open the experiment", "url": alert.link}],
         }
-        attachment = {
-            "contentType": "application/vnd.microsoft.card.adaptive",
-            "contentUrl": None,
-            "content": card,
-        }
+        attachment = {"contentType": "application/vnd.microsoft.card.adaptive", "contentUrl": None, "content": card}
         post(
             target,
             json.dumps({"type": "message", "attachments": [attachment]}, ensure_ascii=False).encode(),

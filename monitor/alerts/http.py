@@ -52,9 +52,7 @@ def post(target: str, body: bytes, headers: Mapping[str, str], settings: Setting
 def is_public(address: str) -> bool:
     ip = ipaddress.ip_address(address)
     if isinstance(ip, ipaddress.IPv6Address):
-        embedded = (
-            ipaddress.IPv4Address(int(ip) & 0xFFFF_FFFF) if ip in _NAT64 else ip.ipv4_mapped or ip.sixtofour
-        )
+        embedded = ipaddress.IPv4Address(int(ip) & 0xFFFF_FFFF) if ip in _NAT64 else ip.ipv4_mapped or ip.sixtofour
         if ip.is_site_local:
             return False
         ip = embedded or ip
@@ -72,16 +70,12 @@ def _parsed(target: str) -> Url:
 def _addresses(url: Url, settings: Settings) -> list[str]:
     host = (url.host or "").strip("[]")
     try:
-        found = list(
-            dict.fromkeys(str(info[4][0]) for info in socket.getaddrinfo(host, None, type=socket.SOCK_STREAM))
-        )
+        found = list(dict.fromkeys(str(info[4][0]) for info in socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)))
     except UnicodeError:
         raise Refusal("That URL has no valid host name.") from None
     listed = settings.allowed_hosts
     if host not in listed and not all(is_public(address) or address in listed for address in found):
-        raise Refusal(
-            f"{host} is a private address. The operator can allow it in MONITOR_WEBHOOK_ALLOW_HOSTS."
-        )
+        raise Refusal(f"{host} is a private address. The operator can allow it in MONITOR_WEBHOOK_ALLOW_HOSTS.")
     return found
 
 
@@ -93,13 +87,8 @@ def _post_to(address: str, url: Url, body: bytes, headers: Mapping[str, str], se
         connection = HTTPSConnection(
             address, url.port or 443, timeout=seconds, server_hostname=name, ssl_context=_tls()
         )
-    common = make_headers(
-        user_agent=f"bayes-monitor/{__version__}", basic_auth=url.auth and unquote(url.auth)
-    )
-    common |= {
-        "Host": url.netloc.rpartition("@")[2] if url.netloc else "",
-        "Content-Type": "application/json",
-    }
+    common = make_headers(user_agent=f"bayes-monitor/{__version__}", basic_auth=url.auth and unquote(url.auth))
+    common |= {"Host": url.netloc.rpartition("@")[2] if url.netloc else "", "Content-Type": "application/json"}
     with closing(connection), deadline(seconds, lambda: connection.sock):
         connection.request("POST", url.request_uri, body, common | dict(headers), preload_content=False)
         with closing(connection.getresponse()) as reply:
@@ -108,9 +97,7 @@ def _post_to(address: str, url: Url, body: bytes, headers: Mapping[str, str], se
         retry_after = 0.0
         with suppress(InvalidHeader, OverflowError, ValueError):
             retry_after = Retry().parse_retry_after(wait)
-        raise Undelivered(
-            f"The receiver answered {status}.", permanent=status == 410, retry_after=retry_after
-        )
+        raise Undelivered(f"The receiver answered {status}.", permanent=status == 410, retry_after=retry_after)
 
 
 @cache

@@ -38,9 +38,7 @@ class Mail(Transport):
         except smtplib.SMTPRecipientsRefused as error:
             code = next(iter(error.recipients.values()))[0]
             # Only "no such mailbox" is final. Other refusals, such as to relay, the operator can mend.
-            raise Undelivered(
-                f"The mail server refused the address ({code}).", permanent=code in (551, 553)
-            ) from None
+            raise Undelivered(f"The mail server refused the address ({code}).", permanent=code in (551, 553)) from None
         except smtplib.SMTPResponseException as error:
             raise Undelivered(f"The mail server answered {error.smtp_code}.") from None
         except smtplib.SMTPNotSupportedError:
@@ -57,12 +55,7 @@ def _server(settings: Settings) -> SplitResult:
     check_address(parseaddr(settings.mail_from)[1] or settings.mail_from)
     with suppress(ValueError):
         url = urlsplit(settings.smtp_url.get_secret_value())
-        if (
-            url.scheme in ("smtp", "smtps")
-            and url.hostname
-            and url.port != 0
-            and url.query in ("", "tls=off")
-        ):
+        if url.scheme in ("smtp", "smtps") and url.hostname and url.port != 0 and url.query in ("", "tls=off"):
             return url
     raise Refusal("MONITOR_SMTP_URL must be like smtp://user:password@host:587 or smtps://host.")
 
@@ -83,10 +76,7 @@ def _message(alert: Alert, sender: str, recipient: str) -> EmailMessage:
 
 
 def _deliver(url: SplitResult, message: EmailMessage, seconds: float) -> None:
-    host, tls = (
-        url.hostname or "",
-        ssl.create_default_context(),
-    )  # smtplib's own default checks no certificate
+    host, tls = (url.hostname or "", ssl.create_default_context())  # smtplib's own default checks no certificate
     if url.scheme == "smtps":
         smtp: smtplib.SMTP = smtplib.SMTP_SSL(host, url.port or 465, timeout=seconds / 2, context=tls)
     else:

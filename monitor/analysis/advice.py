@@ -15,15 +15,10 @@ _FAR = 50  # a slip between seconds and milliseconds gives about 1,000
 
 
 def on_protocol(protocol: Protocol) -> list[str]:
-    notes = [
-        f"The pattern {key!r} matches no column that the protocol uses."
-        for key in protocol.columns.idle_patterns
-    ]
+    notes = [f"The pattern {key!r} matches no column that the protocol uses." for key in protocol.columns.idle_patterns]
     every, least = protocol.stopping.every, protocol.stopping.least_n(protocol.lead.group_count)
     if isinstance(every, list) and every[0] < least:
-        notes.append(
-            f"There is no look before min_n ({least}), so the one listed at {every[0]} will not take place."
-        )
+        notes.append(f"There is no look before min_n ({least}), so the one listed at {every[0]} will not take place.")
     if not any(hypothesis.decides for hypothesis in protocol.hypotheses):
         notes.append("No hypothesis decides, so only max_n or closing the experiment can stop it.")
     return notes
@@ -33,16 +28,12 @@ def on_units(hypothesis: Hypothesis, n: int, se: float | None) -> list[str]:
     """A raw prior far from the outcome's spread is usually in other units. No figure is given: the blind see it."""
     prior = hypothesis.comparison.prior
     size = max(prior.scale or 0, abs(prior.centre - hypothesis.comparison.origin))
-    if (
-        se is None
-        or n < _ENOUGH_TO_TELL
-        or not size
-        or 1 / _FAR <= (ratio := size / (se * math.sqrt(n))) <= _FAR
-    ):
+    if se is None or n < _ENOUGH_TO_TELL or not size or 1 / _FAR <= (ratio := size / (se * math.sqrt(n))) <= _FAR:
         return []
     side = "wider" if ratio > 1 else "narrower"
     return [
-        f"The prior of {hypothesis.name!r}, {prior.spelt()}, is far {side} than the data's spread. Check that both are in the same units."
+        f"The prior of {hypothesis.name!r}, {prior.spelt()}, is far {side} than the data's spread. Check that both are"
+        " in the same units."
     ]
 
 

@@ -42,10 +42,7 @@ def of_combination(result: Combined) -> Json:
 
 
 def of_robustness(result: Robustness) -> Json:
-    return {
-        name: list(value) if isinstance(value, tuple) else _plain(value)
-        for name, value in vars(result).items()
-    }
+    return {name: list(value) if isinstance(value, tuple) else _plain(value) for name, value in vars(result).items()}
 
 
 def _of_result(result: Result) -> Json:

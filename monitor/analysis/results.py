@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from monitor.analysis import advice, thinning
 from monitor.analysis.designs.base import GAP_REASONS, Gap
 from monitor.analysis.rule import H0, H1, Rule
@@ -39,9 +41,7 @@ def describe(protocol: Protocol, state: State, *, trajectories: bool = True) -> 
         "decision_holds": decision and decision.holds,
         "decided_after_change": decision and decision.after_change,
         "changes": [vars(change) for change in state.changes],
-        "hypotheses": [
-            _hypothesis(protocol, hypothesis, state, trajectories) for hypothesis in protocol.hypotheses
-        ],
+        "hypotheses": [_hypothesis(protocol, hypothesis, state, trajectories) for hypothesis in protocol.hypotheses],
     }
 
 
@@ -67,12 +67,10 @@ def _hypothesis(protocol: Protocol, hypothesis: Hypothesis, state: State, trajec
     name, decision = hypothesis.name, state.decision
     track = state.tracks.get(name, Track())
     verdict = decision and decision.verdicts.get(name)
-    at_decision = None
+    at_decision: Json | None = None
     if decision and verdict:
         point = (decision.points or {}).get(name) or Point(decision.n[name], reason="erased")
-        at_decision = _point(hypothesis, point) | {
-            "log_bf10_without_change": (decision.without_change or {}).get(name)
-        }
+        at_decision = _point(hypothesis, point) | {"log_bf10_without_change": (decision.without_change or {}).get(name)}
     now, side = track.latest.log_bf10, {"h1": H1, "h0": H0}.get(verdict or "")
     overrun = max(track.latest.n - at_decision["n"], 0) if at_decision else 0
     return {
@@ -83,7 +81,7 @@ def _hypothesis(protocol: Protocol, hypothesis: Hypothesis, state: State, trajec
         **_point(hypothesis, track.latest),
         "at_decision": at_decision,
         "overrun": overrun,
-        "overrun_disagrees": bool(overrun and side and now is not None and Rule(protocol).zones(now) != side),
+        "overrun_disagrees": bool(overrun and side and now is not None and Rule(protocol).zones(np.array(now)) != side),
         "flow": _flow(track),
         "warnings": advice.on_units(hypothesis, track.latest.n, (track.latest.summary or {}).get("se")),
         **({"trajectory": _trajectory(track)} if trajectories else {}),

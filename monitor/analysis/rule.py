@@ -30,9 +30,7 @@ class Rule:
         if isinstance(every, list):
             count = np.searchsorted([look for look in every if look >= self.first_n], capped, side="right")
         else:
-            count = (
-                np.zeros_like(n) if self.every_batch else np.maximum((capped - self.first_n) // every + 1, 0)
-            )
+            count = np.zeros_like(n) if self.every_batch else np.maximum((capped - self.first_n) // every + 1, 0)
         return count + self.is_last(n)
 
     def is_last(self, n: Ints) -> Bools:
@@ -45,15 +43,11 @@ class Rule:
 
     def zones(self, log_bf10: Floats) -> Codes:
         """Which threshold each Bayes factor has reached. NaN reaches neither."""
-        return (log_bf10 >= self.log_upper - TIE) * np.int8(H1) + (
-            log_bf10 <= self.log_lower + TIE
-        ) * np.int8(H0)
+        return (log_bf10 >= self.log_upper - TIE) * np.int8(H1) + (log_bf10 <= self.log_lower + TIE) * np.int8(H0)
 
     def verdicts(self, zones: Codes, ready: Bools, width: Floats | None) -> Codes:
         if width is not None and self.stopping.width:
-            zones = np.where(
-                (zones == INCONCLUSIVE) & (width <= self.stopping.width), np.int8(PRECISE), zones
-            )
+            zones = np.where((zones == INCONCLUSIVE) & (width <= self.stopping.width), np.int8(PRECISE), zones)
         return zones * ready
 
     def stops(self, deciding: Sequence[Codes], last: Bools) -> Bools:

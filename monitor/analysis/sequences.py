@@ -35,9 +35,7 @@ class Arrivals:
 def appended(protocol: Protocol, revisions: Sequence[Revision]) -> list[Arrivals] | None:
     """What the revisions add at the end; None if they change the past, which must then be redrawn."""
     observer, arrivals = Observer(protocol), [Arrivals() for _ in protocol.hypotheses]
-    for place, (_, record, previous) in enumerate(
-        tracked(revisions, "Analysing", len(revisions)), -len(revisions)
-    ):
+    for place, (_, record, previous) in enumerate(tracked(revisions, "Analysing", len(revisions)), -len(revisions)):
         if "corrected" in record or "cells" not in record:
             return None
         standings = observer.observe(record).standings
@@ -45,9 +43,7 @@ def appended(protocol: Protocol, revisions: Sequence[Revision]) -> list[Arrivals
             for arrived, standing in zip(arrivals, standings, strict=True):
                 arrived.add(place, standing)
             continue
-        for arrived, now, before in zip(
-            arrivals, standings, observer.observe(previous).standings, strict=True
-        ):
+        for arrived, now, before in zip(arrivals, standings, observer.observe(previous).standings, strict=True):
             if now == before:
                 continue
             if before.status != AWAITING and ANALYSED in (now.status, before.status):

@@ -43,7 +43,7 @@ class Step:
 
 def advance(state: State, event: Input) -> Step:
     protocol, rule = event.protocol, Rule(event.protocol)
-    lead = protocol.hypotheses.index(protocol.lead)
+    lead = [hypothesis.name for hypothesis in protocol.hypotheses].index(protocol.lead.name)
     before = [state.tracks.get(hypothesis.name, Track()) for hypothesis in protocol.hypotheses]
     arrivals = None if event.kind in ("amendment", "erasure") else appended(protocol, event.revisions)
     if redraw := arrivals is None:
@@ -62,9 +62,7 @@ def advance(state: State, event: Input) -> Step:
         decision = None
     elif decision is None:
         places, last = _looks(rule, event, traces[lead], arrivals, lead, before[lead].latest.n, redraw)
-        looked = [
-            np.searchsorted(np.array(arrived.places, int), places, side="right") for arrived in arrivals
-        ]
+        looked = [np.searchsorted(np.array(arrived.places, int), places, side="right") for arrived in arrivals]
         stop = judge.first_stop(looked, last)
         if stop is not None:
             looked = [points[: stop + 1] for points in looked]
@@ -84,8 +82,7 @@ def advance(state: State, event: Input) -> Step:
         if redraw and event.kind != "erasure":
             marks[
                 np.isin(
-                    trace.n,
-                    [n for n, mark in zip(old.plot.n, old.plot.marks, strict=True) if mark & thinning.LOOK],
+                    trace.n, [n for n, mark in zip(old.plot.n, old.plot.marks, strict=True) if mark & thinning.LOOK]
                 )
             ] = thinning.LOOK
         marks[points] = thinning.LOOK
@@ -99,11 +96,7 @@ def advance(state: State, event: Input) -> Step:
     was = state.decision
     lapsed = bool(was and was.holds and decision and not decision.holds)
     return Step(
-        State(tracks, decision, changes),
-        len(looked[lead]),
-        was is None and decision is not None,
-        lapsed,
-        traces,
+        State(tracks, decision, changes), len(looked[lead]), was is None and decision is not None, lapsed, traces
     )
 
 
@@ -154,9 +147,7 @@ class _Judge:
         for start in range(0, len(last), 4096):  # so that no posterior is computed far past the stop
             part = slice(start, start + 4096)
             pairs = zip(self.traces, looked, strict=True)
-            deciding = [
-                self.verdicts(trace, points[part]) for trace, points in pairs if trace.hypothesis.decides
-            ]
+            deciding = [self.verdicts(trace, points[part]) for trace, points in pairs if trace.hypothesis.decides]
             if (stops := self.rule.stops(deciding, last[part])).any():
                 return start + int(stops.argmax())
         return None
@@ -206,8 +197,4 @@ def _flow(hypothesis: Hypothesis, start: Track, arrived: Arrivals) -> dict[str, 
         name = hypothesis.groups.names[group] if hypothesis.groups and group is not None else NO_GROUP
         counts = flow.setdefault(status, {})
         counts[name] = counts.get(name, 0) + gained
-    return {
-        status: {g: n for g, n in counts.items() if n}
-        for status, counts in flow.items()
-        if any(counts.values())
-    }
+    return {status: {g: n for g, n in counts.items() if n} for status, counts in flow.items() if any(counts.values())}

@@ -1,6 +1,6 @@
 """One hypothesis's Bayes factor after each of a run of observations."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -44,12 +44,10 @@ class Trace:
             result[:, defined] = posterior_of(summary, self.hypothesis.comparison, level).interval
         return result
 
-    def point(self, at: int, interval: Sequence[Any]) -> Point:
+    def point(self, at: int, interval: Iterable[Any]) -> Point:
         if self.gap[at]:
             return Point(int(self.n[at]), reason=GAP_REASONS[Gap(self.gap[at])])
-        figures = {
-            name: None if values is None else float(values[at]) for name, values in vars(self.summary).items()
-        }
+        figures = {name: None if values is None else float(values[at]) for name, values in vars(self.summary).items()}
         return Point(int(self.n[at]), float(self.log_bf10[at]), None, list(map(float, interval)), figures)
 
 
@@ -61,11 +59,9 @@ def follow(hypothesis: Hypothesis, totals: Totals, groups: Sequence[int], entrie
             columns = design.sample_size(running), running.counts.min(axis=0), gap, *vars(summary).values()
             # Each run begins with the last point of the one before.
             parts.append(tuple(None if column is None else column[bool(parts) :] for column in columns))
-    n, smallest, gap, *figures = (
-        None if column[0] is None else np.concatenate(column) for column in zip(*parts, strict=True)
-    )
-    assert n is not None and smallest is not None and gap is not None
-    return Trace(hypothesis, n.astype(np.int64), smallest, gap, type(summary)(*figures), totals)
+    joined: list[Any] = [None if pieces[0] is None else np.concatenate(pieces) for pieces in zip(*parts, strict=True)]
+    n, smallest, gaps, *figures = joined
+    return Trace(hypothesis, n.astype(np.int64), smallest, gaps, type(summary)(*figures), totals)
 
 
 def standing_at(design: Design[Any], totals: Totals) -> Running:
@@ -75,9 +71,7 @@ def standing_at(design: Design[Any], totals: Totals) -> Running:
 def summary_at(hypothesis: Hypothesis, point: Point) -> Summary | None:
     if point.summary is None:
         return None
-    return hypothesis.summary_kind(
-        **{name: None if v is None else np.array([v]) for name, v in point.summary.items()}
-    )
+    return hypothesis.summary_kind(**{name: None if v is None else np.array([v]) for name, v in point.summary.items()})
 
 
 def _runs(
@@ -96,9 +90,7 @@ def _runs(
             return
 
 
-def _accumulate(
-    design: Design[Any], totals: Totals, groups: Ints, entries: Sequence[Entry]
-) -> tuple[Running, Totals]:
+def _accumulate(design: Design[Any], totals: Totals, groups: Ints, entries: Sequence[Entry]) -> tuple[Running, Totals]:
     levels, group_count = list(totals.levels), design.hypothesis.group_count
     x, magnitudes = design.variables(groups, entries, levels)
 
@@ -111,7 +103,7 @@ def _accumulate(
     arrived = member.cumsum(axis=1)
     counts = arrived + np.array(totals.counts or [0.0] * group_count)[:, None]
     if not design.stratified:
-        member, arrived = member.any(axis=0)[None], arrived.sum(axis=0)[None]
+        member, arrived = member.max(axis=0, keepdims=True), arrived.sum(axis=0, keepdims=True)
 
     strata = []
     for i, n in enumerate(counts[:, 0] if design.stratified else [counts[:, 0].sum()]):

@@ -54,7 +54,5 @@ for module in (data, experiments, people, record, server, statistics, watch):
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(
-                encoding="utf-8", errors="replace"
-            )  # a redirected stream on Windows is not UTF-8
+            stream.reconfigure(encoding="utf-8", errors="replace")  # a redirected stream on Windows is not UTF-8
     monitor()

@@ -72,7 +72,8 @@ def print_status(protocol: "Protocol | None", status: dict[str, Any]) -> None:
     for result in status["hypotheses"] if protocol else ():
         flow = result["flow"]
         say(
-            f"{result['name']}: {flow['received']:,} received, {flow['excluded']:,} excluded, {flow['awaiting']:,} incomplete, {flow['analysed']:,} analysed."
+            f"{result['name']}: {flow['received']:,} received, {flow['excluded']:,} excluded, {flow['awaiting']:,}"
+            f" incomplete, {flow['analysed']:,} analysed."
         )
         say(
             *(
@@ -108,10 +109,7 @@ def showing_progress() -> Iterator[None]:
     def show(stage: str, done: int, total: int | None) -> None:
         nonlocal due
         if time.monotonic() >= due:
-            line, due = (
-                f"{stage}: {done / total:.0%}" if total else f"{stage}: {done:,}",
-                time.monotonic() + interval,
-            )
+            line, due = (f"{stage}: {done / total:.0%}" if total else f"{stage}: {done:,}", time.monotonic() + interval)
             click.echo(f"{line:<40}\r" if terminal else line, err=True, nl=not terminal)
 
     token = progress.listener.set(show)

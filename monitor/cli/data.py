@@ -29,12 +29,7 @@ id_argument = click.argument("id_", metavar="ID")
 @click.option("--dry-run", is_flag=True, help="Show the receipt and store nothing.")
 @json_option
 def ingest(
-    name: str,
-    files: tuple[Path, ...],
-    reason: str | None,
-    constants: dict[str, str],
-    dry_run: bool,
-    as_json: bool,
+    name: str, files: tuple[Path, ...], reason: str | None, constants: dict[str, str], dry_run: bool, as_json: bool
 ) -> None:
     """Send files, folders or zips as one batch.
 
@@ -42,9 +37,7 @@ def ingest(
     """
     from monitor.services import batches
 
-    receipt = vars(
-        batches.ingest(*as_operator(), name, files, reason=reason, constants=constants, dry_run=dry_run)
-    )
+    receipt = vars(batches.ingest(*as_operator(), name, files, reason=reason, constants=constants, dry_run=dry_run))
     if as_json:
         print_json(receipt)
     else:

@@ -1,7 +1,7 @@
 """Making an experiment, changing its protocol, and seeing where it stands."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO
 
 import click
 
@@ -26,12 +26,9 @@ commands = click.Group()
 @commands.command()
 @click.argument("files", nargs=-1, required=True, type=EXISTING)
 @click.option(
-    "--output",
-    type=click.File("x", "utf-8", lazy=True),
-    default="-",
-    help="A new file to write, instead of printing.",
+    "--output", type=click.File("x", "utf-8", lazy=True), default="-", help="A new file to write, instead of printing."
 )
-def init(files: tuple[Path, ...], output: click.utils.LazyFile) -> None:
+def init(files: tuple[Path, ...], output: TextIO) -> None:
     """Draft a commented protocol from a data file.
 
     Example: monitor init export.csv --output protocol.toml
@@ -117,7 +114,8 @@ def list_() -> None:
 
     for protocol, status in overview(*as_operator()):
         say(
-            f"{status['name']:<24} n = {max(h['n'] for h in status['hypotheses']):<8,} {wording.headline(protocol, status)}"
+            f"{status['name']:<24} n = {max(h['n'] for h in status['hypotheses']):<8,}"
+            f" {wording.headline(protocol, status)}"
         )
 
 
@@ -137,10 +135,7 @@ def status(name: str, as_json: bool) -> None:
         print_json(found)
         return
     print_status(protocol, found)
-    say(
-        *["Newer data await analysis. `monitor serve` or `monitor worker --once` will do it."]
-        * found["pending"]
-    )
+    say(*["Newer data await analysis. `monitor serve` or `monitor worker --once` will do it."] * found["pending"])
 
 
 @commands.command()

@@ -16,9 +16,7 @@ def alert() -> None:
 @alert.command("add")
 @name_argument
 @click.option("--email", metavar="ADDRESS")
-@click.option(
-    "--webhook", metavar="URL", help="Signed as Standard Webhooks specifies; the secret is printed once."
-)
+@click.option("--webhook", metavar="URL", help="Signed as Standard Webhooks specifies; the secret is printed once.")
 @click.option("--slack", metavar="URL", help="An incoming webhook.")
 @click.option("--teams", metavar="URL", help="A Workflows webhook.")
 @click.option("--quiet-days", type=int, help="Also alert after this many days with no new data.")
@@ -52,7 +50,8 @@ def list_channels(name: str) -> None:
         say(*(f"channel {c['id']}: {c['kind']} {c['target']}" for c in view.channels()))
         say(
             *(
-                f"{d['at']} {d['kind']} to channel {d['channel_id']}: {d['status']}, attempts {d['attempts']}. {d['error'] or ''}"
+                f"{d['at']} {d['kind']} to channel {d['channel_id']}: {d['status']}, attempts {d['attempts']}."
+                f" {d['error'] or ''}"
                 for d in view.deliveries()
             )
         )
@@ -115,12 +114,7 @@ def list_tokens(name: str) -> None:
     from monitor.services.view import open_view
 
     with open_view(*as_operator(), name) as view:
-        say(
-            *(
-                f"{t['id']}: {t['kind']}, {t['role']}, made {t['created_at']} {t['label']}"
-                for t in view.tokens()
-            )
-        )
+        say(*(f"{t['id']}: {t['kind']}, {t['role']}, made {t['created_at']} {t['label']}" for t in view.tokens()))
 
 
 @token.command("revoke")
@@ -172,9 +166,7 @@ def list_members(name: str) -> None:
 @member.command("set")
 @name_argument
 @click.argument("email")
-@click.option(
-    "--role", type=click.Choice([*ROLES.choices, "none"]), required=True, help="none removes the member."
-)
+@click.option("--role", type=click.Choice([*ROLES.choices, "none"]), required=True, help="none removes the member.")
 def set_role(name: str, email: str, role: str) -> None:
     """Change a member's role.
 

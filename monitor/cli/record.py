@@ -30,16 +30,15 @@ def audit(name: str, as_json: bool) -> None:
     for event in trail:
         reason = f" Reason: {event.details['reason'] or '(erased)'}" if "reason" in event.details else ""
         say(
-            f"{event.number:>5} {event.at} {event.actor}: {events.sentence(event.kind, event.facts, event.details)}{reason}"
+            f"{event.number:>5} {event.at} {event.actor}:"
+            f" {events.sentence(event.kind, event.facts, event.details)}{reason}"
         )
     say(f"Chain head: {view.head}")
 
 
 @commands.command()
 @click.argument("target", required=False, metavar="[NAME | BUNDLE]")
-@click.option(
-    "--head", help="A chain head from an old alert, report or export, which the record must continue."
-)
+@click.option("--head", help="A chain head from an old alert, report or export, which the record must continue.")
 def verify(target: str | None, head: str | None) -> None:
     """Check the audit trail, and recompute every result. With no argument, check all experiments.
 

@@ -26,9 +26,7 @@ commands = click.Group()
 
 
 @commands.command()
-@click.option(
-    "--demo", is_flag=True, help="Add three simulated studies, in a throwaway database unless one is set."
-)
+@click.option("--demo", is_flag=True, help="Add three simulated studies, in a throwaway database unless one is set.")
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 @click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True)
 @click.option("--no-worker", is_flag=True, help="Leave the analyses and alerts to `monitor worker`.")
@@ -97,9 +95,7 @@ def _context() -> "Context":
     from monitor.services.context import Context
 
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
-    signal.signal(
-        signal.SIGTERM, signal.default_int_handler
-    )  # as Ctrl+C: finish the work in hand, then leave
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # as Ctrl+C: finish the work in hand, then leave
     return Context.open()
 
 

@@ -31,15 +31,9 @@ class Numbers(click.ParamType[Any]):
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         try:
-            return (
-                [float(part) for part in value.strip("[]").split(",")]
-                if value.startswith("[")
-                else float(value)
-            )
+            return [float(part) for part in value.strip("[]").split(",")] if value.startswith("[") else float(value)
         except ValueError:
-            self.fail(
-                f"{value!r} is not a number with a decimal point, or a list such as [1.5,2].", param, ctx
-            )
+            self.fail(f"{value!r} is not a number with a decimal point, or a list such as [1.5,2].", param, ctx)
 
 
 class TakesIntervals(click.Command):
@@ -85,11 +79,7 @@ _hypothesis_options = _with_options(
 @click.option("--prior-odds", type=float)
 @click.option("--level", type=float, help="Of the credible interval; the default is 0.95.")
 @click.option(
-    "--interval",
-    nargs=2,
-    type=float,
-    metavar="LOW HIGH",
-    help="Give the probability that the effect lies here.",
+    "--interval", nargs=2, type=float, metavar="LOW HIGH", help="Give the probability that the effect lies here."
 )
 @click.option("--robustness", is_flag=True, help="Vary the prior's scale.")
 @json_option
@@ -142,9 +132,7 @@ def prior(**judgements: float | None) -> None:
 @commands.command(cls=TakesIntervals)
 @click.argument("experiments", nargs=-1, metavar="[NAME[:HYPOTHESIS]]...")
 @click.option(
-    "--summaries",
-    type=FILE,
-    help='Instead, a JSON list of studies, each like {"summary": "t", "t": 2.1, "n1": 30}.',
+    "--summaries", type=FILE, help='Instead, a JSON list of studies, each like {"summary": "t", "t": 2.1, "n1": 30}.'
 )
 @_hypothesis_options
 @json_option
@@ -201,15 +189,16 @@ def analyze(protocol: Path, files: tuple[Path, ...], constants: dict[str, str], 
     "--effect",
     required=True,
     multiple=True,
-    help="The true effect: a number, or a distribution such as 'normal(0.5, 0.1)'. For several hypotheses, repeat as NAME=EFFECT.",
+    help=(
+        "The true effect: a number, or a distribution such as 'normal(0.5, 0.1)'. For several hypotheses, repeat as"
+        " NAME=EFFECT."
+    ),
 )
 @click.option("--runs", type=int, default=10_000, show_default=True)
 @click.option("--seed", type=int, default=1, show_default=True)
 @click.option("--power", type=float, help="Find the smallest max_n with this chance of a correct decision.")
 @click.option(
-    "--misleading",
-    type=float,
-    help="Find the mildest threshold that keeps misleading evidence under this rate.",
+    "--misleading", type=float, help="Find the mildest threshold that keeps misleading evidence under this rate."
 )
 @click.option("--max-n", type=int, help="Instead of the protocol's.")
 @click.option("--sd", type=float, help="On the raw scale: the SD of the outcome, or of the differences.")

@@ -22,9 +22,7 @@ Send = Callable[["Upload"], dict[str, Any]]
 @name_argument
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path))
 @click.option("--url", help="A server to send to. Without it, files go to this machine's database.")
-@click.option(
-    "--token", envvar="MONITOR_TOKEN", help="For --url. MONITOR_TOKEN keeps it out of the process list."
-)
+@click.option("--token", envvar="MONITOR_TOKEN", help="For --url. MONITOR_TOKEN keeps it out of the process list.")
 @set_option
 @click.option(
     "--settle",
@@ -37,13 +35,7 @@ Send = Callable[["Upload"], dict[str, Any]]
     "--once", is_flag=True, help="Send what is there, then exit; non-zero if anything was refused or is left."
 )
 def watch(
-    name: str,
-    folder: Path,
-    url: str | None,
-    token: str | None,
-    constants: dict[str, str],
-    settle: float,
-    once: bool,
+    name: str, folder: Path, url: str | None, token: str | None, constants: dict[str, str], settle: float, once: bool
 ) -> None:
     """Send each new or changed file in a folder as a batch.
 
@@ -54,9 +46,7 @@ def watch(
 
     destination, send = _to_server(name, url, token, constants) if url else _to_database(name, constants)
     memory = (
-        data_folder()
-        / "watched"
-        / f"{hashlib.sha256(f'{destination} {name} {folder}'.encode()).hexdigest()[:32]}.json"
+        data_folder() / "watched" / f"{hashlib.sha256(f'{destination} {name} {folder}'.encode()).hexdigest()[:32]}.json"
     )
     watcher = Watcher(folder, memory, lambda upload: " ".join(receipt_lines(send(upload))), say, settle)
     if once:
@@ -104,9 +94,7 @@ def _to_database(name: str, constants: dict[str, str]) -> tuple[str, Send]:
 
     context, actor = as_operator()
     with open_view(context, actor, name) as view:
-        first_event = view.trail(before=2)[
-            0
-        ].hash  # tells this experiment from a namesake in another database
+        first_event = view.trail(before=2)[0].hash  # tells this experiment from a namesake in another database
 
     def send(upload: "Upload") -> dict[str, Any]:
         try:

@@ -8,30 +8,32 @@ from monitor.stats.comparison import Comparison
 from monitor.stats.sensitivity import Robustness
 
 
-def in_words(
-    answer: Json, comparison: Comparison, interval: Sequence[float | None] | None = None
-) -> list[str]:
+def in_words(answer: Json, comparison: Comparison, interval: Sequence[float | None] | None = None) -> list[str]:
     value, posterior = answer["log_bf10"], answer["posterior"]
+    supposing = "With one effect shared by all studies, " if "product" in answer else ""
     lines = [
-        f"{'With one effect shared by all studies, ' * ('product' in answer)}{wording.bayes_factor(value, comparison)}.",
+        f"{supposing}{wording.bayes_factor(value, comparison)}.",
         wording.meaning(value, comparison),
-        f"The prior is {comparison.prior.spelt()}, {comparison.direction}. {wording.model_probability(answer['probability_h1'], comparison)}",
+        (
+            f"The prior is {comparison.prior.spelt()}, {comparison.direction}."
+            f" {wording.model_probability(answer['probability_h1'], comparison)}"
+        ),
         f"The {posterior['effect']} is {wording.interval(posterior, posterior['level'])}.",
     ]
     if "marginal_h1" in answer:
         lines.append(
-            f"The likelihood of the data is {answer['marginal_h1']:.4g} given the theory, and {answer['marginal_h0']:.4g} given the null."
+            f"The likelihood of the data is {answer['marginal_h1']:.4g} given the theory, and"
+            f" {answer['marginal_h0']:.4g} given the null."
         )
     if interval and (chances := answer.get("interval_probability")):
         low, high = ("any value" if end is None else f"{end:g}" for end in interval)
         before = "" if chances["prior"] is None else f"; before the data it was {chances['prior']:.3g}"
-        lines.append(
-            f"The probability that it lies between {low} and {high} is {chances['posterior']:.3g}{before}."
-        )
+        lines.append(f"The probability that it lies between {low} and {high} is {chances['posterior']:.3g}{before}.")
     if product := answer.get("product"):
         each = wording.listed([wording.big(one) for one in answer["each_log_bf10"]])
         lines.append(
-            f"The studies' own Bayes factors are {each}. Their product, {wording.big(product['log_bf10'])}, answers another question: {product['compares']}."
+            f"The studies' own Bayes factors are {each}. Their product, {wording.big(product['log_bf10'])}, answers"
+            f" another question: {product['compares']}."
         )
     return lines
 
@@ -52,6 +54,7 @@ def robustness(found: Robustness) -> str:
         "inconclusive": "stays between the thresholds",
     }
     return (
-        f"Of scales from {found.scales[0]:.3g} to {found.scales[-1]:.3g}, the Bayes factor {standing[found.verdict]} {stretch}; "
-        f"the stated scale is {found.stated_scale:.3g}. It is largest at {found.best_scale:.3g}, where BF₁₀ = {wording.big(found.best_log_bf10)}."
+        f"Of scales from {found.scales[0]:.3g} to {found.scales[-1]:.3g}, the Bayes factor {standing[found.verdict]}"
+        f" {stretch}; the stated scale is {found.stated_scale:.3g}. It is largest at {found.best_scale:.3g}, where BF₁₀"
+        f" = {wording.big(found.best_log_bf10)}."
     )

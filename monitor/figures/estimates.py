@@ -40,9 +40,7 @@ def posterior(found: Posterior) -> Json:
         if values is not None:
             table[name] = values.tolist()
             traces.append(line(table["effect"], table[name], name.capitalize(), colour, 2.2, dash))
-    return figure(
-        traces, titled(found.effect.capitalize(), zeroline=True, zerolinecolor=GREY), _DENSITY, table
-    )
+    return figure(traces, titled(found.effect.capitalize(), zeroline=True, zerolinecolor=GREY), _DENSITY, table)
 
 
 def rates(found: Sequence[Posterior], names: Sequence[str]) -> Json:
@@ -65,9 +63,7 @@ def prior(comparison: Comparison) -> Json | None:
     """As the alternative predicts it, cut by the direction."""
     if comparison.prior.scale is None:
         return None
-    axis, spans = (
-        (axes.RATE, (EVERYWHERE,)) if comparison.separate_rates else (comparison.axis, comparison.spans)
-    )
+    axis, spans = (axes.RATE, (EVERYWHERE,)) if comparison.separate_rates else (comparison.axis, comparison.spans)
     x, y = (values.tolist() for values in prior_curve(comparison.prior, axis, spans))
     trace = line(x, y, None, BLUE, 2.2, fill="tozeroy", fillcolor=_FILL)
     return figure(
@@ -86,8 +82,7 @@ def over_n(result: Json, effect: str, level: float, first_look: int) -> Json:
     settled = slice(sum(size < min(first_look, n[-1]) / 3 for size in n), None)
     low, high = min(lower[settled]), max(upper[settled])
     hover = [
-        f"n = {size:,}<br>{m:.3g} [{a:.3g}, {b:.3g}]"
-        for size, a, m, b in zip(n, lower, median, upper, strict=True)
+        f"n = {size:,}<br>{m:.3g} [{a:.3g}, {b:.3g}]" for size, a, m, b in zip(n, lower, median, upper, strict=True)
     ]
     traces = [
         line(n, lower, None, _FILL, 0),
@@ -108,9 +103,7 @@ def over_n(result: Json, effect: str, level: float, first_look: int) -> Json:
         zeroline=True,
         zerolinecolor=GREY,
     )
-    return figure(
-        traces, n_axis(n[-1], first_look), y, {"n": n, "lower": lower, "median": median, "upper": upper}
-    )
+    return figure(traces, n_axis(n[-1], first_look), y, {"n": n, "lower": lower, "median": median, "upper": upper})
 
 
 def scatter(x_name: str, y_name: str, x: Sequence[float], y: Sequence[float]) -> Json:
@@ -119,7 +112,7 @@ def scatter(x_name: str, y_name: str, x: Sequence[float], y: Sequence[float]) ->
 
 
 def boxes(name: str, samples: dict[str, list[float]], *, binary: bool = False) -> Json:
-    table = {
+    table: Json = {
         "group": [label for label, values in samples.items() for _ in values],
         name: [v for values in samples.values() for v in values],
     }
@@ -134,9 +127,7 @@ def boxes(name: str, samples: dict[str, list[float]], *, binary: bool = False) -
             "marker": {"color": BLUE},
             "hoverinfo": "y",
         }
-        return figure(
-            [bars], x, titled(f"Share of successes: {text(name)}", range=[0, 1], tickformat=".0%"), table
-        )
+        return figure([bars], x, titled(f"Share of successes: {text(name)}", range=[0, 1], tickformat=".0%"), table)
     points = {
         "type": "box",
         "boxpoints": "all",

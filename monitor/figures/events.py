@@ -26,12 +26,14 @@ def sentence(kind: str, facts: Json, details: Json) -> str:
             return f"Version {facts['version']} of the protocol, fingerprint {facts['fingerprint'][:12]}."
         case "amendment":
             shown = "after" if facts["evidence_shown"] else "before any"
-            return f"Amended to version {facts['version']}, fingerprint {facts['fingerprint'][:12]}, {shown} evidence had been shown."
+            return (
+                f"Amended to version {facts['version']}, fingerprint {facts['fingerprint'][:12]}, {shown} evidence had"
+                " been shown."
+            )
         case "batch":
             names = [file["name"] for file in (details.get("files") or {}).get("files", [])]
-            source = (
-                f" From {wording.listed(names) if len(names) <= 3 else wording.count(len(names), 'file')}."
-                * bool(names)
+            source = f" From {wording.listed(names) if len(names) <= 3 else wording.count(len(names), 'file')}." * bool(
+                names
             )
             return Receipt(facts["rows_read"], facts["rows"], facts["observations"]).sentence() + source
         case "refusal":
@@ -50,18 +52,20 @@ def sentence(kind: str, facts: Json, details: Json) -> str:
             return f"Stop at n = {facts['stopped_at']:,}{': ' * bool(verdicts)}{'; '.join(verdicts)}."
         case "alert":
             outcome = "delivered" if facts["delivered"] else "given up"
-            return f"The {facts['via']} alert of event {facts['about']} was {outcome} after {wording.count(facts['attempts'], 'attempt')}."
+            return (
+                f"The {facts['via']} alert of event {facts['about']} was {outcome} after"
+                f" {wording.count(facts['attempts'], 'attempt')}."
+            )
         case "channel":
-            return f"Channel {facts['channel']} ({details.get('target') or facts['via']}) was {'added' if facts['active'] else 'removed'}."
+            return (
+                f"Channel {facts['channel']} ({details.get('target') or facts['via']}) was"
+                f" {'added' if facts['active'] else 'removed'}."
+            )
         case "member":
             return f"{facts['email']}: {facts['was'] or 'no role'} → {facts['role'] or 'no role'}."
         case "token":
             what = f"{'Invitation' if facts.get('invitation') else 'Token'} {facts['token']}"
-            return (
-                f"{what} was made, for the role of {facts['role']}."
-                if facts["role"]
-                else f"{what} was revoked."
-            )
+            return f"{what} was made, for the role of {facts['role']}." if facts["role"] else f"{what} was revoked."
     return _FIXED[kind].format(**facts)
 
 

@@ -12,9 +12,7 @@ from monitor.stats.sensitivity import Robustness
 _MOST_MARKED_LOOKS = 80
 
 
-def trajectory(
-    protocol: Protocol, hypothesis: Hypothesis, result: Json, changes: list[Json], sign: int = 1
-) -> Json:
+def trajectory(protocol: Protocol, hypothesis: Hypothesis, result: Json, changes: list[Json], sign: int = 1) -> Json:
     path, then, stopping = result["trajectory"], result["at_decision"], protocol.stopping
     n, values = path["n"], path["log_bf10"]
     stopped = then["log_bf10"] if then else None
@@ -25,15 +23,11 @@ def trajectory(
         for size, v in zip(n, values, strict=True)
     ]
     cut = sum(size <= then["n"] for size in n) if then else len(n)
-    dots = {"mode": "lines+markers", "marker": {"size": 5}} if len(n) <= 12 else {}
-    traces = [
-        line(n[:cut], y[:cut], "Bayes factor", INK, 2.2, hovertext=hover[:cut], hoverinfo="text", **dots)
-    ]
+    dots: Json = {"mode": "lines+markers", "marker": {"size": 5}} if len(n) <= 12 else {}
+    traces = [line(n[:cut], y[:cut], "Bayes factor", INK, 2.2, hovertext=hover[:cut], hoverinfo="text", **dots)]
     if cut < len(n):
         rest = slice(max(cut - 1, 0), None)
-        traces.append(
-            line(n[rest], y[rest], "Overrun", GREY, 2, "dot", hovertext=hover[rest], hoverinfo="text")
-        )
+        traces.append(line(n[rest], y[rest], "Overrun", GREY, 2, "dot", hovertext=hover[rest], hoverinfo="text"))
     if looks := [i for i, look in enumerate(path["look"]) if look]:
         size = 8 if len(looks) <= _MOST_MARKED_LOOKS / 3 else 5 if len(looks) <= _MOST_MARKED_LOOKS else 2.5
         ring = {"size": size, "color": "white", "line": {"color": INK, "width": size / 5}}
@@ -47,36 +41,23 @@ def trajectory(
             last = max(last, sizes[-1])
             flag = {"size": 10, "symbol": _CHANGE_SYMBOLS[label], "color": GREEN}
             traces.append(
-                markers(
-                    sizes, [bottom] * len(sizes), kind.capitalize(), flag, hovertext=kind, hoverinfo="x+text"
-                )
+                markers(sizes, [bottom] * len(sizes), kind.capitalize(), flag, hovertext=kind, hoverinfo="x+text")
             )
     if then:
         star = {"size": 15, "symbol": "diamond", "color": BLUE, "line": {"color": "white", "width": 1.5}}
         traces.insert(0, line([then["n"]] * 2, [bottom, top], None, BLUE, 1))
         traces.append(markers([then["n"]], [axis.place(stopped) or 0], f"Stop (n = {then['n']:,})", star))
     elif not looks and result["n"] < first_look:
-        traces.append(
-            line([first_look] * 2, [bottom, top], f"First look (n = {first_look:,})", GREY, 1, "dashdot")
-        )
+        traces.append(line([first_look] * 2, [bottom, top], f"First look (n = {first_look:,})", GREY, 1, "dashdot"))
     table = {"n": n, "log_bf10": values, "look": path["look"]}
     scenery = axis.scenery(stopping.log_bounds, wording.sides(hypothesis.comparison))
     return figure(
-        traces,
-        n_axis(last, then["n"] if then else first_look),
-        axis.axis(),
-        table,
-        showlegend=True,
-        **scenery,
+        traces, n_axis(last, then["n"] if then else first_look), axis.axis(), table, showlegend=True, **scenery
     )
 
 
 _CHANGE_SYMBOLS = dict(
-    zip(
-        wording.CHANGES,
-        ("triangle-up", "x", "triangle-left", "square", "cross", "triangle-right"),
-        strict=True,
-    )
+    zip(wording.CHANGES, ("triangle-up", "x", "triangle-left", "square", "cross", "triangle-right"), strict=True)
 )
 
 
@@ -84,10 +65,7 @@ def robustness(found: Robustness, comparison: Comparison) -> Json:
     log_bounds = found.log_bounds
     scales, values = found.scales.tolist(), found.log_bf10.tolist()
     axis = EvidenceAxis.fitting(values, log_bounds)
-    hover = [
-        f"scale {scale:.3g}<br>BF₁₀ = {wording.big(value)}"
-        for scale, value in zip(scales, values, strict=True)
-    ]
+    hover = [f"scale {scale:.3g}<br>BF₁₀ = {wording.big(value)}" for scale, value in zip(scales, values, strict=True)]
     traces = [
         line(scales, map(axis.place, values), None, INK, hovertext=hover, hoverinfo="text"),
         markers(
@@ -96,12 +74,7 @@ def robustness(found: Robustness, comparison: Comparison) -> Json:
             "Largest",
             {"size": 11, "symbol": "triangle-up", "color": GREEN},
         ),
-        markers(
-            [found.stated_scale],
-            [axis.place(found.stated_log_bf10)],
-            "Stated prior",
-            {"size": 11, "color": BLUE},
-        ),
+        markers([found.stated_scale], [axis.place(found.stated_log_bf10)], "Stated prior", {"size": 11, "color": BLUE}),
     ]
     x = titled("Scale of the prior", type="log", dtick=1, exponentformat="power")
     return figure(

@@ -12,6 +12,14 @@ from monitor.protocol.fields import as_list
 from monitor.protocol.values import spelt
 from monitor.stats import axes
 
+_NAMED_PRIORS = {"bic": "the BIC approximation", "jzs": "the JZS prior"}
+_SIDES = {
+    "two-sided": "two-sided",
+    "greater": "restricted to values above the null",
+    "less": "restricted to values below the null",
+}
+_LIKELIHOODS = {"t": "a t distribution", "normal": "normal", "berry": "normal, with a small-sample correction"}
+
 
 def methods(protocol: Protocol, *, future: bool = False, costs: Json | None = None) -> str:
     was, were = ("will be",) * 2 if future else ("was", "were")
@@ -20,12 +28,13 @@ def methods(protocol: Protocol, *, future: bool = False, costs: Json | None = No
     parts += [f"Only rows where {conditions(data.where)} {were} used."] * bool(data.where)
     for name, measure in data.measures.items():
         source = wording.listed(measure.sources)
-        text = f"For each participant, {name} {was} computed as the {measure.statistic} of {'the log of ' * measure.log}{source}"
+        text = (
+            f"For each participant, {name} {was} computed as the {measure.statistic} of"
+            f" {'the log of ' * measure.log}{source}"
+        )
         text += f" where {conditions(measure.where)}" * bool(measure.where)
         text += f", with {wording.listed(measure.reverse)} reversed" * bool(measure.reverse)
-        parts.append(
-            text + (f", after trimming values beyond {measure.trim_sd:g} SD." if measure.trim_sd else ".")
-        )
+        parts.append(text + (f", after trimming values beyond {measure.trim_sd:g} SD." if measure.trim_sd else "."))
     parts += [f"Participants {were} included only if {conditions(data.include)}."] * bool(data.include)
     for hypothesis in protocol.hypotheses:
         parts.append(_test(hypothesis, was, named=len(protocol.hypotheses) > 1))
@@ -39,20 +48,24 @@ def methods(protocol: Protocol, *, future: bool = False, costs: Json | None = No
         )
     if (groups := protocol.lead.group_count) > 1:
         parts.append(
-            f"Each look {'will need' if future else 'needed'} at least {stopping.least_per_group(groups)} in every group."
+            f"Each look {'will need' if future else 'needed'} at least {stopping.least_per_group(groups)} in every"
+            " group."
         )
     if sum(hypothesis.decides for hypothesis in protocol.hypotheses) > 1:
         parts.append(
-            f"All deciding hypotheses {'will have' if future else 'had'} to be conclusive at one look{', in the same direction' * (stopping.require == 'agree')}."
+            f"All deciding hypotheses {'will have' if future else 'had'} to be conclusive at one"
+            f" look{', in the same direction' * (stopping.require == 'agree')}."
         )
     if costs:
         parts.append(" ".join([plans.costs_in_words(protocol, costs), *costs["null"]["assumptions"]]))
     if protocol.blinded_roles:
         parts.append(
-            f"The experiment's {wording.listed([f'{role}s' for role in protocol.blinded_roles])} {were} blinded to the evidence."
+            f"The experiment's {wording.listed([f'{role}s' for role in protocol.blinded_roles])} {were} blinded to the"
+            " evidence."
         )
     parts.append(
-        f"Analyses {were} run by Bayes Monitor {__version__} under the protocol with fingerprint {protocol.fingerprint}."
+        f"Analyses {were} run by Bayes Monitor {__version__} under the protocol with fingerprint"
+        f" {protocol.fingerprint}."
     )
     return " ".join(parts)
 
@@ -60,19 +73,13 @@ def methods(protocol: Protocol, *, future: bool = False, costs: Json | None = No
 def results(
     protocol: Protocol, hypothesis: Hypothesis, result: Json, described: Sequence[Description], effect: str
 ) -> str:
-    flow, now, then, comparison = (
-        result["flow"],
-        result["log_bf10"],
-        result["at_decision"],
-        hypothesis.comparison,
-    )
+    flow, now, then, comparison = (result["flow"], result["log_bf10"], result["at_decision"], hypothesis.comparison)
     parts = [
-        f"Of {wording.count(flow['received'])} received, {flow['excluded']:,} were excluded, {flow['awaiting']:,} were incomplete and {flow['analysed']:,} were analysed."
+        f"Of {wording.count(flow['received'])} received, {flow['excluded']:,} were excluded, {flow['awaiting']:,} were"
+        f" incomplete and {flow['analysed']:,} were analysed."
     ]
     if then:
-        parts.append(
-            wording.at_decision(hypothesis, then["n"], then["log_bf10"], then["log_bf10_without_change"])
-        )
+        parts.append(wording.at_decision(hypothesis, then["n"], then["log_bf10"], then["log_bf10_without_change"]))
         if result["verdict"] in ("inconclusive", "precise"):
             parts.append(
                 "It ended with neither threshold reached."
@@ -83,9 +90,7 @@ def results(
         return " ".join([*parts, f"There is no Bayes factor for all the data: {result['reason']}."])
     if not then or (then["n"], then["log_bf10"]) != (result["n"], now):
         overrun = f", including {result['overrun']:,} that arrived after the stop" * bool(result["overrun"])
-        parts.append(
-            f"With all {wording.count(result['n'])}{overrun}, {wording.bayes_factor(now, comparison)}."
-        )
+        parts.append(f"With all {wording.count(result['n'])}{overrun}, {wording.bayes_factor(now, comparison)}.")
     parts += [wording.OVERRUN_DISAGREES] * result["overrun_disagrees"]
     if listed := [_described(d, binary=bool(hypothesis.outcomes)) for d in described if d.n]:
         parts.append(f"Descriptives: {'; '.join(listed)}.")
@@ -110,24 +115,23 @@ def question(hypothesis: Hypothesis) -> str:
     groups = hypothesis.groups.names if hypothesis.groups else []
     match hypothesis:
         case hypotheses.OneSample():
-            text = f"the mean of {hypothesis.outcome}" + f" minus {hypothesis.against:g}" * bool(
-                hypothesis.against
-            )
+            text = f"the mean of {hypothesis.outcome}" + f" minus {hypothesis.against:g}" * bool(hypothesis.against)
         case hypotheses.Paired():
             text = f"the mean of {' minus '.join(hypothesis.outcome)} within participants"
         case hypotheses.TwoSample():
             text = f"the difference in {hypothesis.outcome} between groups ({' minus '.join(groups)})"
         case hypotheses.Contrast():
             weights = ", ".join(f"{' '.join(cell)} {weight:+.3g}" for cell, weight in hypothesis.weighted)
-            text = f"a contrast{f' of {hypothesis.outcome} between groups' if groups else ' within participants'} ({weights})"
+            text = (
+                f"a contrast{f' of {hypothesis.outcome} between groups' if groups else ' within participants'}"
+                f" ({weights})"
+            )
         case hypotheses.Regression():
             text = f"the slope of {hypothesis.outcome} on {hypothesis.predictor}"
         case hypotheses.Correlation():
             text = f"the correlation of {hypothesis.x} with {hypothesis.y}"
         case hypotheses.Binary():
-            text = f"the rate of success in {hypothesis.outcome}" + f" ({' against '.join(groups)})" * bool(
-                groups
-            )
+            text = f"the rate of success in {hypothesis.outcome}" + f" ({' against '.join(groups)})" * bool(groups)
         case _:
             text = "the estimate from the lab's own model"
     if isinstance(hypothesis, hypotheses.Adjusted) and (others := hypothesis.covariates + hypothesis.factors):
@@ -137,29 +141,24 @@ def question(hypothesis: Hypothesis) -> str:
 
 def _test(hypothesis: Hypothesis, was: str, *, named: bool) -> str:
     comparison = hypothesis.comparison
-    on = (
-        "each group's rate"
-        if comparison.separate_rates
-        else "Fisher's z"
-        if comparison.axis is axes.FISHER_Z
-        else f"the {comparison.axis.effect}"
-    )
-    prior = {"bic": "the BIC approximation", "jzs": "the JZS prior"}.get(
-        comparison.prior.family, f"a {comparison.prior.spelt()} prior on {on}"
-    )
-    side = {
-        "greater": ", restricted to values above the null",
-        "less": ", restricted to values below the null",
-    }.get(comparison.direction, ", two-sided")
+    on = "Fisher's z" if comparison.axis is axes.FISHER_Z else f"the {comparison.axis.effect}"
+    if comparison.separate_rates:
+        on = "each group's rate"
+    prior = _NAMED_PRIORS.get(comparison.prior.family, f"a {comparison.prior.spelt()} prior on {on}")
     if comparison.null_interval:
         null = f"the interval from {comparison.null_interval[0]:g} to {comparison.null_interval[1]:g}"
     else:
         null = f"{comparison.null.centre:g}" if comparison.null.family == "point" else comparison.null.spelt()
-    text = f"{f'For {hypothesis.name}, the' if named else 'The'} effect {was} defined as {question(hypothesis)}, and tested with {prior}{side}, against a null of {null}."
+    opening = f"For {hypothesis.name}, the" if named else "The"
+    text = f"{opening} effect {was} defined as {question(hypothesis)}, and tested with {prior}, "
+    text += f"{_SIDES[comparison.direction]}, against a null of {null}."
     if isinstance(hypothesis, hypotheses.Scaled) and hypothesis.raw:
-        text += f" The likelihood {was} taken as {({'t': 'a t distribution', 'normal': 'normal', 'berry': 'normal, with a small-sample correction'})[hypothesis.likelihood]}."
+        text += f" The likelihood {was} taken as {_LIKELIHOODS[hypothesis.likelihood]}."
     if comparison.estimation_prior != comparison.prior or comparison.direction != "two-sided":
-        text += f" The effect {was} estimated under {comparison.estimation_prior.spelt()}, with no restriction of direction."
+        text += (
+            f" The effect {was} estimated under {comparison.estimation_prior.spelt()}, with no restriction of"
+            " direction."
+        )
     return text + f" This hypothesis {was} watched, but not used to stop." * (not hypothesis.decides)
 
 

@@ -33,10 +33,7 @@ def percent(share: float) -> str:
 def fan(protocol: Protocol, plan: Json) -> Json:
     studies = [study for study in plan["trajectories"] if study["n"]]
     bounds = protocol.stopping.log_bounds
-    axis, traces = (
-        EvidenceAxis.fitting([value for study in studies for value in study["log_bf10"]], bounds),
-        [],
-    )
+    axis, traces = (EvidenceAxis.fitting([value for study in studies for value in study["log_bf10"]], bounds), [])
     for ending, words in endings(protocol).items():
         if own := [study for study in studies if study["ending"] == ending]:
             colour, symbol, _ = _LOOKS[ending]
@@ -45,9 +42,7 @@ def fan(protocol: Protocol, plan: Json) -> Json:
             ends = [study["n"][-1] for study in own], [axis.place(study["log_bf10"][-1]) for study in own]
             traces += [
                 line(x, y, None, colour, 1, opacity=0.35),
-                markers(
-                    *ends, f"{percent(plan[ending])} {words}", {"size": 8, "symbol": symbol, "color": colour}
-                ),
+                markers(*ends, f"{percent(plan[ending])} {words}", {"size": 8, "symbol": symbol, "color": colour}),
             ]
     rows = [
         (i, n, value)
@@ -93,9 +88,7 @@ def plan_in_words(protocol: Protocol, plan: Json) -> list[str]:
     def share(key: str) -> str:
         return f"{percent(plan[key])} (± {errors[key] * 100:.1f})"
 
-    lines = [
-        f"Of {plan['runs']:,} simulated studies with a true effect of {plan['effect']} (± one simulation error):"
-    ]
+    lines = [f"Of {plan['runs']:,} simulated studies with a true effect of {plan['effect']} (± one simulation error):"]
     lines += [
         f"{share(ending)} end {words}"
         for ending, words in endings(protocol).items()
@@ -103,30 +96,31 @@ def plan_in_words(protocol: Protocol, plan: Json) -> list[str]:
     ]
     lines.append(f"{share('misleading')} end with misleading evidence")
     lines.append(
-        f"n averages {plan['mean_n']:,.1f} (± {errors['mean_n']:.1f}); half end by {quantiles['0.5']:,}, 80% by {quantiles['0.8']:,} and 95% by {quantiles['0.95']:,}"
+        f"n averages {plan['mean_n']:,.1f} (± {errors['mean_n']:.1f}); half end by {quantiles['0.5']:,}, 80% by"
+        f" {quantiles['0.8']:,} and 95% by {quantiles['0.95']:,}"
     )
-    if found := plan.get("smallest_max_n"):
-        lines.append(
-            found["reason"]
-            or f"The smallest max_n for that chance of a correct decision is {found['max_n']:,}, which gives {percent(found['chance'])}"
-        )
-    if found := plan.get("smallest_threshold"):
-        value = found["threshold"] and wording.threshold(found["threshold"])
-        lines.append(
-            f"The mildest {found['bound']} threshold for that rate is {value}, which gives {percent(found['misleading'])}"
-            if value
-            else "No threshold up to 1,000 gives that rate"
-        )
+    if (found := plan.get("smallest_max_n")) and found["reason"]:
+        lines.append(found["reason"])
+    elif found:
+        lines.append(f"The smallest max_n that will do is {found['max_n']:,}: {percent(found['chance'])} end correctly")
+    if (found := plan.get("smallest_threshold")) and found["threshold"]:
+        value, rate = wording.threshold(found["threshold"]), percent(found["misleading"])
+        lines.append(f"The mildest {found['bound']} threshold that will do is {value}: {rate} then mislead")
+    elif found:
+        lines.append("No threshold up to 1,000 keeps misleading evidence that rare")
     return lines
 
 
 def costs_in_words(protocol: Protocol, costs: Json) -> str:
     (h1, h0), null, effect = wording.sides(protocol.lead.comparison), costs["null"], costs["effect"]
-    text = f"In {null['runs']:,} simulated studies with {h0}, {percent(null['h1'])} stopped for {h1}, and n averaged {null['mean_n']:,.0f}."
+    text = (
+        f"In {null['runs']:,} simulated studies with {h0}, {percent(null['h1'])} stopped for {h1}, and n averaged"
+        f" {null['mean_n']:,.0f}."
+    )
     if effect:
         text += (
-            f" With a true effect of {effect['effect']}, the smallest that matters, {percent(effect['h0'])} stopped for {h0} "
-            f"and {percent(effect['h1'])} for {h1}, and n averaged {effect['mean_n']:,.0f}."
+            f" With a true effect of {effect['effect']}, the smallest that matters, {percent(effect['h0'])} stopped for"
+            f" {h0} and {percent(effect['h1'])} for {h1}, and n averaged {effect['mean_n']:,.0f}."
         )
     return text
 
@@ -137,19 +131,19 @@ def unreachable(protocol: Protocol) -> list[str]:
         each = " per group" * (hypothesis.group_count > 1)
         needs = f"it needs at least {needed:,}{each}" if needed else "no sample size is enough"
         notes.append(
-            f"For {hypothesis.name!r}, no data can reach {wording.threshold(threshold)} by n = {protocol.stopping.last_n:,}: {needs}."
+            f"For {hypothesis.name!r}, no data can reach {wording.threshold(threshold)} by n ="
+            f" {protocol.stopping.last_n:,}: {needs}."
         )
     return notes
 
 
 def forecast_in_words(protocol: Protocol, forecast: Json) -> str:
     chances = [
-        f"{forecast[ending]:.0%} {words}"
-        for ending, words in endings(protocol).items()
-        if forecast[ending] >= 0.005
+        f"{forecast[ending]:.0%} {words}" for ending, words in endings(protocol).items() if forecast[ending] >= 0.005
     ]
     more = forecast["quantiles_more"]
     return (
-        f"Forecast, not a result: by n = {forecast['by_n']:,}, the chances of each ending are {wording.listed(chances)}. "
-        f"It is likely to take about {wording.count(more['0.5'], 'more observation')}, and in 9 cases of 10 no more than {more['0.9']:,}."
+        f"Forecast, not a result: by n = {forecast['by_n']:,}, the chances of each ending are"
+        f" {wording.listed(chances)}. It is likely to take about {wording.count(more['0.5'], 'more observation')}, and"
+        f" in 9 cases of 10 no more than {more['0.9']:,}."
     )

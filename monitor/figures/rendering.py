@@ -47,6 +47,4 @@ def plotly_script_gzipped() -> bytes:
 
 def _moment(iso: str) -> Markup:
     """In UTC; the page's script rewrites it in the reader's zone."""
-    return Markup('<time datetime="{}">{} UTC</time>').format(
-        iso, f"{datetime.fromisoformat(iso):%Y-%m-%d %H:%M}"
-    )
+    return Markup('<time datetime="{}">{} UTC</time>').format(iso, f"{datetime.fromisoformat(iso):%Y-%m-%d %H:%M}")

@@ -20,9 +20,7 @@ def text(users_words: str) -> str:
     return html.escape(users_words, quote=False)
 
 
-def figure(
-    traces: Sequence[Json], x: Json, y: Json, table: Mapping[str, Sequence[Any]], **layout: Any
-) -> Json:
+def figure(traces: Sequence[Json], x: Json, y: Json, table: Mapping[str, Sequence[Any]], **layout: Any) -> Json:
     """`table` holds the numbers behind it, for download."""
     axis = {
         "gridcolor": GRID,
@@ -52,11 +50,7 @@ def figure(
         "xaxis": axis | {"showgrid": False} | x,
         "yaxis": axis | y,
     }
-    return {
-        "data": list(traces),
-        "layout": common | layout,
-        "table": [list(table), *zip(*table.values(), strict=True)],
-    }
+    return {"data": list(traces), "layout": common | layout, "table": [list(table), *zip(*table.values(), strict=True)]}
 
 
 def titled(title: str, **more: Any) -> Json:
@@ -132,9 +126,7 @@ class EvidenceAxis:
     """The knee and the ends, in powers of ten of the Bayes factor shown."""
 
     @classmethod
-    def fitting(
-        cls, log_values: Iterable[float | None], log_bounds: Sequence[float], sign: int = 1
-    ) -> "EvidenceAxis":
+    def fitting(cls, log_values: Iterable[float | None], log_bounds: Sequence[float], sign: int = 1) -> "EvidenceAxis":
         bounds = [sign * bound / _DECADE for bound in log_bounds if math.isfinite(bound)]
         shown = [sign * value / _DECADE for value in log_values if value is not None] + bounds
         knee = max([2, *(math.ceil(abs(bound)) for bound in bounds)])
@@ -203,27 +195,17 @@ class EvidenceAxis:
                 )
                 if y1 - y0 > (top - bottom) * 0.035:
                     notes.append(
-                        _note(
-                            name,
-                            x=1,
-                            y=(y0 + y1) / 2,
-                            xanchor="left",
-                            xshift=4,
-                            font={"size": 11, "color": GREY},
-                        )
+                        _note(name, x=1, y=(y0 + y1) / 2, xanchor="left", xshift=4, font={"size": 11, "color": GREY})
                     )
         shapes.append(across | {"type": "line", "y0": 0, "y1": 0, "line": {"color": GREY, "width": 1}})
         for bound in filter(math.isfinite, log_bounds):
             y = self.place(bound) or 0
             shapes.append(
-                across
-                | {"type": "line", "y0": y, "y1": y, "line": {"color": INK, "width": 1.2, "dash": "dash"}}
+                across | {"type": "line", "y0": y, "y1": y, "line": {"color": INK, "width": 1.2, "dash": "dash"}}
             )
             label = f"stop at {wording.threshold(math.exp(self.sign * bound))}"
             notes.append(
-                _note(
-                    label, x=0, y=y, xanchor="left", yanchor="bottom" if y > 0 else "top", font={"size": 11}
-                )
+                _note(label, x=0, y=y, xanchor="left", yanchor="bottom" if y > 0 else "top", font={"size": 11})
             )
         for y, anchor, arrow, (words, colour) in zip(
             (top, bottom),

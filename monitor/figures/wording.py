@@ -85,11 +85,7 @@ def meaning(log_bf10: float, comparison: Comparison) -> str:
 def model_probability(probability_h1: float, comparison: Comparison) -> str:
     h1, h0 = sides(comparison)
     chance = (
-        "over 0.999"
-        if probability_h1 > 0.999
-        else "under 0.001"
-        if probability_h1 < 0.001
-        else f"{probability_h1:.3f}"
+        "over 0.999" if probability_h1 > 0.999 else "under 0.001" if probability_h1 < 0.001 else f"{probability_h1:.3f}"
     )
     return f"If one of these two hypotheses is true, the probability of {h1} rather than {h0} is {chance}."
 
@@ -148,7 +144,8 @@ def explanation(protocol: Protocol | None, status: Json) -> list[str]:
         sentences.append(rule(protocol))
     elif not status["decision_holds"]:
         sentences.append(
-            "The data have changed since, and no longer meet the rule at that look. The decision stays on record; an owner can reopen the experiment."
+            "The data have changed since, and no longer meet the rule at that look. The decision stays on record; an"
+            " owner can reopen the experiment."
         )
     return sentences
 
@@ -170,9 +167,7 @@ def at_decision(hypothesis: Hypothesis, n: int, log_bf10: float | None, without_
     text = f"The experiment stopped at n = {n:,}"
     text += "." if log_bf10 is None else f" with {bayes_factor(log_bf10, hypothesis.comparison)}."
     if without_change is not None:
-        text += (
-            f" This followed a change to the data or the protocol; without it, BF₁₀ = {big(without_change)}."
-        )
+        text += f" This followed a change to the data or the protocol; without it, BF₁₀ = {big(without_change)}."
     return text
 
 
@@ -185,14 +180,13 @@ def rule(protocol: Protocol) -> str:
     ends += [f"when the credible interval narrows to {stopping.width:g}"] if stopping.width else []
     ends += [f"at n = {stopping.last_n:,}"] if stopping.last_n else []
     if isinstance(every, list):
-        looks = f"at n = {listed([f'{n:,}' for n in every if first <= n <= (stopping.last_n or n)] or [f'{stopping.last_n:,}'])}"
+        looks = (
+            "at n ="
+            f" {listed([f'{n:,}' for n in every if first <= n <= (stopping.last_n or n)] or [f'{stopping.last_n:,}'])}"
+        )
     else:
         step = (
-            "each batch"
-            if every == "batch"
-            else "each observation"
-            if every == 1
-            else f"every {every:,} observations"
+            "each batch" if every == "batch" else "each observation" if every == 1 else f"every {every:,} observations"
         )
         looks = f"after {step} from n = {first:,}"
     if not ends:
@@ -208,9 +202,7 @@ def _standing(hypothesis: Hypothesis, result: Json) -> list[str]:
         return [f"After {count(result['n'])}, {bayes_factor(now, comparison)}.", meaning(now, comparison)]
     sentences = [at_decision(hypothesis, then["n"], then["log_bf10"], then["log_bf10_without_change"])]
     if now is not None and (then["n"], then["log_bf10"]) != (result["n"], now):
-        lead_in = (
-            f"With the overrun of {result['overrun']:,}" if result["overrun"] else "As the data now stand"
-        )
+        lead_in = f"With the overrun of {result['overrun']:,}" if result["overrun"] else "As the data now stand"
         sentences.append(f"{lead_in} (n = {result['n']:,}), {bayes_factor(now, comparison)}.")
     elif now is not None:
         sentences.append(meaning(now, comparison))

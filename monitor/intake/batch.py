@@ -47,13 +47,7 @@ class Batch:
 
 
 def receive(
-    protocol: Protocol,
-    sources: Sources,
-    stored: Stored,
-    event: int,
-    *,
-    reasoned: bool = False,
-    compare: bool = True,
+    protocol: Protocol, sources: Sources, stored: Stored, event: int, *, reasoned: bool = False, compare: bool = True
 ) -> Batch:
     """With `compare` off, ids that are stored count as known whatever their values."""
     receiver = _Receiver(protocol, stored, sources.problems, event, reasoned, compare)
@@ -70,13 +64,7 @@ def receive(
 
 class _Receiver:
     def __init__(
-        self,
-        protocol: Protocol,
-        stored: Stored,
-        problems: Problems,
-        event: int,
-        reasoned: bool,
-        compare: bool,
+        self, protocol: Protocol, stored: Stored, problems: Problems, event: int, reasoned: bool, compare: bool
     ) -> None:
         self.columns, self.observer = protocol.columns, Observer(protocol)
         self.stored, self.problems, self.reasoned, self.compare = stored, problems, reasoned, compare
@@ -112,7 +100,7 @@ class _Receiver:
         if FILE in self.columns.id:
             self.origins |= dict.fromkeys(rows.kept, f"{table.sha256} {self.file_names[table.sha256]}")
         for name in self.columns.order:
-            cells, reader = table.columns.get(name), self.observer.readers[name]
+            cells, reader = table.columns.get(name, []), self.observer.readers[name]
             for id_, indexes in rows.kept.items() if cells else ():
                 found = (cells[row].strip() for row in indexes if reader[cells[row]] is not None)
                 self.order_cells[id_] = self.order_cells.get(id_) or next(found, "")
@@ -164,16 +152,12 @@ class _Receiver:
         earlier = self.observer.observe(before).standings if before and "cells" in before else ()
         return "updated" if earlier and any(standing.status == ANALYSED for standing in earlier) else "new"
 
-    def _judge(
-        self, rows: Rows, id_: str, indexes: list[int], old: Record, overwrites: list[Overwrite]
-    ) -> bool:
+    def _judge(self, rows: Rows, id_: str, indexes: list[int], old: Record, overwrites: list[Overwrite]) -> bool:
         """Whether the overwrites amount to a correction; reports them if they cannot be accepted."""
         counted = self.observer.counted_columns(old)
         twice = id_ in self.outcomes and self.outcomes[id_] != "known"
         fixed = twice or ROW in self.columns.id
-        corrections = [
-            o for o in overwrites if fixed or o.column is None or o.trial is not None or o.column in counted
-        ]
+        corrections = [o for o in overwrites if fixed or o.column is None or o.trial is not None or o.column in counted]
         for change in corrections if twice or not self.reasoned else ():
             row, mend = indexes[change.trial or 0], _GIVE_A_REASON
             if change.column is None:
@@ -183,9 +167,14 @@ class _Receiver:
                 row = next(row for row in indexes if rows.texts[change.column][row])
             else:
                 complaint = "{value} differs from this id's trials as they were received."
-                mend = f"If this is another person, give them another id; if another session, set sessions = true. {mend}"
+                mend = (
+                    f"If this is another person, give them another id; if another session, set sessions = true. {mend}"
+                )
             if twice:
-                mend = "Another file of this batch has the other value. Send only the right one, or give each person an id."
+                mend = (
+                    "Another file of this batch has the other value. Send only the right one, or give each person"
+                    " an id."
+                )
             rows.report(
                 complaint,
                 mend,
@@ -200,16 +189,13 @@ class _Receiver:
 
     def _drop_id(self, rows: Rows, id_: str, indexes: list[int]) -> None:
         old = self._current(id_)
-        if (
-            old is None
-            or "filtered" in old
-            or id_ in self.outcomes
-            or not self.compare
-            or self.columns.data.sessions
-        ):
+        if old is None or "filtered" in old or id_ in self.outcomes or not self.compare or self.columns.data.sessions:
             return
         if (row := next((row for row in indexes if rows.could_be(row, old)), None)) is None:
-            note = f"{rows.table.file}: some known ids have only rows that fail `where`, with other values. Their stored values stay."
+            note = (
+                f"{rows.table.file}: some known ids have only rows that fail `where`, with other values. Their stored"
+                " values stay."
+            )
             self.receipt.notes += [note] * (note not in self.receipt.notes)
             return
         if not self.reasoned:
@@ -227,18 +213,9 @@ class _Receiver:
         if FILE in self.columns.read:
             if table.file == UNNAMED:
                 raise BatchRefused(
-                    [
-                        Problem(
-                            'the protocol uses "@file", but these data have no name.',
-                            "Send them as a named file.",
-                        )
-                    ]
+                    [Problem('the protocol uses "@file", but these data have no name.', "Send them as a named file.")]
                 )
-            name = (
-                self.file_names.setdefault(table.sha256, table.file)
-                if FILE in self.columns.id
-                else table.file
-            )
+            name = self.file_names.setdefault(table.sha256, table.file) if FILE in self.columns.id else table.file
             table.columns[FILE] = [name] * len(table.rows)
         if ROW in self.columns.read:
             table.columns[ROW] = [str(row) for row in range(1, len(table.rows) + 1)]
@@ -246,7 +223,5 @@ class _Receiver:
     def _require_all_stored_rows(self, rows: Rows) -> None:
         present = sum("cells" in self.before.get(id_, ()) for id_ in rows.ids)
         if (absent := self.stored.count() - present) > 0:
-            complaint = (
-                f'with id = "@row" a file must begin with all the stored rows, and {absent:,} are not there.'
-            )
+            complaint = f'with id = "@row" a file must begin with all the stored rows, and {absent:,} are not there.'
             self.problems.add(Problem(complaint, "Send the whole file, in its first order.", rows.table.file))

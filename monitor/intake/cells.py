@@ -40,8 +40,6 @@ class Readers(dict[str, Reader]):
 
     def __missing__(self, column: str) -> Reader:
         missing = {*BLANKS, *map(value_of, self.columns.data.missing)} - self.named(column)
-        recoded = {
-            old: None if new == "" else new for old, new in self.columns.recodes.get(column, {}).items()
-        }
+        recoded = {old: None if new == "" else new for old, new in self.columns.recodes.get(column, {}).items()}
         self[column] = Reader({"": None} | dict.fromkeys(missing) | recoded)
         return self[column]

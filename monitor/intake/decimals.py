@@ -12,9 +12,7 @@ _OTHER = {".": ",", ",": "."}
 _NAMES = {".": "point", ",": "comma"}
 _SPACERS = "'’ \u00a0\u202f"
 _SHAPES = {
-    mark: re.compile(
-        rf"([+−-]?)(\d*|[1-9]\d{{0,2}}(?:[{other}{_SPACERS}]\d{{3}})+)(?:[{mark}](\d+))?([eE][+-]?\d+)?"
-    )
+    mark: re.compile(rf"([+−-]?)(\d*|[1-9]\d{{0,2}}(?:[{other}{_SPACERS}]\d{{3}})+)(?:[{mark}](\d+))?([eE][+-]?\d+)?")
     for mark, other in _OTHER.items()
 }
 _UNUSUAL = re.compile(rf",\d|\d[{_SPACERS}]\d|−|\.\d{{3}}\.")
@@ -24,9 +22,7 @@ _SETTLE = 'Set decimal = "," or decimal = "." under [data].'
 def settle(table: Table, readers: Readers, problems: Problems) -> None:
     """Rewrite the table's numbers with a decimal point and no other mark."""
     columns, stated = readers.columns, readers.columns.data.decimal
-    names = [
-        name for name in table.columns if name in columns.stored or name not in columns.id + columns.order
-    ]
+    names = [name for name in table.columns if name in columns.stored or name not in columns.id + columns.order]
     plain = stated != "," and table.separator != ";"
     if plain and not any(_UNUSUAL.search("\n".join(table.columns[name])) for name in names):
         return
@@ -39,7 +35,7 @@ def settle(table: Table, readers: Readers, problems: Problems) -> None:
         for cell, reading in readings[name].items():
             if len(reading) == 1:
                 proofs[next(iter(reading))].append(cell)
-    mark = stated or max(proofs, key=lambda mark: len(proofs[mark]))
+    mark: str = stated or ("," if len(proofs[","]) > len(proofs["."]) else ".")
     grouped = bool(stated) or any(_OTHER[mark] in cell for cell in proofs[mark])
 
     for name in names:
@@ -51,9 +47,7 @@ def settle(table: Table, readers: Readers, problems: Problems) -> None:
             if name not in numeric:
                 rewritten[cell] = reading.get(mark, cell) if "." not in cell and mark == "," else cell
             elif mark not in reading:
-                complaint = (
-                    f"{{value}} has a decimal {_NAMES[_OTHER[mark]]}, but the others have a {_NAMES[mark]}."
-                )
+                complaint = f"{{value}} has a decimal {_NAMES[_OTHER[mark]]}, but the others have a {_NAMES[mark]}."
                 doubts[cell] = complaint, "Write all numbers one way, and check `decimal` under [data]."
             elif len(set(reading.values())) > 1 and (suspect or (_OTHER[mark] in cell and not grouped)):
                 doubts[cell] = "{value} could be a decimal or a number in the thousands.", _SETTLE
@@ -64,9 +58,7 @@ def settle(table: Table, readers: Readers, problems: Problems) -> None:
             if type(cell) is Typed:
                 continue
             if cell in doubts:
-                problems.add(
-                    Problem(*doubts[cell], table.file, table.rows[i], None, columns.spelling[name], cell)
-                )
+                problems.add(Problem(*doubts[cell], table.file, table.rows[i], None, columns.spelling[name], cell))
             cells[i] = "" if cell in doubts else rewritten.get(cell, cell)
 
 

@@ -74,12 +74,7 @@ class Scorer:
                 number = self.flips[column] - value if column in self.flips else float(value)
                 if measure.log and number <= 0:
                     faults.append(
-                        Fault(
-                            column,
-                            value,
-                            "{value} has no logarithm.",
-                            "Leave it out with the measure's `where`.",
-                        )
+                        Fault(column, value, "{value} has no logarithm.", "Leave it out with the measure's `where`.")
                     )
                 else:
                     numbers.append(math.log(number) if measure.log else number)
@@ -87,13 +82,9 @@ class Scorer:
             return 0.0 if counting else None
         if measure.trim_sd and len(numbers) > 2:
             mean = statistics.fmean(numbers)
-            reach = measure.trim_sd * math.sqrt(
-                math.fsum((x - mean) ** 2 for x in numbers) / (len(numbers) - 1)
-            )
+            reach = measure.trim_sd * math.sqrt(math.fsum((x - mean) ** 2 for x in numbers) / (len(numbers) - 1))
             numbers = [x for x in numbers if abs(x - mean) <= reach]
         if measure.statistic == "sum":
             # A scale with items missing is prorated, or a skipped question would read as a low score.
             return math.fsum(numbers) * (len(given) / len(numbers) if measure.is_scale else 1)
-        return float(
-            {"mean": statistics.fmean, "median": statistics.median, "count": len}[measure.statistic](numbers)
-        )  # type: ignore[operator]
+        return float({"mean": statistics.fmean, "median": statistics.median, "count": len}[measure.statistic](numbers))  # type: ignore[operator]

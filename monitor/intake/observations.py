@@ -40,11 +40,7 @@ class Observer:
     def observe(self, record: Record) -> Observation:
         readers, faults = self.readers, list[Fault]()
         values = {column: readers[column][text] for column, text in record["cells"].items()}
-        by_hand = (
-            {name: readers[name][text] for name, text in record["by_hand"].items()}
-            if "by_hand" in record
-            else {}
-        )
+        by_hand = {name: readers[name][text] for name, text in record["by_hand"].items()} if "by_hand" in record else {}
         if self._over_rows:
             rows = self._trials(record)
             values |= {scorer.name: scorer.of_rows(rows, faults) for scorer in self._over_rows}
@@ -115,21 +111,13 @@ class _Taker:
             if label is not None and label not in codes:
                 mend = "Correct it, or name it under `success`, `failure` or `missing`."
                 faults.append(
-                    Fault(
-                        column,
-                        label,
-                        "{value} is neither success nor failure.",
-                        mend,
-                        ", ".join(map(spelt, codes)),
-                    )
+                    Fault(column, label, "{value} is neither success nor failure.", mend, ", ".join(map(spelt, codes)))
                 )
         # While its `where` is undecided, the observation may yet belong to a group that is left out.
         if group is None and None not in cell and not (barred and self.where):
             faults.append(self._unknown_group(cell))
         if self.categories:
-            entry += [
-                None if (label := values.get(name)) is None else spelt(label) for name in self.categories
-            ]
+            entry += [None if (label := values.get(name)) is None else spelt(label) for name in self.categories]
         if barred or group is None or None in entry:
             return Standing(AWAITING, group)
         return Standing(ANALYSED, group, tuple(entry))
@@ -140,17 +128,11 @@ class _Taker:
         at = next((i for i, level in enumerate(cell) if level not in known[i]), len(cell) - 1)
         mend = "Correct it, or leave such rows out with the hypothesis's `where`."
         return Fault(
-            self.group_columns[at],
-            cell[at],
-            "{value} is not one of the groups.",
-            mend,
-            "; ".join(self.groups.names),
+            self.group_columns[at], cell[at], "{value} is not one of the groups.", mend, "; ".join(self.groups.names)
         )
 
 
-def _named_rules(
-    kind: str, conditions: dict[str, Any], protocol: Protocol
-) -> list[tuple[str, Condition, str]]:
+def _named_rules(kind: str, conditions: dict[str, Any], protocol: Protocol) -> list[tuple[str, Condition, str]]:
     return [(name, rule, f"{kind}: {protocol.columns.spelling[name]}") for name, rule in compiled(conditions)]
 
 

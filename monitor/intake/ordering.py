@@ -42,15 +42,7 @@ def arrange(cells: Mapping[str, str], column: str, day_first: bool | None) -> li
         id_ = next(a for a, b in zip(*orders, strict=True) if a != b)
         mend = "Set day_first = true or day_first = false under [data]."
         raise BatchRefused(
-            [
-                Problem(
-                    "{value} could have the day or the month first.",
-                    mend,
-                    id=id_,
-                    column=column,
-                    value=dated[id_],
-                )
-            ]
+            [Problem("{value} could have the day or the month first.", mend, id=id_, column=column, value=dated[id_])]
         )
     return orders[0] + undated
 
@@ -68,9 +60,6 @@ def _time(text: str, day_first: bool) -> float | None:
     if moment is None and not (numeric and int(numeric[2 if day_first else 1]) > 12):
         with suppress(ValueError, OverflowError):
             # JavaScript's dates end like "GMT+0100 (CET)", which dateutil would read with the sign reversed.
-            moment = parser.parse(
-                re.sub(r"GMT([+-]\d{4}).*", r"\1", text),
-                dayfirst=day_first and bool(numeric),
-                default=datetime(2000, 1, 1),
-            )  # noqa: DTZ001
-    return moment and moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+            plain = re.sub(r"GMT([+-]\d{4}).*", r"\1", text)
+            moment = parser.parse(plain, dayfirst=day_first and bool(numeric), default=datetime(2000, 1, 1, tzinfo=UTC))
+    return None if moment is None else moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

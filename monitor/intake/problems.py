@@ -32,9 +32,7 @@ class Problem:
         return self.complaint.replace("{value}", "the value" if self.value is None else quoted(self.value))
 
     def as_dict(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if value is not None} | {
-            "complaint": self.statement
-        }
+        return {name: value for name, value in vars(self).items() if value is not None} | {"complaint": self.statement}
 
     def __str__(self) -> str:
         parts = (self.file, self.row and f"row {self.row}", self.id and f"id {quoted(self.id)}")
@@ -49,9 +47,7 @@ def quoted(text: str) -> str:
 
 
 class BatchRefused(Refusal):
-    def __init__(
-        self, problems: list[Problem], count: int | None = None, *, needs_reason: bool = False
-    ) -> None:
+    def __init__(self, problems: list[Problem], count: int | None = None, *, needs_reason: bool = False) -> None:
         self.problems, self.count = problems, count or len(problems)
         self.needs_reason = needs_reason
         """Whether a reason is all that the batch lacks."""

@@ -28,9 +28,7 @@ class Receipt:
     """The number of its event in the audit trail; None for a dry run."""
 
     def sentence(self) -> str:
-        parts = [
-            f"{self.rows[key]:,} {words}" for key, words in OUTCOMES.items() if self.rows[key] or key == "new"
-        ]
+        parts = [f"{self.rows[key]:,} {words}" for key, words in OUTCOMES.items() if self.rows[key] or key == "new"]
         text = f"{self.rows_read:,} {'row' if self.rows_read == 1 else 'rows'} read: {', '.join(parts)}."
         by_id = {key: count for key, count in self.observations.items() if count}
         if any(self.rows[key] != count for key, count in by_id.items()):

@@ -53,9 +53,7 @@ def merge(old: Record, sent: Record, readers: Readers) -> tuple[Record, list[Ove
         reader, stored = readers[column], cells.get(column, "")
         if not reader.same(stored, text):
             cells[column], shown = text, by_hand.pop(column, stored)
-            if (reader[shown] is not None or column in old.get("by_hand", ())) and not reader.same(
-                shown, text
-            ):
+            if (reader[shown] is not None or column in old.get("by_hand", ())) and not reader.same(shown, text):
                 overwrites.append(Overwrite(column, shown, text))
     new["cells"] = cells
     if "by_hand" in old:
@@ -70,9 +68,7 @@ def merge(old: Record, sent: Record, readers: Readers) -> tuple[Record, list[Ove
     return new, overwrites
 
 
-def _merge_trials(
-    sessions: list[Session], sent: Session, readers: Readers
-) -> tuple[list[Session], Overwrite | None]:
+def _merge_trials(sessions: list[Session], sent: Session, readers: Readers) -> tuple[list[Session], Overwrite | None]:
     clashes = [_first_clash(session, sent, readers) for session in sessions]
     if None in clashes:
         at = clashes.index(None)
@@ -90,17 +86,11 @@ def _merge_trials(
     assert clash is not None
     # The stored file may have been caught in the middle of its last number.
     cut_short = clash.trial == last and (clash.value or "").startswith(clash.stored or "")
-    cut_short = (
-        cut_short
-        and length(sent) > last + 1
-        and _first_clash(sessions[at], sent, readers, skip=clash) is None
-    )
+    cut_short = cut_short and length(sent) > last + 1 and _first_clash(sessions[at], sent, readers, skip=clash) is None
     return [*sessions[:at], sent, *sessions[at + 1 :]], None if cut_short else clash
 
 
-def _first_clash(
-    stored: Session, sent: Session, readers: Readers, skip: Overwrite | None = None
-) -> Overwrite | None:
+def _first_clash(stored: Session, sent: Session, readers: Readers, skip: Overwrite | None = None) -> Overwrite | None:
     found = []
     for column, cells in stored["columns"].items():
         others, reader = sent["columns"].get(column, []), readers[column]
@@ -146,9 +136,7 @@ def undo(current: Record, brought: Record, before: Record | None) -> Record:
     return Record() if gone else cast(Record, record)
 
 
-def _restored(
-    current: Mapping[str, Any], brought: Mapping[str, Any], before: Mapping[str, Any]
-) -> dict[str, Any]:
+def _restored(current: Mapping[str, Any], brought: Mapping[str, Any], before: Mapping[str, Any]) -> dict[str, Any]:
     keys = [*current, *(key for key in before if key not in current)]
     sources = {key: before if current.get(key) == brought.get(key) else current for key in keys}
     return {key: source[key] for key, source in sources.items() if key in source}

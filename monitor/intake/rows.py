@@ -36,9 +36,7 @@ class Rows:
         self._check_text()
         decimals.settle(table, readers, problems)
         self.ids = self._ids(id_prefix)
-        self.texts = {
-            name: self._without_blanks(name) for name in self.columns.stored if name in table.columns
-        }
+        self.texts = {name: self._without_blanks(name) for name in self.columns.stored if name in table.columns}
         self._plain = [(name, self.texts[name]) for name in self.columns.plain if name in self.texts]
         self._trial = [(name, self.texts[name]) for name in self.columns.trial if name in self.texts]
 
@@ -84,22 +82,13 @@ class Rows:
     def report(self, complaint: str, mend: str, row: int, column: str | None = None, **more: Any) -> None:
         """`row` counts from 0 among the table's rows."""
         name = column and self.columns.spelling.get(column, column)
-        self.problems.add(
-            Problem(complaint, mend, self.table.file, self.table.rows[row], column=name, **more)
-        )
+        self.problems.add(Problem(complaint, mend, self.table.file, self.table.rows[row], column=name, **more))
 
     def report_fault(self, fault: Fault, rows: list[int]) -> None:
         cells = self.table.columns.get(fault.column)
         found = [row for row in rows if cells and self.readers[fault.column][cells[row]] == fault.value]
         value = cells[found[0]].strip() if cells and found else spelt(fault.value)
-        self.report(
-            fault.complaint,
-            fault.mend,
-            (found or rows)[0],
-            fault.column,
-            value=value,
-            expected=fault.expected,
-        )
+        self.report(fault.complaint, fault.mend, (found or rows)[0], fault.column, value=value, expected=fault.expected)
 
     def _value(self, name: str, row: int) -> Value | None:
         return self.readers[name][self.table.columns[name][row]]
@@ -114,9 +103,7 @@ class Rows:
                 ]
             if _UNSTORABLE.search("".join(cells)):
                 row = next(row for row, cell in enumerate(cells) if _UNSTORABLE.search(cell))
-                complaint = (
-                    f"column {quoted(self.columns.spelling[name])} holds a character that is not text."
-                )
+                complaint = f"column {quoted(self.columns.spelling[name])} holds a character that is not text."
                 raise Unreadable(self.table.file, complaint, "Remove it.", self.table.rows[row])
 
     def _without_blanks(self, name: str) -> list[str]:
@@ -130,7 +117,9 @@ class Rows:
         for name in self.columns.id:
             if (cells := self.table.columns.get(name)) is None:
                 wanted = self.columns.spelling[name]
-                complaint = f"it has no column {quoted(wanted)}, which holds the id.{suggest(wanted, self.table.header)}"
+                complaint = (
+                    f"it has no column {quoted(wanted)}, which holds the id.{suggest(wanted, self.table.header)}"
+                )
                 raise Unreadable(self.table.file, complaint, "Add the column, or correct `id` under [data].")
             # A spreadsheet's 7.0 is 7, and codes such as -9 or 99 never make an id missing.
             texts = [cell.removesuffix(".0") if type(cell) is Typed else cell.strip() for cell in cells]
@@ -141,15 +130,11 @@ class Rows:
                 _ID_JOINER.join(part.replace(_ID_JOINER, " // ") for part in row) if all(row) else ""
                 for row in zip(*parts, strict=True)
             ]
-        limits.enforce(
-            max(map(len, ids), default=0), limits.ID_CHARACTERS, "characters in an id", self.table.file
-        )
+        limits.enforce(max(map(len, ids), default=0), limits.ID_CHARACTERS, "characters in an id", self.table.file)
         return ids
 
     def _gather(self) -> None:
-        ranged = [
-            (name, bounds) for name, bounds in self.columns.ranges.items() if name in self.table.columns
-        ]
+        ranged = [(name, bounds) for name, bounds in self.columns.ranges.items() if name in self.table.columns]
         faults: list[Fault] = []
         for row, id_ in enumerate(self.ids):
             if self._where and not passes(self._where, lambda name: self._value(name, row), faults):  # noqa: B023
@@ -163,9 +148,7 @@ class Rows:
                     )
             elif self._holds_a_value(row):
                 column = next(name for name in self.columns.id if name not in (FILE, ROW))
-                self.report(
-                    "the row has values but no id.", "Fill in the id, or remove the row.", row, column
-                )
+                self.report("the row has values but no id.", "Fill in the id, or remove the row.", row, column)
             else:
                 self.empty_count += 1
             while faults:
@@ -193,5 +176,8 @@ class Rows:
                 other := next((row for row in filled if not self.readers[name].same(first, texts[row])), None)
             ) is not None:
                 complaint = f"{{value}} differs from this id's value in row {self.table.rows[filled[0]]}."
-                mend = "If the rows are trials, reduce them to one number per id under [data.measures]. If they are two people, give each an id."
+                mend = (
+                    "If the rows are trials, reduce them to one number per id under [data.measures]. If they are two"
+                    " people, give each an id."
+                )
                 self.report(complaint, mend, other, name, id=id_, value=texts[other])

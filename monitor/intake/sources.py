@@ -37,9 +37,7 @@ class Sources:
         """A column that never turns up is far more often a misspelling than a follow-up yet to come."""
         if not self.tables:
             self.problems.refuse_if_any()
-            raise BatchRefused(
-                [Problem("No file holds any of the protocol's columns.", "Send the data files.")]
-            )
+            raise BatchRefused([Problem("No file holds any of the protocol's columns.", "Send the data files.")])
         columns, ignored = self.columns, self.ignored_columns
         absent = [name for name in columns.read if name not in {*self.present, *columns.id, FILE, ROW}]
         excused = {*seen_before, *map(fold, columns.data.later)}
@@ -55,9 +53,7 @@ class Sources:
                 mend = "Correct the name, or list it as `later` under [data] if it only comes in later files."
                 self.problems.add(
                     Problem(
-                        f"there is no column {quoted(spelling)}.{suggest(spelling, ignored)}",
-                        mend,
-                        self.tables[0].file,
+                        f"there is no column {quoted(spelling)}.{suggest(spelling, ignored)}", mend, self.tables[0].file
                     )
                 )
         if not excused.issuperset(absent):
@@ -109,16 +105,12 @@ def _read_files(uploads: Sequence[Upload], wanted: Wanted, sources: Sources) -> 
             sources.problems.add(_no_columns(table, sources.columns))
         else:
             limits.enforce(rows := rows + len(table.rows), limits.ROWS, "rows")
-            limits.enforce(
-                cells := cells + len(table.rows) * len(table.columns), limits.CELLS, "cells in use"
-            )
+            limits.enforce(cells := cells + len(table.rows) * len(table.columns), limits.CELLS, "cells in use")
             sources.tables.append(table)
             sources.notes += table.notes
     if passed_over:
         more = f" and {len(passed_over) - 10:,} more" * (len(passed_over) > 10)
-        sources.notes.append(
-            f"Passed over, as holding no data for this protocol: {', '.join(passed_over[:10])}{more}."
-        )
+        sources.notes.append(f"Passed over, as holding no data for this protocol: {', '.join(passed_over[:10])}{more}.")
 
 
 def _no_columns(table: Table, columns: Columns) -> Problem:
@@ -126,9 +118,7 @@ def _no_columns(table: Table, columns: Columns) -> Problem:
     hint = next(filter(None, (suggest(name, map(printable, table.header)) for name in names)), "")
     complaint = f"no row names any of the protocol's columns ({', '.join(map(quoted, names[:6]))}).{hint}"
     return Problem(
-        complaint,
-        "Check that it is the right table. If it has no header, list its `columns` under [data].",
-        table.file,
+        complaint, "Check that it is the right table. If it has no header, list its `columns` under [data].", table.file
     )
 
 
@@ -140,9 +130,7 @@ def _add_constant(sources: Sources, column: str, text: str) -> None:
             Problem(f"The protocol uses no column {quoted(column)} to set.{hint}", "Correct its name.")
         )
     elif clash := next((table for table in sources.tables if name in table.columns), None):
-        sources.problems.add(
-            Problem(f"it has a column {quoted(column)} already.", "Do not set that one.", clash.file)
-        )
+        sources.problems.add(Problem(f"it has a column {quoted(column)} already.", "Do not set that one.", clash.file))
     else:
         for table in sources.tables:
             table.columns[name] = [text] * len(table.rows)

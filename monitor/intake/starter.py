@@ -23,7 +23,10 @@ _IDS = (
     r"(participant|subject|subj|ppn|ppt|patient|person)[ _.-]?(id|nr|no|num|number|code)?",
     r"id|pid|pnum|ppnr|pp|case|v1|run_id|worker_?id|prolific_pid",
 )
-_BOOKKEEPING = r"^(v\d+|progress|status|finished|age|year|session)$|duration|index|count|\.this|\.ran$|start|stop|time_|date|frame|version|latitude|longitude|(^|[ _])(id|nr|number)$"
+_BOOKKEEPING = (
+    r"^(v\d+|progress|status|finished|age|year|session)$|duration|index|count|\.this|\.ran$|start|stop|time_|date|frame|version|latitude|longitude|(^|["
+    r" _])(id|nr|number)$"
+)
 _OUTCOMES = (r"(^|[._ ])rt$|^reaction time$|^response_time$", r"score|outcome|mean|total|rating")
 _MOST_FILES, _MOST_LEVELS = 30, 8
 
@@ -39,22 +42,17 @@ class Sample:
 
 def inspect(uploads: Sequence[Upload]) -> Sample:
     tables = _tables(uploads)
-    spelling = {
-        fold(name): printable(name.strip()) for table in tables for name in table.header if name.strip()
-    }
+    spelling = {fold(name): printable(name.strip()) for table in tables for name in table.header if name.strip()}
     cells = {
         name: [cell.strip() for table in tables for cell in table.columns.get(name, [""] * len(table.rows))]
         for name in spelling
     }
     filled = {name: [cell for cell in column if fold(cell) not in BLANKS] for name, column in cells.items()}
-    distinct = {
-        name: {value_of(cell): cell for cell in dict.fromkeys(column)} for name, column in filled.items()
-    }
+    distinct = {name: {value_of(cell): cell for cell in dict.fromkeys(column)} for name, column in filled.items()}
     numeric = [
         name
         for name in spelling
-        if distinct[name]
-        and all(type(value_of(cell.replace(",", "."))) is float for cell in distinct[name].values())
+        if distinct[name] and all(type(value_of(cell.replace(",", "."))) is float for cell in distinct[name].values())
     ]
     levels = {
         name: sorted(found.values())
@@ -85,9 +83,7 @@ def inspect(uploads: Sequence[Upload]) -> Sample:
         return any(len(values) > 1 for values in seen.values())
 
     candidates = [
-        name
-        for name in numeric
-        if name != id_ and len(distinct[name]) > 1 and not re.search(_BOOKKEEPING, name)
+        name for name in numeric if name != id_ and len(distinct[name]) > 1 and not re.search(_BOOKKEEPING, name)
     ] or [n for n in numeric if n != id_]
     if not candidates:
         return Sample(
@@ -98,11 +94,7 @@ def inspect(uploads: Sequence[Upload]) -> Sample:
         )
     column = max(
         candidates,
-        key=lambda name: (
-            [bool(re.search(p, name)) for p in _OUTCOMES],
-            len(distinct[name]) > 2,
-            len(filled[name]),
-        ),
+        key=lambda name: ([bool(re.search(p, name)) for p in _OUTCOMES], len(distinct[name]) > 2, len(filled[name])),
     )
     hypothesis = {"name": "main", "test": "one-sample", "outcome": spelling[column]}
     if varies_within_ids(column):
@@ -119,15 +111,10 @@ def inspect(uploads: Sequence[Upload]) -> Sample:
         and re.search("cond|group|arm|treat", name)
         and not varies_within_ids(name)
     ]
-    two_groups = (
-        {"test": "two-sample", "group": spelling[groups[0]], "levels": levels[groups[0]]} if groups else {}
-    )
+    two_groups = {"test": "two-sample", "group": spelling[groups[0]], "levels": levels[groups[0]]} if groups else {}
     protocol = {"data": data, "hypotheses": [hypothesis | two_groups]}
     return Sample(
-        list(spelling.values()),
-        [spelling[n] for n in numeric],
-        {spelling[n]: v for n, v in levels.items()},
-        protocol,
+        list(spelling.values()), [spelling[n] for n in numeric], {spelling[n]: v for n, v in levels.items()}, protocol
     )
 
 
@@ -135,9 +122,7 @@ def as_commented_toml(sample: Sample) -> str:
     data, [hypothesis] = sample.protocol["data"], sample.protocol["hypotheses"]
     lines = ["# A guess from your file. Check every line before the first data go in.", 'title = ""', ""]
     lines += [f"# Numbers: {', '.join(sample.numeric[:40])}"]
-    lines += [
-        f"# {name}: {printable(', '.join(levels))}" for name, levels in list(sample.levels.items())[:15]
-    ]
+    lines += [f"# {name}: {printable(', '.join(levels))}" for name, levels in list(sample.levels.items())[:15]]
     lines += [
         "",
         "[data]",
@@ -172,9 +157,7 @@ def as_commented_toml(sample: Sample) -> str:
             for key, value in hypothesis.items()
         ),
     ]
-    lines += ["# against = 0  # the value that the mean is compared with"] * (
-        hypothesis["test"] == "one-sample"
-    )
+    lines += ["# against = 0  # the value that the mean is compared with"] * (hypothesis["test"] == "one-sample")
     lines += [
         'direction = "two-sided"  # or "greater", "less"',
         '# scale = "raw"  # with a prior: "raw" or "standardized"',
@@ -190,13 +173,7 @@ def as_commented_toml(sample: Sample) -> str:
         'every = "batch"  # or a step such as 10',
     ]
     return "\n".join(
-        [
-            *lines,
-            "",
-            "[planning]",
-            "# smallest_effect = 0.3  # to be told how often the rule would miss it",
-            "",
-        ]
+        [*lines, "", "[planning]", "# smallest_effect = 0.3  # to be told how often the rule would miss it", ""]
     )
 
 
@@ -205,8 +182,7 @@ def _toml(value: Any) -> str:
         return (
             "{ "
             + ", ".join(
-                f"{key if re.fullmatch('[A-Za-z0-9_-]+', key) else _toml(key)} = {_toml(v)}"
-                for key, v in value.items()
+                f"{key if re.fullmatch('[A-Za-z0-9_-]+', key) else _toml(key)} = {_toml(v)}" for key, v in value.items()
             )
             + " }"
         )

@@ -89,14 +89,12 @@ def find_header(head: Sequence[Sequence[Any]], wanted: Wanted) -> tuple[int, int
     return max(scores), scores.index(max(scores))
 
 
-def from_grid(
-    file: str, grid: Iterable[Sequence[str]], wanted: Wanted, *, ends_mid_line: bool = False
-) -> Table:
+def from_grid(file: str, grid: Iterable[Sequence[str]], wanted: Wanted, *, ends_mid_line: bool = False) -> Table:
     grid = iter(grid)
     head = list(islice(grid, HEADER_WITHIN + 3))
     score, at = find_header(head[:HEADER_WITHIN], wanted)
     if not score and not wanted.settings.columns:
-        return Table(file, list(max(head[:5], key=len, default=[])), {}, [])
+        return Table(file, [cell for row in head[:5] for cell in row[:200]], {}, [])
     header = list(wanted.settings.columns or head[at])
     limits.enforce(len(header), limits.COLUMNS, "columns", file)
     places = places_of(file, header, wanted)

@@ -53,8 +53,6 @@ def read_paths(paths: Iterable[str | os.PathLike[str]]) -> list[Upload]:
         limits.enforce(len(found), limits.FILES, "files")
         wanted = {file for name, file, swept in found if not swept or is_data_file(name)}
         limits.enforce(sum(file.stat().st_size for file in wanted), limits.BYTES, "bytes")
-        return [
-            Upload(name, file.read_bytes() if file in wanted else b"", swept) for name, file, swept in found
-        ]
+        return [Upload(name, file.read_bytes() if file in wanted else b"", swept) for name, file, swept in found]
     except OSError as error:
         raise Refusal(f"Cannot read {error.filename}: {error.strerror}.") from None

@@ -87,9 +87,7 @@ class Columns:
     def check(self) -> None:
         for key in self.data.later:
             hint = suggest(key, [self.spelling[name] for name in self.read])
-            require(
-                "data.later", fold(key) in self.read, f"{key!r} is no column that the protocol uses.{hint}"
-            )
+            require("data.later", fold(key) in self.read, f"{key!r} is no column that the protocol uses.{hint}")
         for name, measure in self.measures.items():
             where = f"data.measures.{self.spelling[name]}"
             if name in self.read and name not in self.stored:
@@ -102,9 +100,7 @@ class Columns:
                         raise BadArgument(where, f"{item!r} is a scale itself. List its items.")
             for item in measure.reverse:
                 if fold(item) not in self.ranges:
-                    raise BadArgument(
-                        where, f"to reverse {item!r}, give its lowest and highest value in `range`."
-                    )
+                    raise BadArgument(where, f"to reverse {item!r}, give its lowest and highest value in `range`.")
 
     def _name(self, names: Iterable[str]) -> list[str]:
         folded = []
@@ -131,9 +127,7 @@ class Columns:
 
     def _matching(self, key: str) -> list[str]:
         pattern = fold(key).replace("[", "[[]").replace("?", "[?]")
-        candidates = (
-            self.read if "*" not in key else [c for c in self.read if c not in self.id or c in self.stored]
-        )
+        candidates = self.read if "*" not in key else [c for c in self.read if c not in self.id or c in self.stored]
         return [column for column in candidates if fnmatchcase(column, pattern)]
 
     def _by_column(self, settings: Mapping[str, Setting]) -> dict[str, Setting]:

@@ -40,9 +40,7 @@ class Condition:
             if self.keeps_blank:
                 return True
             value = ""
-        if (self.among is not None and value not in self.among) or (
-            self.opposite and self.opposite.holds(value)
-        ):
+        if (self.among is not None and value not in self.among) or (self.opposite and self.opposite.holds(value)):
             return False
         if not self.bounded:
             return True

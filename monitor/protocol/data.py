@@ -55,9 +55,7 @@ class Measure(Section):
     @model_validator(mode="after")
     def _coherent(self) -> Self:
         if [getattr(self, name) is not None for name in STATISTICS].count(True) != 1 or not self.sources:
-            raise ValueError(
-                f"needs exactly one of {', '.join(STATISTICS)}, with a column or a list of items."
-            )
+            raise ValueError(f"needs exactly one of {', '.join(STATISTICS)}, with a column or a list of items.")
         if stray := set(map(fold, self.reverse)) - set(map(fold, self.sources)):
             raise BadArgument("reverse", f"{min(stray)!r} is not one of this measure's items.")
         if self.is_scale and (self.min_items or 0) > len(self.sources):

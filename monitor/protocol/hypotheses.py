@@ -101,12 +101,8 @@ class Hypothesis(Section):
             raise ValueError("names one group twice.")
         comparison = self.comparison
         if comparison.kind in (summaries.Estimate, summaries.TStatistic):
-            lean = (comparison.prior.centre - comparison.origin) * {"greater": 1, "less": -1}.get(
-                self.direction, 0
-            )
-            complaint = (
-                f"{comparison.prior} is centred on the wrong side for the direction {self.direction!r}."
-            )
+            lean = (comparison.prior.centre - comparison.origin) * {"greater": 1, "less": -1}.get(self.direction, 0)
+            complaint = f"{comparison.prior} is centred on the wrong side for the direction {self.direction!r}."
             require("prior", lean >= 0, complaint)
         return self
 
@@ -204,9 +200,7 @@ class Contrast(Scaled):
                 if isinstance(given, dict) and len(cell) < len(self.group):
                     yield from flatten(given, cell)
                 elif len(cell) < len(self.group) or isinstance(given, bool | dict | list):
-                    raise BadArgument(
-                        "weights", f"{key!r} needs a number, and a level of each `group` column."
-                    )
+                    raise BadArgument("weights", f"{key!r} needs a number, and a level of each `group` column.")
                 else:
                     yield cell, parse_number(str(given))
 
@@ -222,11 +216,7 @@ class Contrast(Scaled):
 
     def check_fields(self) -> None:
         super().check_fields()
-        require(
-            "group",
-            bool(self.group) == bool(self.outcome),
-            "a contrast between groups needs outcome and group.",
-        )
+        require("group", bool(self.group) == bool(self.outcome), "a contrast between groups needs outcome and group.")
         weights = [weight for _, weight in self.weighted]
         require("weights", 2 <= len(weights) <= 100, "give from 2 to 100 weights.")
         require("weights", max(weights) > 0, "at least one must be positive.")
@@ -300,14 +290,6 @@ class Estimate(Hypothesis):
 
 
 AnyHypothesis = Annotated[
-    OneSample
-    | Paired
-    | TwoSample
-    | Contrast
-    | Regression
-    | Correlation
-    | Proportion
-    | TwoProportions
-    | Estimate,
+    OneSample | Paired | TwoSample | Contrast | Regression | Correlation | Proportion | TwoProportions | Estimate,
     Field(discriminator="test"),
 ]

@@ -30,10 +30,10 @@ def read_protocol(given: Protocol | Mapping[str, Any] | bytes | str | os.PathLik
         return given
     if isinstance(given, os.PathLike) or (isinstance(given, str) and "\n" not in given):
         try:
-            with Path(given).open("rb") as file:
+            with (path := Path(given)).open("rb") as file:
                 given = file.read(MOST_BYTES + 1)
         except OSError as error:
-            raise Refusal(f"Cannot read the protocol {os.fspath(given)}: {error.strerror}.") from None
+            raise Refusal(f"Cannot read the protocol {path}: {error.strerror}.") from None
     try:
         if len(json.dumps(given, default=str) if isinstance(given, Mapping) else given) > MOST_BYTES:
             raise TooLarge(f"A protocol may hold at most {MOST_BYTES:,} bytes.")

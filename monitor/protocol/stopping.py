@@ -77,6 +77,4 @@ def _threshold(name: str, given: Any, power: int) -> float | None:
         return parse_number(str(given))
     except ValueError:
         named = ", ".join(f'"{category}"' for category in list(CATEGORIES)[1:])
-        raise BadArgument(
-            name, f'must be a number, a fraction such as "1/4", false, or one of {named}.'
-        ) from None
+        raise BadArgument(name, f'must be a number, a fraction such as "1/4", false, or one of {named}.') from None

@@ -125,9 +125,7 @@ def _authorise(connection: Connection, actor: Actor, name: str, right: Right, *,
     role = ledger and _role(connection, actor, ledger.id)
     if not ledger or not role:
         # The same answer whether it exists or not, so that names cannot be guessed.
-        raise NotFound(
-            f"There is no experiment {name[:80]!r}{'' if actor.operator else ' that you can open'}."
-        )
+        raise NotFound(f"There is no experiment {name[:80]!r}{'' if actor.operator else ' that you can open'}.")
     access = Access(ledger, actor, role)
     if not access.may(right):
         raise Forbidden(f"The {role} of an experiment cannot {right.value}.")

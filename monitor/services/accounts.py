@@ -49,11 +49,7 @@ def signed_in(context: Context, session: str) -> Actor | None:
         row = tokens.find(connection, Use.SESSION, session)
     if row is None:
         return None
-    return (
-        Actor(row.email, account_id=row.account_id)
-        if row.account_id
-        else Actor("operator (browser)", operator=True)
-    )
+    return Actor(row.email, account_id=row.account_id) if row.account_id else Actor("operator (browser)", operator=True)
 
 
 def sign_in(context: Context, email: str, password: str, address: str) -> str:
@@ -72,9 +68,7 @@ def invitation(context: Context, secret: str) -> Invitation:
     with context.database.reading() as connection:
         if (row := tokens.find(connection, Use.INVITATION, secret)) is None:
             raise NotFound(_SPENT)
-        name = connection.execute(
-            select(Experiment.name).where(Experiment.id == row.experiment_id)
-        ).scalar_one()
+        name = connection.execute(select(Experiment.name).where(Experiment.id == row.experiment_id)).scalar_one()
         return Invitation(row.label, row.role, name, _account_id(connection, row.label) is not None)
 
 
@@ -84,14 +78,11 @@ def accept(context: Context, secret: str, password: str, address: str) -> str:
     account_id = _check_password(context, invited.email, password, address) if invited.has_account else None
     hashed = None if account_id else _hashed(password)
     with context.database.writing() as connection:
-        ledger = Ledger.find(connection, invited.experiment, lock=True)
-        assert ledger
+        ledger = Ledger.of(connection, invited.experiment, lock=True)
         number = _spend(connection, Use.INVITATION, secret)
         if account_id is None:
             if _account_id(connection, invited.email):
-                raise Forbidden(
-                    "An account for this address has just been made. Try again with its password."
-                )
+                raise Forbidden("An account for this address has just been made. Try again with its password.")
             adding = insert(Account).values(email=invited.email, password_hash=hashed)
             account_id = connection.execute(adding.returning(Account.id)).scalar_one()
         members.grant(ledger, invited.email, account_id, Role(invited.role), number)
@@ -153,9 +144,7 @@ def _check_password(context: Context, email: str, password: str, address: str) -
         ):
             raise Throttled("Too many attempts. Wait 15 minutes, or ask the operator for a reset link.")
         connection.execute(insert(SignInAttempt).values(email_digest=key, address=address, at=now()))
-        account = connection.execute(
-            select(Account.id, Account.password_hash).where(Account.email == email)
-        ).first()
+        account = connection.execute(select(Account.id, Account.password_hash).where(Account.email == email)).first()
     # An unknown address costs the same time as a wrong password.
     right = check_password_hash((account and account.password_hash) or _decoy(), password[:1000])
     if not (account and account.password_hash and right):
@@ -178,9 +167,7 @@ def _account_id(connection: Connection, email: str) -> int | None:
 
 def _hashed(password: str) -> str:
     if not SHORTEST_PASSWORD <= len(password) <= 1000:
-        raise BadArgument(
-            "password", f"use at least {SHORTEST_PASSWORD} characters; a few unrelated words do well."
-        )
+        raise BadArgument("password", f"use at least {SHORTEST_PASSWORD} characters; a few unrelated words do well.")
     return generate_password_hash(password)
 
 

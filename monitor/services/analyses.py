@@ -51,9 +51,7 @@ def renew_leases(context: Context, worker: str, names: list[str]) -> None:
     if names:
         mine = update(Experiment).where(Experiment.lease_holder == worker, Experiment.name.in_(names))
         with context.database.writing() as connection:
-            connection.execute(
-                mine.values(lease_until=now() + timedelta(seconds=context.settings.lease_seconds))
-            )
+            connection.execute(mine.values(lease_until=now() + timedelta(seconds=context.settings.lease_seconds)))
 
 
 def catch_up(context: Context, name: str) -> bool:
@@ -67,8 +65,7 @@ def catch_up(context: Context, name: str) -> bool:
 def analyse_some(context: Context, name: str) -> bool:
     try:
         with bulk_work(), context.database.reading() as connection:
-            ledger = Ledger.find(connection, name)
-            assert ledger
+            ledger = Ledger.of(connection, name)
             steps = list(_steps(ledger))
         _commit(context, name, ledger.experiment.analysed, steps)
     except DBAPIError:
@@ -76,10 +73,7 @@ def analyse_some(context: Context, name: str) -> bool:
     except Exception as error:
         # The message could quote a participant's value, so only its type and place are logged.
         log.error(
-            "Analysing %s failed: %s\n%s",
-            name,
-            type(error).__name__,
-            "".join(traceback.format_tb(error.__traceback__)),
+            "Analysing %s failed: %s\n%s", name, type(error).__name__, "".join(traceback.format_tb(error.__traceback__))
         )
         _record_failure(context, name)
         return False
@@ -98,19 +92,13 @@ def protocols_at(versions: list[Entry], number: int) -> tuple[Protocol, Protocol
     """The one in force at an event, and the one under which the first data arrived."""
     current = [entry for entry in versions if entry.number <= number][-1]
     first = [entry for entry in versions if entry.kind == Kind.PROTOCOL][-1]
-    return stored_protocol(current.details["protocol"].content), stored_protocol(
-        first.details["protocol"].content
-    )
+    return stored_protocol(current.details["protocol"].content), stored_protocol(first.details["protocol"].content)
 
 
 def record(ledger: Ledger, entry: Entry, step: Step) -> None:
     facts = findings.analysis_facts(entry, step) | {"version": __version__}
     ledger.append(
-        Kind.ANALYSIS,
-        SCHEDULER,
-        facts,
-        {findings.RESULTS: findings.analysis_results(step)},
-        analysed=entry.number,
+        Kind.ANALYSIS, SCHEDULER, facts, {findings.RESULTS: findings.analysis_results(step)}, analysed=entry.number
     )
     for kind, consequence in findings.consequences(entry, step):
         outbox.queue(ledger, ledger.append(kind, SCHEDULER, consequence))
@@ -131,8 +119,7 @@ def _steps(ledger: Ledger) -> Iterator[tuple[Entry, Protocol, Step]]:
 
 def _commit(context: Context, name: str, analysed: int, steps: list[tuple[Entry, Protocol, Step]]) -> None:
     with context.database.writing() as connection:
-        ledger = Ledger.find(connection, name, lock=True)
-        assert ledger
+        ledger = Ledger.of(connection, name, lock=True)
         if steps and ledger.experiment.analysed == analysed:  # or else another worker got there first
             for entry, _, step in steps:
                 record(ledger, entry, step)
@@ -142,13 +129,10 @@ def _commit(context: Context, name: str, analysed: int, steps: list[tuple[Entry,
 
 def _record_failure(context: Context, name: str) -> None:
     with context.database.writing() as connection:
-        ledger = Ledger.find(connection, name, lock=True)
-        assert ledger
+        ledger = Ledger.of(connection, name, lock=True)
         failures = ledger.experiment.failures + 1
         # A lease with no holder is a pause before the next try.
         pause = timedelta(seconds=min(4 ** min(failures - 1, 6), 3600))
         ledger.update(failures=failures, lease_holder=None, lease_until=now() + pause)
         if failures == _FAILURES_BEFORE_ALERT:
-            outbox.queue(
-                ledger, ledger.append(Kind.FAILURE, SCHEDULER, {"attempts": failures, "version": __version__})
-            )
+            outbox.queue(ledger, ledger.append(Kind.FAILURE, SCHEDULER, {"attempts": failures, "version": __version__}))

@@ -15,17 +15,7 @@ from monitor.services.verification import Replay, Trail, difference, expect
 from monitor.store import chain, checkpoints
 from monitor.store.chain import Entry, Kind
 from monitor.store.ledger import Ledger
-from monitor.store.models import (
-    Account,
-    Channel,
-    Detail,
-    Event,
-    Experiment,
-    Membership,
-    Outbox,
-    Token,
-    Tombstone,
-)
+from monitor.store.models import Account, Channel, Detail, Event, Experiment, Membership, Outbox, Token, Tombstone
 
 
 def verify(context: Context, actor: Actor, name: str, known_head: str | None = None) -> Replay:
@@ -64,14 +54,9 @@ def _check_tables(ledger: Ledger, trail: Trail, replay: Replay) -> None:
         "evidence_shown": Kind.VIEWING in kinds,
     }
     for column, value in expected.items():
-        expect(
-            getattr(experiment, column) == value,
-            f"The experiment's `{column}` does not follow from its events.",
-        )
+        expect(getattr(experiment, column) == value, f"The experiment's `{column}` does not follow from its events.")
     details = ledger.connection.scalar(select(func.count()).where(Detail.experiment_id == ledger.id))
-    expect(
-        details == sum(len(entry.details) for entry in entries), "There are details that belong to no event."
-    )
+    expect(details == sum(len(entry.details) for entry in entries), "There are details that belong to no event.")
 
     dump = partial(checkpoints.STATE.dump_python, mode="json")
     place = difference(dump(checkpoints.load(ledger)), dump(replay.state))
@@ -102,9 +87,7 @@ def _check_people(ledger: Ledger, entries: list[Entry]) -> None:
             tokens.pop(facts["invitation"], None)
         elif entry.kind == Kind.TOKEN:
             tokens[facts["token"]] = facts.get("seal"), facts["role"]
-    query = (
-        select(Account.email, Membership.role).join(Membership).where(Membership.experiment_id == ledger.id)
-    )
+    query = select(Account.email, Membership.role).join(Membership).where(Membership.experiment_id == ledger.id)
     expect(
         set(map(tuple, ledger.connection.execute(query))) == {m for m in members.values() if m[1]},
         "The members do not match the recorded changes of role.",
@@ -114,9 +97,7 @@ def _check_people(ledger: Ledger, entries: list[Entry]) -> None:
         for digest, role, revoked in _rows(ledger, Token, Token.digest, Token.role, Token.revoked)
         if not revoked
     }
-    expect(
-        valid == {token for token in tokens.values() if token[1]}, "The tokens do not match those on record."
-    )
+    expect(valid == {token for token in tokens.values() if token[1]}, "The tokens do not match those on record.")
 
 
 def _check_channels(ledger: Ledger, entries: list[Entry]) -> None:
@@ -143,6 +124,4 @@ def _check_channels(ledger: Ledger, entries: list[Entry]) -> None:
 
 
 def _rows(ledger: Ledger, table: Any, *columns: Any) -> set[tuple[Any, ...]]:
-    return set(
-        map(tuple, ledger.connection.execute(select(*columns).where(table.experiment_id == ledger.id)))
-    )
+    return set(map(tuple, ledger.connection.execute(select(*columns).where(table.experiment_id == ledger.id))))

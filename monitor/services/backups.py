@@ -47,9 +47,7 @@ def restore(context: Context, actor: Actor, source: Path) -> None:
                     raise Refusal(f"{source} is not a backup from `monitor backup`.")
             backup.migrate()
             with backup.reading() as original, context.database.writing() as connection:
-                if connection.scalar(select(Experiment.id).limit(1)) or connection.scalar(
-                    select(Account.id).limit(1)
-                ):
+                if connection.scalar(select(Experiment.id).limit(1)) or connection.scalar(select(Account.id).limit(1)):
                     raise Conflict(
                         "This database is in use. Point MONITOR_DATABASE_URL at a new one, and restore into that."
                     )
@@ -60,9 +58,7 @@ def _copy(source: Connection, target: Connection) -> None:
     for table in Base.metadata.sorted_tables:
         if table.name in ("note", "token", "sign_in_attempt"):  # an unused database may have these
             target.execute(delete(table))
-        for rows in (
-            source.execute(select(table), execution_options={"yield_per": 5000}).mappings().partitions()
-        ):
+        for rows in source.execute(select(table), execution_options={"yield_per": 5000}).mappings().partitions():
             target.execute(insert(table), [dict(row) for row in rows])
         if target.dialect.name == "postgresql" and (serial := table.autoincrement_column) is not None:
             highest = target.scalar(select(func.max(serial))) or 1

@@ -55,11 +55,9 @@ def export(context: Context, actor: Actor, name: str) -> tuple[bytes, str]:
         bundle.writestr("README.md", (TEMPLATES / "bundle-readme.md").read_text("utf-8").format(**manifest))
         bundle.writestr(_MANIFEST, json.dumps(manifest, indent=2))
         for path, lines in ((_EVENTS, map(_event_json, trail.entries)), (_REVISIONS, trail.revisions())):
-            with io.BufferedWriter(bundle.open(path, "w", force_zip64=True)) as file:  # type: ignore[type-var]
+            with io.BufferedWriter(bundle.open(path, "w", force_zip64=True)) as file:
                 file.writelines(to_json(line) + b"\n" for line in lines)
-        for path, content in _readable_files(
-            trail, view.results_protocol, view.state, ledger.experiment.analysed
-        ):
+        for path, content in _readable_files(trail, view.results_protocol, view.state, ledger.experiment.analysed):
             bundle.writestr(path, content)
     return output.getvalue(), view.head
 
@@ -68,36 +66,19 @@ def verify(path: Path, known_head: str | None = None) -> tuple[str, Replay]:
     try:
         with bulk_work(), zipfile.ZipFile(path) as bundle:
             limits.enforce(
-                sum(member.file_size for member in bundle.infolist()),
-                _MOST_BYTES,
-                "bytes once unpacked",
-                path.name,
+                sum(member.file_size for member in bundle.infolist()), _MOST_BYTES, "bytes once unpacked", path.name
             )
-            expect(
-                len(set(bundle.namelist())) == len(bundle.namelist()),
-                "The bundle holds two files of one name.",
-            )
+            expect(len(set(bundle.namelist())) == len(bundle.namelist()), "The bundle holds two files of one name.")
             manifest = json.loads(bundle.read(_MANIFEST))
             if manifest["format"] != FORMAT:
                 raise Refusal(
                     f"A newer Bayes Monitor made this bundle, in format {manifest['format']}. Upgrade this one."
                 )
             trail = _read_trail(bundle, manifest["name"])
-            return trail.name, verification.check(
-                trail, known_head, partial(_check_files, bundle, manifest, trail)
-            )
+            return trail.name, verification.check(trail, known_head, partial(_check_files, bundle, manifest, trail))
     except Refusal:
         raise
-    except (
-        OSError,
-        zipfile.BadZipFile,
-        zlib.error,
-        LookupError,
-        ValueError,
-        TypeError,
-        AttributeError,
-        RuntimeError,
-    ):
+    except (OSError, zipfile.BadZipFile, zlib.error, LookupError, ValueError, TypeError, AttributeError, RuntimeError):
         raise Refusal(f"{path.name} is not a bundle from `monitor export`, or it is damaged.") from None
 
 
@@ -139,22 +120,14 @@ def _read_trail(bundle: zipfile.ZipFile, name: str) -> Trail:
     return Trail(name, entries, revisions)
 
 
-def _readable_files(
-    trail: Trail, protocol: Protocol, state: State, analysed: int
-) -> Iterator[tuple[str, bytes]]:
+def _readable_files(trail: Trail, protocol: Protocol, state: State, analysed: int) -> Iterator[tuple[str, bytes]]:
     for entry in trail.protocols:
-        yield (
-            f"protocol/version-{entry.facts['version']}.toml",
-            tomli_w.dumps(entry.detail("protocol")).encode(),
-        )
+        yield (f"protocol/version-{entry.facts['version']}.toml", tomli_w.dumps(entry.detail("protocol")).encode())
     status = describe(protocol, state, trajectories=False)
     hypotheses = [
-        {key: found[key] for key in ("name", "verdict", "n", "log_bf10", "posterior")}
-        for found in status["hypotheses"]
+        {key: found[key] for key in ("name", "verdict", "n", "log_bf10", "posterior")} for found in status["hypotheses"]
     ]
-    results = {key: status[key] for key in ("stop", "stopped_at", "decision_holds")} | {
-        "hypotheses": hypotheses
-    }
+    results = {key: status[key] for key in ("stop", "stopped_at", "decision_holds")} | {"hypotheses": hypotheses}
     yield "results.json", json.dumps(results, indent=2, allow_nan=False).encode()
     history = list(trail.history(analysed))
     records = {id_: record for id_, record in dict(history).items() if "cells" in record}
@@ -176,10 +149,7 @@ def _check_files(bundle: zipfile.ZipFile, manifest: Json, trail: Trail, replay: 
             continue
         if not path.endswith(".csv"):
             parse = tomllib.loads if path.endswith(".toml") else json.loads
-            expect(
-                not difference(parse(stored.decode()), parse(content.decode())),
-                f"{path} differs from the replay.",
-            )
+            expect(not difference(parse(stored.decode()), parse(content.decode())), f"{path} differs from the replay.")
             continue
         for number, (found, wanted) in enumerate(zip_longest(_parsed(stored), _parsed(content)), 1):
             expect(not difference(found, wanted), f"Row {number} of {path} differs from the replay.")

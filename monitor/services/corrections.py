@@ -15,9 +15,7 @@ from monitor.services.context import Context
 from monitor.store.chain import Kind
 
 
-def correct(
-    context: Context, actor: Actor, name: str, id_: str, values: Mapping[str, str], reason: str | None
-) -> None:
+def correct(context: Context, actor: Actor, name: str, id_: str, values: Mapping[str, str], reason: str | None) -> None:
     """Set columns or measures of one observation. An empty value makes one missing."""
     with changing(context, actor, name) as access:
         columns, old = access.protocol.columns, stored_record(access, id_)
@@ -27,21 +25,16 @@ def correct(
         for column, text in values.items():
             if fold(column) not in map(fold, settable):
                 raise BadArgument(
-                    "values",
-                    f"{column[:80]!r} is not one of: {', '.join(settable)}.{suggest(column, settable)}",
+                    "values", f"{column[:80]!r} is not one of: {', '.join(settable)}.{suggest(column, settable)}"
                 )
             if len(text) > limits.CELL_CHARACTERS or not text.isprintable():
                 raise BadArgument("values", "a value must be one short line of text.")
         new = old.copy()
-        new["by_hand"] = old.get("by_hand", {}) | {
-            fold(column): text.strip() for column, text in values.items()
-        }
+        new["by_hand"] = old.get("by_hand", {}) | {fold(column): text.strip() for column, text in values.items()}
         _revise(access, Kind.CORRECTION, {}, [Revision(id_, new, old)], reason)
 
 
-def set_excluded(
-    context: Context, actor: Actor, name: str, id_: str, excluded: bool, reason: str | None
-) -> None:
+def set_excluded(context: Context, actor: Actor, name: str, id_: str, excluded: bool, reason: str | None) -> None:
     with changing(context, actor, name) as access:
         old = stored_record(access, id_)
         if ("excluded" in old) == excluded:
@@ -63,13 +56,9 @@ def withdraw(context: Context, actor: Actor, name: str, batch: int, reason: str 
             raise Conflict(f"Batch {batch} has been withdrawn already.")
         brought = ledger.revisions_of(entry)
         current = ledger.records([revision.id for revision in brought])
-        undone = [
-            Revision(id_, undo(current[id_], record, before), current[id_]) for id_, record, before in brought
-        ]
+        undone = [Revision(id_, undo(current[id_], record, before), current[id_]) for id_, record, before in brought]
         if not (revisions := [revision for revision in undone if revision.record != revision.previous]):
-            raise Conflict(
-                f"Batch {batch} changed nothing that still stands, so there is nothing to withdraw."
-            )
+            raise Conflict(f"Batch {batch} changed nothing that still stands, so there is nothing to withdraw.")
         _revise(access, Kind.WITHDRAWAL, {"batch": batch}, revisions, reason)
 
 
@@ -80,9 +69,7 @@ def stored_record(access: Access, id_: str) -> Record:
     return record
 
 
-def _revise(
-    access: Access, kind: Kind, facts: dict[str, Any], revisions: list[Revision], reason: str | None
-) -> None:
+def _revise(access: Access, kind: Kind, facts: dict[str, Any], revisions: list[Revision], reason: str | None) -> None:
     access.require_open()
     observer, ledger = Observer(access.protocol), access.ledger
     for id_, record, _ in revisions:
@@ -90,28 +77,12 @@ def _revise(
         if "cells" not in record:
             continue
         by_hand, ranges = record.get("by_hand", {}), observer.columns.ranges
-        out_of_range = (
-            range_fault(c, observer.readers[c][by_hand[c]], ranges[c]) for c in by_hand if c in ranges
-        )
-        for column, value, complaint, mend, expected in [
-            *observer.observe(record).faults,
-            *filter(None, out_of_range),
-        ]:
+        out_of_range = (range_fault(c, observer.readers[c][by_hand[c]], ranges[c]) for c in by_hand if c in ranges)
+        for column, value, complaint, mend, expected in [*observer.observe(record).faults, *filter(None, out_of_range)]:
             problem = Problem(
-                complaint,
-                mend,
-                None,
-                None,
-                id_,
-                observer.columns.spelling[column],
-                spelt(value),
-                expected=expected,
+                complaint, mend, None, None, id_, observer.columns.spelling[column], spelt(value), expected=expected
             )
             raise Refusal(str(problem.blinded() if access.blind else problem))
     ledger.append(
-        kind,
-        access.actor.name,
-        facts | {"revised": len(revisions)},
-        {"reason": read_reason(reason)},
-        revisions,
+        kind, access.actor.name, facts | {"revised": len(revisions)}, {"reason": read_reason(reason)}, revisions
     )

@@ -5,7 +5,7 @@ import random
 from datetime import timedelta
 from typing import Any
 
-from sqlalchemy import Row, or_, select, update
+from sqlalchemy import or_, select, update
 
 from monitor.alerts import TRANSPORTS
 from monitor.alerts.base import Undelivered
@@ -26,11 +26,7 @@ WAITS = (1, 5, 30, 120, 600, _HOUR / 2, *(hours * _HOUR for hours in (1, 2, 4, 6
 
 def due(context: Context) -> list[tuple[str, int]]:
     """Each alert with its channel. First attempts go first, so that dead receivers delay no one."""
-    query = (
-        select(Outbox.id, Outbox.channel_id)
-        .where(Outbox.due_at <= now())
-        .order_by(Outbox.attempts, Outbox.event)
-    )
+    query = select(Outbox.id, Outbox.channel_id).where(Outbox.due_at <= now()).order_by(Outbox.attempts, Outbox.event)
     with context.database.reading(snapshot=False) as connection:
         return [(row.id, row.channel_id) for row in connection.execute(query.limit(1000))]
 
@@ -40,9 +36,7 @@ def attempt(context: Context, alert_id: str, *, held: bool = False) -> Undeliver
     lease = now() + timedelta(seconds=context.settings.lease_seconds)
     claim = update(Outbox).where(Outbox.id == alert_id, Outbox.due_at <= (lease if held else now()))
     with context.database.writing() as connection:
-        if not connection.execute(
-            claim.values(due_at=lease, tried_at=now(), attempts=Outbox.attempts + 1)
-        ).rowcount:
+        if not connection.execute(claim.values(due_at=lease, tried_at=now(), attempts=Outbox.attempts + 1)).rowcount:
             return None
         columns = (
             Outbox.id,
@@ -53,13 +47,12 @@ def attempt(context: Context, alert_id: str, *, held: bool = False) -> Undeliver
             Channel.target,
             Channel.secret,
         )
-        joined = select(*columns, Experiment.name).join(Channel).join(Experiment)
+        joined = select(*columns, Experiment.name).select_from(Outbox).join(Channel).join(Experiment)
         row = connection.execute(joined.where(Outbox.id == alert_id)).one()
     link = context.link(f"/experiments/{row.name}")
     with context.database.reading() as connection:
-        ledger = Ledger.find(connection, row.name)
-        entry = ledger and ledger.entry(row.event)
-        assert ledger and entry
+        ledger = Ledger.of(connection, row.name)
+        [entry] = ledger.entries(after=row.event - 1, limit=1)
         alert, shows_evidence = notices.compose(ledger, entry, alert_id, link)
     failure = None
     try:
@@ -77,25 +70,18 @@ def queue_silences(context: Context) -> None:
     query = select(Channel.id, Channel.quiet_days, Experiment.name, Experiment.last_data_at).join(Experiment)
     query = query.where(Channel.active, Channel.quiet_days.is_not(None), ~Experiment.closed, untold)
     with context.database.reading(snapshot=False) as connection:
-        quiet = [
-            row for row in connection.execute(query) if (now() - row.last_data_at).days >= row.quiet_days
-        ]
+        quiet = [row for row in connection.execute(query) if (now() - row.last_data_at).days >= row.quiet_days]
     for row in quiet:
         with context.database.writing() as connection:
-            ledger = Ledger.find(connection, row.name, lock=True)
-            assert ledger
+            ledger = Ledger.of(connection, row.name, lock=True)
             if connection.execute(query.where(Channel.id == row.id)).first() != row:
                 continue
             if not (checkpoints.load_overview(ledger) or {}).get("stop"):
-                outbox.queue(
-                    ledger, ledger.append(Kind.SILENCE, SCHEDULER, {"days": row.quiet_days}), [row.id]
-                )
+                outbox.queue(ledger, ledger.append(Kind.SILENCE, SCHEDULER, {"days": row.quiet_days}), [row.id])
             connection.execute(update(Channel).where(Channel.id == row.id).values(quiet_told_at=now()))
 
 
-def _settle(
-    context: Context, row: Row[Any], failure: Undelivered | None, *, last_try: bool, shows_evidence: bool
-) -> None:
+def _settle(context: Context, row: Any, failure: Undelivered | None, *, last_try: bool, shows_evidence: bool) -> None:
     changes: dict[str, Any] = {
         "status": "failed" if failure else "delivered",
         "due_at": None,
@@ -105,8 +91,7 @@ def _settle(
         wait = max(WAITS[row.attempts - 1] * random.uniform(0.8, 1.2), min(failure.retry_after, 24 * _HOUR))
         changes |= {"status": "waiting", "due_at": now() + timedelta(seconds=wait)}
     with context.database.writing() as connection:
-        ledger = Ledger.find(connection, row.name, lock=True)
-        assert ledger
+        ledger = Ledger.of(connection, row.name, lock=True)
         unsettled = update(Outbox).where(Outbox.id == row.id, Outbox.status == "waiting")
         if connection.execute(unsettled.values(changes)).rowcount and changes["status"] != "waiting":
             facts = {

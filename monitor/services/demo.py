@@ -24,13 +24,7 @@ _LIVE = {
 _NULL = {
     "title": "Background music and reading speed",
     "hypotheses": [
-        {
-            "name": "music",
-            "test": "two-sample",
-            "outcome": "speed",
-            "group": "room",
-            "levels": ["music", "quiet"],
-        }
+        {"name": "music", "test": "two-sample", "outcome": "speed", "group": "room", "levels": ["music", "quiet"]}
     ],
     "stopping": {"max_n": 200},
 }
@@ -75,10 +69,7 @@ def stage(context: Context) -> tuple[str, Callable[[], None]]:
 
 def live_data(seed: int = _LIVE_SEED) -> dict[str, Any]:
     x, noise = np.random.default_rng(seed).standard_normal((2, 40))
-    return {
-        "sleep_hours": (7 + x).round(1),
-        "recall": (60 + 10 * (0.45 * x + np.sqrt(1 - 0.45**2) * noise)).round(),
-    }
+    return {"sleep_hours": (7 + x).round(1), "recall": (60 + 10 * (0.45 * x + np.sqrt(1 - 0.45**2) * noise)).round()}
 
 
 def _create(context: Context, stem: str, protocol: dict[str, Any]) -> str:
@@ -91,7 +82,4 @@ def _create(context: Context, stem: str, protocol: dict[str, Any]) -> str:
 def _batches(columns: dict[str, Any], size: int) -> list[dict[str, Any]]:
     total = len(next(iter(columns.values())))
     columns = {"participant": [f"S{i:03}" for i in range(1, total + 1)]} | columns
-    return [
-        {name: values[start : start + size] for name, values in columns.items()}
-        for start in range(0, total, size)
-    ]
+    return [{name: values[start : start + size] for name, values in columns.items()} for start in range(0, total, size)]

@@ -80,9 +80,7 @@ def _may_reveal(entry: Entry, part: str, their_events: set[int], mention: re.Pat
     if part == "files":
         # A batch keeps no list of the ids that it found known or filtered out, so any such may be theirs.
         unlisted = entry.facts["rows"]["known"] or entry.facts["rows"]["filtered_out"]
-        return bool(
-            entry.number in their_events or unlisted or mention.search(" ".join(entry.detail(part)["notes"]))
-        )
+        return bool(entry.number in their_events or unlisted or mention.search(" ".join(entry.detail(part)["notes"])))
     return part == "reason" and (entry.number in their_events or bool(mention.search(entry.detail(part))))
 
 

@@ -27,7 +27,10 @@ from monitor.stats.sensitivity import Robustness, vary_scale
 from monitor.stats.summaries import Summary
 from monitor.store.chain import Kind
 
-ASK_SMALLEST_EFFECT = "To see both ways in which these thresholds can mislead, give the smallest effect that matters (`smallest_effect` under [planning])."
+ASK_SMALLEST_EFFECT = (
+    "To see both ways in which these thresholds can mislead, give the smallest effect that matters (`smallest_effect`"
+    " under [planning])."
+)
 PLOTTED_OBSERVATIONS = 1000
 MOST_DRAWS_ONLINE = 40_000_000
 """Of a plan made for a page or a request: a few seconds' work."""
@@ -49,9 +52,9 @@ class Exhibit:
 
     @cached_property
     def posterior(self) -> Posterior | None:
-        return self.summary and posterior_of(
-            self.summary, self.hypothesis.comparison, self.protocol.credible_level
-        )
+        if self.summary is None:
+            return None
+        return posterior_of(self.summary, self.hypothesis.comparison, self.protocol.credible_level)
 
     @cached_property
     def robustness(self) -> Robustness | None:
@@ -77,28 +80,21 @@ class Exhibit:
             return None
         uniform = replace(comparison, estimation_prior=Prior("beta", (1.0, 1.0)))
         return estimates.rates(
-            self.posterior.rates or posterior_of(self.summary, uniform, self.posterior.level).rates,
-            groups.names,
+            self.posterior.rates or posterior_of(self.summary, uniform, self.posterior.level).rates, groups.names
         )
 
     def paragraph(self) -> str:
         design = design_for(self.hypothesis)
         described = design.describe(standing_at(design, self.track.totals))
         return paragraphs.results(
-            self.protocol,
-            self.hypothesis,
-            self.result,
-            described,
-            self.posterior.effect if self.posterior else "",
+            self.protocol, self.hypothesis, self.result, described, self.posterior.effect if self.posterior else ""
         )
 
 
 def of(view: View, status: Json) -> list[Exhibit]:
     protocol, tracks = view.results_protocol, view.state.tracks
     pairs = zip(protocol.hypotheses, status["hypotheses"], strict=True)
-    return [
-        Exhibit(protocol, h, result, tracks.get(h.name, Track()), status["changes"]) for h, result in pairs
-    ]
+    return [Exhibit(protocol, h, result, tracks.get(h.name, Track()), status["changes"]) for h, result in pairs]
 
 
 def data_figures(view: View) -> list[tuple[str, Json]]:
@@ -106,11 +102,7 @@ def data_figures(view: View) -> list[tuple[str, Json]]:
     observations, _ = view.observations(limit=PLOTTED_OBSERVATIONS)
     figures = []
     for i, hypothesis in enumerate(view.protocol.hypotheses):
-        used = [
-            (s.group or 0, s.entry)
-            for _, found in observations
-            if (s := found.standings[i]).entry is not None
-        ]
+        used = [(s.group or 0, s.entry) for _, found in observations if (s := found.standings[i]).entry is not None]
         if not used or hypothesis.test == "estimate":
             continue
         names, columns = hypothesis.needs, list(zip(*(entry for _, entry in used), strict=True))
@@ -138,10 +130,7 @@ def changed_values(view: View, number: int) -> list[tuple[str, str, str, str]]:
     def flat(record: Record | None) -> dict[str, str]:
         if not record or "cells" not in record:
             return {}
-        shown = {
-            spelling.get(name, name): text
-            for name, text in (record["cells"] | record.get("by_hand", {})).items()
-        }
+        shown = {spelling.get(name, name): text for name, text in (record["cells"] | record.get("by_hand", {})).items()}
         marks = {
             "trials": str(sum(map(length, record.get("trials", []))) or ""),
             "left out": "by hand" * ("excluded" in record) or "by where" * ("filtered" in record),
@@ -149,14 +138,10 @@ def changed_values(view: View, number: int) -> list[tuple[str, str, str, str]]:
         return shown | {f"({name})": text for name, text in marks.items() if text}
 
     rows = []
-    for id_, record, previous in sorted(
-        view.revisions(number), key=lambda revision: revision.previous is None
-    )[:200]:
+    for id_, record, previous in sorted(view.revisions(number), key=lambda revision: revision.previous is None)[:200]:
         old, new = flat(previous), flat(record)
         changed = [
-            (id_, name, old.get(name, ""), new.get(name, ""))
-            for name in old | new
-            if old.get(name) != new.get(name)
+            (id_, name, old.get(name, ""), new.get(name, "")) for name in old | new if old.get(name) != new.get(name)
         ]
         replaced = previous and previous.get("trials") != record.get("trials")
         rows += changed or ([(id_, "(trials)", "earlier trials", "other trials")] if replaced else [])
@@ -165,10 +150,7 @@ def changed_values(view: View, number: int) -> list[tuple[str, str, str, str]]:
 
 def forecast(view: View) -> Json:
     state, ledger = view.state, view.unblinded_ledger()
-    recent = [
-        entry.facts["observations"]["new"]
-        for entry in ledger.entries([Kind.BATCH], limit=50, newest_first=True)
-    ]
+    recent = [entry.facts["observations"]["new"] for entry in ledger.entries([Kind.BATCH], limit=50, newest_first=True)]
     return forecasts.forecast(view.results_protocol, state, round(median(list(filter(None, recent)) or [1])))
 
 
@@ -199,10 +181,10 @@ def _costs(text: str) -> tuple[Json | None, str | None]:
 def protocol_versions(view: View) -> list[tuple[ShownEvent, list[str]]]:
     """Oldest first, each with its difference from the one before."""
     view.protocol  # noqa: B018 (a collector is refused here)
-    found, before = [], None
+    found, before = [], list[str]()
     for event in reversed(view.trail([Kind.PROTOCOL, Kind.AMENDMENT], limit=None)):
         lines = tomli_w.dumps(event.details["protocol"]).splitlines()
-        changed = [] if before is None else list(difflib.unified_diff(before, lines, lineterm="", n=2))[2:]
+        changed = list(difflib.unified_diff(before or lines, lines, lineterm="", n=2))[2:]
         found.append((event, ["…" if line.startswith("@@") else line for line in changed]))
         before = lines
     return found

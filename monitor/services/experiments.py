@@ -12,17 +12,7 @@ from monitor.intake.problems import Problem, Problems
 from monitor.protocol import Protocol, ProtocolRefused, read_protocol
 from monitor.protocol.values import spelt
 from monitor.services import members
-from monitor.services.access import (
-    NAME,
-    Access,
-    Actor,
-    Right,
-    Role,
-    changing,
-    read_reason,
-    reading,
-    require_person,
-)
+from monitor.services.access import NAME, Access, Actor, Right, Role, changing, read_reason, reading, require_person
 from monitor.services.context import Context
 from monitor.store import chain, checkpoints
 from monitor.store.chain import Kind
@@ -35,30 +25,19 @@ _READ_AT_INTAKE = ("where", "range", "order_by", "decimal")
 def create(context: Context, actor: Actor, name: str, given: Any, *, copy_of: str | None = None) -> Protocol:
     require_person(actor)
     if not NAME.fullmatch(name):
-        raise BadArgument(
-            "name", "use up to 80 letters, digits, dots and dashes, starting with a letter or digit."
-        )
+        raise BadArgument("name", "use up to 80 letters, digits, dots and dashes, starting with a letter or digit.")
     protocol, taken = _storable(given), Conflict(f"The name {name!r} is taken. Choose another.")
     with context.database.writing() as connection:
         if connection.scalar(select(Experiment.id).where(func.lower(Experiment.name) == name.lower())):
             raise taken
         try:
             connection.execute(
-                insert(Experiment).values(
-                    name=name, protocol="", head_hash=chain.genesis(name), last_data_at=now()
-                )
+                insert(Experiment).values(name=name, protocol="", head_hash=chain.genesis(name), last_data_at=now())
             )
         except IntegrityError:
             raise taken from None
-        ledger = Ledger.find(connection, name, lock=True)
-        assert ledger
-        _record(
-            ledger,
-            Kind.PROTOCOL,
-            actor,
-            protocol,
-            {"version": 1, **({"copy_of": copy_of} if copy_of else {})},
-        )
+        ledger = Ledger.of(connection, name, lock=True)
+        _record(ledger, Kind.PROTOCOL, actor, protocol, {"version": 1, **({"copy_of": copy_of} if copy_of else {})})
         if actor.account_id:
             members.grant(ledger, actor.name, actor.account_id, Role.OWNER)
     return protocol
@@ -79,10 +58,7 @@ def amend(context: Context, actor: Actor, name: str, given: Any, reason: str | N
         ledger, old = access.ledger, access.protocol
         if protocol.fingerprint == old.fingerprint:
             raise Conflict("That is the protocol already in force.")
-        version = (
-            ledger.entries([Kind.PROTOCOL, Kind.AMENDMENT], limit=1, newest_first=True)[0].facts["version"]
-            + 1
-        )
+        version = ledger.entries([Kind.PROTOCOL, Kind.AMENDMENT], limit=1, newest_first=True)[0].facts["version"] + 1
         if not ledger.experiment.last_input:
             _record(ledger, Kind.PROTOCOL, actor, protocol, {"version": version})
             return advice.on_protocol(protocol)
@@ -94,7 +70,8 @@ def amend(context: Context, actor: Actor, name: str, given: Any, reason: str | N
         getattr(protocol.data, key) != getattr(old.data, key) for key in _READ_AT_INTAKE
     ):
         notes.append(
-            "Only the rows and columns that the old protocol took are stored. Send the files again to apply this change to them."
+            "Only the rows and columns that the old protocol took are stored. Send the files again to apply this change"
+            " to them."
         )
     return notes
 
@@ -132,19 +109,12 @@ def unblind(context: Context, actor: Actor, name: str, reason: str | None) -> No
 def _storable(given: Any) -> Protocol:
     protocol = read_protocol(given)
     if not protocol.data.id:
-        raise ProtocolRefused(
-            {"data.id": 'name the column that tells participants apart, or "@file" or "@row".'}
-        )
+        raise ProtocolRefused({"data.id": 'name the column that tells participants apart, or "@file" or "@row".'})
     return protocol
 
 
 def _record(
-    ledger: Ledger,
-    kind: Kind,
-    actor: Actor,
-    protocol: Protocol,
-    facts: dict[str, Any],
-    reason: str | None = None,
+    ledger: Ledger, kind: Kind, actor: Actor, protocol: Protocol, facts: dict[str, Any], reason: str | None = None
 ) -> None:
     details = {"protocol": protocol.as_dict(), "reason": reason}
     ledger.append(
@@ -161,20 +131,14 @@ def _check_amendment(access: Access, protocol: Protocol) -> None:
     if protocol.columns.id != old.columns.id:
         raise ProtocolRefused({"data.id": "cannot change once there are data, or people would count twice."})
     if not unblinded and set(old.blinded_roles) - set(protocol.blinded_roles):
-        raise ProtocolRefused(
-            {"blind": "an amendment cannot lift blinding. Unblind the experiment, with a reason."}
-        )
+        raise ProtocolRefused({"blind": "an amendment cannot lift blinding. Unblind the experiment, with a reason."})
     if unblinded and set(protocol.blinded_roles) - set(old.blinded_roles):
         raise ProtocolRefused({"blind": "the experiment has been unblinded, which is for good."})
     observer, problems = Observer(protocol), Problems()
     for id_, record in access.ledger.current().items():
         for column, value, complaint, mend, expected in observer.observe(record).faults:
-            problems.add(
-                Problem(complaint, mend, "stored data", None, id_, column, spelt(value), expected=expected)
-            )
+            problems.add(Problem(complaint, mend, "stored data", None, id_, column, spelt(value), expected=expected))
     if problems.listed:
         # To the blind, even which ids clash would be a way to probe the stored values.
-        found = (
-            "Some stored values do not fit it." if access.blind else " ".join(map(str, problems.listed[:3]))
-        )
+        found = "Some stored values do not fit it." if access.blind else " ".join(map(str, problems.listed[:3]))
         raise ProtocolRefused({"": found})

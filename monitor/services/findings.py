@@ -50,9 +50,7 @@ def taken_on_trust(state: State, analysis: Entry, following: list[Entry]) -> Sta
             recorded: dict[str, Any] = dict(entry.facts)
             decision = Decision(event=recorded.pop("of"), **recorded)
     decision = (
-        None
-        if facts["holds"] is None or not decision
-        else Decision(**vars(decision) | {"holds": facts["holds"]})
+        None if facts["holds"] is None or not decision else Decision(**vars(decision) | {"holds": facts["holds"]})
     )
     return State({}, decision, state.changes + ([Change(**facts["change"])] if facts["change"] else []))
 

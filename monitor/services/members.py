@@ -18,11 +18,7 @@ def invite(context: Context, actor: Actor, name: str, email: str, role: str) -> 
     with changing(context, actor, name) as access:
         ledger = access.ledger
         number, secret = tokens.issue(
-            ledger.connection,
-            tokens.Use.INVITATION,
-            experiment_id=ledger.id,
-            role=read_role(role),
-            label=email,
+            ledger.connection, tokens.Use.INVITATION, experiment_id=ledger.id, role=read_role(role), label=email
         )
         ledger.append(
             Kind.TOKEN,
@@ -59,9 +55,7 @@ def grant(ledger: Ledger, by: str, account_id: int, role: Role | None, invitatio
         connection.execute(insert(Membership).values(**key, role=str(role)))
     email = connection.scalar(select(Account.email).where(Account.id == account_id))
     ledger.append(
-        Kind.MEMBER,
-        by,
-        {"account": account_id, "email": email, "role": role, "was": old, "invitation": invitation},
+        Kind.MEMBER, by, {"account": account_id, "email": email, "role": role, "was": old, "invitation": invitation}
     )
 
 

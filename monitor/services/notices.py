@@ -17,7 +17,8 @@ _NOTICES = {
     Kind.LAPSE: ("decision.lapsed", "The decision to stop no longer holds",
                  "After a change to the data or the protocol, the rule is no longer met at n = {stopped_at:,}.",
                  "The decision stays on record. An owner should review it, and can reopen the experiment."),
-    Kind.REFUSAL: ("batch.refused", "A file was refused", "A file from a watched folder was refused, and none of it was stored.",
+    Kind.REFUSAL: ("batch.refused", "A file was refused",
+                   "A file from a watched folder was refused, and none of it was stored.",
                    "The watcher's output names the file and what is wrong. Mend it, and it will be sent again."),
     Kind.FAILURE: ("analysis.failing", "The analysis keeps failing",
                    "It has failed {attempts} times. The data are safe, but the stopping rule is not being applied.",
@@ -32,10 +33,7 @@ def compose(ledger: Ledger, entry: Entry, alert_id: str, link: str) -> tuple[Ale
     """The alert, and whether it shows evidence. Anyone may read a channel, so blinding anyone blinds it."""
     experiment, protocol = ledger.experiment, stored_protocol(ledger.experiment.protocol)
     type_, subject, happened, to_do = _NOTICES[Kind(entry.kind)]
-    paragraphs, data = (
-        [happened.format(**entry.facts)],
-        {"experiment": experiment.name, "title": protocol.title},
-    )
+    paragraphs, data = ([happened.format(**entry.facts)], {"experiment": experiment.name, "title": protocol.title})
     if "stopped_at" in entry.facts:
         data |= {"stop": True, "stopped_at": entry.facts["stopped_at"]}
     if shown := entry.kind == Kind.DECISION and (experiment.unblinded or not protocol.blinded_roles):
@@ -62,9 +60,7 @@ def _decision(protocol: Protocol, facts: Json, results: Json) -> tuple[str, list
         }
         found["log_bf10_without_change"] = (results.get("without_change") or {}).get(name)
         hypotheses.append(found)
-        text = wording.at_decision(
-            hypothesis, found["n"], found["log_bf10"], found["log_bf10_without_change"]
-        )
+        text = wording.at_decision(hypothesis, found["n"], found["log_bf10"], found["log_bf10_without_change"])
         paragraphs.append(f"{name}: {text}" if len(protocol.hypotheses) > 1 else text)
     if facts["after_change"] and all(found["log_bf10_without_change"] is None for found in hypotheses):
         paragraphs.append(wording.AFTER_CHANGE)

@@ -11,24 +11,17 @@ from monitor.store.ledger import Ledger
 from monitor.store.models import Channel, Event, Outbox, now
 
 
-def queue(
-    ledger: Ledger, entry: Entry, channels: Sequence[int] | None = None, *, held_for: float = 0
-) -> list[str]:
-    """For every channel, unless some are named. `held_for` seconds keeps workers off alerts that the caller will send."""
+def queue(ledger: Ledger, entry: Entry, channels: Sequence[int] | None = None, *, held_for: float = 0) -> list[str]:
+    """For every channel, unless some are named. `held_for` keeps workers off, for a caller who will send it."""
     if channels is None:
         channels = ledger.connection.scalars(
             select(Channel.id).where(Channel.experiment_id == ledger.id, Channel.active)
         ).all()
     ids = [f"msg_{uuid.uuid4().hex}" for _ in channels]
-    common = {
-        "experiment_id": ledger.id,
-        "event": entry.number,
-        "due_at": now() + timedelta(seconds=held_for),
-    }
+    common = {"experiment_id": ledger.id, "event": entry.number, "due_at": now() + timedelta(seconds=held_for)}
     if ids:
         ledger.connection.execute(
-            insert(Outbox),
-            [common | {"id": id_, "channel_id": c} for id_, c in zip(ids, channels, strict=True)],
+            insert(Outbox), [common | {"id": id_, "channel_id": c} for id_, c in zip(ids, channels, strict=True)]
         )
     return ids
 

@@ -22,36 +22,24 @@ def combine(context: Context, actor: Actor, chosen: Sequence[str], **options: An
     found, names = [], set()
     for choice in chosen:
         name, _, wanted = choice.partition(":")
-        require(
-            "experiments",
-            name not in names,
-            f"{name} is chosen twice, and its participants would count twice.",
-        )
+        require("experiments", name not in names, f"{name} is chosen twice, and its participants would count twice.")
         names.add(name)
         with open_view(context, actor, name) as view:
             protocol = view.results_protocol
-            hypothesis = (
-                next((h for h in protocol.hypotheses if h.name == wanted), None) if wanted else protocol.lead
-            )
+            hypothesis = next((h for h in protocol.hypotheses if h.name == wanted), None) if wanted else protocol.lead
             if hypothesis is None:
                 raise BadArgument("experiments", f"{name} has no hypothesis {wanted!r}.")
-            if (
-                summary := summary_at(hypothesis, view.state.tracks.get(hypothesis.name, Track()).latest)
-            ) is None:
+            if (summary := summary_at(hypothesis, view.state.tracks.get(hypothesis.name, Track()).latest)) is None:
                 raise Conflict(f"{name} has no Bayes factor yet.")
             found.append((hypothesis, summary, protocol.simulated))
     require(
-        "experiments",
-        len({simulated for *_, simulated in found}) == 1,
-        "simulated and real data cannot be combined.",
+        "experiments", len({simulated for *_, simulated in found}) == 1, "simulated and real data cannot be combined."
     )
     combination.require_one_scale({_scale(hypothesis) for hypothesis, *_ in found})
     comparisons = {hypothesis.comparison for hypothesis, *_ in found}
     comparison = found[0][0].comparison
     if stated := {key: value for key, value in options.items() if value}:
-        inherited = {
-            key: getattr(found[0][0], key) for key in ("prior", "direction", "null", "null_interval")
-        }
+        inherited = {key: getattr(found[0][0], key) for key in ("prior", "direction", "null", "null_interval")}
         comparison = Comparison.checked(comparison.kind, **inherited | stated)
     require(
         "prior",
@@ -71,6 +59,4 @@ def _scale(hypothesis: Hypothesis) -> str:
     adjusted = isinstance(hypothesis, hypotheses.Adjusted) and sorted(
         map(str.casefold, hypothesis.covariates + hypothesis.factors)
     )
-    return f"standardized {hypothesis.test}" + (
-        f" adjusted for {wording.listed(adjusted)}" if adjusted else ""
-    )
+    return f"standardized {hypothesis.test}" + (f" adjusted for {wording.listed(adjusted)}" if adjusted else "")

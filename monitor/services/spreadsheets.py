@@ -20,20 +20,14 @@ Rows = Iterator[list[Any]]
 
 def as_csv(rows: Iterable[list[Any]]) -> bytes:
     text = io.StringIO()
-    csv.writer(text).writerows(
-        [_inert(cell) if isinstance(cell, str) else cell for cell in row] for row in rows
-    )
+    csv.writer(text).writerows([_inert(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
     return text.getvalue().encode("utf-8-sig")  # the mark makes Excel read it as UTF-8
 
 
 def observations(protocol: Protocol, records: dict[str, Record]) -> Rows:
     observer, columns = Observer(protocol), protocol.columns
     names = columns.shown
-    yield [
-        "id",
-        *(columns.spelling[name] for name in names),
-        *(f"status: {h.name}" for h in protocol.hypotheses),
-    ]
+    yield ["id", *(columns.spelling[name] for name in names), *(f"status: {h.name}" for h in protocol.hypotheses)]
     for id_, record in records.items():
         values, standings, _ = observer.observe(record)
         yield [id_, *(values.get(name) for name in names), *(standing.status for standing in standings)]
@@ -59,20 +53,12 @@ def trajectories(protocol: Protocol, state: State, history: Callable[[], History
         )
         shown = {
             index: [*interval, int(bool(marks & thinning.LOOK))]
-            for index, marks, *interval in zip(
-                plot.index, plot.marks, plot.lower, plot.median, plot.upper, strict=True
-            )
+            for index, marks, *interval in zip(plot.index, plot.marks, plot.lower, plot.median, plot.upper, strict=True)
         }
         points = zip(trace.n[1:].tolist(), trace.log_bf10[1:].tolist(), trace.gap[1:].tolist(), strict=True)
         for index, (n, value, gap) in enumerate(points, 1):
             reason = Gap(gap).name.lower() if gap else None
-            yield [
-                hypothesis.name,
-                n,
-                None if math.isnan(value) else value,
-                reason,
-                *shown.get(index, [None] * 4),
-            ]
+            yield [hypothesis.name, n, None if math.isnan(value) else value, reason, *shown.get(index, [None] * 4)]
 
 
 def _inert(text: str) -> str:

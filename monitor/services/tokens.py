@@ -73,9 +73,7 @@ def bearer(context: Context, secret: str) -> Actor | None:
         row = find(connection, Use.API, secret)
     if row is None:
         return None
-    return Actor(
-        f"token {row.id}" + f" ({row.label})" * bool(row.label), grant=(row.experiment_id, Role(row.role))
-    )
+    return Actor(f"token {row.id}" + f" ({row.label})" * bool(row.label), grant=(row.experiment_id, Role(row.role)))
 
 
 def issue(connection: Connection, use: Use, **values: Any) -> tuple[int, str]:
@@ -100,7 +98,5 @@ def find(connection: Connection, use: Use, secret: str) -> Row[*tuple[Any, ...]]
 def spend(connection: Connection, number: int) -> bool:
     """False if someone else has just used it."""
     return bool(
-        connection.execute(
-            update(Token).where(Token.id == number, ~Token.revoked).values(revoked=True)
-        ).rowcount
+        connection.execute(update(Token).where(Token.id == number, ~Token.revoked).values(revoked=True)).rowcount
     )

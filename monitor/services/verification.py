@@ -67,9 +67,7 @@ class Replay:
         return text + f", {self.waiting:,} waiting" * bool(self.waiting) + f". Chain head: {self.head}"
 
 
-def check(
-    trail: Trail, known_head: str | None = None, also: Callable[[Replay], None] | None = None
-) -> Replay:
+def check(trail: Trail, known_head: str | None = None, also: Callable[[Replay], None] | None = None) -> Replay:
     """`also` checks what is kept beside the trail against the replay."""
     try:
         with bulk_work():
@@ -96,17 +94,14 @@ def difference(recorded: Any, replayed: Any, path: str = "", allowance: float | 
     """Where two JSON values first differ by more than the tolerance."""
     if isinstance(recorded, dict) and isinstance(replayed, dict) and recorded.keys() == replayed.keys():
         found = (
-            difference(recorded[key], replayed[key], f"{path}.{key}", _allowance(key, replayed))
-            for key in recorded
+            difference(recorded[key], replayed[key], f"{path}.{key}", _allowance(key, replayed)) for key in recorded
         )
     elif isinstance(recorded, list) and isinstance(replayed, list) and len(recorded) == len(replayed):
         if recorded == replayed:
             return None
         found = (difference(a, b, path, allowance) for a, b in zip(recorded, replayed, strict=True))
     elif isinstance(recorded, float) and isinstance(replayed, float):
-        near = math.isclose(
-            recorded, replayed, rel_tol=0 if allowance else TOLERANCE, abs_tol=allowance or TOLERANCE
-        )
+        near = math.isclose(recorded, replayed, rel_tol=0 if allowance else TOLERANCE, abs_tol=allowance or TOLERANCE)
         return None if near else path.lstrip(".") or "value"
     else:
         return None if recorded == replayed else path.lstrip(".") or "value"
@@ -114,14 +109,13 @@ def difference(recorded: Any, replayed: Any, path: str = "", allowance: float | 
 
 
 def _allowance(key: str, among: dict[str, Any]) -> float | None:
-    ends = (
-        among[key]
-        if key == "interval"
-        else [among.get("lower"), among.get("upper")]
-        if key in ("lower", "median", "upper")
-        else None
-    )
-    ends = ends and [end[-1] if isinstance(end, list) and end else end for end in ends]
+    """For quantiles, 0.1% of their interval; along a trajectory, of its last one."""
+    if key == "interval":
+        ends = among[key] or []
+    elif key in ("lower", "median", "upper"):
+        ends = [end[-1] if isinstance(end, list) and end else end for end in (among["lower"], among["upper"])]
+    else:
+        return None
     return 1e-3 * (ends[-1] - ends[0]) if ends and all(isinstance(end, float) for end in ends) else None
 
 
@@ -131,8 +125,7 @@ def _check_chain(trail: Trail) -> None:
     for number, entry in enumerate(trail.entries, 1):
         expect(entry.number == number, f"Event {number} is missing.")
         expect(
-            entry.linked_to(previous) == entry.hash,
-            f"Event {number} does not match its hash: it was changed or moved.",
+            entry.linked_to(previous) == entry.hash, f"Event {number} does not match its hash: it was changed or moved."
         )
         previous = entry.hash
 
@@ -142,8 +135,7 @@ def _check_head(trail: Trail, known_head: str) -> None:
     if len(hash_) < 16 or not set(hash_) <= set("0123456789abcdef") or not (number.isdecimal() or not number):
         raise BadArgument("head", "give it as an alert or export shows it: a number, a colon, and a hash.")
     expect(
-        not number or int(number) <= len(trail.entries),
-        f"The trail ends before event {number}: its tail was removed.",
+        not number or int(number) <= len(trail.entries), f"The trail ends before event {number}: its tail was removed."
     )
     candidates = trail.entries[int(number) - 1 : int(number)] if number else trail.entries
     expect(
@@ -154,9 +146,7 @@ def _check_head(trail: Trail, known_head: str) -> None:
 
 def _check_contents(trail: Trail) -> None:
     erasures = [entry.facts for entry in trail.entries if entry.kind == Kind.ERASURE]
-    erased_parts = {
-        (n, part) for facts in erasures for part, numbers in facts["details"].items() for n in numbers
-    }
+    erased_parts = {(n, part) for facts in erasures for part, numbers in facts["details"].items() for n in numbers}
     erased_rows = {tuple(place) for facts in erasures for place in facts["revisions"]}
 
     def seals(event: int, rows: Iterator[StoredRevision]) -> Iterator[str]:
@@ -169,8 +159,7 @@ def _check_contents(trail: Trail) -> None:
                 )
             else:
                 expect(
-                    row.salt and not row.seal,
-                    f"An observation of event {event} is gone, and no erasure is on record.",
+                    row.salt and not row.seal, f"An observation of event {event} is gone, and no erasure is on record."
                 )
             yield chain.seal_of(row)
 
@@ -189,10 +178,7 @@ def _check_contents(trail: Trail) -> None:
             if (entry.number, part) in erased_parts:
                 expect(salt is content is None, f"The erased {part} of {where} is back.")
             else:
-                expect(
-                    chain.digest(salt or "", content or "") == digests[part],
-                    f"The {part} of {where} was changed.",
-                )
+                expect(chain.digest(salt or "", content or "") == digests[part], f"The {part} of {where} was changed.")
     expect(not found, "There are stored data that belong to no event.")
 
 
@@ -230,14 +216,7 @@ def _replay(trail: Trail) -> Replay:
             continue
         step = advance(
             replay.state,
-            Input(
-                entry.number,
-                entry.kind,
-                replay.protocol,
-                revisions,
-                partial(trail.history, entry.number),
-                first,
-            ),
+            Input(entry.number, entry.kind, replay.protocol, revisions, partial(trail.history, entry.number), first),
         )
         recorded = {"facts": {k: v for k, v in analysis.facts.items() if k != "version"}, "results": results}
         replayed = {"facts": findings.analysis_facts(entry, step), "results": findings.analysis_results(step)}

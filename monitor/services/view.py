@@ -32,19 +32,7 @@ _BLIND_FACTS = {
     *("version", "fingerprint", "evidence_shown", "copy_of"),
     *("rows_read", "rows", "observations", "problems", "unattended", "batch", "excluded"),
     *("of", "n", "stopped_at", "attempts", "days"),
-    *(
-        "alert",
-        "about",
-        "channel",
-        "via",
-        "delivered",
-        "active",
-        "token",
-        "role",
-        "was",
-        "email",
-        "invitation",
-    ),
+    *("alert", "about", "channel", "via", "delivered", "active", "token", "role", "was", "email", "invitation"),
 }
 
 
@@ -85,9 +73,7 @@ class View:
     @property
     def protocol(self) -> Protocol:
         if self.role is Role.COLLECTOR:
-            raise Forbidden(
-                "A collector does not see the protocol, which names the groups and the hypotheses."
-            )
+            raise Forbidden("A collector does not see the protocol, which names the groups and the hypotheses.")
         return self._access.protocol
 
     @property
@@ -126,8 +112,7 @@ class View:
         if self._experiment.analysed >= self._experiment.last_input:
             return self._access.protocol
         return protocols_at(
-            self._ledger.entries([Kind.PROTOCOL, Kind.AMENDMENT]),
-            self._experiment.analysed or self.head_number,
+            self._ledger.entries([Kind.PROTOCOL, Kind.AMENDMENT]), self._experiment.analysed or self.head_number
         )[0]
 
     @property
@@ -141,8 +126,7 @@ class View:
         """Newest first."""
         before = min(before or self.head_number + 1, self.head_number + 1)
         return [
-            self._shown(entry)
-            for entry in self._ledger.entries(kinds, before=before, limit=limit, newest_first=True)
+            self._shown(entry) for entry in self._ledger.entries(kinds, before=before, limit=limit, newest_first=True)
         ]
 
     def event(self, number: int) -> ShownEvent:
@@ -163,9 +147,7 @@ class View:
         records = ledger.records(ids)
         return [(i, observer.observe(records[i])) for i in ids if "cells" in records.get(i, ())], following
 
-    def excluded_observations(
-        self, after: Place = (0, 0)
-    ) -> tuple[list[tuple[str, Observation]], Place | None]:
+    def excluded_observations(self, after: Place = (0, 0)) -> tuple[list[tuple[str, Observation]], Place | None]:
         """Those among the next 2,000 observations."""
         found, following = self.observations(after, 2000)
         return [
@@ -179,21 +161,14 @@ class View:
             .order_by(Channel.id)
         )
         return [
-            {
-                "id": r.id,
-                "kind": r.kind,
-                "target": TRANSPORTS[r.kind].label(r.target),
-                "quiet_days": r.quiet_days,
-            }
+            {"id": r.id, "kind": r.kind, "target": TRANSPORTS[r.kind].label(r.target), "quiet_days": r.quiet_days}
             for r in rows
         ]
 
     def deliveries(self) -> list[Json]:
         event = models.Event
         query = select(*Outbox.__table__.c, Channel.kind.label("via"), event.kind, event.at).join(Channel)
-        query = query.join(
-            event, (event.experiment_id == Outbox.experiment_id) & (event.number == Outbox.event)
-        )
+        query = query.join(event, (event.experiment_id == Outbox.experiment_id) & (event.number == Outbox.event))
         rows = self._ledger.connection.execute(
             query.where(Outbox.experiment_id == self._ledger.id).order_by(Outbox.event.desc()).limit(100)
         )
@@ -202,18 +177,14 @@ class View:
 
     def members(self) -> list[Json]:
         query = (
-            select(Account.email, Membership.role)
-            .join(Membership)
-            .where(Membership.experiment_id == self._ledger.id)
+            select(Account.email, Membership.role).join(Membership).where(Membership.experiment_id == self._ledger.id)
         )
         return [row._asdict() for row in self._managed(query.order_by(Account.email))]
 
     def tokens(self) -> list[Json]:
         """API tokens, and invitations not yet taken up."""
         query = select(Token.id, Token.kind, Token.role, Token.label, Token.created_at, Token.expires_at)
-        rows = self._managed(
-            query.where(Token.experiment_id == self._ledger.id, ~Token.revoked).order_by(Token.id)
-        )
+        rows = self._managed(query.where(Token.experiment_id == self._ledger.id, ~Token.revoked).order_by(Token.id))
         return [
             {k: _plain(v) for k, v in row._asdict().items()}
             for row in rows
@@ -228,12 +199,10 @@ class View:
     def _shown(self, entry: Entry) -> ShownEvent:
         event = ShownEvent(entry.number, entry.kind, entry.actor, entry.at, entry.hash, entry.facts, {})
         if self.blind:
-            # The hash is safe to show: it covers salted digests, which are withheld, so no verdict can be tried against it.
+            # The hash may be shown: it covers salted digests, which are withheld, so no guess can be tried on it.
             parts = ["protocol"] if self.role is not Role.COLLECTOR and "protocol" in entry.details else []
             parts += ["reason"] if parts and "reason" in entry.details else []
-            event = replace(
-                event, facts={key: value for key, value in entry.facts.items() if key in _BLIND_FACTS}
-            )
+            event = replace(event, facts={key: value for key, value in entry.facts.items() if key in _BLIND_FACTS})
         else:
             parts = list(entry.details)
             self.showed_evidence |= entry.kind in (Kind.ANALYSIS, Kind.DECISION)
@@ -259,29 +228,20 @@ def overview(context: Context, actor: Actor) -> list[tuple[Protocol, Json]]:
         )
     )
     query = select(
-        *Experiment.__table__.c,
-        Checkpoint.overview,
-        failing.correlate(Experiment).scalar_subquery().label("failing"),
+        *Experiment.__table__.c, Checkpoint.overview, failing.correlate(Experiment).scalar_subquery().label("failing")
     ).outerjoin(Checkpoint)
     with context.database.reading() as connection:
-        mine = select(Membership.experiment_id, Membership.role).where(
-            Membership.account_id == actor.account_id
-        )
-        roles = dict(
-            [actor.grant] if actor.grant else [(id_, Role(role)) for id_, role in connection.execute(mine)]
-        )
+        mine = select(Membership.experiment_id, Membership.role).where(Membership.account_id == actor.account_id)
+        roles = dict([actor.grant] if actor.grant else [(id_, Role(role)) for id_, role in connection.execute(mine)])
         rows = connection.execute(query if actor.operator else query.where(Experiment.id.in_(roles))).all()
-    found = []
+    found: list[tuple[Protocol, Json]] = []
     for row in sorted(rows, key=lambda row: row.last_data_at, reverse=True):
         protocol, role = stored_protocol(row.protocol), Role.OWNER if actor.operator else roles[row.id]
         status = _status(row, protocol, row.overview and json.loads(row.overview), role)
         found.append((protocol, status | {"alert_failing": bool(row.failing)}))
     unseen = {row.name for row in rows if not row.evidence_shown}
-    _note_viewings(
-        context,
-        actor,
-        [status["name"] for _, status in found if status["name"] in unseen and _has_evidence(status)],
-    )
+    shown = {status["name"] for _, status in found if _has_evidence(status)}
+    _note_viewings(context, actor, sorted(unseen & shown))
     return found
 
 
@@ -294,8 +254,7 @@ def note_viewing(ledger: Ledger, viewer: str) -> None:
 def _note_viewings(context: Context, actor: Actor, names: list[str]) -> None:
     for name in names:
         with context.database.writing() as connection:
-            ledger = Ledger.find(connection, name, lock=True)
-            assert ledger
+            ledger = Ledger.of(connection, name, lock=True)
             note_viewing(ledger, actor.name)
 
 

@@ -63,6 +63,4 @@ def log_binomial(successes: Floats | float, n: Floats | float, log_odds: Floats)
     """The log probability of one given sequence of outcomes."""
     size = np.abs(log_odds)
     # Here and in the other integrands log(1 + x) is exact enough, and takes half the time of log1p.
-    return (successes * (log_odds - size) - (n - successes) * (log_odds + size)) / 2 - n * np.log(
-        1 + np.exp(-size)
-    )
+    return (successes * (log_odds - size) - (n - successes) * (log_odds + size)) / 2 - n * np.log(1 + np.exp(-size))

@@ -39,9 +39,7 @@ class Comparison:
     ) -> Self:
         """From a caller's options, with the summary's defaults, refusing those that do not fit."""
         if prior is None and kind.default_prior is None:
-            raise BadArgument(
-                "prior", "an effect in raw units has no default. State one, like 'normal(0, 2)'."
-            )
+            raise BadArgument("prior", "an effect in raw units has no default. State one, like 'normal(0, 2)'.")
         if not isinstance(direction, str) or direction not in get_args(Direction):
             raise BadArgument("direction", f"must be one of: {', '.join(get_args(Direction))}.")
         require("null_interval", null is None or null_interval is None, "give it or `null`, not both.")
@@ -118,14 +116,10 @@ class Comparison:
 
     def _check(self) -> None:
         if self.prior.family == "bic" or self.separate_rates:
-            usual = self.null == self.kind.default_null or (
-                self.kind is Proportion and self.null.family == "point"
-            )
+            usual = self.null == self.kind.default_null or (self.kind is Proportion and self.null.family == "point")
             require("null", usual, f"{self.prior} is compared with no effect only.")
             require("null_interval", not self.null_interval, f"{self.prior} is compared with no effect only.")
-            require(
-                "direction", self.separate_rates or self.direction == "two-sided", "bic is two-sided only."
-            )
+            require("direction", self.separate_rates or self.direction == "two-sided", "bic is two-sided only.")
             return
         fits = self.null.family != "jzs" and (self.null.family != "beta" or self.axis.log_odds_per_unit)
         require("null", bool(fits), f"{self.null} is not on the scale of the prior {self.prior}.")
@@ -166,9 +160,7 @@ def _fitting(kind: type[Summary], argument: str, given: object) -> Prior:
     prior = parse_prior(given, argument)
     estimating = argument == "estimation_prior"
     if prior.family == "flat":
-        require(
-            argument, estimating, "flat predicts nothing, so it is no hypothesis. It suits estimation_prior."
-        )
+        require(argument, estimating, "flat predicts nothing, so it is no hypothesis. It suits estimation_prior.")
         require(argument, kind is not TwoProportions, "flat has no posterior when a group has no events.")
         return kind.vague_prior if kind is Proportion else prior
     barred = {"prior": (), "null": ("bic",), "estimation_prior": ("bic", "point")}[argument]
@@ -176,7 +168,5 @@ def _fitting(kind: type[Summary], argument: str, given: object) -> Prior:
     complaint = f"{prior} does not fit the {kind.name} summary. Use one of: {', '.join(families)}."
     require(argument, prior.family in families, complaint)
     if kind is Proportion and prior.family == "uniform":
-        require(
-            argument, prior.parameters[0] >= 0 and prior.parameters[1] <= 1, "a rate lies between 0 and 1."
-        )
+        require(argument, prior.parameters[0] >= 0 and prior.parameters[1] <= 1, "a rate lies between 0 and 1.")
     return prior

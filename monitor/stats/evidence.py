@@ -108,14 +108,10 @@ def calculate(
         null_interval=null_interval,
         estimation_prior=estimation_prior,
     )
-    return Evidence(
-        comparison.log_bf10(data), shape, read_odds(prior_odds), data, comparison, read_level(level)
-    )
+    return Evidence(comparison.log_bf10(data), shape, read_odds(prior_odds), data, comparison, read_level(level))
 
 
-def posterior_of(
-    summary: Summary, comparison: Comparison, level: float, shape: tuple[int, ...] = ()
-) -> Posterior:
+def posterior_of(summary: Summary, comparison: Comparison, level: float, shape: tuple[int, ...] = ()) -> Posterior:
     prior = comparison.estimation_prior
     if isinstance(summary, TwoProportions) and comparison.gives_separate_rates(prior):
         from monitor.stats.rates import DifferencePosterior, SeparateRates

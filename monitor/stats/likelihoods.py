@@ -75,9 +75,7 @@ class Pearson(Likelihood):
         n = self.n[looks]
         rate = expit(2 * np.abs(x))  # (1 + |ρ|)/2, from which ρ and cosh(x) follow at no further cost
         correction = self._hypergeometric(n, 0.5 + np.copysign(rate - 0.5, x) * self.r[looks])
-        return (
-            np.log(correction * np.sqrt(rate)) - np.abs(x) / 2 - (n - 1.5) * log_cosh(x - self.centre[looks])
-        )
+        return np.log(correction * np.sqrt(rate)) - np.abs(x) / 2 - (n - 1.5) * log_cosh(x - self.centre[looks])
 
     def _hypergeometric(self, n: Floats, x: Floats) -> Floats:
         """2F1(1/2, 1/2; n - 1/2; x)."""

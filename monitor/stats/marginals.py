@@ -39,9 +39,7 @@ def log_area(likelihood: Likelihood, curve: Density, spans: Sequence[Span]) -> F
     return total
 
 
-def effect_quantiles(
-    likelihood: Likelihood, prior: Prior, axis: Axis, spans: Sequence[Span], count: int
-) -> Floats:
+def effect_quantiles(likelihood: Likelihood, prior: Prior, axis: Axis, spans: Sequence[Span], count: int) -> Floats:
     """About `count` equally likely effects from one look's posterior, with the prior cut to `spans`."""
     if prior.family == "point":
         return axis.to_effect(np.array([axis.place(prior.centre)]))
@@ -49,9 +47,7 @@ def effect_quantiles(
     masses = np.array([panels.log_totals(1)[0] for panels in pieces])
     counts = np.rint(count * np.exp(masses - np.logaddexp.reduce(masses)))
     found = [
-        p.quantiles(1, ((np.arange(n) + 0.5) / n).tolist())[:, 0]
-        for p, n in zip(pieces, counts, strict=True)
-        if n
+        p.quantiles(1, ((np.arange(n) + 0.5) / n).tolist())[:, 0] for p, n in zip(pieces, counts, strict=True) if n
     ]
     return axis.to_effect(np.concatenate(found))
 

@@ -59,4 +59,4 @@ def _fit() -> Floats:
     area = (np.exp(k * (w - e) - mode_squared * e * e / 2) * np.cosh(steps)).sum(axis=2) * 0.03
     values = k[..., 0] * np.log(area / np.sqrt(2 * np.pi))
     in_u = np.linalg.solve(polyvander(u, _TERMS_IN_U - 1), values)
-    return np.linalg.solve(polyvander(v, _TERMS_IN_K - 1), in_u.T).T
+    return np.linalg.solve(polyvander(v, _TERMS_IN_K - 1), in_u.T).T.astype(np.float64)

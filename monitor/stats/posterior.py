@@ -185,18 +185,14 @@ def prior_curve(prior: Prior, axis: Axis, spans: tuple[Span, ...]) -> tuple[Floa
 
 def _log_density(curve: Density, axis: Axis, x: Floats, spans: tuple[Span, ...]) -> Floats:
     """Per unit of the effect, not of the axis."""
-    inside = np.any(
-        [(max(low, curve.low) <= x) & (x <= min(high, curve.high)) for low, high in spans], axis=0
-    )
+    inside = np.any([(max(low, curve.low) <= x) & (x <= min(high, curve.high)) for low, high in spans], axis=0)
     return np.where(inside, curve.log(x) - axis.log_slope(x), -np.inf)
 
 
 class _Weighted(Likelihood):
     """A likelihood times a function of the standardized effect, whose expectation it then gives."""
 
-    def __init__(
-        self, inner: Likelihood, axis: Axis, median: Floats, spread: Floats, weight: Transform
-    ) -> None:
+    def __init__(self, inner: Likelihood, axis: Axis, median: Floats, spread: Floats, weight: Transform) -> None:
         self.inner, self.axis, self.median, self.weight = inner, axis, median, weight
         self.centre, self.width, self.spread = inner.centre, inner.width, np.maximum(spread, 1e-300)
 

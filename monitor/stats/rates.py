@@ -29,9 +29,7 @@ class SeparateRates:
 
     @property
     def groups(self) -> tuple[Binomial, Binomial]:
-        return Binomial(self.counts.successes1, self.counts.n1), Binomial(
-            self.counts.successes2, self.counts.n2
-        )
+        return Binomial(self.counts.successes1, self.counts.n1), Binomial(self.counts.successes2, self.counts.n2)
 
     def updated(self, group: Binomial) -> Shapes:
         a, b = self.prior.parameters
@@ -40,15 +38,11 @@ class SeparateRates:
     def log_bf10(self, direction: str) -> Floats:
         first, second = self.groups
         shared = Binomial(first.successes + second.successes, first.n + second.n)
-        log_first, log_second, log_shared = (
-            special.betaln(*self.updated(g)) for g in (first, second, shared)
-        )
+        log_first, log_second, log_shared = (special.betaln(*self.updated(g)) for g in (first, second, shared))
         two_sided = log_first + log_second - log_shared - special.betaln(*self.prior.parameters)
         if direction == "two-sided":
             return two_sided
-        higher, lower, log_total = (
-            (first, second, log_first) if direction == "greater" else (second, first, log_second)
-        )
+        higher, lower, log_total = (first, second, log_first) if direction == "greater" else (second, first, log_second)
         ordered = log_area(_Above(higher, self.updated(lower)), density(self.prior, RATE), [EVERYWHERE])
         return two_sided + math.log(2) + np.minimum(ordered - log_total, 0)
 
@@ -162,15 +156,11 @@ class _Difference:
             mean, sd = self.mean[part], self.sd[part]
 
             def excess(z: Floats, i: Ints, share: Floats, cdf: Cdf = cdf, at: Shapes = (mean, sd)) -> Floats:
-                return special.ndtri(
-                    np.clip(cdf(at[0][i] + z * at[1][i], i), 1e-15, 1 - 1e-15)
-                ) - special.ndtri(share)
+                return special.ndtri(np.clip(cdf(at[0][i] + z * at[1][i], i), 1e-15, 1 - 1e-15)) - special.ndtri(share)
 
             # Cantelli's inequality brackets any quantile.
             bracket = -np.sqrt(1 / wanted), np.sqrt(1 / (1 - wanted))
-            found = find_root(
-                excess, bracket, args=(np.arange(len(part)), wanted), tolerances={"xatol": 1e-6}
-            )
+            found = find_root(excess, bracket, args=(np.arange(len(part)), wanted), tolerances={"xatol": 1e-6})
             result[:, part] = np.clip(mean + sd * found.x, -1, 1)
         return result
 

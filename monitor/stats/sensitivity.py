@@ -75,9 +75,7 @@ def vary_scale(summary: Summary, comparison: Comparison, log_lower: float, log_u
         for outside in range(stated + step, len(logs) if step > 0 else -1, step):
             if zones[outside] != zones[stated]:
                 crossed = log_upper - TIE if (zones[stated] or zones[outside]) > 0 else log_lower + TIE
-                return math.exp(
-                    brentq(lambda x: log_bf10(x) - crossed, logs[outside - step], logs[outside], xtol=1e-6)
-                )  # noqa: B023
+                return math.exp(brentq(lambda x: log_bf10(x) - crossed, logs[outside - step], logs[outside], xtol=1e-6))  # noqa: B023
         return None
 
     verdict = {1: "h1", 0: "inconclusive", -1: "h0"}[zones[stated]]

@@ -99,13 +99,7 @@ class Entry:
 
     def linked_to(self, previous_hash: str) -> str:
         return digest(
-            previous_hash,
-            str(self.number),
-            self.kind,
-            self.actor,
-            self.at,
-            self.facts_text,
-            self.digests_text,
+            previous_hash, str(self.number), self.kind, self.actor, self.at, self.facts_text, self.digests_text
         )
 
 

@@ -30,7 +30,5 @@ def save(ledger: Ledger, protocol: Protocol, state: State) -> None:
         "state": STATE.dump_json(state).decode(),
         "overview": to_text(describe(protocol, state, trajectories=False)),
     }
-    if not ledger.connection.execute(
-        update(Checkpoint).where(Checkpoint.experiment_id == ledger.id), values
-    ).rowcount:
+    if not ledger.connection.execute(update(Checkpoint).where(Checkpoint.experiment_id == ledger.id), values).rowcount:
         ledger.connection.execute(insert(Checkpoint), values | {"experiment_id": ledger.id})

@@ -123,13 +123,9 @@ def _engine(text_url: str) -> Engine:
                 **options,
             )
         except ImportError:
-            raise Refusal(
-                'PostgreSQL needs its driver. In the checkout, run: pip install ".[postgresql]"'
-            ) from None
+            raise Refusal('PostgreSQL needs its driver. In the checkout, run: pip install ".[postgresql]"') from None
     if url.get_backend_name() != "sqlite" or url.database in (None, "", ":memory:"):
-        raise Refusal(
-            "MONITOR_DATABASE_URL must be like sqlite:///path/monitor.db or postgresql://user@host/name."
-        )
+        raise Refusal("MONITOR_DATABASE_URL must be like sqlite:///path/monitor.db or postgresql://user@host/name.")
     path = Path(url.database or "").expanduser()
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -154,10 +150,5 @@ def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:
                 raise
             time.sleep(0.1)
     # Without recursive_triggers, INSERT OR REPLACE would pass the append-only triggers.
-    for pragma in (
-        "synchronous = FULL",
-        "foreign_keys = ON",
-        "recursive_triggers = ON",
-        "secure_delete = ON",
-    ):
+    for pragma in ("synchronous = FULL", "foreign_keys = ON", "recursive_triggers = ON", "secure_delete = ON"):
         connection.execute(f"PRAGMA {pragma}")

@@ -45,6 +45,11 @@ class Ledger(Stored):
         row = connection.execute(_BY_NAME_LOCKED if lock else _BY_NAME, {"name": name}).first()
         return None if row is None else cls(connection, row)
 
+    @classmethod
+    def of(cls, connection: Connection, name: str, *, lock: bool = False) -> "Ledger":
+        """For an experiment that is known to exist. None is ever removed."""
+        return cls(connection, connection.execute(_BY_NAME_LOCKED if lock else _BY_NAME, {"name": name}).one())
+
     @property
     def head(self) -> str:
         return f"{self.head_number}:{self._head_hash}"
@@ -62,9 +67,7 @@ class Ledger(Stored):
         """Add an event. `changes` are to the experiment's own row, made in the same statement as its head."""
         number = self.head_number + 1
         parts = {
-            part: (secrets.token_hex(16), chain.to_text(v))
-            for part, v in (details or {}).items()
-            if v is not None
+            part: (secrets.token_hex(16), chain.to_text(v)) for part, v in (details or {}).items() if v is not None
         }
         digests = {part: chain.digest(*sealed) for part, sealed in parts.items()}
         salts = secrets.token_hex(16 * len(revisions))
@@ -79,12 +82,7 @@ class Ledger(Stored):
         if revisions:
             digests[chain.REVISIONS] = chain.digest_of_seals(map(chain.seal_of, rows(0, len(revisions))))
         entry = Entry(
-            number,
-            kind,
-            actor,
-            now().isoformat(timespec="milliseconds"),
-            chain.to_text(facts),
-            chain.to_text(digests),
+            number, kind, actor, now().isoformat(timespec="milliseconds"), chain.to_text(facts), chain.to_text(digests)
         )
         entry.details = {part: Sealed(*sealed) for part, sealed in parts.items()}
         entry.hash = entry.linked_to(self._head_hash)
@@ -97,9 +95,7 @@ class Ledger(Stored):
                 _ADD_DETAIL,
                 [this | {"event": number, "part": p, "salt": s, "content": c} for p, (s, c) in parts.items()],
             )
-        for start in tracked(
-            range(0, len(revisions), _AT_ONCE), "Storing", len(revisions) // _AT_ONCE + 1, 1
-        ):
+        for start in tracked(range(0, len(revisions), _AT_ONCE), "Storing", len(revisions) // _AT_ONCE + 1, 1):
             execute(
                 _ADD_REVISION,
                 [dict(zip(row._fields, row, strict=True), **this) for row in rows(start, start + _AT_ONCE)],
@@ -125,9 +121,7 @@ class Ledger(Stored):
         limit: int | None = None,
         newest_first: bool = False,
     ) -> list[Entry]:
-        query = select(_event).where(
-            Event.experiment_id == self.id, Event.number > after, Event.number < before
-        )
+        query = select(_event).where(Event.experiment_id == self.id, Event.number > after, Event.number < before)
         query = query.where(Event.kind.in_(sorted(map(str, kinds)))) if kinds else query
         query = query.order_by(Event.number.desc() if newest_first else Event.number).limit(limit)
         found = {
@@ -142,11 +136,7 @@ class Ledger(Stored):
         return list(found.values())
 
     def entry(self, number: int) -> Entry | None:
-        return (
-            next(iter(self.entries(after=number - 1, before=number + 1)), None)
-            if 0 < number < _END - 1
-            else None
-        )
+        return next(iter(self.entries(after=number - 1, before=number + 1)), None) if 0 < number < _END - 1 else None
 
     def stored_revisions(self, first: int = 0, last: int = _END) -> Iterator[StoredRevision]:
         columns = (_revision.c[name] for name in StoredRevision._fields)
@@ -158,9 +148,7 @@ class Ledger(Stored):
 
     def revisions_of(self, entry: Entry) -> list[records.Revision]:
         added = list(self.history(entry.number, entry.number))
-        earlier = (
-            self.records([id_ for id_, _ in added], entry.number) if entry.facts.get("revised", True) else {}
-        )
+        earlier = self.records([id_ for id_, _ in added], entry.number) if entry.facts.get("revised", True) else {}
         return [records.Revision(id_, record, earlier.get(id_)) for id_, record in added]
 
     def current(self) -> dict[str, Record]:
@@ -169,14 +157,10 @@ class Ledger(Stored):
     def records(self, ids: Collection[str], before: int = _END) -> dict[str, Record]:
         if not self.experiment.last_input:
             return {}
-        listed, found = list(ids), {}
+        listed, found = list(ids), dict[str, Record]()
         for start in range(0, len(listed), _AT_ONCE):
-            rows = self.connection.execute(
-                _RECORDS, {"this": self.id, "ids": listed[start : start + _AT_ONCE]}
-            ).all()
-            newest = {
-                subject: record for event, subject, record in sorted(map(tuple, rows)) if event < before
-            }
+            rows = self.connection.execute(_RECORDS, {"this": self.id, "ids": listed[start : start + _AT_ONCE]}).all()
+            newest = {subject: record for event, subject, record in sorted(map(tuple, rows)) if event < before}
             found |= {subject: from_json(record) for subject, record in newest.items()}
         return found
 
@@ -184,9 +168,7 @@ class Ledger(Stored):
         """Ids in the order first received, from an (event, position) on; and where the next ones start."""
         earlier = _revision.alias()
         seen = select(earlier.c.event).where(
-            earlier.c.experiment_id == self.id,
-            earlier.c.subject == Revision.subject,
-            earlier.c.event < Revision.event,
+            earlier.c.experiment_id == self.id, earlier.c.subject == Revision.subject, earlier.c.event < Revision.event
         )
         query = select(Revision.subject, Revision.event, Revision.position).where(
             Revision.experiment_id == self.id,
@@ -194,19 +176,13 @@ class Ledger(Stored):
             Revision.subject.is_not(None),
             ~seen.exists(),
         )
-        rows = self.connection.execute(
-            query.order_by(Revision.event, Revision.position).limit(limit + 1)
-        ).all()
-        return [row.subject for row in rows[:limit]], (rows[-1].event, rows[-1].position) if len(
-            rows
-        ) > limit else None
+        rows = self.connection.execute(query.order_by(Revision.event, Revision.position).limit(limit + 1)).all()
+        return [row.subject for row in rows[:limit]], (rows[-1].event, rows[-1].position) if len(rows) > limit else None
 
     def erased(self, ids: Collection[str]) -> set[str]:
         if (key := self.experiment.tombstone_key) is None:
             return set()
-        digests = set(
-            self.connection.scalars(select(Tombstone.digest).where(Tombstone.experiment_id == self.id))
-        )
+        digests = set(self.connection.scalars(select(Tombstone.digest).where(Tombstone.experiment_id == self.id)))
         return {id_ for id_ in ids if chain.tombstone(key, id_) in digests}
 
     def count(self) -> int:
@@ -214,25 +190,19 @@ class Ledger(Stored):
 
     def file_names(self) -> dict[str, str]:
         withdrawn = [entry.facts["batch"] for entry in self.entries([Kind.WITHDRAWAL])]
-        query = select(Revision.origin).where(
-            Revision.experiment_id == self.id, Revision.event.not_in(withdrawn)
-        )
+        query = select(Revision.origin).where(Revision.experiment_id == self.id, Revision.event.not_in(withdrawn))
         return {origin[:64]: origin[65:] for origin in self.connection.scalars(query.distinct()) if origin}
 
     def count_events(self, kind: Kind) -> int:
         return (
-            self.connection.scalar(
-                select(func.count()).where(Event.experiment_id == self.id, Event.kind == str(kind))
-            )
+            self.connection.scalar(select(func.count()).where(Event.experiment_id == self.id, Event.kind == str(kind)))
             or 0
         )
 
     def columns_seen(self) -> list[str]:
         return json.loads(self.experiment.columns_seen)
 
-    def _in_order(
-        self, query: Select[*tuple[Any, ...]], first: int, last: int
-    ) -> Iterator[Row[*tuple[Any, ...]]]:
+    def _in_order(self, query: Select[*tuple[Any, ...]], first: int, last: int) -> Iterator[Row[*tuple[Any, ...]]]:
         query = query.where(Revision.experiment_id == self.id, Revision.event.between(first, last))
         with self.connection.execute(query.order_by(Revision.event, Revision.position)) as result:
             for rows in result.partitions(_AT_ONCE):

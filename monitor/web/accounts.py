@@ -25,8 +25,7 @@ def enter(secret: str) -> ResponseReturnValue:
 @public
 def sign_in() -> ResponseReturnValue:
     return _form(
-        "sign-in",
-        lambda: accounts.sign_in(context(), request.form["email"], request.form["password"], _address()),
+        "sign-in", lambda: accounts.sign_in(context(), request.form["email"], request.form["password"], _address())
     )
 
 
@@ -42,9 +41,7 @@ def sign_out() -> ResponseReturnValue:
 def invitation(secret: str) -> ResponseReturnValue:
     invited = accounts.invitation(context(), secret)
     return _form(
-        "invitation",
-        lambda: accounts.accept(context(), secret, request.form["password"], _address()),
-        invited=invited,
+        "invitation", lambda: accounts.accept(context(), secret, request.form["password"], _address()), invited=invited
     )
 
 
@@ -61,8 +58,7 @@ def reset(secret: str) -> ResponseReturnValue:
 @routes.route("/password", methods=["GET", "POST"])
 def change_password() -> ResponseReturnValue:
     return _form(
-        "change",
-        lambda: accounts.change_password(*asker(), request.form["old"], request.form["password"], _address()),
+        "change", lambda: accounts.change_password(*asker(), request.form["old"], request.form["password"], _address())
     )
 
 
@@ -82,9 +78,7 @@ def _begin(token: str) -> ResponseReturnValue:
     session.clear()
     session["token"], session.permanent = token, True
     following = request.args.get("next", "")
-    return redirect(
-        following if re.fullmatch(r"/[a-z][!-\[\]-~]*", following) else "/"
-    )  # a page of ours only
+    return redirect(following if re.fullmatch(r"/[a-z][!-\[\]-~]*", following) else "/")  # a page of ours only
 
 
 def _address() -> str:

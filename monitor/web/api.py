@@ -101,7 +101,7 @@ def send_batch(name: str) -> Json:
     else:
         uploads = [Upload(request.args.get("filename") or UNNAMED, request.get_data(cache=False))]
     constants = dict(pair.partition("=")[::2] for pair in request.args.getlist("set"))
-    flags = {flag: _flag(flag) for flag in ("dry_run", "unattended")}
+    flags: Json = {flag: _flag(flag) for flag in ("dry_run", "unattended")}
     return vars(batches.ingest(*asker(), name, uploads, reason=reason, constants=constants, **flags))
 
 
@@ -218,9 +218,7 @@ def calculate(body: messages.Calculation) -> Json:
     arguments = body.model_dump(exclude_none=True, exclude={"interval", "robustness"})
     answer = calculator.of_evidence(evidence.calculate(**arguments), body.interval)
     return answer | (
-        {"robustness": calculator.of_robustness(sensitivity.robustness(**arguments))}
-        if body.robustness
-        else {}
+        {"robustness": calculator.of_robustness(sensitivity.robustness(**arguments))} if body.robustness else {}
     )
 
 

@@ -25,17 +25,13 @@ def page() -> str:
     found: dict[str, Any] = {}
     try:
         if summary := request.args.get("summary"):
-            arguments = {
+            arguments: dict[str, Any] = {
                 key: _number(key, request.args.get(key)) for key in FIGURES[summary_kind(summary).name]
             } | _priors()
             ends = [_number(key, request.args.get(key)) for key in ("from", "to")]
             interval = None if ends == [None, None] else ends
             result = calculate(summary, **arguments)
-            found = {
-                "result": result,
-                "answer": calculator.of_evidence(result, interval),
-                "interval": interval,
-            }
+            found = {"result": result, "answer": calculator.of_evidence(result, interval), "interval": interval}
             found["varied"] = robustness(summary, **arguments) if result.comparison.prior.scale else None
     except BadArgument as error:
         found = {"error": error}
@@ -66,15 +62,10 @@ def combine() -> str:
 
 
 def _study(line: str) -> dict[str, Any]:
-    summary, words = (
-        summary_kind(request.args.get("summary")).name,
-        line.replace(";", " ").replace(", ", " ").split(),
-    )
+    summary, words = (summary_kind(request.args.get("summary")).name, line.replace(";", " ").replace(", ", " ").split())
     if len(words) > len(names := FIGURES[summary]):
         raise BadArgument("studies", f"each line takes {', '.join(names)}.")
-    return {"summary": summary} | {
-        name: _number(name, word) for name, word in zip(names, words, strict=False)
-    }
+    return {"summary": summary} | {name: _number(name, word) for name, word in zip(names, words, strict=False)}
 
 
 def _priors() -> dict[str, Any]:

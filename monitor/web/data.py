@@ -24,9 +24,7 @@ def page(name: str) -> str:
         if request.args.get("only") == "excluded":
             observations, following = view.excluded_observations((event, position))
         else:
-            observations, following = view.observations(
-                (event, position), id_=request.args.get("id", "").strip()
-            )
+            observations, following = view.observations((event, position), id_=request.args.get("id", "").strip())
         figures = exhibits.data_figures(view)
         return render_template(
             "data.html",
@@ -47,13 +45,9 @@ def add(name: str) -> ResponseReturnValue:
     if form.get("way") == "type":
         given = [{key.removeprefix("cell."): text for key, text in form.items() if key.startswith("cell.")}]
     elif form.get("way") == "paste":
-        given = [Upload(UNNAMED, form.get("pasted", "").encode() + b"\n")] * bool(
-            form.get("pasted", "").strip()
-        )
+        given = [Upload(UNNAMED, form.get("pasted", "").encode() + b"\n")] * bool(form.get("pasted", "").strip())
     else:
-        given = [
-            Upload(file.filename, file.read()) for file in request.files.getlist("files") if file.filename
-        ]
+        given = [Upload(file.filename, file.read()) for file in request.files.getlist("files") if file.filename]
     if not given:
         raise Refusal("There is nothing to add yet. Choose a file, paste some rows, or type an observation.")
     reason, confirmed = form.get("reason", "").strip() or None, form.get("step") == "confirm"

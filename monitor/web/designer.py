@@ -28,9 +28,7 @@ _MOST_FIELDS = 5000
 @routes.route("/new", methods=["GET", "POST"])
 @takes_files
 def new() -> ResponseReturnValue:
-    return (
-        _design(None) if request.method == "POST" else _page(Form({"hypotheses.0.test": "two-sample"}), None)
-    )
+    return _design(None) if request.method == "POST" else _page(Form({"hypotheses.0.test": "two-sample"}), None)
 
 
 @routes.route("/experiments/<name>/protocol/edit", methods=["GET", "POST"])
@@ -133,6 +131,4 @@ def _page(form: Form, view: View | None, focus: str = "") -> str:
     columns: list[str] = []
     with suppress(ValueError, TypeError, KeyError, RecursionError):
         columns = list(map(str, json.loads(form.texts.get("sample", ""))["columns"]))
-    return render_template(
-        "designer.html", form=form, view=view, fields=protocol_fields, columns=columns, focus=focus
-    )
+    return render_template("designer.html", form=form, view=view, fields=protocol_fields, columns=columns, focus=focus)

@@ -69,12 +69,7 @@ def _explain(error: Exception) -> tuple[int, str, dict[str, str]]:
             {"Retry-After": "2"},
         )
     # Neither the message, which could quote a value, nor the path, which could hold a sign-in link.
-    log.error(
-        "%s in %s\n%s",
-        type(error).__name__,
-        request.endpoint,
-        "".join(traceback.format_tb(error.__traceback__)),
-    )
+    log.error("%s in %s\n%s", type(error).__name__, request.endpoint, "".join(traceback.format_tb(error.__traceback__)))
     return 500, "Something went wrong in the server. The operator will find where in its log.", {}
 
 

@@ -21,8 +21,10 @@ LARGEST_UPLOAD = limits.BYTES + 10_000_000  # with room for the form around the 
 _LARGEST_OTHER = 1_000_000
 _HEADERS = {
     # Plotly styles its SVG inline. Scripts come from our own files only.
-    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; "
-    "connect-src 'self'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'",
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; "
+        "connect-src 'self'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'"
+    ),
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
     "Cross-Origin-Opener-Policy": "same-origin",
@@ -78,9 +80,7 @@ def _admit() -> Any:
         if "X-Fragment" in request.headers:
             raise Unauthorized("You are signed out. Sign in again in another tab, then try once more.")
         return redirect(
-            url_for(
-                "accounts.sign_in", next=request.full_path.rstrip("?") if request.method == "GET" else None
-            )
+            url_for("accounts.sign_in", next=request.full_path.rstrip("?") if request.method == "GET" else None)
         )
     request.max_content_length = request.max_form_memory_size = (
         LARGEST_UPLOAD if hasattr(route, "takes_files") else _LARGEST_OTHER

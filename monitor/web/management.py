@@ -26,9 +26,7 @@ def add_channel(name: str) -> str:
     if (days := form.get("quiet_days", type=int)) is None and form.get("quiet_days"):
         raise BadArgument("quiet_days", "must be a whole number.")
     secret = channels.add(*asker(), name, form["kind"], form["target"], days)[1]
-    return done(
-        "Channel added. Send it a test." + " Its signing secret is shown only now:" * bool(secret), secret
-    )
+    return done("Channel added. Send it a test." + " Its signing secret is shown only now:" * bool(secret), secret)
 
 
 @routes.post("/channels/<int:number>/test")
@@ -58,8 +56,7 @@ def set_role(name: str) -> str:
 @routes.post("/tokens")
 def create_token(name: str) -> str:
     return done(
-        "The token is shown only now:",
-        tokens.create(*asker(), name, request.form["role"], request.form["label"]),
+        "The token is shown only now:", tokens.create(*asker(), name, request.form["role"], request.form["label"])
     )
 
 

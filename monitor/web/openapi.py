@@ -59,7 +59,7 @@ def query(name: str, schema: Json, description: str) -> Json:
 
 @cache
 def document() -> Json:
-    models = {
+    models: set[Any] = {
         messages.Refusal,
         *(m for op in _OPERATIONS for m in (op.body, op.answer) if isinstance(m, type)),
     }
@@ -88,18 +88,13 @@ def document() -> Json:
             "required": True,
             "schema": {"type": "string", "pattern": f"^{NAME.pattern}$"},
         }
-        path = paths.setdefault(
-            re.sub(r"<(\w+)>", r"{\1}", op.path), {"parameters": [name] * ("<name>" in op.path)}
-        )
+        path = paths.setdefault(re.sub(r"<(\w+)>", r"{\1}", op.path), {"parameters": [name] * ("<name>" in op.path)})
         path[op.method] = described
     return {
         "openapi": "3.1.0",
         "info": {"title": "Bayes Monitor", "version": __version__},
         "paths": paths,
-        "components": {
-            "schemas": schemas,
-            "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
-        },
+        "components": {"schemas": schemas, "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}},
     }
 
 

@@ -52,11 +52,7 @@ def outlook(name: str) -> str:
         except Conflict as conflict:
             obstacle = None if view.state.decision else str(conflict)
         return render_template(
-            "outlook.html",
-            protocol=view.results_protocol,
-            exhibits=shown,
-            forecast=forecast,
-            obstacle=obstacle,
+            "outlook.html", protocol=view.results_protocol, exhibits=shown, forecast=forecast, obstacle=obstacle
         )
 
 
@@ -88,17 +84,10 @@ def protocol_file(name: str) -> Response:
 def audit(name: str) -> str:
     kinds = [kind for kind in request.args.getlist("kind") if kind in list(Kind)]
     with open_view(*asker(), name) as view:
-        trail = view.trail(
-            kinds, before=max(request.args.get("before", 0, int), 0), limit=_EVENTS_PER_PAGE + 1
-        )
+        trail = view.trail(kinds, before=max(request.args.get("before", 0, int), 0), limit=_EVENTS_PER_PAGE + 1)
         older = trail[-2].number if len(trail) > _EVENTS_PER_PAGE else None
         return render_template(
-            "audit.html",
-            view=view,
-            trail=trail[:_EVENTS_PER_PAGE],
-            older=older,
-            kinds=list(Kind),
-            chosen=kinds,
+            "audit.html", view=view, trail=trail[:_EVENTS_PER_PAGE], older=older, kinds=list(Kind), chosen=kinds
         )
 
 
@@ -126,7 +115,7 @@ def export(name: str) -> Response:
 @routes.get("/plotly.min.js")
 @public
 def plotly() -> Response:
-    packed = "gzip" in request.accept_encodings
+    packed = request.accept_encodings["gzip"] > 0
     headers = {"Cache-Control": "public, max-age=86400", "Vary": "Accept-Encoding"} | (
         {"Content-Encoding": "gzip"} if packed else {}
     )

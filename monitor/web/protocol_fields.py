@@ -36,9 +36,7 @@ _BINARY, _TWO_GROUPS, _ADJUSTED = (
     ("two-sample", "two-proportions"),
     ("two-sample", "regression"),
 )
-_UPPER = {"4": "the usual choice"} | {
-    str(least): f"{name} evidence" for name, least in CATEGORIES.items() if least > 1
-}
+_UPPER = {"4": "the usual choice"} | {str(least): f"{name} evidence" for name, least in CATEGORIES.items() if least > 1}
 
 GENERAL = [
     Field("title", "Title"),
@@ -65,12 +63,7 @@ DATA = [
         "columns",
         "Use @file if each file is one participant, or @row if each row is.",
     ),
-    Field(
-        "missing",
-        "Codes for a missing answer",
-        "values",
-        "Such as -9. Empty cells, NA and the like count already.",
-    ),
+    Field("missing", "Codes for a missing answer", "values", "Such as -9. Empty cells, NA and the like count already."),
     Field(
         "min_rows",
         "Rows that make a participant complete",
@@ -80,13 +73,7 @@ DATA = [
     Field("sessions", "A participant may have several trial files", "flag", advanced=True),
     Field("order_by", "Order each batch by", "column", "The default is the file's own order.", advanced=True),
     Field("later", "Columns that only come in later files", "columns", advanced=True),
-    Field(
-        "decimal",
-        "Decimal mark",
-        "choice",
-        choices={"": "Find it", ".": "Point", ",": "Comma"},
-        advanced=True,
-    ),
+    Field("decimal", "Decimal mark", "choice", choices={"": "Find it", ".": "Point", ",": "Comma"}, advanced=True),
     Field(
         "day_first",
         "Dates",
@@ -101,18 +88,8 @@ DATA = [
 ]
 MEASURE = [
     Field("name", "Name of the measure"),
-    Field(
-        "statistic",
-        "It is the",
-        "choice",
-        choices={name: name for name in ("mean", "median", "sum", "count")},
-    ),
-    Field(
-        "sources",
-        "Of",
-        "columns",
-        "One column, over trials; or a questionnaire's items, with commas between.",
-    ),
+    Field("statistic", "It is the", "choice", choices={name: name for name in ("mean", "median", "sum", "count")}),
+    Field("sources", "Of", "columns", "One column, over trials; or a questionnaire's items, with commas between."),
     Field("log", "Take logs first", "flag", advanced=True),
     Field("trim_sd", "Trim beyond this many SDs", "number", advanced=True),
     Field("reverse", "Items to reverse", "columns", "Each needs a valid range.", advanced=True),
@@ -128,13 +105,7 @@ HYPOTHESIS = [
     Field("x", "First measurement", "column", tests=("correlation",)),
     Field("y", "Second measurement", "column", tests=("correlation",)),
     Field("group", "Column with the group", "columns", tests=(*_TWO_GROUPS, "contrast")),
-    Field(
-        "first",
-        "First group",
-        "value",
-        "The effect is the first group against the second.",
-        tests=_TWO_GROUPS,
-    ),
+    Field("first", "First group", "value", "The effect is the first group against the second.", tests=_TWO_GROUPS),
     Field("second", "Second group", "value", tests=_TWO_GROUPS),
     Field("success", "What counts as success", "values", "The default is 1, true or yes.", tests=_BINARY),
     Field("failure", "What counts as failure", "values", tests=_BINARY),
@@ -151,11 +122,7 @@ HYPOTHESIS = [
         "direction",
         "Direction",
         "choice",
-        choices={
-            "": "Either (two-sided)",
-            "greater": "Positive: first is greater",
-            "less": "Negative: first is less",
-        },
+        choices={"": "Either (two-sided)", "greater": "Positive: first is greater", "less": "Negative: first is less"},
     ),
     Field(
         "scale",
@@ -208,9 +175,7 @@ STOPPING = [
     ),
     Field("min_n", "First look, at a total n of", "number", "The default is 20 for each group."),
     Field("max_n", "Last look, at a total n of", "number"),
-    Field(
-        "every", "Look", "values", "After each batch by default; or give a step such as 10, or a list of n."
-    ),
+    Field("every", "Look", "values", "After each batch by default; or give a step such as 10, or a list of n."),
     Field("min_per_group", "Fewest in each group at a look", "number", advanced=True),
     Field("width", "Also stop when the interval is this narrow", "number", advanced=True),
     Field(
@@ -247,11 +212,7 @@ CONDITION = [
     Field("value", "Value or values", "values"),
     Field("blank", "Keep blanks", "flag"),
 ]
-RECODING = [
-    Field("column", "Column", "column"),
-    Field("old", "This answer"),
-    Field("new", "Becomes", "value"),
-]
+RECODING = [Field("column", "Column", "column"), Field("old", "This answer"), Field("new", "Becomes", "value")]
 RANGE = [
     Field("column", "Column", "column"),
     Field("low", "Lowest valid", "number"),

@@ -28,9 +28,7 @@ class Form:
         self.faults: dict[str, str] = {}
 
     def rows(self, name: str) -> list[str]:
-        found = (
-            re.match(rf"{re.escape(name)}\.(\d{{1,4}})\.", key) for key in self.texts if key.startswith(name)
-        )
+        found = (re.match(rf"{re.escape(name)}\.(\d{{1,4}})\.", key) for key in self.texts if key.startswith(name))
         return [f"{name}.{i}" for i in sorted({int(match[1]) for match in found if match})]
 
     def add_row(self, name: str) -> None:
@@ -52,15 +50,11 @@ class Form:
         protocol = self._read(fields.GENERAL, "", "")
         if "blind" in protocol:
             protocol["blind"] = _BLIND.get(protocol["blind"], protocol["blind"])
-        data = self._read(fields.DATA, "data.", "data.") | self._conditions(
-            "data.", "data.", "where", "include"
-        )
+        data = self._read(fields.DATA, "data.", "data.") | self._conditions("data.", "data.", "where", "include")
         if "day_first" in data:
             data["day_first"] = data["day_first"] == "true"
         for row in self._filled("data.recode", fields.RECODING, "column"):
-            data.setdefault("recode", {}).setdefault(row["column"], {})[row.get("old", "")] = row.get(
-                "new", ""
-            )
+            data.setdefault("recode", {}).setdefault(row["column"], {})[row.get("old", "")] = row.get("new", "")
         for row in self._filled("data.range", fields.RANGE, "column"):
             data.setdefault("range", {})[row["column"]] = [row.get("low"), row.get("high")]
         if measures := dict(filter(None, map(self._measure, self.rows("data.measures")))):
@@ -113,25 +107,18 @@ class Form:
                     self.faults[f"{row['row']}.column"] = (
                         'This column has a condition already. Use "is between", or list several values.'
                     )
-                found[name][row["column"]] = (
-                    one if condition == {"is": one} and operator == "is" else condition
-                )
+                found[name][row["column"]] = one if condition == {"is": one} and operator == "is" else condition
         return found
 
     def _measure(self, row: str) -> tuple[str, Json] | None:
         name = self.texts.get(f"{row}.name", "").strip()
         key = f"data.measures.{name}"
-        measure = self._read(fields.MEASURE, f"{row}.", f"{key}.") | self._conditions(
-            f"{row}.", f"{key}.", "where"
-        )
+        measure = self._read(fields.MEASURE, f"{row}.", f"{key}.") | self._conditions(f"{row}.", f"{key}.", "where")
         self.names[key] = f"{row}.sources"
         sources, scale = measure.pop("sources", []), measure.pop("scale", False)
         if (
             not measure.pop("name", None)
-            or [self.texts.get(f"{other}.name", "").strip() for other in self.rows("data.measures")].count(
-                name
-            )
-            > 1
+            or [self.texts.get(f"{other}.name", "").strip() for other in self.rows("data.measures")].count(name) > 1
         ):
             self.faults |= {f"{row}.name": "Give the measure a name of its own."} if sources else {}
             return None
@@ -142,9 +129,7 @@ class Form:
         test, key = self.texts.get(f"{row}.test") or next(iter(fields.TESTS)), f"hypotheses.{number}"
         section = [field for field in fields.HYPOTHESIS if test in field.tests or not field.tests]
         found = (
-            self._read(section, f"{row}.", f"{key}.")
-            | self._conditions(f"{row}.", f"{key}.", "where")
-            | {"test": test}
+            self._read(section, f"{row}.", f"{key}.") | self._conditions(f"{row}.", f"{key}.", "where") | {"test": test}
         )
         self.names |= {key: f"{row}.test", f"{key}.levels": f"{row}.first", f"{key}.weights": f"{row}.test"}
         if test == "paired":
@@ -152,9 +137,7 @@ class Form:
             self.names[f"{key}.outcome.2"] = f"{row}.minus"
         if test in ("two-sample", "two-proportions"):
             found |= (
-                {"levels": [found.pop("first"), found.pop("second")]}
-                if {"first", "second"} <= found.keys()
-                else {}
+                {"levels": [found.pop("first"), found.pop("second")]} if {"first", "second"} <= found.keys() else {}
             )
             found = {k: v for k, v in found.items() if k not in ("first", "second")} | (
                 {"group": ", ".join(found["group"])} if "group" in found else {}
@@ -175,28 +158,20 @@ def form_of(protocol: Json) -> Form:
 
     def write(section: list[Field], prefix: str, values: Json) -> None:
         texts.update(
-            {
-                prefix + field.key: _text(values[field.key], field.kind)
-                for field in section
-                if field.key in values
-            }
+            {prefix + field.key: _text(values[field.key], field.kind) for field in section if field.key in values}
         )
 
     def write_conditions(name: str, conditions: Json) -> None:
         for i, (column, condition) in enumerate(conditions.items()):
             texts.update(
-                {
-                    f"{name}.{i}.{key}": text
-                    for key, text in ({"column": column} | _condition_row(condition)).items()
-                }
+                {f"{name}.{i}.{key}": text for key, text in ({"column": column} | _condition_row(condition)).items()}
             )
 
     blind, data = protocol.get("blind"), protocol.get("data", {})
     write(
         fields.GENERAL,
         "",
-        protocol
-        | {"blind": blind[0] if isinstance(blind, list) and len(set(blind)) == 1 else "true" * bool(blind)},
+        protocol | {"blind": blind[0] if isinstance(blind, list) and len(set(blind)) == 1 else "true" * bool(blind)},
     )
     write(fields.DATA, "data.", data)
     for name in ("where", "include"):
@@ -246,9 +221,7 @@ def form_of(protocol: Json) -> Form:
 
 def _flattened(weights: Json, prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, weight in weights.items():
-        yield from (
-            _flattened(weight, f"{prefix}{key}, ") if isinstance(weight, dict) else [(prefix + key, weight)]
-        )
+        yield from (_flattened(weight, f"{prefix}{key}, ") if isinstance(weight, dict) else [(prefix + key, weight)])
 
 
 def _condition_row(condition: Any) -> dict[str, str]:

@@ -3,7 +3,7 @@
 import logging
 from typing import Any
 
-import waitress
+from waitress.server import create_server
 
 from monitor.errors import Refusal
 from monitor.services.context import Context
@@ -15,14 +15,12 @@ _EVERYWHERE = ("0.0.0.0", "::")
 
 def listen(context: Context, host: str, port: int) -> Any:
     proxy = context.settings.trusted_proxy
-    forwarding = (
-        {"trusted_proxy": proxy, "trusted_proxy_headers": "x-forwarded-for x-forwarded-proto"}
-        if proxy
-        else {}
+    forwarding: dict[str, Any] = (
+        {"trusted_proxy": proxy, "trusted_proxy_headers": "x-forwarded-for x-forwarded-proto"} if proxy else {}
     )
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # it warns whenever a request has to wait
     try:
-        server: Any = waitress.create_server(
+        server: Any = create_server(
             create_app(context, host),
             host=host,
             port=port,

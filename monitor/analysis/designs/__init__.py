@@ -24,5 +24,6 @@ DESIGNS: dict[str, type[Design[Any]]] = {
 
 
 def design_for(hypothesis: Hypothesis) -> Design[Any]:
-    adjusted = isinstance(hypothesis, TwoSample) and (hypothesis.covariates or hypothesis.factors)
-    return (Linear if adjusted else DESIGNS[hypothesis.test])(hypothesis)
+    if isinstance(hypothesis, TwoSample) and (hypothesis.covariates or hypothesis.factors):
+        return Linear(hypothesis)
+    return DESIGNS[hypothesis.test](hypothesis)

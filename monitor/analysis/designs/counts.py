@@ -14,6 +14,4 @@ class Counts(Design[Binary]):
         n = running.counts
         if len(n) == 1:
             return Proportion(hits[0], n[0]), first_gap((n[0] < 1, Gap.TOO_FEW))
-        return TwoProportions(hits[0], n[0], hits[1], n[1]), first_gap(
-            (n.min(axis=0) < 1, Gap.GROUP_TOO_SMALL)
-        )
+        return TwoProportions(hits[0], n[0], hits[1], n[1]), first_gap((n.min(axis=0) < 1, Gap.GROUP_TOO_SMALL))

@@ -4,19 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from monitor.analysis.designs.base import (
-    Description,
-    Design,
-    Entry,
-    Gap,
-    Running,
-    berry,
-    first_gap,
-    raw_summary,
-)
+from monitor.analysis.designs.base import Description, Design, Entry, Gap, Running, berry, first_gap, raw_summary
 from monitor.analysis.moments import is_constant
 from monitor.protocol.hypotheses import Adjusted
-from monitor.stats.arrays import Floats, Ints
+from monitor.stats.arrays import Bools, Floats, Ints
 from monitor.stats.summaries import Summary, TStatistic
 
 MOST_LEVELS = 150
@@ -53,7 +44,7 @@ class Linear(Design[Adjusted]):
     def summarise(self, running: Running) -> tuple[Summary, Ints]:
         hypothesis, n, total = self.hypothesis, running.n, running.strata[0].comoment
 
-        def is_spent(left: Floats, i: int) -> Floats:
+        def is_spent(left: Floats, i: int) -> Bools:
             return (left <= _EXPLAINED * total[i, i]) | is_constant(left, n, running.magnitude[i])
 
         # Gaussian elimination of each nuisance variable. One that adds nothing costs no degree of freedom.
@@ -68,7 +59,7 @@ class Linear(Design[Adjusted]):
 
         fixed = len(hypothesis.numbers) + bool(hypothesis.groups)
         gap = first_gap(
-            (running.magnitude[fixed + MOST_LEVELS :].any(axis=0), Gap.TOO_MANY_LEVELS),
+            (running.magnitude[fixed + MOST_LEVELS :].sum(axis=0) > 0, Gap.TOO_MANY_LEVELS),
             ((running.counts.min(axis=0) < 1) & bool(hypothesis.groups), Gap.GROUP_TOO_SMALL),
             (df < 1, Gap.TOO_FEW),
             (is_spent(rest[1, 1], 1), Gap.COLLINEAR),
@@ -76,9 +67,7 @@ class Linear(Design[Adjusted]):
             (is_spent(residual, 0), Gap.PERFECT),
         )
         if hypothesis.raw:
-            return raw_summary(
-                hypothesis, slope, se * (berry(n) if hypothesis.likelihood == "berry" else 1), df
-            ), gap
+            return raw_summary(hypothesis, slope, se * (berry(n) if hypothesis.likelihood == "berry" else 1), df), gap
         size = rest[1, 1] if hypothesis.groups else rest[1, 1] / (total[1, 1] / (n - 1))
         return TStatistic(slope / se, df, size, n), gap
 

@@ -5,16 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from monitor.analysis.designs.base import (
-    Description,
-    Design,
-    Entry,
-    Gap,
-    Running,
-    berry,
-    first_gap,
-    raw_summary,
-)
+from monitor.analysis.designs.base import Description, Design, Entry, Gap, Running, berry, first_gap, raw_summary
 from monitor.analysis.moments import is_constant
 from monitor.protocol.hypotheses import Contrast, OneSample, Scaled
 from monitor.stats.arrays import Floats, Ints
@@ -28,8 +19,8 @@ class Means(Design[Scaled]):
         if isinstance(hypothesis, Contrast):
             weights = np.array([weight for _, weight in hypothesis.weighted])
             weights /= 1 if hypothesis.raw else weights[weights > 0].sum()
-        between = hypothesis.groups is not None
-        self.of_columns, self.of_groups = (np.ones(1), weights) if between else (weights, np.ones(1))
+        self.of_columns: Floats = np.ones(1) if hypothesis.groups else weights
+        self.of_groups: Floats = weights if hypothesis.groups else np.ones(1)
         self.against = hypothesis.against if isinstance(hypothesis, OneSample) else 0.0
 
     def variables(self, groups: Ints, entries: Sequence[Entry], levels: list[str]) -> tuple[Floats, Floats]:
@@ -41,43 +32,43 @@ class Means(Design[Scaled]):
     def describe(self, running: Running) -> list[Description]:
         if len(self.of_columns) == 1:
             return super().describe(running)
-        return [
-            self._described("difference" if self.hypothesis.test == "paired" else "contrast", running, 0, 0)
-        ]
+        return [self._described("difference" if self.hypothesis.test == "paired" else "contrast", running, 0, 0)]
 
     def summarise(self, running: Running) -> tuple[Summary, Ints]:
-        hypothesis, n, weights = self.hypothesis, running.n, self.of_groups
-        squares = [moments.comoment[0, 0] for moments in running.strata]
-        estimate = _total(weights) * running.shift[0] - self.against
-        estimate += sum(
-            weight * moments.mean[0] for weight, moments in zip(weights, running.strata, strict=True)
-        )
-        small = Gap.GROUP_TOO_SMALL if len(weights) > 1 else Gap.TOO_FEW
+        weights = self.of_groups
+        means = np.stack([moments.mean[0] for moments in running.strata])
+        squares = np.stack([moments.comoment[0, 0] for moments in running.strata])
+        estimate = _total(weights) * running.shift[0] - self.against + np.einsum("g,g...", weights, means)
+        return (self._welch if self.hypothesis.raw else self._pooled)(running, estimate, squares)
 
-        if not hypothesis.raw:
-            df, size, within = (
-                n - len(weights),
-                1 / (weights[:, None] ** 2 / running.counts).sum(axis=0),
-                sum(squares),
-            )
-            gap = first_gap(
-                (running.counts.min(axis=0) < 1, small),
-                (df < 1, Gap.TOO_FEW),
-                (is_constant(within, n, running.magnitude[0]), Gap.NO_VARIANCE),
-            )
-            return TStatistic(estimate * np.sqrt(size * df / within), df, size, n), gap
-
-        used = [(w, m, ss) for w, m, ss in zip(weights, running.counts, squares, strict=True) if w]
-        inflate = berry if hypothesis.likelihood == "berry" else np.ones_like
-        shares = [ss * ((w * inflate(m)) ** 2 / (m * (m - 1))) for w, m, ss in used]
-        variance = sum(shares)
-        # Welch and Satterthwaite; with one group it is n - 1.
-        df = 1 / sum((share / variance) ** 2 / (m - 1) for share, (_, m, _) in zip(shares, used, strict=True))
+    def _pooled(self, running: Running, estimate: Floats, squares: Floats) -> tuple[Summary, Ints]:
+        n, within = running.n, squares.sum(axis=0)
+        df, size = n - len(squares), 1 / (self.of_groups[:, None] ** 2 / running.counts).sum(axis=0)
         gap = first_gap(
-            (np.min([m for _, m, _ in used], axis=0) < 2, small),
-            (is_constant(sum(ss for *_, ss in used), n, running.magnitude[0]), Gap.NO_VARIANCE),
+            (running.counts.min(axis=0) < 1, self._too_small),
+            (df < 1, Gap.TOO_FEW),
+            (is_constant(within, n, running.magnitude[0]), Gap.NO_VARIANCE),
         )
-        return raw_summary(hypothesis, estimate, np.sqrt(variance), df), gap
+        return TStatistic(estimate * np.sqrt(size * df / within), df, size, n), gap
+
+    def _welch(self, running: Running, estimate: Floats, squares: Floats) -> tuple[Summary, Ints]:
+        """With Satterthwaite's degrees of freedom, which for one group are n - 1."""
+        used = self.of_groups != 0
+        weights, counts, squares = self.of_groups[used, None], running.counts[used], squares[used]
+        inflation = berry(counts) if self.hypothesis.likelihood == "berry" else 1
+        by_group = np.moveaxis(squares, 0, -2)  # beside the points, to line up with the counts
+        shares = by_group * ((weights * inflation) ** 2 / (counts * (counts - 1)))
+        variance = shares.sum(axis=-2)
+        df = 1 / ((shares / variance[..., None, :]) ** 2 / (counts - 1)).sum(axis=-2)
+        gap = first_gap(
+            (counts.min(axis=0) < 2, self._too_small),
+            (is_constant(squares.sum(axis=0), running.n, running.magnitude[0]), Gap.NO_VARIANCE),
+        )
+        return raw_summary(self.hypothesis, estimate, np.sqrt(variance), np.maximum(df, 1)), gap
+
+    @property
+    def _too_small(self) -> Gap:
+        return Gap.GROUP_TOO_SMALL if self.hypothesis.groups else Gap.TOO_FEW
 
 
 def _total(weights: Floats) -> float:

@@ -30,9 +30,7 @@ def forecast(protocol: Protocol, state: State, batch_size: int) -> Json:
     deciding = [hypothesis for hypothesis in protocol.hypotheses if hypothesis.decides]
     if state.decision or not deciding:
         raise Conflict("There is no forecast, because no decision is awaited.")
-    sources = [
-        _source(protocol, hypothesis, state.tracks.get(hypothesis.name, Track())) for hypothesis in deciding
-    ]
+    sources = [_source(protocol, hypothesis, state.tracks.get(hypothesis.name, Track())) for hypothesis in deciding]
     n = state.tracks[protocol.lead.name].latest.n
     horizon = max(
         n + min(max(HORIZON_PER_GROUP * protocol.lead.group_count, n), _FURTHEST),
@@ -45,9 +43,7 @@ def forecast(protocol: Protocol, state: State, batch_size: int) -> Json:
     if breadth > 900:
         raise Conflict("There is no forecast for a model with this many covariates and levels.")
     runs = min(max(_DRAWS // (ahead * breadth), 200), 4000)
-    found = outcomes(
-        Simulation(protocol, sources, protocol.planning.batch_size or batch_size).tally(runs, SEED)
-    )
+    found = outcomes(Simulation(protocol, sources, protocol.planning.batch_size or batch_size).tally(runs, SEED))
     keys = ("h1", "h0", "precise", "mixed", "inconclusive", "runs", "standard_errors", "distribution_n")
     more = {share: end - n for share, end in found["quantiles_n"].items()}
     return {key: found[key] for key in keys} | {
@@ -68,9 +64,7 @@ def _source(protocol: Protocol, hypothesis: Hypothesis, track: Track) -> Source:
     under_h1, under_h0 = _plausible_effects(summary, hypothesis.comparison)
 
     def draw(rng: np.random.Generator, count: int) -> Floats:
-        return np.where(
-            rng.random(count) < chance_h1, rng.choice(under_h1, count), rng.choice(under_h0, count)
-        )
+        return np.where(rng.random(count) < chance_h1, rng.choice(under_h1, count), rng.choice(under_h0, count))
 
     return Source(world_for(design, protocol.planning, standing_at(design, track.totals)), draw)
 
@@ -86,9 +80,7 @@ def _plausible_effects(summary: Summary, comparison: Comparison) -> tuple[Floats
         shares = np.clip(low + (high - low) * (np.arange(100) + 0.5) / 100, 1e-6, 1 - 1e-6)
         return posterior.quantiles(shares.tolist())[:, 0], null
     likelihood = summary.likelihood(prior)
-    rival, where = (
-        (prior, comparison.null_span) if comparison.null_interval else (comparison.null, EVERYWHERE)
-    )
+    rival, where = (prior, comparison.null_span) if comparison.null_interval else (comparison.null, EVERYWHERE)
     return effect_quantiles(likelihood, prior, axis, comparison.spans, _QUANTILES), effect_quantiles(
         likelihood, rival, axis, [where], _QUANTILES
     )

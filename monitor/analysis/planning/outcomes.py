@@ -29,9 +29,7 @@ def outcomes(tally: Tally) -> Json:
 
     errors: Json = {name: error(share) for name, share in shares.items()}
     errors["mean_n"] = math.sqrt(np.average((tally.n - mean) ** 2, weights=ended) / runs)
-    errors["quantiles_n"] = {
-        f"{q:g}": (quantile(q + error(q)) - quantile(q - error(q))) / 2 for q in _QUANTILES
-    }
+    errors["quantiles_n"] = {f"{q:g}": (quantile(q + error(q)) - quantile(q - error(q))) / 2 for q in _QUANTILES}
     starts = np.arange(0, len(tally.n), math.ceil(len(tally.n) / _BINS))
     binned = np.add.reduceat(tally.endings, starts, axis=1) / runs
     return shares | {
@@ -39,10 +37,7 @@ def outcomes(tally: Tally) -> Json:
         "mean_n": mean,
         "quantiles_n": {f"{q:g}": quantile(q) for q in _QUANTILES},
         "standard_errors": errors,
-        "distribution_n": {
-            "from": tally.n[starts].tolist(),
-            **dict(zip(ENDINGS, binned.tolist(), strict=True)),
-        },
+        "distribution_n": {"from": tally.n[starts].tolist(), **dict(zip(ENDINGS, binned.tolist(), strict=True))},
     }
 
 
@@ -53,11 +48,7 @@ def fan(simulation: Simulation, runs: int, seed: int) -> list[Json]:
     regular = looks % math.ceil(len(looks) / _FAN_LOOKS) == 0
     for chunk in simulation.chunks(runs, seed):
         wanted = np.arange(len(chunk.look))[:, None] < _FAN_STUDIES - len(found)
-        shown = (
-            wanted
-            & chunk.defined
-            & ((regular & (looks < chunk.look[:, None])) | (looks == chunk.look[:, None]))
-        )
+        shown = wanted & chunk.defined & ((regular & (looks < chunk.look[:, None])) | (looks == chunk.look[:, None]))
         values = np.zeros(shown.shape)
         values[shown] = comparison.log_bf10(screening.picked(chunk.summary, shown.shape, shown))
         for i in np.flatnonzero(wanted):

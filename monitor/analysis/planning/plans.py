@@ -69,7 +69,7 @@ def plan(
 
 
 def costs(protocol: Protocol, **options: Any) -> Json:
-    """Both ways in which the thresholds can mislead: plans under the null, and under the smallest effect that matters."""
+    """Both ways to mislead: plans under the null, and under the smallest effect that matters."""
     null = {h.name: effects.null_effect(h.comparison) for h in protocol.hypotheses if h.decides}
     smallest = protocol.planning.smallest_effect
     return {
@@ -89,9 +89,7 @@ class _Planner:
         require("hypotheses", bool(self.deciding), "none of them decides, so there is nothing to plan.")
         names = [hypothesis.name for hypothesis in self.deciding]
         given = effect if isinstance(effect, Mapping) else dict.fromkeys(names, effect)
-        require(
-            "effect", set(given) == set(names), f"give one for each deciding hypothesis: {', '.join(names)}."
-        )
+        require("effect", set(given) == set(names), f"give one for each deciding hypothesis: {', '.join(names)}.")
         self.effects: list[Prior] = [effects.read_effect(given[name]) for name in names]
         self.worlds = [world_for(design_for(hypothesis), protocol.planning) for hypothesis in self.deciding]
         groups = protocol.lead.group_count
@@ -102,7 +100,8 @@ class _Planner:
         protocol = with_horizon(_with(self.protocol, "stopping", **stopping), self.horizon)
         if not self._affordable(last := protocol.stopping.last_n or 0):
             raise TooLarge(
-                f"A plan can take max_n up to {MOST_N:,}, and {self.most_draws:,} values in all. This one has {self.runs:,} runs of {last:,}."
+                f"A plan can take max_n up to {MOST_N:,}, and {self.most_draws:,} values in all. This one has"
+                f" {self.runs:,} runs of {last:,}."
             )
         sources = [
             Source(world, partial(effects.draw, effect, world.ends))
@@ -111,26 +110,15 @@ class _Planner:
         return Simulation(protocol, sources, self.batch_size)
 
     def assumptions(self) -> list[str]:
-        stopping, notes = (
-            self.protocol.stopping,
-            ["Groups fill in turn."] * (self.protocol.lead.group_count > 1),
-        )
+        stopping, notes = (self.protocol.stopping, ["Groups fill in turn."] * (self.protocol.lead.group_count > 1))
         if stopping.every == "batch":
-            notes.append(
-                f"Each batch holds {self.batch_size:,} observation{'s' * (self.batch_size > 1)} (batch_size)."
-            )
+            notes.append(f"Each batch holds {self.batch_size:,} observation{'s' * (self.batch_size > 1)} (batch_size).")
         if not stopping.last_n:
-            notes.append(
-                f"There is no max_n, so a study still running at n = {self.horizon:,} counts as inconclusive."
-            )
+            notes.append(f"There is no max_n, so a study still running at n = {self.horizon:,} counts as inconclusive.")
         if len(self.deciding) > 1:
             notes.append("The hypotheses' outcomes are independent of one another.")
-        if any(
-            getattr(hypothesis, "covariates", None) or hypothesis.categories for hypothesis in self.deciding
-        ):
-            notes.append(
-                "Covariates are unrelated to the predictor, and each factor takes one degree of freedom."
-            )
+        if any(getattr(hypothesis, "covariates", None) or hypothesis.categories for hypothesis in self.deciding):
+            notes.append("Covariates are unrelated to the predictor, and each factor takes one degree of freedom.")
         return notes
 
     def smallest_max_n(self, wanted: float) -> Json:
@@ -147,7 +135,10 @@ class _Planner:
                 return {"max_n": int(tally.n[at]), "chance": float(chance[at]), "reason": None}
             reason = None
             if chance[-1] + tally.endings[0].sum() / self.runs < wanted:
-                reason = "No max_n is enough: too many studies stop early for another verdict. Use stricter thresholds, or a larger min_n."
+                reason = (
+                    "No max_n is enough: too many studies stop early for another verdict. Use stricter thresholds, or a"
+                    " larger min_n."
+                )
             elif listed or horizon > 20_000 or not self._affordable(2 * horizon):
                 reason = f"It is not reached by n = {int(tally.n[-1]):,}."
             if reason:
@@ -155,7 +146,7 @@ class _Planner:
             horizon *= 2
 
     def smallest_threshold(self, wanted: float) -> Json:
-        """Moves the bound that misleads under this effect, and leaves the other. The rate only falls as it moves out."""
+        """Moves only the bound that misleads under this effect. The rate falls as it moves out."""
         comparison, stopping = self.protocol.lead.comparison, self.protocol.stopping
         drawn = effects.draw(self.effects[0], self.worlds[0].ends, np.random.default_rng(self.seed), 1000)
         bound = "lower" if effects.favours_alternative(comparison, drawn).mean() > 0.5 else "upper"
@@ -172,22 +163,14 @@ class _Planner:
         if at == len(_THRESHOLDS):
             return {"bound": bound, "threshold": None, "misleading": rates[_THRESHOLDS[-1]]}
         size = _THRESHOLDS[at]
-        return {
-            "bound": bound,
-            "threshold": float(size if bound == "upper" else 1 / size),
-            "misleading": rates[size],
-        }
+        return {"bound": bound, "threshold": float(size if bound == "upper" else 1 / size), "misleading": rates[size]}
 
     def _affordable(self, last_n: int) -> bool:
         breadth = sum(
             max(len(hypothesis.needs) - 1, 1) ** 2 if hypothesis.test != "contrast" else 1
             for hypothesis in self.deciding
         )
-        return (
-            last_n <= MOST_N
-            and last_n * breadth <= 10_000_000
-            and self.runs * last_n * breadth <= self.most_draws
-        )
+        return last_n <= MOST_N and last_n * breadth <= 10_000_000 and self.runs * last_n * breadth <= self.most_draws
 
 
 def _with(protocol: Protocol, section: str, **changes: Any) -> Protocol:

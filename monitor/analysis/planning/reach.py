@@ -31,9 +31,7 @@ def out_of_reach(protocol: Protocol) -> list[OutOfReach]:
 
             def reaches(per_group: int, hypothesis: Hypothesis = hypothesis, zone: int = zone) -> bool:
                 return bool(
-                    (
-                        rule.zones(hypothesis.comparison.log_bf10(_any_data(hypothesis, per_group))) == zone
-                    ).any()
+                    (rule.zones(hypothesis.comparison.log_bf10(_any_data(hypothesis, per_group))) == zone).any()
                 )
 
             if threshold and not reaches(

@@ -25,10 +25,7 @@ class Screen:
     ) -> None:
         self._exact = _remembering(exact) if isinstance(pilot, Proportion | TwoProportions) else exact
         self._cuts = [cut for cut in cuts if np.isfinite(cut)]
-        grids = [
-            np.linspace(-0.995, 0.995, _NODES),
-            *(_grid(feature, defined) for feature in _features(pilot)[1:]),
-        ]
+        grids = [np.linspace(-0.995, 0.995, _NODES), *(_grid(feature, defined) for feature in _features(pilot)[1:])]
         self._starts, self._steps = [grid[0] for grid in grids], [grid[1] - grid[0] for grid in grids]
         nodes, possible = _from_features(pilot, [axis.ravel() for axis in np.meshgrid(*grids, indexing="ij")])
         table = np.full(len(possible), np.nan)
@@ -51,17 +48,12 @@ class Screen:
         """For each look a value on the same side of every cut as the exact one; NaN where it is undefined."""
         shape = self._stand_ins.shape
         axes = zip(_features(summary), self._starts, self._steps, shape, strict=True)
-        places = [
-            np.fmin(np.fmax(x * (1 / step) + (1 - start / step), 0), size - 1)
-            for x, start, step, size in axes
-        ]
+        places = [np.fmin(np.fmax(x * (1 / step) + (1 - start / step), 0), size - 1) for x, start, step, size in axes]
         # The features that all studies share come last, and are summed first, while the arrays are small.
         cell = sum(places[i].astype(np.intp) * math.prod(shape[i + 1 :]) for i in reversed(range(len(shape))))
-        result = self._stand_ins.take(cell)
+        result: Floats = np.asarray(self._stand_ins.take(cell))
         doubtful = np.nonzero(np.isnan(result) & defined)
-        result[doubtful] = self._interpolated(
-            [np.broadcast_to(place, result.shape)[doubtful] - 1 for place in places]
-        )
+        result[doubtful] = self._interpolated([np.broadcast_to(place, result.shape)[doubtful] - 1 for place in places])
         close = tuple(index[np.isnan(result[doubtful])] for index in doubtful)
         if close[0].size:
             result[close] = self._exact(picked(summary, result.shape, close))
@@ -69,15 +61,9 @@ class Screen:
 
     def _interpolated(self, places: list[Floats]) -> Floats:
         sizes = self._error.shape
-        inside = np.all(
-            [(place >= 0) & (place < size) for place, size in zip(places, sizes, strict=True)], axis=0
-        )
-        index = [
-            np.clip(place, 0, size - 1).astype(np.intp) for place, size in zip(places, sizes, strict=True)
-        ]
-        offsets = np.ravel_multi_index(
-            tuple(np.array(list(product((0, 1), repeat=len(index)))).T), self._table.shape
-        )
+        inside = np.all([(place >= 0) & (place < size) for place, size in zip(places, sizes, strict=True)], axis=0)
+        index = [np.clip(place, 0, size - 1).astype(np.intp) for place, size in zip(places, sizes, strict=True)]
+        offsets = np.ravel_multi_index(tuple(np.array(list(product((0, 1), repeat=len(index)))).T), self._table.shape)
         value = self._table.take(offsets[:, None] + np.ravel_multi_index(tuple(index), self._table.shape))
         cell = np.ravel_multi_index(tuple(index), sizes)
         for place, start, bends in zip(places, index, self._bends, strict=True):
@@ -120,9 +106,8 @@ def _remembering(exact: Callable[[Summary], Floats]) -> Callable[[Summary], Floa
 
     def remembered(summary: Summary) -> Floats:
         counts = list(vars(summary).values())
-        keys = sum(
-            column.astype(np.int64) << 21 * i for i, column in enumerate([*counts[::2], sum(counts[1::2])])
-        )
+        parts = np.array([*counts[::2], np.sum(counts[1::2], axis=0)], np.int64)  # the groups' sizes follow from n
+        keys = (parts << 21 * np.arange(len(parts))[:, None]).sum(axis=0)
         distinct, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
         if (new := np.array([key not in known for key in distinct.tolist()])).any():
             known.update(zip(distinct[new].tolist(), exact(summary.take(first[new])).tolist(), strict=True))
@@ -133,9 +118,7 @@ def _remembering(exact: Callable[[Summary], Floats]) -> Callable[[Summary], Floa
 
 def picked(summary: Summary, shape: tuple[int, ...], where: tuple[np.ndarray, ...] | Bools) -> Summary:
     """A flat summary of some looks of some studies."""
-    return type(summary)(
-        *(None if v is None else np.broadcast_to(v, shape)[where] for v in vars(summary).values())
-    )
+    return type(summary)(*(None if v is None else np.broadcast_to(v, shape)[where] for v in vars(summary).values()))
 
 
 def _features(summary: Summary) -> list[Floats]:

@@ -72,9 +72,7 @@ class Simulation:
         start = 0 if data is None else int(data.n[0])
         n = np.arange(start, max(self.rule.last_n, start + 1) + 1)
         is_look = np.diff(self.rule.scheduled(n), prepend=self.rule.scheduled(n[:1])) > 0
-        is_look |= (
-            self.rule.every_batch & ((n - start) % batch_size == 0) & (n >= max(self.rule.first_n, start + 1))
-        )
+        is_look |= self.rule.every_batch & ((n - start) % batch_size == 0) & (n >= max(self.rule.first_n, start + 1))
         is_look[-1] = True
         self.added = np.flatnonzero(is_look)
         """How many observations each look has beyond those already in hand."""
@@ -82,9 +80,7 @@ class Simulation:
 
     def tally(self, runs: int, seed: int) -> Tally:
         looks = len(self.n)
-        total = Tally(
-            self.n, np.zeros((len(ENDINGS), looks), int), np.zeros(looks, int), np.zeros(looks, int)
-        )
+        total = Tally(self.n, np.zeros((len(ENDINGS), looks), int), np.zeros(looks, int), np.zeros(looks, int))
         for chunk in self.chunks(runs, seed):
             np.add.at(total.endings, (chunk.ending, chunk.look), 1)
             np.add.at(total.right, chunk.look[chunk.right], 1)
@@ -114,9 +110,7 @@ class Simulation:
 
         look = self.rule.stops(verdicts, self.rule.is_last(self.n)).argmax(axis=-1)
         final, truth = np.array([verdict[np.arange(count), look] for verdict in verdicts]), np.array(truths)
-        ending = np.where((final == final[0]).all(axis=0), final[0], MIXED) * (final != INCONCLUSIVE).all(
-            axis=0
-        )
+        ending = np.where((final == final[0]).all(axis=0), final[0], MIXED) * (final != INCONCLUSIVE).all(axis=0)
         misleading = ((final != truth) & (final != INCONCLUSIVE) & (final != PRECISE)).any(axis=0)
         return Chunk(ending.astype(np.int8), look, (final == truth).all(axis=0), misleading, *kept[0])
 
@@ -132,22 +126,14 @@ class Simulation:
         nothing = np.zeros((len(x), 1))
         counts = arrived + (before.counts if before else 0.0)
         return Running(
-            counts,
-            strata,
-            before.shift if before else nothing[:, 0],
-            before.magnitude if before else nothing,
-            nothing,
+            counts, strata, before.shift if before else nothing[:, 0], before.magnitude if before else nothing, nothing
         )
 
-    def _verdicts(
-        self, source: Source, summary: Summary, defined: Bools, running: Running, *, screened: bool
-    ) -> Codes:
+    def _verdicts(self, source: Source, summary: Summary, defined: Bools, running: Running, *, screened: bool) -> Codes:
         hypothesis, rule = source.world.design.hypothesis, self.rule
 
         def widths(looks: Summary) -> Floats:
-            lower, _, upper = posterior_of(
-                looks, hypothesis.comparison, self.protocol.credible_level
-            ).interval
+            lower, _, upper = posterior_of(looks, hypothesis.comparison, self.protocol.credible_level).interval
             return np.log(upper - lower)
 
         def evaluate(name: str, exact: Callable[[Summary], Floats], cuts: list[float]) -> Floats:
@@ -159,11 +145,7 @@ class Simulation:
             values[defined] = exact(screening.picked(summary, defined.shape, defined))
             return values
 
-        log_bf10 = evaluate(
-            "evidence", hypothesis.comparison.log_bf10, [rule.log_lower + TIE, rule.log_upper - TIE]
-        )
-        width = (
-            np.exp(evaluate("width", widths, [np.log(rule.stopping.width)])) if rule.stopping.width else None
-        )
+        log_bf10 = evaluate("evidence", hypothesis.comparison.log_bf10, [rule.log_lower + TIE, rule.log_upper - TIE])
+        width = np.exp(evaluate("width", widths, [np.log(rule.stopping.width)])) if rule.stopping.width else None
         ready = rule.is_ready(hypothesis, running.n.astype(np.int64), running.counts.min(axis=0))
         return rule.verdicts(rule.zones(log_bf10), ready, width)

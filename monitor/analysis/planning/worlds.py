@@ -44,11 +44,7 @@ class MeansWorld(World[Means]):
     def draw(self, rng: np.random.Generator, effects: Floats, groups: Ints) -> Floats:
         weights, raw = self.design.of_groups[:, None], self.design.hypothesis.raw
         if self.data is None:
-            what = (
-                "the outcome"
-                if self.design.of_columns.size == 1
-                else "each participant's difference or contrast"
-            )
+            what = "the outcome" if self.design.of_columns.size == 1 else "each participant's difference or contrast"
             sd: Any = self._needed("sd", f"the SD of {what}, in its own units") if raw else 1.0
             means = (effects + self.design.against) * weights / (weights**2).sum()
         else:
@@ -68,11 +64,7 @@ class MeansWorld(World[Means]):
         size, raw = 1 / float((weights**2 / counts).sum()), self.design.hypothesis.raw
         pooled = _residual_sd(rng, effects, estimate, size, float(squares.sum()), df, raw=raw)
         # On the raw scale each group keeps its own spread.
-        own = (
-            np.sqrt((squares + squares.sum() / df) / counts / (squares.sum() / df))
-            if raw
-            else np.ones_like(counts)
-        )
+        own = np.sqrt((squares + squares.sum() / df) / counts / (squares.sum() / df)) if raw else np.ones_like(counts)
         sd = own * pooled
         # Each mean is uncertain, but together they must give the effect.
         variances = sd**2 / counts
@@ -101,13 +93,7 @@ class LinearWorld(World[Linear]):
             unit = 1 if hypothesis.raw or hypothesis.groups else np.sqrt(total[1, 1] / (n - 1))
             estimate, residual = rest[0, 1] / rest[1, 1], rest[0, 0] - rest[0, 1] ** 2 / rest[1, 1]
             sd = _residual_sd(
-                rng,
-                effects,
-                estimate * unit,
-                rest[1, 1] / unit**2,
-                residual,
-                n - 2 - rank,
-                raw=hypothesis.raw,
+                rng, effects, estimate * unit, rest[1, 1] / unit**2, residual, n - 2 - rank, raw=hypothesis.raw
             )
             slopes = effects * (1 if hypothesis.raw else sd / unit)
             others = fits[:, :1] - fits[:, 1:] * slopes
@@ -133,9 +119,7 @@ class CorrelationWorld(World[Correlation]):
         squares = np.diagonal(moments.comoment[..., 0])
         r = moments.comoment[0, 1, 0] / np.sqrt(squares.prod())
         # The spreads that fit best given each ρ.
-        return moments.mean[..., None] + x * np.sqrt(
-            squares[:, None, None] / moments.n * (1 - rho * r) / (1 - rho**2)
-        )
+        return moments.mean[..., None] + x * np.sqrt(squares[:, None, None] / moments.n * (1 - rho * r) / (1 - rho**2))
 
 
 class CountsWorld(World[Counts]):
@@ -157,18 +141,10 @@ class CountsWorld(World[Counts]):
         if self.data is None:
             base = np.full_like(effects, self.supposed.base_rate)
             return np.array(
-                [
-                    base + effects
-                    if comparison.separate_rates
-                    else expit(np.log(base / (1 - base)) + effects),
-                    base,
-                ]
+                [base + effects if comparison.separate_rates else expit(np.log(base / (1 - base)) + effects), base]
             )
         counts = vars(self.design.summarise(self.data)[0])
-        first, second = (
-            Binomial(counts["successes1"], counts["n1"]),
-            Binomial(counts["successes2"], counts["n2"]),
-        )
+        first, second = (Binomial(counts["successes1"], counts["n1"]), Binomial(counts["successes2"], counts["n2"]))
         if not comparison.separate_rates:
             mode, width = LogOddsRatio(first, second).mean_log_odds(effects, np.zeros(len(effects), int))
             return expit(rng.normal(mode, width) + np.array([effects, -effects]) / 2)
@@ -195,14 +171,7 @@ def world_for(design: Design[Any], supposed: Planning, data: Running | None = No
 
 
 def _residual_sd(
-    rng: np.random.Generator,
-    effects: Floats,
-    estimate: float,
-    size: float,
-    squares: float,
-    df: float,
-    *,
-    raw: bool,
+    rng: np.random.Generator, effects: Floats, estimate: float, size: float, squares: float, df: float, *, raw: bool
 ) -> Floats:
     """A draw from the posterior of σ given each effect, under the usual prior of 1/σ."""
     if raw:

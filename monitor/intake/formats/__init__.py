@@ -44,9 +44,7 @@ def unpack(uploads: Sequence[Upload]) -> Iterator[Upload]:
                 # zipfile gives no more than a member's declared size, so that size can be trusted.
                 sizes = [member.file_size for path, member in paths.items() if is_data_file(path)]
                 limits.enforce(files := files + len(paths), limits.FILES, "files")
-                limits.enforce(
-                    unpacked := unpacked + sum(sizes), limits.UNPACKED_BYTES, "bytes once unpacked"
-                )
+                limits.enforce(unpacked := unpacked + sum(sizes), limits.UNPACKED_BYTES, "bytes once unpacked")
                 limits.enforce(max(sizes, default=0), limits.BYTES, "bytes in one file", upload.name)
                 for path in sorted(paths, key=natural_order):
                     with archive.open(paths[path]) as member:

@@ -50,6 +50,4 @@ def _rows(file: str, text: str, separator: str, *, strict: bool) -> Iterator[lis
             yield row
     except csv.Error:
         mend = "Close or remove the quote. If the file was still being written, send it again."
-        raise Unreadable(
-            file, "a quotation mark is not closed where its cell ends.", mend, number + 1
-        ) from None
+        raise Unreadable(file, "a quotation mark is not closed where its cell ends.", mend, number + 1) from None

@@ -16,9 +16,7 @@ def read(data: Any, wanted: Wanted) -> Table:
         pairs = data.items() if hasattr(data, "items") else ((name, data[name]) for name in data.columns)
         return from_columns(UNNAMED, [(name, _listed(cells)) for name, cells in pairs], wanted)
     except (AttributeError, TypeError):
-        raise BadArgument(
-            "data", "give paths, a mapping of columns, a list of rows, or a data frame."
-        ) from None
+        raise BadArgument("data", "give paths, a mapping of columns, a list of rows, or a data frame.") from None
 
 
 def _listed(cells: Any) -> list[Any]:

@@ -87,9 +87,7 @@ def _rows(file: str, text: str, wanted: Wanted) -> Iterator[_Row]:
     for document in _documents(file, text):
         for row in [document] if type(document) is not list else document:
             if not isinstance(row, _Row):
-                raise Unreadable(
-                    file, "its rows are not objects.", 'Send rows like {"id": "p1", "score": 4.5}.'
-                )
+                raise Unreadable(file, "its rows are not objects.", 'Send rows like {"id": "p1", "score": 4.5}.')
             yield from _unwrapped(row, wanted)
 
 

@@ -38,9 +38,7 @@ def _read(function: str, file: str, data: bytes, wanted: Wanted) -> Table:
         about = load(metadataonly=True)[1]
         limits.enforce(len(header := about.column_names), limits.COLUMNS, "columns", file)
         used = {name: header[i] for name, i in places_of(file, header, wanted).items()}
-        limits.enforce(
-            about.number_rows or 0, min(limits.ROWS, limits.CELLS // (len(used) or 1)), "rows", file
-        )
+        limits.enforce(about.number_rows or 0, min(limits.ROWS, limits.CELLS // (len(used) or 1)), "rows", file)
         cells = load(usecols=list(used.values()), row_limit=limits.ROWS + 1)[0] if used else {}
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError, OverflowError):
         raise Unreadable(file, "the file is damaged or half written.", "Save it again.") from None

@@ -35,18 +35,14 @@ def read(file: str, data: bytes, wanted: Wanted) -> Table:
         if stated := wanted.settings.sheet:
             hint = suggest(stated, names)
             if not (names := [name for name in names if fold(name) == fold(stated)]):
-                raise Unreadable(
-                    file, f"it has no sheet {quoted(stated)}.{hint}", "Correct `sheet` under [data]."
-                )
+                raise Unreadable(file, f"it has no sheet {quoted(stated)}.{hint}", "Correct `sheet` under [data].")
         sheets = {name: book.get_sheet_by_name(name) for name in names}
     except (CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError, EOFError):
         raise Unreadable(
             file, "the workbook is damaged, half written or locked.", "Save it again, with no password."
         ) from None
 
-    heads = {
-        name: sheet.to_python(skip_empty_area=False, nrows=HEADER_WITHIN) for name, sheet in sheets.items()
-    }
+    heads = {name: sheet.to_python(skip_empty_area=False, nrows=HEADER_WITHIN) for name, sheet in sheets.items()}
     scores = {name: find_header(head, wanted)[0] for name, head in heads.items()}
     if not (best := [name for name, score in scores.items() if score == max(scores.values())]):
         raise Unreadable(file, "it has no sheet of cells.", "Send the workbook that holds the data.")
@@ -60,9 +56,7 @@ def read(file: str, data: bytes, wanted: Wanted) -> Table:
 def _check_size(file: str, data: bytes) -> None:
     """A sheet is loaded as a full rectangle, so one stray cell far from the rest can ask for terabytes."""
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        limits.enforce(
-            sum(m.file_size for m in archive.infolist()), limits.UNPACKED_BYTES, "bytes once unpacked", file
-        )
+        limits.enforce(sum(m.file_size for m in archive.infolist()), limits.UNPACKED_BYTES, "bytes once unpacked", file)
         cells = 0
         for member in archive.infolist():
             if not re.fullmatch(r"xl/worksheets/[^/]+\.xml", member.filename):
