@@ -7,6 +7,12 @@ from monitor.figures import wording
 from monitor.stats.comparison import Comparison
 from monitor.stats.sensitivity import Robustness
 
+_STANDINGS = {
+    "h1": "reaches the upper threshold",
+    "h0": "reaches the lower threshold",
+    "inconclusive": "stays between the thresholds",
+}
+
 
 def in_words(answer: Json, comparison: Comparison, interval: Sequence[float | None] | None = None) -> list[str]:
     value, posterior = answer["log_bf10"], answer["posterior"]
@@ -26,9 +32,12 @@ def in_words(answer: Json, comparison: Comparison, interval: Sequence[float | No
             f" {answer['marginal_h0']:.4g} given the null."
         )
     if interval and (chances := answer.get("interval_probability")):
-        low, high = ("any value" if end is None else f"{end:g}" for end in interval)
+        low, high = interval
+        where = f"below {high:g}" if low is None else f"above {low:g}"
+        if low is not None and high is not None:
+            where = f"between {low:g} and {high:g}"
         before = "" if chances["prior"] is None else f"; before the data it was {chances['prior']:.3g}"
-        lines.append(f"The probability that it lies between {low} and {high} is {chances['posterior']:.3g}{before}.")
+        lines.append(f"The probability that it lies {where} is {chances['posterior']:.3g}{before}.")
     if product := answer.get("product"):
         each = wording.listed([wording.big(one) for one in answer["each_log_bf10"]])
         lines.append(
@@ -41,20 +50,13 @@ def in_words(answer: Json, comparison: Comparison, interval: Sequence[float | No
 def robustness(found: Robustness) -> str:
     low, high = found.same_verdict
     if low and high:
-        stretch = f"for prior scales from {low:.3g} to {high:.3g}"
+        stretch = f"for any scale from {low:.3g} to {high:.3g}"
+    elif low or high:
+        stretch = f"for any scale above {low:.3g}" if low else f"for any scale below {high:.3g}"
     else:
-        stretch = (
-            f"for prior scales {f'above {low:.3g}' if low else f'below {high:.3g}'}"
-            if low or high
-            else "for every prior scale"
-        )
-    standing = {
-        "h1": "reaches the upper threshold",
-        "h0": "reaches the lower threshold",
-        "inconclusive": "stays between the thresholds",
-    }
+        stretch = "for any scale"
     return (
-        f"Of scales from {found.scales[0]:.3g} to {found.scales[-1]:.3g}, the Bayes factor {standing[found.verdict]}"
-        f" {stretch}; the stated scale is {found.stated_scale:.3g}. It is largest at {found.best_scale:.3g}, where BF₁₀"
-        f" = {wording.big(found.best_log_bf10)}."
+        f"The prior's scale is {found.stated_scale:.3g}. The Bayes factor {_STANDINGS[found.verdict]} {stretch}"
+        f" (searching from {found.scales[0]:.3g} to {found.scales[-1]:.3g}). It is largest at a scale of"
+        f" {found.best_scale:.3g}, where BF₁₀ = {wording.big(found.best_log_bf10)}."
     )

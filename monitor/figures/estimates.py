@@ -40,7 +40,9 @@ def posterior(found: Posterior) -> Json:
         if values is not None:
             table[name] = values.tolist()
             traces.append(line(table["effect"], table[name], name.capitalize(), colour, 2.2, dash))
-    return figure(traces, titled(found.effect.capitalize(), zeroline=True, zerolinecolor=GREY), _DENSITY, table)
+    # Some priors are infinite at their ends, so it is the posterior that sets the height.
+    y = _DENSITY | {"range": [0, 1.15 * curves.posterior.max(initial=1e-300)]}
+    return figure(traces, titled(found.effect.capitalize(), zeroline=True, zerolinecolor=GREY), y, table)
 
 
 def rates(found: Sequence[Posterior], names: Sequence[str]) -> Json:

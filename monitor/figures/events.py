@@ -3,6 +3,7 @@
 from monitor.analysis.results import Json
 from monitor.figures import wording
 from monitor.intake.receipt import Receipt
+from monitor.intake.uploads import UNNAMED
 
 _VERDICTS = {"h1": "for H1", "h0": "for H0", "precise": "precise enough", "inconclusive": "inconclusive"}
 _FIXED = {
@@ -31,7 +32,7 @@ def sentence(kind: str, facts: Json, details: Json) -> str:
                 " been shown."
             )
         case "batch":
-            names = [file["name"] for file in (details.get("files") or {}).get("files", [])]
+            names = [file["name"] for file in (details.get("files") or {}).get("files", []) if file["name"] != UNNAMED]
             source = f" From {wording.listed(names) if len(names) <= 3 else wording.count(len(names), 'file')}." * bool(
                 names
             )

@@ -205,7 +205,7 @@ class EvidenceAxis:
             )
             label = f"stop at {wording.threshold(math.exp(self.sign * bound))}"
             notes.append(
-                _note(label, x=0, y=y, xanchor="left", yanchor="bottom" if y > 0 else "top", font={"size": 11})
+                _note(label, x=0, y=y, xanchor="left", yanchor="top" if y > 0 else "bottom", font={"size": 11})
             )
         for y, anchor, arrow, (words, colour) in zip(
             (top, bottom),

@@ -47,7 +47,7 @@ _RUNNING = {
 
 def stage(context: Context) -> tuple[str, Callable[[], None]]:
     """Returns the name of the live study, and a function that sends its next batch."""
-    rng = np.random.default_rng(12)
+    rng = np.random.default_rng(35)
     speed = rng.normal(240, 35, 100).round()
     name = _create(context, "demo-music", _NULL)
     for batch in _batches({"room": ["music", "quiet"] * 50, "speed": speed}, 10):

@@ -116,7 +116,7 @@ class EffectPosterior(Posterior):
         low, high = self.quantiles([0.001, 0.999])[:, -1]
         landmarks = [low, high, *self.axis.to_effect(np.array([0.0, self.likelihood.centre[-1]]))]
         if proper := self.prior.family != "flat":
-            quartiles = self.axis.to_effect(self._axis_quantiles(Level(curve), [0.2, 0.8]))[:, 0]
+            quartiles = self.axis.to_effect(self._axis_quantiles(Level(curve), [0.3, 0.7]))[:, 0]
             # A prior far wider than the posterior is shown in part, or the posterior would be a mere line.
             landmarks += list(np.clip(quartiles, low - 3 * (high - low), high + 3 * (high - low)))
         margin = (max(landmarks) - min(landmarks)) / 8

@@ -129,9 +129,9 @@ HYPOTHESIS = [
         "Units of the effect",
         "choice",
         choices={
-            "": "Standard deviations, with the default prior",
-            "standardized": "Standard deviations, with my prior",
-            "raw": "The outcome's own units, with my prior",
+            "": "SDs, default prior",
+            "standardized": "SDs, my own prior",
+            "raw": "The outcome's units, my own prior",
         },
         tests=_SCALED,
     ),
