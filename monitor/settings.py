@@ -11,10 +11,6 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from monitor.errors import Refusal
 
 
-def data_folder() -> Path:
-    return platformdirs.user_data_path("bayes-monitor", appauthor=False)
-
-
 def sqlite_url(path: Path) -> str:
     return "sqlite:///" + quote(path.as_posix(), safe="/: ")
 
@@ -22,7 +18,8 @@ def sqlite_url(path: Path) -> str:
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="MONITOR_", env_ignore_empty=True)
 
-    database_url: SecretStr = Field(default_factory=lambda: SecretStr(sqlite_url(data_folder() / "monitor.db")))
+    data_folder: Path = platformdirs.user_data_path("bayes-monitor", appauthor=False)
+    database_url: SecretStr | None = None
     base_url: str | None = None
     smtp_url: SecretStr | None = None
     mail_from: str | None = None
@@ -37,6 +34,12 @@ class Settings(BaseSettings):
         if url and not (parts.scheme in ("http", "https") and parts.hostname and parts.path in ("", "/")):
             raise ValueError("must be like https://monitor.example.org, with no path")
         return url and url.rstrip("/")
+
+    @property
+    def database(self) -> str:
+        return (
+            self.database_url.get_secret_value() if self.database_url else sqlite_url(self.data_folder / "monitor.db")
+        )
 
     @property
     def allowed_hosts(self) -> set[str]:

@@ -38,7 +38,8 @@ def describe(protocol: Protocol, state: State, *, trajectories: bool = True) -> 
         "stop": decision is not None,
         "stopped_at": decision and decision.stopped_at,
         "pending": False,
-        "decision_holds": decision and decision.holds,
+        "decision_holds": decision and not decision.lapse,
+        "lapse": decision and decision.lapse,
         "decided_after_change": decision and decision.after_change,
         "changes": [vars(change) for change in state.changes],
         "hypotheses": [_hypothesis(protocol, hypothesis, state, trajectories) for hypothesis in protocol.hypotheses],
@@ -72,7 +73,7 @@ def _hypothesis(protocol: Protocol, hypothesis: Hypothesis, state: State, trajec
         point = (decision.points or {}).get(name) or Point(decision.n[name], reason="erased")
         at_decision = _point(hypothesis, point) | {"log_bf10_without_change": (decision.without_change or {}).get(name)}
     now, side = track.latest.log_bf10, {"h1": H1, "h0": H0}.get(verdict or "")
-    overrun = max(track.latest.n - at_decision["n"], 0) if at_decision else 0
+    overrun = max(track.overrun, 0)
     return {
         "name": name,
         "test": hypothesis.test,

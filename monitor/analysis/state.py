@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 Verdict = Literal["h1", "h0", "precise", "inconclusive"]
+Lapse = Literal["verdict", "too few", "not last"]
 
 
 @dataclass
@@ -53,20 +54,25 @@ class Track:
     plot: Plot = field(default_factory=Plot)
     flow: dict[str, dict[str, int]] = field(default_factory=dict)
     """How many observations have each status, by group."""
+    overrun: int = 0
 
 
 @dataclass
 class Decision:
     event: int
     """The number of the event whose analysis made it."""
+    place: int
+    """Of its look, in the order of arrival."""
     stopped_at: int
     verdicts: dict[str, Verdict]
     n: dict[str, int]
+    by_closing: bool
     after_change: bool = False
     points: dict[str, Point] | None = None
     """The evidence at that look; None once an erasure has destroyed it."""
     without_change: dict[str, float | None] | None = None
-    holds: bool = True
+    lapse: Lapse | None = None
+    """Why it no longer holds on the data as they now are."""
 
 
 @dataclass
@@ -82,3 +88,5 @@ class State:
     decision: Decision | None = None
     changes: list[Change] = field(default_factory=list)
     """Corrections, exclusions, amendments, withdrawals, erasures and reopenings."""
+    passed: int = 0
+    """The n up to which the scheduled looks are in the past."""

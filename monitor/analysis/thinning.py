@@ -47,6 +47,10 @@ def extend(plot: Plot, trace: Trace, marks: Ints, rule: Rule, level: float) -> P
     )
 
 
+def looks_of(plot: Plot) -> list[int]:
+    return [n for n, marks in zip(plot.n, plot.marks, strict=True) if marks & LOOK]
+
+
 def _worth_showing(index: Ints, log_bf10: Floats, marks: Ints, rule: Rule) -> Bools:
     """The ends and the stop; and of each bucket its extremes and its first crossing into each zone."""
     # Widths double, so two buckets merge into one, whose chosen points are among theirs.

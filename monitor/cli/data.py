@@ -90,8 +90,8 @@ def withdraw(name: str, batch: int, reason: str) -> None:
     """
     from monitor.services import corrections
 
-    corrections.withdraw(*as_operator(), name, batch, reason)
-    say(f"Withdrew batch {batch}.")
+    notes = corrections.withdraw(*as_operator(), name, batch, reason)
+    say(f"Withdrew batch {batch}.", *notes)
 
 
 @commands.command()

@@ -41,13 +41,12 @@ def watch(
 
     Example: monitor watch stroop data
     """
-    from monitor.settings import data_folder
+    from monitor.settings import read_settings
     from monitor.watcher import Watcher
 
     destination, send = _to_server(name, url, token, constants) if url else _to_database(name, constants)
-    memory = (
-        data_folder() / "watched" / f"{hashlib.sha256(f'{destination} {name} {folder}'.encode()).hexdigest()[:32]}.json"
-    )
+    key = hashlib.sha256(f"{destination} {name} {folder}".encode()).hexdigest()[:32]
+    memory = read_settings().data_folder / "watched" / f"{key}.json"
     watcher = Watcher(folder, memory, lambda upload: " ".join(receipt_lines(send(upload))), say, settle)
     if once:
         if watcher.scan():

@@ -22,7 +22,7 @@ def trajectory(protocol: Protocol, hypothesis: Hypothesis, result: Json, changes
         None if v is None else f"n = {size:,}<br>{name} = {wording.big(sign * v)}"
         for size, v in zip(n, values, strict=True)
     ]
-    cut = sum(size <= then["n"] for size in n) if then else len(n)
+    cut = sum(size <= result["n"] - result["overrun"] for size in n) if result["overrun"] else len(n)
     dots: Json = {"mode": "lines+markers", "marker": {"size": 5}} if len(n) <= 12 else {}
     traces = [line(n[:cut], y[:cut], "Bayes factor", INK, 2.2, hovertext=hover[:cut], hoverinfo="text", **dots)]
     if cut < len(n):

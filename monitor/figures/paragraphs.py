@@ -79,13 +79,7 @@ def results(
         f" incomplete and {flow['analysed']:,} were analysed."
     ]
     if then:
-        parts.append(wording.at_decision(hypothesis, then["n"], then["log_bf10"], then["log_bf10_without_change"]))
-        if result["verdict"] in ("inconclusive", "precise"):
-            parts.append(
-                "It ended with neither threshold reached."
-                if result["verdict"] == "inconclusive"
-                else "The interval had reached the planned width."
-            )
+        parts.append(wording.at_decision(protocol, hypothesis, result))
     if now is None:
         return " ".join([*parts, f"There is no Bayes factor for all the data: {result['reason']}."])
     if not then or (then["n"], then["log_bf10"]) != (result["n"], now):

@@ -13,6 +13,11 @@ from monitor.stats.comparison import Comparison
 SIMULATED = "These data are simulated."
 AFTER_CHANGE = "This decision followed a change to the data or the protocol, or a reopening."
 OVERRUN_DISAGREES = "All the data together no longer reach the threshold that stopped the experiment."
+LAPSES = {
+    "verdict": "After a change to the data or the protocol, the evidence at that look gives another verdict.",
+    "too few": "After a change, that look has fewer observations than the rule needs (min_n or min_per_group).",
+    "not last": "After a change, that look is no longer the last one, and the rule would have gone on.",
+}
 CHANGES = {
     "correction": "correction",
     "exclusion": "exclusion",
@@ -134,7 +139,7 @@ def explanation(protocol: Protocol | None, status: Json) -> list[str]:
         return [f"{where} You are blind to the evidence."]
     sentences = []
     for hypothesis, result in zip(protocol.hypotheses, results, strict=True):
-        text = " ".join(_standing(hypothesis, result))
+        text = " ".join(_standing(protocol, hypothesis, result))
         sentences.append(f"{hypothesis.name}: {text}" if len(results) > 1 else text)
     if status["decided_after_change"] and not any(
         (r["at_decision"] or {}).get("log_bf10_without_change") for r in results
@@ -142,11 +147,8 @@ def explanation(protocol: Protocol | None, status: Json) -> list[str]:
         sentences.append(AFTER_CHANGE)
     if not status["stop"]:
         sentences.append(rule(protocol))
-    elif not status["decision_holds"]:
-        sentences.append(
-            "The data have changed since, and no longer meet the rule at that look. The decision stays on record; an"
-            " owner can reopen the experiment."
-        )
+    elif status["lapse"]:
+        sentences.append(f"{LAPSES[status['lapse']]} The decision stays on record; an owner can reopen the experiment.")
     return sentences
 
 
@@ -163,11 +165,18 @@ def needs(status: Json, now: datetime) -> list[str]:
     return [words for words, applies in reasons.items() if applies]
 
 
-def at_decision(hypothesis: Hypothesis, n: int, log_bf10: float | None, without_change: float | None) -> str:
-    text = f"The experiment stopped at n = {n:,}"
-    text += "." if log_bf10 is None else f" with {bayes_factor(log_bf10, hypothesis.comparison)}."
-    if without_change is not None:
-        text += f" This followed a change to the data or the protocol; without it, BF₁₀ = {big(without_change)}."
+def at_decision(protocol: Protocol, hypothesis: Hypothesis, result: Json) -> str:
+    then, (lower, upper) = result["at_decision"], protocol.stopping.log_bounds
+    value, text = then["log_bf10"], f"The experiment stopped at n = {then['n']:,}"
+    text += "." if value is None else f" with {bayes_factor(value, hypothesis.comparison)}."
+    if result["verdict"] == "inconclusive" and value is not None and not lower < value < upper:
+        text += " This counts as inconclusive: there were fewer observations than the rule needs, in all or in a group."
+    elif result["verdict"] in ("inconclusive", "precise"):
+        text += " Neither threshold was reached" + (
+            ", but the interval was narrow enough." if result["verdict"] == "precise" else "."
+        )
+    if (without := then["log_bf10_without_change"]) is not None:
+        text += f" This followed a change to the data or the protocol; without it, BF₁₀ = {big(without)}."
     return text
 
 
@@ -194,13 +203,13 @@ def rule(protocol: Protocol) -> str:
     return f"The rule looks {looks}, and stops {', or '.join(ends)}."
 
 
-def _standing(hypothesis: Hypothesis, result: Json) -> list[str]:
+def _standing(protocol: Protocol, hypothesis: Hypothesis, result: Json) -> list[str]:
     now, then, comparison = result["log_bf10"], result["at_decision"], hypothesis.comparison
     if not then:
         if now is None:
             return [f"With {count(result['n'])} there is no Bayes factor yet: {result['reason']}."]
         return [f"After {count(result['n'])}, {bayes_factor(now, comparison)}.", meaning(now, comparison)]
-    sentences = [at_decision(hypothesis, then["n"], then["log_bf10"], then["log_bf10_without_change"])]
+    sentences = [at_decision(protocol, hypothesis, result)]
     if now is not None and (then["n"], then["log_bf10"]) != (result["n"], now):
         lead_in = f"With the overrun of {result['overrun']:,}" if result["overrun"] else "As the data now stand"
         sentences.append(f"{lead_in} (n = {result['n']:,}), {bayes_factor(now, comparison)}.")

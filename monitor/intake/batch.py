@@ -1,10 +1,9 @@
 """A batch: its files read, compared with what is stored, and turned into revisions and a receipt."""
 
-from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
-from monitor.intake import ordering
+from monitor.intake import ordering, trials
 from monitor.intake.observations import ANALYSED, AWAITING, Observation, Observer
 from monitor.intake.problems import BatchRefused, Problem, Problems
 from monitor.intake.receipt import Receipt
@@ -18,6 +17,10 @@ from monitor.protocol import Protocol
 from monitor.protocol.columns import FILE, ROW
 
 _GIVE_A_REASON = "If this is a correction, send it again with a reason."
+_OTHER_TRIALS = (
+    f"If this is another person, give them another id; if another session, set sessions = true. {_GIVE_A_REASON}"
+)
+_TWICE = "Another file of this batch has the other value. Send only the right one, or give each person an id."
 
 
 class Stored:
@@ -72,10 +75,11 @@ class _Receiver:
         self.before: dict[str, Record] = {}
         self.after: dict[str, Record] = {}
         self.outcomes: dict[str, str] = {}
-        self.row_counts: Counter[str] = Counter()
+        self.row_counts: dict[str, int] = {}
         self.order_cells: dict[str, str] = {}
         self.origins: dict[str, str] = {}
-        self.file_names = stored.file_names() if FILE in self.columns.id else {}
+        self.stored_files = stored.file_names() if FILE in self.columns.id else {}
+        self.file_names = dict(self.stored_files)
 
     def take(self, table: Table, number: int) -> None:
         self._add_implicit_columns(table)
@@ -89,16 +93,24 @@ class _Receiver:
         if self.columns.id == [ROW]:
             self._require_all_stored_rows(rows)
 
+        if self.columns.id == [FILE] and self.stored.erased([table.sha256]):
+            erased |= set(rows.kept)  # their file under another name
+        if rows.unjudged:
+            self._mind_unjudged(rows)
+
         for id_, indexes in tracked(rows.kept.items(), "Checking observations", len(rows.kept)):
-            self.row_counts[id_] += len(indexes)
+            self.row_counts[id_] = self.row_counts.get(id_, 0) + len(indexes)
             if id_ in erased or self.outcomes.get(id_) == "erased":
                 self.outcomes[id_] = "erased"
             elif (outcome := self._take_id(rows, id_, indexes)) != "known" or id_ not in self.outcomes:
                 self.outcomes[id_] = "corrected" if self.outcomes.get(id_) == "corrected" else outcome
-        for id_, indexes in rows.dropped.items():
-            self._drop_id(rows, id_, indexes)
+        for id_ in rows.dropped if self.compare else ():
+            self._mind_dropped(rows, id_)
         if FILE in self.columns.id:
             self.origins |= dict.fromkeys(rows.kept, f"{table.sha256} {self.file_names[table.sha256]}")
+            if table.sha256 not in self.stored_files and self.compare:
+                # Nothing changes, but the revision remembers these bytes, so that a copy of them is known too.
+                self.after |= {id_: record for id_ in rows.kept if (record := self._current(id_))}
         for name in self.columns.order:
             cells, reader = table.columns.get(name, []), self.observer.readers[name]
             for id_, indexes in rows.kept.items() if cells else ():
@@ -107,7 +119,7 @@ class _Receiver:
 
     def revisions(self) -> list[Revision]:
         for id_, outcome in self.outcomes.items():
-            self.receipt.rows[outcome] += self.row_counts[id_]
+            self.receipt.rows[outcome] += self.row_counts.get(id_, 0)
             self.receipt.observations[outcome] += 1
         ids: Iterable[str] = self.after
         if column := self.columns.data.order_by:
@@ -125,17 +137,15 @@ class _Receiver:
         corrected = False
         if old is None:
             if rows.unjudged:
-                if new["cells"] or "trials" in new:
-                    mend = "Add the column: `where` needs it to judge a new id."
-                    rows.report("the file lacks this column.", mend, indexes[0], rows.unjudged[0], id=id_)
                 return "filtered_out"
-            if id_ in self.before:  # it comes back after a withdrawal
-                new["corrected"] = self.before[id_]["corrected"]
+            if id_ in self.before:  # it comes back after a withdrawal, under any changes made by hand
+                new = self.before[id_] | new
         elif not self.compare:
             return "known"
         else:
             new, overwrites = merge(old, new, self.observer.readers)
-            if new == old:
+            if new | {"unfinished": ""} == old | {"unfinished": ""}:
+                self.after |= {id_: new} if new != old else {}
                 return "known"
             if corrected := bool(overwrites) and self._judge(rows, id_, indexes, old, overwrites):
                 new["corrected"] = self.event
@@ -154,7 +164,7 @@ class _Receiver:
 
     def _judge(self, rows: Rows, id_: str, indexes: list[int], old: Record, overwrites: list[Overwrite]) -> bool:
         """Whether the overwrites amount to a correction; reports them if they cannot be accepted."""
-        counted = self.observer.counted_columns(old)
+        counted = self.observer.counted_columns(old) | old.get("by_hand", {}).keys()
         twice = id_ in self.outcomes and self.outcomes[id_] != "known"
         fixed = twice or ROW in self.columns.id
         corrections = [o for o in overwrites if fixed or o.column is None or o.trial is not None or o.column in counted]
@@ -166,48 +176,46 @@ class _Receiver:
                 complaint = "{value} differs from what was received for this id."
                 row = next(row for row in indexes if rows.texts[change.column][row])
             else:
-                complaint = "{value} differs from this id's trials as they were received."
-                mend = (
-                    f"If this is another person, give them another id; if another session, set sessions = true. {mend}"
-                )
-            if twice:
-                mend = (
-                    "Another file of this batch has the other value. Send only the right one, or give each person"
-                    " an id."
-                )
-            rows.report(
-                complaint,
-                mend,
-                row,
-                change.column,
-                id=id_,
-                value=change.value,
-                stored=change.stored,
-                needs_reason=not twice,
-            )
+                complaint, mend = "{value} differs from this id's trials as they were received.", _OTHER_TRIALS
+            values = {"id": id_, "value": change.value, "stored": change.stored, "needs_reason": not twice}
+            rows.report(complaint, _TWICE if twice else mend, row, change.column, **values)
         return bool(corrections)
 
-    def _drop_id(self, rows: Rows, id_: str, indexes: list[int]) -> None:
+    def _mind_dropped(self, rows: Rows, id_: str) -> None:
+        """A stored row that now fails `where` is a correction."""
         old = self._current(id_)
-        if old is None or "filtered" in old or id_ in self.outcomes or not self.compare or self.columns.data.sessions:
+        if old is None or "filtered" in old or (id_ in self.outcomes and id_ not in rows.kept):
             return
-        if (row := next((row for row in indexes if rows.could_be(row, old)), None)) is None:
-            note = (
-                f"{rows.table.file}: some known ids have only rows that fail `where`, with other values. Their stored"
-                " values stay."
-            )
-            self.receipt.notes += [note] * (note not in self.receipt.notes)
+        failing = [row for row in rows.dropped[id_] if rows.failed_column(row)]
+        new = _without_failing(old, rows, id_, failing) if failing else None
+        if new is None:
             return
         if not self.reasoned:
-            rows.report(
-                "this id passed `where` before, and now fails it.",
-                _GIVE_A_REASON,
-                row,
-                rows.failed_column(row),
-                id=id_,
-                needs_reason=True,
+            complaint = (
+                "this id passed `where` before, and now fails it."
+                if "filtered" in new
+                else "a trial that passed `where` now fails it."
             )
-        self.after[id_], self.outcomes[id_] = old | {"filtered": True, "corrected": self.event}, "corrected"
+            mend = (
+                _GIVE_A_REASON
+                if "trials" in old
+                else f"If this is another visit, send it with the id's other rows. {_GIVE_A_REASON}"
+            )
+            rows.report(complaint, mend, failing[0], rows.failed_column(failing[0]), id=id_, needs_reason=True)
+        self.after[id_], self.outcomes[id_] = new | {"corrected": self.event}, "corrected"
+
+    def _mind_unjudged(self, rows: Rows) -> None:
+        """A follow-up file need not repeat the columns of `where`, but then it cannot bring anyone new."""
+        strangers = {id_: indexes for id_, indexes in rows.kept.items() if self._current(id_) is None}
+        if len(strangers) == len(rows.kept) and any(map(any, rows.texts.values())):
+            mend = "Add the column: `where` needs it to judge a new id."
+            rows.report("the file lacks this column.", mend, 0, rows.unjudged[0])
+        elif strangers:
+            name = self.columns.spelling[rows.unjudged[0]]
+            self.receipt.notes.append(
+                f"{rows.table.file} has no column {name!r}, so ids that had not passed `where` before were filtered"
+                " out."
+            )
 
     def _add_implicit_columns(self, table: Table) -> None:
         if FILE in self.columns.read:
@@ -225,3 +233,17 @@ class _Receiver:
         if (absent := self.stored.count() - present) > 0:
             complaint = f'with id = "@row" a file must begin with all the stored rows, and {absent:,} are not there.'
             self.problems.add(Problem(complaint, "Send the whole file, in its first order.", rows.table.file))
+
+
+def _without_failing(old: Record, rows: Rows, id_: str, failing: list[int]) -> Record | None:
+    """The record without what these rows show to fail `where`; None if they are not stored rows at all."""
+    kept = rows.kept.get(id_, [])
+    if "trials" not in old:
+        return None if kept else old | {"filtered": True}
+    # Trials that drop out of the middle clash with the stored ones. These are those that drop off the end.
+    sent = rows.as_session(kept + [row for row in failing if not kept or row > kept[-1]])
+    for at, session in enumerate(old["trials"]):
+        if trials.length(session) > len(kept) and trials.begins_with(sent, session, len(kept) + 1, rows.readers):
+            sessions = [*old["trials"][:at], *[rows.as_session(kept)] * bool(kept), *old["trials"][at + 1 :]]
+            return old | {"trials": sessions} if sessions else old | {"filtered": True}
+    return None

@@ -1,21 +1,24 @@
 """From a cell's text to its value: `missing`, then `recode`."""
 
 import math
+from collections.abc import Callable
 
 from monitor.protocol.columns import Columns
-from monitor.protocol.values import Value, value_of
+from monitor.protocol.values import Value, id_value_of, value_of
 
-BLANKS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "#null!", "none", "undefined", "."})
+BLANKS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "#null!", "none", "undefined", ".", "[]"})
 
 
 class Reader(dict[str, Value | None]):
     """`reader[text]` is the value, or None for a blank. Labels recur, so they are remembered."""
 
-    def __init__(self, special: dict[Value, Value | None]) -> None:
-        self.special = special
+    def __init__(self, special: dict[Value, Value | None], read: Callable[[str], Value]) -> None:
+        self.special, self.read = special, read
 
     def __missing__(self, text: str) -> Value | None:
-        value = value_of(text)
+        value = self.read(text)
+        if type(value) is str and value[:1] + value[-1:] == "[]" and type(only := value_of(value[1:-1])) is float:
+            value = only  # PsychoPy writes a mouse's one response as [0.53]
         result = self.special.get(value, value)
         if type(value) is not float and len(self) < 10_000:
             self[text] = result
@@ -41,5 +44,7 @@ class Readers(dict[str, Reader]):
     def __missing__(self, column: str) -> Reader:
         missing = {*BLANKS, *map(value_of, self.columns.data.missing)} - self.named(column)
         recoded = {old: None if new == "" else new for old, new in self.columns.recodes.get(column, {}).items()}
-        self[column] = Reader({"": None} | dict.fromkeys(missing) | recoded)
+        self[column] = Reader(
+            {"": None} | dict.fromkeys(missing) | recoded, id_value_of if column in self.columns.padded else value_of
+        )
         return self[column]

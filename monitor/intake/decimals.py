@@ -1,10 +1,11 @@
 """Decimal commas and thousands marks. A file's own numbers settle its convention, or else it is refused."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 
 from monitor.intake.cells import Readers
-from monitor.intake.problems import Problem, Problems
+from monitor.intake.measures import Fault
 from monitor.intake.tables import Table, Typed
 from monitor.protocol.values import value_of
 
@@ -19,13 +20,13 @@ _UNUSUAL = re.compile(rf",\d|\d[{_SPACERS}]\d|−|\.\d{{3}}\.")
 _SETTLE = 'Set decimal = "," or decimal = "." under [data].'
 
 
-def settle(table: Table, readers: Readers, problems: Problems) -> None:
-    """Rewrite the table's numbers with a decimal point and no other mark."""
+def settle(table: Table, readers: Readers) -> dict[int, list[Fault]]:
+    """Rewrite the table's numbers with a decimal point and no other mark. Returns the doubtful ones, by row."""
     columns, stated = readers.columns, readers.columns.data.decimal
     names = [name for name in table.columns if name in columns.stored or name not in columns.id + columns.order]
     plain = stated != "," and table.separator != ";"
     if plain and not any(_UNUSUAL.search("\n".join(table.columns[name])) for name in names):
-        return
+        return {}
 
     # Each distinct cell that may be a number, read under both conventions.
     readings = {name: dict(_readings(table.columns[name], readers.named(name))) for name in names}
@@ -38,6 +39,7 @@ def settle(table: Table, readers: Readers, problems: Problems) -> None:
     mark: str = stated or ("," if len(proofs[","]) > len(proofs["."]) else ".")
     grouped = bool(stated) or any(_OTHER[mark] in cell for cell in proofs[mark])
 
+    faults = defaultdict(list)
     for name in names:
         # In a file from a German Excel, 987 beside 1.250 most likely means 1250.
         suspect = table.separator == ";" and not stated and not proofs[mark]
@@ -58,8 +60,9 @@ def settle(table: Table, readers: Readers, problems: Problems) -> None:
             if type(cell) is Typed:
                 continue
             if cell in doubts:
-                problems.add(Problem(*doubts[cell], table.file, table.rows[i], None, columns.spelling[name], cell))
+                faults[i].append(Fault(name, cell, *doubts[cell]))
             cells[i] = "" if cell in doubts else rewritten.get(cell, cell)
+    return dict(faults)
 
 
 def _readings(cells: list[str], named: set[float | bool | str]) -> Iterator[tuple[str, dict[str, str]]]:

@@ -42,7 +42,7 @@ class Scorer:
     def __init__(self, name: str, columns: Columns) -> None:
         self.name, self.measure = name, columns.measures[name]
         self.sources = [fold(source) for source in self.measure.sources]
-        self.where = compiled(self.measure.where)
+        self.where = compiled(self.measure.where, columns.padded)
         self.flips = {fold(item): sum(columns.ranges[fold(item)]) for item in self.measure.reverse}
 
     def of_rows(self, rows: Sequence[Values], faults: list[Fault]) -> float | None:

@@ -4,7 +4,8 @@ from typing import Any, NamedTuple
 
 from monitor.intake.cells import Readers
 from monitor.intake.measures import NOT_A_NUMBER, Fault, Scorer, Values
-from monitor.intake.records import Record, length
+from monitor.intake.records import Record
+from monitor.intake.trials import length
 from monitor.protocol import Hypothesis, Protocol
 from monitor.protocol.conditions import Condition, NotANumber, compiled
 from monitor.protocol.values import Value, fold, spelt
@@ -133,7 +134,10 @@ class _Taker:
 
 
 def _named_rules(kind: str, conditions: dict[str, Any], protocol: Protocol) -> list[tuple[str, Condition, str]]:
-    return [(name, rule, f"{kind}: {protocol.columns.spelling[name]}") for name, rule in compiled(conditions)]
+    return [
+        (name, rule, f"{kind}: {protocol.columns.spelling[name]}")
+        for name, rule in compiled(conditions, protocol.columns.padded)
+    ]
 
 
 def _judge(rules: list[tuple[str, Condition, str]], values: Values, faults: list[Fault]) -> str | None:

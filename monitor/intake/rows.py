@@ -1,6 +1,7 @@
 """One table, cleaned (`missing`, `recode`, `where`, `range`) and gathered by id."""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -11,6 +12,7 @@ from monitor.intake.measures import NOT_A_NUMBER, Fault, passes
 from monitor.intake.problems import Problem, Problems, Unreadable, quoted
 from monitor.intake.records import Record
 from monitor.intake.tables import Table, Typed
+from monitor.intake.trials import Session
 from monitor.protocol.columns import FILE, ROW
 from monitor.protocol.conditions import compiled
 from monitor.protocol.values import Value, fold, spelt
@@ -29,18 +31,18 @@ def range_fault(column: str, value: Value | None, bounds: Sequence[float]) -> Fa
 
 
 class Rows:
-    """`kept` holds each id's rows that pass `where`; `dropped`, for ids with none, those that fail it."""
+    """`kept` holds each id's rows that pass `where`; `dropped`, those that fail it."""
 
     def __init__(self, table: Table, readers: Readers, problems: Problems, id_prefix: str = "") -> None:
         self.table, self.readers, self.problems, self.columns = table, readers, problems, readers.columns
         self._check_text()
-        decimals.settle(table, readers, problems)
+        self._doubts = decimals.settle(table, readers)
         self.ids = self._ids(id_prefix)
         self.texts = {name: self._without_blanks(name) for name in self.columns.stored if name in table.columns}
         self._plain = [(name, self.texts[name]) for name in self.columns.plain if name in self.texts]
         self._trial = [(name, self.texts[name]) for name in self.columns.trial if name in self.texts]
 
-        where = compiled(self.columns.data.where)
+        where = compiled(self.columns.data.where, self.columns.padded)
         self.unjudged = [name for name, rule in where if name not in table.columns and not rule.holds(None)]
         """Columns of `where` that the file lacks. It can then only add to ids that have passed already."""
         self._where = [(name, rule) for name, rule in where if name in table.columns]
@@ -56,11 +58,12 @@ class Rows:
         else:
             record = {"cells": dict(self._single_values(id_, rows))}
         if self._trial:
-            trials = {name: [texts[row] for row in rows] for name, texts in self._trial}
-            if any(map(any, trials.values())):
-                record["trials"] = [{"file": self.table.file, "columns": trials}]
+            if any(map(any, (session := self.as_session(rows))["columns"].values())):
+                record["trials"] = [session]
         elif self.columns.data.min_rows:
             record["rows"] = len(rows)
+        if (last := self.table.unfinished) in self.texts and rows[-1] == len(self.ids) - 1:
+            record["unfinished"] = last
         return record
 
     def failed_column(self, row: int) -> str | None:
@@ -69,15 +72,8 @@ class Rows:
         failed = (rule[0] for rule in self._where if not passes([rule], values.get, []))
         return next((name for name in failed if values[name] is not None), None)
 
-    def could_be(self, row: int, record: Record) -> bool:
-        """Whether a row that fails `where` is the stored one, rather than another visit."""
-        filled = [(name, texts[row]) for name, texts in self._plain if texts[row] and name in record["cells"]]
-        agrees = all(
-            self.readers[name].same(record["cells"][name], text)
-            for name, text in filled
-            if name not in self.columns.filters
-        )
-        return agrees and self.failed_column(row) is not None
+    def as_session(self, rows: list[int]) -> Session:
+        return {"file": self.table.file, "columns": {name: [texts[row] for row in rows] for name, texts in self._trial}}
 
     def report(self, complaint: str, mend: str, row: int, column: str | None = None, **more: Any) -> None:
         """`row` counts from 0 among the table's rows."""
@@ -123,6 +119,8 @@ class Rows:
                 raise Unreadable(self.table.file, complaint, "Add the column, or correct `id` under [data].")
             # A spreadsheet's 7.0 is 7, and codes such as -9 or 99 never make an id missing.
             texts = [cell.removesuffix(".0") if type(cell) is Typed else cell.strip() for cell in cells]
+            if not "".join(texts).isascii():
+                texts = [unicodedata.normalize("NFC", text) for text in texts]  # macOS spells ë as two characters
             parts.append(["" if text.lower() in BLANKS else text for text in texts])
         ids = parts[0]
         if len(parts) > 1:
@@ -153,7 +151,12 @@ class Rows:
                 self.empty_count += 1
             while faults:
                 self.report_fault(faults.pop(), [row])
-        self.dropped = {id_: rows for id_, rows in self.dropped.items() if id_ and id_ not in self.kept}
+        self.dropped.pop("", None)
+        left_out = {row for rows in self.dropped.values() for row in rows} if self._doubts else set()
+        for row, doubts in self._doubts.items():
+            for doubt in doubts:
+                if row not in left_out or doubt.column in self.columns.filters:
+                    self.report_fault(doubt, [row])
 
     def _holds_a_value(self, row: int) -> bool:
         """One that would be used: a trial counts only if some measure would take it."""
@@ -161,7 +164,7 @@ class Rows:
             return True
         values = {name: self._value(name, row) for name, _ in self._trial}
         return any(
-            passes(compiled(measure.where), values.get, [])
+            passes(compiled(measure.where, self.columns.padded), values.get, [])
             and any(values.get(fold(source)) is not None for source in measure.sources)
             for measure in self.columns.measures.values()
         )

@@ -98,8 +98,7 @@ def _read_files(uploads: Sequence[Upload], wanted: Wanted, sources: Sources) -> 
         except Unreadable as refusal:
             sources.problems.add(refusal.problems[0])
             continue
-        # JATOS describes each run in metadata.json, under keys such as "id" that a protocol may use too.
-        if upload.swept_up and (not table.columns or upload.name.endswith("metadata.json")):
+        if upload.swept_up and not table.columns:
             passed_over.append(upload.name)
         elif not table.columns:
             sources.problems.add(_no_columns(table, sources.columns))

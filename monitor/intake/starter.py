@@ -192,7 +192,7 @@ def _toml(value: Any) -> str:
 def _tables(uploads: Sequence[Upload]) -> list[Table]:
     tables: list[Table] = []
     for upload in formats.unpack(uploads):
-        if upload.swept_up and (not is_data_file(upload.name) or upload.name.endswith("metadata.json")):
+        if upload.swept_up and not is_data_file(upload.name):
             continue
         try:
             tables += [table] if (table := formats.read_table(upload, Wanted(Data()))).rows else []

@@ -47,6 +47,8 @@ class Table:
     separator: str | None = None
     notes: list[str] = field(default_factory=list)
     sha256: str = ""
+    unfinished: str = ""
+    """The column in which the file ends with no line ending."""
 
 
 def text_of(cell: Any) -> str:
@@ -101,7 +103,7 @@ def from_grid(file: str, grid: Iterable[Sequence[str]], wanted: Wanted, *, ends_
     given = wanted.settings.label_rows
     first = at + 1 + (_label_rows(header, head[at + 1 :]) if given is None else given)
 
-    width, blanks, notes = len(header), [""] * len(header), []
+    width, blanks, number = len(header), [""] * len(header), 0
     pick = itemgetter(*places.values(), 0)  # the extra 0 makes it a tuple, however few the columns
     most_rows = min(limits.ROWS, limits.CELLS // max(len(places), 1))
     picked, numbers, short = [], [], []
@@ -121,15 +123,24 @@ def from_grid(file: str, grid: Iterable[Sequence[str]], wanted: Wanted, *, ends_
             numbers.append(number)
             if len(numbers) > most_rows:
                 limits.enforce(len(numbers), most_rows, "rows", file)
-    # A last row that alone is short, and lacks its line ending, was still being written.
-    cut = ends_mid_line and len(short) == 1 and numbers[-1:] == [short[0][0]]
-    if cut and max(places.values(), default=0) >= short[0][1] - 1:
-        picked.pop()
-        notes.append(
-            f"{file}: row {numbers.pop()} is cut short, and was left out. Send the file again when it is whole."
-        )
-    columns = {name: list(map(itemgetter(i), picked)) for i, name in enumerate(places)}
-    return Table(file, header, columns, numbers, notes=notes)
+    table = Table(file, header, {name: list(map(itemgetter(i), picked)) for i, name in enumerate(places)}, numbers)
+    if ends_mid_line and numbers[-1:] == [number]:
+        _mind_last_row(table, places, short, wanted)
+    return table
+
+
+def _mind_last_row(table: Table, places: dict[str, int], short: list[tuple[int, int]], wanted: Wanted) -> None:
+    """A file with no last line ending may have been caught while it was being written."""
+    last = fold(table.header[-1])
+    cut = [row for row, _ in short] == [table.rows[-1]] and max(places.values(), default=0) >= short[0][1] - 1
+    if last in map(fold, wanted.settings.id) and last in places and len(ids := table.columns[last][-3:]) == 3:
+        cut = cut or (ids[0] == ids[1] != ids[2] and ids[1].startswith(ids[2]))  # p10, p10, p1
+    if cut:
+        note = f"row {table.rows[-1]} is cut short, and was left out. Send the file again when it is whole."
+        table.notes.append(f"{table.file}: {note}")
+        table.rows, table.columns = table.rows[:-1], {name: cells[:-1] for name, cells in table.columns.items()}
+    else:
+        table.unfinished = last
 
 
 def from_columns(file: str, columns: Iterable[tuple[Any, Sequence[Any]]], wanted: Wanted) -> Table:

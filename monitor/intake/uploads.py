@@ -27,7 +27,8 @@ def is_data_file(path: str) -> bool:
     """False for logs, pictures, hidden files and Office's lock files, which lie beside data in lab folders."""
     parts = PurePosixPath(path)
     hidden = any(part.startswith((".", "~$", "__MACOSX")) for part in parts.parts)
-    return not hidden and parts.suffix.lower() in _DATA_SUFFIXES
+    # JATOS describes each run in metadata.json, under keys such as "id" that a protocol may use too.
+    return not hidden and parts.name != "metadata.json" and parts.suffix.lower() in _DATA_SUFFIXES
 
 
 def files_in(folder: Path) -> dict[str, Path]:

@@ -54,6 +54,8 @@ class Columns:
 
         self.ranges = self._by_column(data.range)
         self.numeric.update(self.ranges)
+        self.padded = set(self.id) - self.numeric - self.grouping
+        """Columns in which leading zeros count."""
         self.recodes = {
             column: {value_of(old): value_of(new) for old, new in table.items()}
             for column, table in self._by_column(data.recode).items()

@@ -1,13 +1,14 @@
 """Conditions on a value: one value, a list, `{ min, max }` or `{ not = ... }`."""
 
 import math
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Annotated, Any
 
 from pydantic import AfterValidator
 
 from monitor.protocol.fields import Name, as_list, refuse_unknown, scalar
-from monitor.protocol.values import Value, fold, value_of
+from monitor.protocol.values import Value, fold, id_value_of, value_of
 
 
 class NotANumber(Exception):
@@ -55,11 +56,11 @@ class Condition:
         return not self.keeps_blank and "" not in (self.among or ())
 
 
-def read_condition(given: Any, *, nested: bool = False) -> Condition:
+def read_condition(given: Any, read: Callable[[Any], Value] = value_of, *, nested: bool = False) -> Condition:
     if not isinstance(given, dict):
         if not (values := as_list(given)):
             raise ValueError("an empty list matches nothing.")
-        return Condition(among=frozenset(value_of(scalar(value)) for value in values))
+        return Condition(among=frozenset(read(scalar(value)) for value in values))
     for key in given:
         refuse_unknown(key, ["min", "max", "is"] if nested else ["min", "max", "is", "not", "blank"])
     if not given.keys() - {"blank"}:
@@ -71,8 +72,8 @@ def read_condition(given: Any, *, nested: bool = False) -> Condition:
     low, high = given.get("min", -math.inf), given.get("max", math.inf)
     if low > high:
         raise ValueError("min must not exceed max.")
-    among = read_condition(as_list(given["is"])).among if "is" in given else None
-    opposite = read_condition(given["not"], nested=True) if "not" in given else None
+    among = read_condition(as_list(given["is"]), read).among if "is" in given else None
+    opposite = read_condition(given["not"], read, nested=True) if "not" in given else None
     return Condition(among, low, high, opposite, "blank" in given)
 
 
@@ -85,6 +86,7 @@ Conditions = dict[Name, Annotated[Any, AfterValidator(_readable)]]
 """As written, by column."""
 
 
-def compiled(conditions: Conditions) -> list[tuple[str, Condition]]:
+def compiled(conditions: Conditions, ids: Collection[str] = ()) -> list[tuple[str, Condition]]:
     """By folded column name, in an order that does not depend on how they were written."""
-    return [(fold(column), read_condition(conditions[column])) for column in sorted(conditions, key=fold)]
+    by_name = {fold(column): given for column, given in conditions.items()}
+    return [(name, read_condition(by_name[name], id_value_of if name in ids else value_of)) for name in sorted(by_name)]

@@ -1,5 +1,6 @@
 """How a cell and a value in a protocol are compared: whatever their case, spacing or spelling as a number."""
 
+import re
 import unicodedata
 
 from monitor.stats.arrays import LARGEST
@@ -26,6 +27,11 @@ def value_of(given: str | float | bool) -> Value:
         pass
     label = fold(given)
     return _TRUTH.get(label, label)
+
+
+def id_value_of(given: str | float | bool) -> Value:
+    """In a column of ids, 007 is not 7."""
+    return given.strip() if isinstance(given, str) and re.fullmatch(r"0\d+", given.strip()) else value_of(given)
 
 
 def spelt(value: Value | None, digits: int = 15) -> str:

@@ -3,7 +3,7 @@
 import logging
 import time
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import timedelta
 from functools import partial
 
@@ -11,8 +11,10 @@ from sqlalchemy import or_, select, update
 from sqlalchemy.exc import DBAPIError
 
 from monitor import __version__
+from monitor.analysis.sequences import History
 from monitor.analysis.state import State
 from monitor.analysis.step import Input, Step, advance
+from monitor.intake.records import Revision
 from monitor.protocol import Protocol
 from monitor.resources import bulk_work
 from monitor.services import findings, outbox
@@ -80,12 +82,15 @@ def analyse_some(context: Context, name: str) -> bool:
     return True
 
 
-def step_for(ledger: Ledger, state: State, entry: Entry, protocols: list[Entry]) -> tuple[Protocol, Step]:
-    protocol, first = protocols_at(protocols, entry.number)
-    history = partial(ledger.history, last=entry.number)
-    return protocol, advance(
-        state, Input(entry.number, entry.kind, protocol, ledger.revisions_of(entry), history, first)
-    )
+def step_for(ledger: Ledger, state: State, entry: Entry, versions: list[Entry]) -> tuple[Protocol, Step]:
+    event = input_of(entry, versions, ledger.revisions_of(entry), partial(ledger.history, last=entry.number))
+    return event.protocol, advance(state, event)
+
+
+def input_of(entry: Entry, versions: list[Entry], revisions: list[Revision], history: Callable[[], History]) -> Input:
+    protocol, first = protocols_at(versions, entry.number)
+    erased_from = entry.facts["revisions"][0][0] if entry.kind == Kind.ERASURE else None
+    return Input(entry.number, entry.kind, protocol, revisions, history, first, erased_from)
 
 
 def protocols_at(versions: list[Entry], number: int) -> tuple[Protocol, Protocol]:

@@ -66,7 +66,8 @@ def _check_tables(ledger: Ledger, trail: Trail, replay: Replay) -> None:
 
     erasures = [entry.facts for entry in entries if entry.kind == Kind.ERASURE]
     expect(
-        _rows(ledger, Tombstone, Tombstone.digest) == {(facts["tombstone"],) for facts in erasures},
+        _rows(ledger, Tombstone, Tombstone.digest)
+        == {(digest,) for facts in erasures for digest in facts["tombstones"]},
         "The tombstones do not match the erasures.",
     )
     expect(

@@ -18,6 +18,7 @@ from pydantic_core import from_json, to_json
 
 from monitor import __version__
 from monitor.analysis.results import Json, describe
+from monitor.analysis.sequences import newest
 from monitor.analysis.state import State
 from monitor.errors import Refusal
 from monitor.intake import limits
@@ -130,7 +131,7 @@ def _readable_files(trail: Trail, protocol: Protocol, state: State, analysed: in
     results = {key: status[key] for key in ("stop", "stopped_at", "decision_holds")} | {"hypotheses": hypotheses}
     yield "results.json", json.dumps(results, indent=2, allow_nan=False).encode()
     history = list(trail.history(analysed))
-    records = {id_: record for id_, record in dict(history).items() if "cells" in record}
+    records = newest(history)
     yield "data/observations.csv", spreadsheets.as_csv(spreadsheets.observations(protocol, records))
     if protocol.columns.trial:
         yield "data/trials.csv", spreadsheets.as_csv(spreadsheets.trials(protocol, records))

@@ -15,7 +15,7 @@ class Context:
     @classmethod
     def open(cls, settings: Settings | None = None) -> "Context":
         settings = settings or read_settings()
-        database = Database(settings.database_url.get_secret_value())
+        database = Database(settings.database)
         database.migrate()
         return cls(settings, database)
 

@@ -7,12 +7,16 @@ from monitor.errors import BadArgument, Conflict, NotFound, Refusal, suggest
 from monitor.intake import limits
 from monitor.intake.observations import Observer
 from monitor.intake.problems import Problem
-from monitor.intake.records import Record, Revision, undo
+from monitor.intake.records import Record, Revision, rebuilt
 from monitor.intake.rows import range_fault
 from monitor.protocol.values import fold, spelt
 from monitor.services.access import Access, Actor, changing, read_reason
 from monitor.services.context import Context
 from monitor.store.chain import Kind
+
+_SEND_AGAIN = (
+    "Later batches repeated some rows, which were then stored only once. Send the right files again to count those."
+)
 
 
 def correct(context: Context, actor: Actor, name: str, id_: str, values: Mapping[str, str], reason: str | None) -> None:
@@ -46,20 +50,29 @@ def set_excluded(context: Context, actor: Actor, name: str, id_: str, excluded: 
         _revise(access, Kind.EXCLUSION, {"excluded": excluded}, [Revision(id_, new, old)], reason)
 
 
-def withdraw(context: Context, actor: Actor, name: str, batch: int, reason: str | None) -> None:
-    """Take back what one batch changed, leaving what later ones have changed since."""
+def withdraw(context: Context, actor: Actor, name: str, batch: int, reason: str | None) -> list[str]:
+    """Take back what one batch changed, leaving what others changed. Returns notes for whoever asked."""
     with changing(context, actor, name) as access:
         ledger = access.ledger
-        if (entry := ledger.entry(batch)) is None or entry.kind != Kind.BATCH:
+        batches = {entry.number: entry for entry in ledger.entries([Kind.BATCH])}
+        withdrawn = {entry.facts["batch"] for entry in ledger.entries([Kind.WITHDRAWAL])}
+        if batch not in batches:
             raise NotFound(f"There is no batch {batch}. Its number is on its receipt and in the audit trail.")
-        if any(earlier.facts["batch"] == batch for earlier in ledger.entries([Kind.WITHDRAWAL])):
+        if batch in withdrawn:
             raise Conflict(f"Batch {batch} has been withdrawn already.")
-        brought = ledger.revisions_of(entry)
-        current = ledger.records([revision.id for revision in brought])
-        undone = [Revision(id_, undo(current[id_], record, before), current[id_]) for id_, record, before in brought]
-        if not (revisions := [revision for revision in undone if revision.record != revision.previous]):
-            raise Conflict(f"Batch {batch} changed nothing that still stands, so there is nothing to withdraw.")
+        standing, revisions = batches.keys() - withdrawn - {batch}, []
+        for id_, versions in ledger.versions([id_ for _, id_, _ in ledger.history(batch, batch)]).items():
+            records = [record for _, record in versions]
+            steps = zip(versions, [None, *records], strict=False)
+            new = rebuilt(records[-1], [(before, after) for (event, after), before in steps if event in standing])
+            revisions.append(Revision(id_, new, records[-1]))
+        if not revisions:
+            raise Conflict(f"Batch {batch} changed nothing, so there is nothing to withdraw.")
         _revise(access, Kind.WITHDRAWAL, {"batch": batch}, revisions, reason)
+    repeated = any(
+        batches[later].facts["rows"]["known"] or batches[later].facts["revised"] for later in standing if later > batch
+    )
+    return [_SEND_AGAIN] * repeated
 
 
 def stored_record(access: Access, id_: str) -> Record:
@@ -70,7 +83,6 @@ def stored_record(access: Access, id_: str) -> Record:
 
 
 def _revise(access: Access, kind: Kind, facts: dict[str, Any], revisions: list[Revision], reason: str | None) -> None:
-    access.require_open()
     observer, ledger = Observer(access.protocol), access.ledger
     for id_, record, _ in revisions:
         record["corrected"] = ledger.head_number + 1

@@ -7,6 +7,7 @@ from collections import defaultdict
 from sqlalchemy import insert, select, update
 
 from monitor.errors import Conflict, NotFound
+from monitor.protocol.columns import FILE
 from monitor.services import analyses, findings
 from monitor.services.access import Access, Actor, Right, changing, read_reason, reading
 from monitor.services.context import Context
@@ -37,51 +38,55 @@ def erase(context: Context, actor: Actor, name: str, id_: str, reason: str | Non
 
 def _erase(access: Access, id_: str, reason: str) -> None:
     ledger, connection = access.ledger, access.ledger.connection
-    theirs = Revision.experiment_id == ledger.id, Revision.subject == id_
-    columns = [getattr(Revision, name) for name in StoredRevision._fields]
-    revisions = (
-        [StoredRevision(*row) for row in connection.execute(select(*columns).where(*theirs))]
-        if id_.isprintable()
-        else []
-    )
-    if not revisions:
-        raise NotFound("The experiment has no observation with that id. Ids are text: 007 is not 7.")
-    for revision in revisions:
-        gone = dict.fromkeys(("subject", "record", "origin", "salt")) | {"seal": chain.seal_of(revision)}
-        connection.execute(update(Revision).where(*theirs, Revision.event == revision.event).values(gone))
-
-    mention = re.compile(rf"(?<![^\W_]){re.escape(id_)}(?![^\W_])", re.IGNORECASE)
+    revisions = _erase_revisions(ledger, id_)
+    # Not within a word, a number or a date: erasing the id 10 must leave "2027-01-10" alone.
+    mention = re.compile(rf"(?<![^\W_])(?<!\d[-./:]){re.escape(id_)}(?![^\W_])(?![-./:]\d)", re.IGNORECASE)
     parts, events = defaultdict(list), {revision.event for revision in revisions}
     for entry in ledger.entries():
-        for part in entry.details:
-            if entry.details[part].content is not None and _may_reveal(entry, part, events, mention):
+        for part, sealed in entry.details.items():
+            if sealed.content is not None and _may_reveal(entry, part, events, mention, numeric=id_.isdecimal()):
                 parts[part].append(entry.number)
                 this = Detail.experiment_id == ledger.id, Detail.event == entry.number, Detail.part == part
                 connection.execute(update(Detail).where(*this).values(salt=None, content=None))
 
+    # Where the id is the file's name, the same file under another name must not come back either.
+    files = {r.origin[:64] for r in revisions if r.origin and access.protocol.columns.id == [FILE]}
     key = ledger.experiment.tombstone_key or secrets.token_hex(32)
-    connection.execute(insert(Tombstone).values(experiment_id=ledger.id, digest=chain.tombstone(key, id_)))
-    facts = {
-        "tombstone": chain.tombstone(key, id_),
-        "key": chain.digest(key),
-        "revisions": sorted([revision.event, revision.position] for revision in revisions),
-        "details": parts,
-    }
-    entry = ledger.append(
-        Kind.ERASURE, access.actor.name, facts, {"reason": mention.sub("[erased]", reason)}, tombstone_key=key
-    )
-    _reanalyse(ledger, entry)
+    tombstones = sorted(chain.tombstone(key, name) for name in {id_} | files - ledger.erased(files))
+    connection.execute(insert(Tombstone), [{"experiment_id": ledger.id, "digest": digest} for digest in tombstones])
+    places = sorted([revision.event, revision.position] for revision in revisions)
+    facts = {"tombstones": tombstones, "key": chain.digest(key), "revisions": places, "details": parts}
+    details = {"reason": mention.sub("[erased]", reason)}
+    _reanalyse(ledger, ledger.append(Kind.ERASURE, access.actor.name, facts, details, tombstone_key=key))
 
 
-def _may_reveal(entry: Entry, part: str, their_events: set[int], mention: re.Pattern[str]) -> bool:
+def _erase_revisions(ledger: Ledger, id_: str) -> list[StoredRevision]:
+    theirs = Revision.experiment_id == ledger.id, Revision.subject == id_
+    query = select(*(getattr(Revision, name) for name in StoredRevision._fields)).where(*theirs)
+    revisions = list(map(StoredRevision._make, ledger.connection.execute(query))) if id_.isprintable() else []
+    if not revisions:
+        raise NotFound("The experiment has no observation with that id. Ids are text: 007 is not 7.")
+    for revision in revisions:
+        gone = dict.fromkeys(("subject", "record", "origin", "salt")) | {"seal": chain.seal_of(revision)}
+        ledger.connection.execute(update(Revision).where(*theirs, Revision.event == revision.event).values(gone))
+    return revisions
+
+
+def _may_reveal(entry: Entry, part: str, their_events: set[int], mention: re.Pattern[str], *, numeric: bool) -> bool:
+    since = entry.number >= min(their_events)
     if part == findings.RESULTS:
         # Two Bayes factors, one before and one after, can give a value away.
         return entry.facts["of"] >= min(their_events)
     if part == "files":
         # A batch keeps no list of the ids that it found known or filtered out, so any such may be theirs.
-        unlisted = entry.facts["rows"]["known"] or entry.facts["rows"]["filtered_out"]
-        return bool(entry.number in their_events or unlisted or mention.search(" ".join(entry.detail(part)["notes"])))
-    return part == "reason" and (entry.number in their_events or bool(mention.search(entry.detail(part))))
+        unlisted = (since and entry.facts["rows"]["known"]) or entry.facts["rows"]["filtered_out"]
+        named = not numeric and mention.search(" ".join(entry.detail(part)["notes"]))
+        return bool(entry.number in their_events or unlisted or named)
+    # A bare number in the reason for an amendment or a closing is hardly ever a participant.
+    could_mean_them = not numeric or (since and chain.REVISIONS in entry.digests)
+    return part == "reason" and (
+        entry.number in their_events or (could_mean_them and bool(mention.search(entry.detail(part))))
+    )
 
 
 def _reanalyse(ledger: Ledger, entry: Entry) -> None:

@@ -15,7 +15,8 @@ from monitor.analysis.state import Track
 from monitor.analysis.trace import standing_at, summary_at
 from monitor.errors import BadArgument, Refusal, TooLarge
 from monitor.figures import estimates, evidence, paragraphs
-from monitor.intake.records import Record, length
+from monitor.intake.records import Record
+from monitor.intake.trials import length
 from monitor.protocol import Hypothesis, Protocol, hypotheses
 from monitor.protocol.planning import Planning
 from monitor.services.access import stored_protocol

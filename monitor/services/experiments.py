@@ -134,6 +134,12 @@ def _check_amendment(access: Access, protocol: Protocol) -> None:
         raise ProtocolRefused({"blind": "an amendment cannot lift blinding. Unblind the experiment, with a reason."})
     if unblinded and set(protocol.blinded_roles) - set(old.blinded_roles):
         raise ProtocolRefused({"blind": "the experiment has been unblinded, which is for good."})
+    if gone := {h.name for h in old.hypotheses} - {h.name for h in protocol.hypotheses}:
+        complaint = f"{min(gone)!r} cannot be renamed or removed once there are data. Keep it, with decides = false."
+        raise ProtocolRefused({"hypotheses": complaint})
+    if access.blind and checkpoints.load(access.ledger).decision:
+        # Whether the decision still held under other thresholds would give its verdict away.
+        raise Conflict("A blind experiment that has stopped cannot be amended. Reopen it or unblind it first.")
     observer, problems = Observer(protocol), Problems()
     for id_, record in access.ledger.current().items():
         for column, value, complaint, mend, expected in observer.observe(record).faults:

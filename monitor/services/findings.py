@@ -1,5 +1,6 @@
 """How a step of the analysis is written into the audit trail. `verify` compares the same records."""
 
+from dataclasses import replace
 from typing import Any
 
 from monitor.analysis.results import Json
@@ -17,7 +18,9 @@ def analysis_facts(entry: Entry, step: Step) -> Json:
         "inputs": entry.hash,  # covers every protocol and every value up to that event
         "n": {name: track.latest.n for name, track in state.tracks.items()},
         "looks": step.looks,
-        "holds": state.decision and state.decision.holds,
+        "passed": state.passed,
+        "decided": state.decision is not None,
+        "lapse": state.decision and state.decision.lapse,
         "change": next((vars(change) for change in state.changes[-1:] if change.event == entry.number), None),
     }
 
@@ -35,10 +38,13 @@ def consequences(entry: Entry, step: Step) -> list[tuple[Kind, Json]]:
     """The events that follow the analysis at once, each of which is alerted."""
     decision = step.state.decision
     if decision and step.decided:
-        facts = {key: getattr(decision, key) for key in ("stopped_at", "verdicts", "n", "after_change")}
+        facts = {
+            key: getattr(decision, key)
+            for key in ("place", "stopped_at", "verdicts", "n", "by_closing", "after_change")
+        }
         return [(Kind.DECISION, {"of": entry.number, **facts})]
     if decision and step.lapsed:
-        return [(Kind.LAPSE, {"of": entry.number, "stopped_at": decision.stopped_at})]
+        return [(Kind.LAPSE, {"of": entry.number, "stopped_at": decision.stopped_at, "lapse": decision.lapse})]
     return []
 
 
@@ -49,10 +55,10 @@ def taken_on_trust(state: State, analysis: Entry, following: list[Entry]) -> Sta
         if entry.kind == Kind.DECISION:
             recorded: dict[str, Any] = dict(entry.facts)
             decision = Decision(event=recorded.pop("of"), **recorded)
-    decision = (
-        None if facts["holds"] is None or not decision else Decision(**vars(decision) | {"holds": facts["holds"]})
+    decision = replace(decision, lapse=facts["lapse"]) if decision and facts["decided"] else None
+    return State(
+        {}, decision, state.changes + ([Change(**facts["change"])] if facts["change"] else []), facts["passed"]
     )
-    return State({}, decision, state.changes + ([Change(**facts["change"])] if facts["change"] else []))
 
 
 def _numbers(point: Point) -> Json:

@@ -15,7 +15,7 @@ _NOTICES = {
     Kind.DECISION: ("experiment.stopped", "Stop collecting", "The stopping rule was met at n = {stopped_at:,}.",
                     "Stop enrolling participants. Data that still arrive are kept, and reported as overrun."),
     Kind.LAPSE: ("decision.lapsed", "The decision to stop no longer holds",
-                 "After a change to the data or the protocol, the rule is no longer met at n = {stopped_at:,}.",
+                 "The rule is no longer met at n = {stopped_at:,}.",
                  "The decision stays on record. An owner should review it, and can reopen the experiment."),
     Kind.REFUSAL: ("batch.refused", "A file was refused",
                    "A file from a watched folder was refused, and none of it was stored.",
@@ -36,7 +36,10 @@ def compose(ledger: Ledger, entry: Entry, alert_id: str, link: str) -> tuple[Ale
     paragraphs, data = ([happened.format(**entry.facts)], {"experiment": experiment.name, "title": protocol.title})
     if "stopped_at" in entry.facts:
         data |= {"stop": True, "stopped_at": entry.facts["stopped_at"]}
-    if shown := entry.kind == Kind.DECISION and (experiment.unblinded or not protocol.blinded_roles):
+    sighted = experiment.unblinded or not protocol.blinded_roles
+    if sighted and entry.kind == Kind.LAPSE:
+        paragraphs.append(wording.LAPSES[entry.facts["lapse"]])
+    if shown := sighted and entry.kind == Kind.DECISION:
         then = protocols_at(ledger.entries([Kind.PROTOCOL, Kind.AMENDMENT]), entry.facts["of"])[0]
         analysis = ledger.entry(entry.number - 1)
         assert analysis
@@ -60,7 +63,7 @@ def _decision(protocol: Protocol, facts: Json, results: Json) -> tuple[str, list
         }
         found["log_bf10_without_change"] = (results.get("without_change") or {}).get(name)
         hypotheses.append(found)
-        text = wording.at_decision(hypothesis, found["n"], found["log_bf10"], found["log_bf10_without_change"])
+        text = wording.at_decision(protocol, hypothesis, found | {"at_decision": found})
         paragraphs.append(f"{name}: {text}" if len(protocol.hypotheses) > 1 else text)
     if facts["after_change"] and all(found["log_bf10_without_change"] is None for found in hypotheses):
         paragraphs.append(wording.AFTER_CHANGE)

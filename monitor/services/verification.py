@@ -10,15 +10,16 @@ from typing import Any
 
 from pydantic_core import from_json
 
+from monitor.analysis.sequences import History, place_of
 from monitor.analysis.state import State
-from monitor.analysis.step import Input, advance
+from monitor.analysis.step import advance
 from monitor.errors import BadArgument, Refusal
 from monitor.intake.records import Record, Revision
 from monitor.progress import tracked
 from monitor.protocol import Protocol
 from monitor.resources import bulk_work
 from monitor.services import findings
-from monitor.services.analyses import protocols_at
+from monitor.services.analyses import input_of, protocols_at
 from monitor.store import chain
 from monitor.store.chain import Entry, Kind, StoredRevision
 
@@ -39,8 +40,11 @@ class Trail:
     revisions: Callable[..., Iterator[StoredRevision]]
     """In order; takes the first and last event, or nothing for all."""
 
-    def history(self, last: int) -> Iterator[tuple[str, Record]]:
-        return ((r.subject, from_json(r.record)) for r in self.revisions(0, last) if r.subject and r.record)
+    def history(self, last: int) -> History:
+        stored = self.revisions(0, last)
+        return (
+            (place_of(r.event, r.position), r.subject, from_json(r.record)) for r in stored if r.subject and r.record
+        )
 
     @property
     def protocols(self) -> list[Entry]:
@@ -208,16 +212,13 @@ def _replay(trail: Trail) -> Replay:
                 current[row.subject] = revisions[-1].record
         following = entries[analysis.number : analysis.number + 1] if analysis.number + 1 in outcomes else []
         outcomes.discard(analysis.number + 1)
-        replay.protocol, first = protocols_at(protocols, entry.number)
+        replay.protocol = protocols_at(protocols, entry.number)[0]
         replay.analysed = entry.number
         if (results := analysis.detail(findings.RESULTS)) is None:
             replay.state = findings.taken_on_trust(replay.state, analysis, following)
             replay.not_recomputable += 1
             continue
-        step = advance(
-            replay.state,
-            Input(entry.number, entry.kind, replay.protocol, revisions, partial(trail.history, entry.number), first),
-        )
+        step = advance(replay.state, input_of(entry, protocols, revisions, partial(trail.history, entry.number)))
         recorded = {"facts": {k: v for k, v in analysis.facts.items() if k != "version"}, "results": results}
         replayed = {"facts": findings.analysis_facts(entry, step), "results": findings.analysis_results(step)}
         recorded["decision"] = [[outcome.kind, outcome.facts] for outcome in following]

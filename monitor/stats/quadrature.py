@@ -109,7 +109,7 @@ def _first_panels(
     edges = np.sort(np.clip(marks, *span), axis=0)
     fits = likelihood.log(edges, looks)
     heights = fits + prior.log(edges)
-    negligible = heights.max(axis=0) + np.log(np.minimum(width, prior.scale) * _TOLERANCE)
+    negligible = heights.max(axis=0) + np.log(np.minimum(width, min(prior.scale, span[1] - span[0])) * _TOLERANCE)
 
     def outermost(row: int, bound: float, sign: int) -> Floats:
         # Past every centre the integrand falls at least as 1/x², so height × distance bounds the tail.

@@ -2,12 +2,14 @@
 
 import json
 import secrets
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from pydantic_core import from_json, to_json
-from sqlalchemy import Connection, Row, Select, bindparam, func, insert, select, tuple_, update
+from sqlalchemy import Connection, Row, Select, bindparam, insert, select, tuple_, update
 
+from monitor.analysis.sequences import History, newest, place_of
 from monitor.intake import records
 from monitor.intake.batch import Stored
 from monitor.intake.records import Record
@@ -142,27 +144,37 @@ class Ledger(Stored):
         columns = (_revision.c[name] for name in StoredRevision._fields)
         return map(StoredRevision._make, self._in_order(select(*columns), first, last))
 
-    def history(self, first: int = 0, last: int = _END) -> Iterator[tuple[str, Record]]:
-        query = select(Revision.subject, Revision.record).where(Revision.record.is_not(None))
-        return ((subject, from_json(record)) for subject, record in self._in_order(query, first, last))
+    def history(self, first: int = 0, last: int = _END) -> History:
+        columns = Revision.event, Revision.position, Revision.subject, Revision.record
+        rows = self._in_order(select(*columns).where(Revision.record.is_not(None)), first, last)
+        return ((place_of(event, position), subject, from_json(record)) for event, position, subject, record in rows)
 
     def revisions_of(self, entry: Entry) -> list[records.Revision]:
-        added = list(self.history(entry.number, entry.number))
-        earlier = self.records([id_ for id_, _ in added], entry.number) if entry.facts.get("revised", True) else {}
-        return [records.Revision(id_, record, earlier.get(id_)) for id_, record in added]
+        added = [records.Revision(id_, record, None) for _, id_, record in self.history(entry.number, entry.number)]
+        if not entry.facts.get("revised", True):
+            return added
+        earlier = self.records([revision.id for revision in added], entry.number)
+        return [revision._replace(previous=earlier.get(revision.id)) for revision in added]
 
     def current(self) -> dict[str, Record]:
-        return {id_: record for id_, record in dict(self.history()).items() if "cells" in record}
+        return newest(self.history())
 
     def records(self, ids: Collection[str], before: int = _END) -> dict[str, Record]:
-        if not self.experiment.last_input:
-            return {}
-        listed, found = list(ids), dict[str, Record]()
-        for start in range(0, len(listed), _AT_ONCE):
-            rows = self.connection.execute(_RECORDS, {"this": self.id, "ids": listed[start : start + _AT_ONCE]}).all()
-            newest = {subject: record for event, subject, record in sorted(map(tuple, rows)) if event < before}
-            found |= {subject: from_json(record) for subject, record in newest.items()}
+        newest_texts = {subject: text for event, subject, text in self._texts(ids) if event < before}
+        return {subject: from_json(text) for subject, text in newest_texts.items()}
+
+    def versions(self, ids: Collection[str]) -> dict[str, list[tuple[int, Record]]]:
+        """Every record that each id has had, with its event, oldest first."""
+        found = defaultdict(list)
+        for event, subject, text in self._texts(ids):
+            found[subject].append((event, from_json(text)))
         return found
+
+    def _texts(self, ids: Collection[str]) -> Iterator[tuple[Any, ...]]:
+        listed = list(ids) if self.experiment.last_input else []
+        for start in range(0, len(listed), _AT_ONCE):
+            rows = self.connection.execute(_RECORDS, {"this": self.id, "ids": listed[start : start + _AT_ONCE]})
+            yield from sorted(map(tuple, rows))
 
     def first_arrivals(self, after: tuple[int, int], limit: int) -> tuple[list[str], tuple[int, int] | None]:
         """Ids in the order first received, from an (event, position) on; and where the next ones start."""
@@ -192,12 +204,6 @@ class Ledger(Stored):
         withdrawn = [entry.facts["batch"] for entry in self.entries([Kind.WITHDRAWAL])]
         query = select(Revision.origin).where(Revision.experiment_id == self.id, Revision.event.not_in(withdrawn))
         return {origin[:64]: origin[65:] for origin in self.connection.scalars(query.distinct()) if origin}
-
-    def count_events(self, kind: Kind) -> int:
-        return (
-            self.connection.scalar(select(func.count()).where(Event.experiment_id == self.id, Event.kind == str(kind)))
-            or 0
-        )
 
     def columns_seen(self) -> list[str]:
         return json.loads(self.experiment.columns_seen)

@@ -180,8 +180,7 @@ def exclude(name: str, body: messages.Exclusion) -> Json:
 @operation("POST", f"{_ONE}/withdrawals", messages.Done)
 def withdraw(name: str, body: messages.Withdrawal) -> Json:
     """Take back a batch."""
-    corrections.withdraw(*asker(), name, body.batch, body.reason)
-    return _DONE
+    return {"notes": corrections.withdraw(*asker(), name, body.batch, body.reason)}
 
 
 @operation("POST", f"{_ONE}/erasures", messages.Done)

@@ -74,8 +74,8 @@ def exclude(name: str) -> str:
 
 @routes.post("/withdrawals")
 def withdraw(name: str) -> str:
-    corrections.withdraw(*asker(), name, request.form.get("batch", 0, int), request.form["reason"])
-    return done("The batch is withdrawn.")
+    notes = corrections.withdraw(*asker(), name, request.form.get("batch", 0, int), request.form["reason"])
+    return done(" ".join(["The batch is withdrawn.", *notes]))
 
 
 @routes.post("/erasures")

@@ -43,7 +43,7 @@ def draw(effect: Prior, ends: tuple[float, float], rng: np.random.Generator, cou
 
 def favours_alternative(comparison: Comparison, effects: Floats) -> Bools:
     """Whether a decision for H1 would be the right one."""
-    if comparison.null.family != "point":
+    if comparison.null.family != "point" or comparison.prior.family == "point":  # two theories: the nearer one
         theory = _as_effect(comparison, comparison.prior.centre)
         if theory != null_effect(comparison):
             return np.abs(effects - theory) < np.abs(effects - null_effect(comparison))

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Mapping
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -92,7 +92,7 @@ class _Planner:
         require("effect", set(given) == set(names), f"give one for each deciding hypothesis: {', '.join(names)}.")
         self.effects: list[Prior] = [effects.read_effect(given[name]) for name in names]
         self.worlds = [world_for(design_for(hypothesis), protocol.planning) for hypothesis in self.deciding]
-        groups = protocol.lead.group_count
+        self.groups = groups = protocol.lead.group_count
         self.batch_size = protocol.planning.batch_size or groups
         self.horizon = max(HORIZON_PER_GROUP * groups, 2 * protocol.stopping.least_n(groups))
 
@@ -132,7 +132,12 @@ class _Planner:
             chance = np.cumsum(tally.right) / self.runs
             if chance[-1] >= wanted:
                 at = int(np.argmax(chance >= wanted))
-                return {"max_n": int(tally.n[at]), "chance": float(chance[at]), "reason": None}
+                between = range(int(tally.n[at - 1]) + self.groups, int(tally.n[at]), self.groups) if at else range(0)
+                return self._earliest(between, wanted) or {
+                    "max_n": int(tally.n[at]),
+                    "chance": float(chance[at]),
+                    "reason": None,
+                }
             reason = None
             if chance[-1] + tally.endings[0].sum() / self.runs < wanted:
                 reason = (
@@ -144,6 +149,14 @@ class _Planner:
             if reason:
                 return {"max_n": None, "chance": float(chance[-1]), "reason": reason}
             horizon *= 2
+
+    def _earliest(self, sizes: range, wanted: float) -> Json | None:
+        """max_n is a look of its own, so one between two scheduled looks may do."""
+        chance = cache(
+            lambda size: float(self.simulation(max_n=size).tally(self.runs, self.seed).right.sum() / self.runs)
+        )
+        at = bisect_left(sizes, wanted, key=chance)
+        return {"max_n": sizes[at], "chance": chance(sizes[at]), "reason": None} if at < len(sizes) else None
 
     def smallest_threshold(self, wanted: float) -> Json:
         """Moves only the bound that misleads under this effect. The rate falls as it moves out."""

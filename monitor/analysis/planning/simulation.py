@@ -112,7 +112,9 @@ class Simulation:
         final, truth = np.array([verdict[np.arange(count), look] for verdict in verdicts]), np.array(truths)
         ending = np.where((final == final[0]).all(axis=0), final[0], MIXED) * (final != INCONCLUSIVE).all(axis=0)
         misleading = ((final != truth) & (final != INCONCLUSIVE) & (final != PRECISE)).any(axis=0)
-        return Chunk(ending.astype(np.int8), look, (final == truth).all(axis=0), misleading, *kept[0])
+        return Chunk(
+            ending.astype(np.int8), look, ((final == truth) | (final == PRECISE)).all(axis=0), misleading, *kept[0]
+        )
 
     def _running(self, world: World[Any], x: Floats, groups: Ints) -> Running:
         before, count = world.data, world.design.hypothesis.group_count

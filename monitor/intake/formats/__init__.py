@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
@@ -13,6 +14,8 @@ from monitor.intake.tables import Table, Wanted
 from monitor.intake.uploads import Upload, is_data_file, natural_order
 
 _ZIP = (b"PK\x03\x04", b"PK\x05\x06")
+_CUT_CHARACTER = re.compile(rb"(?:[\xc2-\xf4]|[\xe0-\xf4][\x80-\xbf]|[\xf0-\xf4][\x80-\xbf]{2})\Z")  # of UTF-8
+_WHOLE_CHARACTER = re.compile(rb"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}")
 _BINARY_READERS = (
     (workbook.recognises, workbook.read),
     (labelled.is_spss, labelled.read_spss),
@@ -73,6 +76,9 @@ def _read_text(file: str, data: bytes, wanted: Wanted) -> Table:
             text = "\0" if found is None else str(found)
     except UnicodeError:
         raise Unreadable(file, f"it is not {stated} text.", "Correct `encoding` under [data].") from None
+    if not stated and _CUT_CHARACTER.search(data[-3:]) and _WHOLE_CHARACTER.search(data):
+        # Such a file would pass for Windows text, and "Zoë" would come in a second time under another spelling.
+        raise Unreadable(file, "it ends in the middle of a character.", "Send it again once it has been written.")
     text = text.removeprefix("\ufeff")
     if (
         "\0" in text

@@ -95,29 +95,30 @@ def _unwrapped(row: _Row, wanted: Wanted) -> Iterator[_Row]:
     lists = [(key, cells) for key, cells in row if type(cells) is list]
     if not lists:
         yield row
-    elif (
-        len(lists) == len(row)
-        and len({len(cells) for _, cells in lists}) == 1
-        and not any(isinstance(cell, list) for _, cells in lists for cell in cells[:1])
-    ):
-        yield from (
-            _Row(zip([key for key, _ in lists], cells, strict=True))
-            for cells in zip(*(cells for _, cells in lists), strict=True)
-        )
-    elif wrapper := next((pair for pair in lists if _holds_rows(*pair, wanted)), None):
+    elif len(lists) == len(row) and _are_columns([cells for _, cells in lists]):
+        keys, columns = zip(*lists, strict=True)
+        yield from (_Row(zip(keys, cells, strict=True)) for cells in zip(*columns, strict=True))
+    elif wrapper := next((pair for pair in lists if _holds_rows(row, *pair, wanted)), None):
         # {"participant": 7, "trials": [...]}: what stands beside the rows holds for each of them.
         shared = [pair for pair in row if pair[0] != wrapper[0]]
         for inner in wrapper[1]:
-            own = {key for key, _ in inner}
-            yield _Row(inner + [pair for pair in shared if pair[0] not in own])
+            yield _Row(shared + [pair for pair in inner if pair[0] not in dict(shared)])
     else:
         yield row
 
 
-def _holds_rows(key: str, cells: list[Any], wanted: Wanted) -> bool:
+def _are_columns(lists: list[list[Any]]) -> bool:
+    return len(set(map(len, lists))) == 1 and not any(isinstance(cells[0], list) for cells in lists if cells)
+
+
+def _holds_rows(row: _Row, key: str, cells: list[Any], wanted: Wanted) -> bool:
+    """Not so a trial's own list, such as its key presses: that adds no column which the trial lacks."""
     if not cells or not all(isinstance(cell, _Row) for cell in cells):
         return False
-    return fold(key) in _WRAPPERS or any(fold(name) in wanted.columns for name, _ in cells[-1])
+    outer, inner = {fold(name) for name, _ in row}, {fold(name) for cell in cells for name, _ in cell}
+    if "trial_type" in outer:  # jsPsych's mark of a trial
+        return False
+    return bool((inner - outer) & wanted.columns) if wanted.columns else fold(key) in _WRAPPERS
 
 
 def _cells(file: str, row: _Row, prefix: str = "", depth: int = 1) -> Iterator[tuple[str, str]]:

@@ -4,9 +4,9 @@ import io
 from typing import Any
 
 from monitor.intake import limits
-from monitor.intake.problems import Unreadable
+from monitor.intake.problems import Unreadable, quoted
 from monitor.intake.tables import Table, Wanted, from_columns, places_of, text_of
-from monitor.protocol.values import value_of
+from monitor.protocol.values import Value, value_of
 
 
 def is_spss(data: bytes) -> bool:
@@ -51,12 +51,27 @@ def _read(function: str, file: str, data: bytes, wanted: Wanted) -> Table:
             import numpy as np
 
             table.columns[name] = [cell and text_of(np.float32(cell)) for cell in table.columns[name]]
-        # A code gives way to its label wherever the protocol speaks of the label.
-        named, labels = wanted.labels.get(name, set()), about.variable_value_labels.get(column, {})
-        swaps = {
-            text_of(code): label
-            for code, label in labels.items()
-            if value_of(label) in named and value_of(code) not in named
-        }
+        labels = {text_of(code): label for code, label in about.variable_value_labels.get(column, {}).items()}
+        swaps = _labels_to_use(labels, wanted.labels.get(name, set()))
+        if swaps is None:
+            complaint = f"in column {quoted(column)}, the protocol's numbers could be codes or value labels."
+            raise Unreadable(file, complaint, "Save the file without that column's value labels.")
         table.columns[name] = [swaps.get(cell, cell) for cell in table.columns[name]]
     return table
+
+
+def _labels_to_use(labels: dict[str, str], named: set[Value]) -> dict[str, str] | None:
+    """The protocol speaks of a column's labels or of its codes, whichever it names more of.
+
+    Choosing value by value would read 1 = "No" as the default success, 1, beside 2 = "Yes".
+    """
+    by_label = {code: label for code, label in labels.items() if value_of(label) in named}
+    by_code = {code for code in labels if value_of(code) in named}
+    if len(by_code) > len(by_label) or by_code.isdisjoint(by_label) and not any(map(_is_number, by_label.values())):
+        return {code: label for code, label in by_label.items() if code not in by_code}
+    crossed = any(_is_number(label) and value_of(label) != value_of(code) for code, label in by_label.items())
+    return None if crossed and len(by_code) == len(by_label) else by_label
+
+
+def _is_number(text: str) -> bool:
+    return isinstance(value_of(text), float)
