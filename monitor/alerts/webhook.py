@@ -17,7 +17,12 @@ class Webhook(OverHttp):
         return "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode()
 
     def send(self, alert: Alert, target: str, secret: str | None, settings: Settings) -> None:
-        data = alert.data | {"message": " ".join(alert.paragraphs), "url": alert.link, "chain_head": alert.head}
+        data = alert.data | {
+            "subject": alert.subject,
+            "message": " ".join(alert.paragraphs),
+            "url": alert.link,
+            "chain_head": alert.head,
+        }
         body = json.dumps({"type": alert.type, "timestamp": alert.at, "data": data}, allow_nan=False)
         sent_at = datetime.now(UTC).replace(microsecond=0)
         headers = {

@@ -44,7 +44,7 @@ class Sources:
         if more_to_come and not ignored:
             excused.update(absent)  # there is no other column that could have been meant
         if self.present.isdisjoint(columns.stored):
-            excused -= set(columns.stored)
+            excused -= set(columns.stored) - set(map(fold, columns.data.later))
         for name in absent:
             spelling = columns.spelling[name]
             if name in excused:

@@ -1,4 +1,4 @@
-"""An id's trials, and how those of a new file relate to the stored ones: the same, more, another session, or a clash."""
+"""An id's trials, and how a new file's relate to the stored ones: the same, more, another session, or a clash."""
 
 from collections.abc import Iterator
 from typing import NamedTuple, TypedDict

@@ -38,16 +38,21 @@ async function keepPreviewCurrent() {
   }
 }
 
-designer.addEventListener("input", ({ target }) => {
-  if (target.dataset.submits && target.files.length) {
-    designer.requestSubmit(designer.querySelector(`button[value="${target.dataset.submits}"]`));
-  }
+function readChosenFile() {
+  const chosen = [...designer.querySelectorAll("[data-submits]")].find((input) => input.files.length);
+  if (chosen) designer.requestSubmit(designer.querySelector(`button[value="${chosen.dataset.submits}"]`));
+}
+
+designer.addEventListener("input", () => {
   changed = true;
   suggest();
+  readChosenFile();
 });
 
 for (const button of designer.querySelectorAll("[data-without-script]")) button.hidden = true;
 suggest();
+// A quick hand can choose a file before this script has loaded. Going back to the form must not send it again.
+if (performance.getEntriesByType("navigation")[0]?.type !== "back_forward") readChosenFile();
 keepPreviewCurrent();
 
 // After a round trip to the server, go back to where the reader was.

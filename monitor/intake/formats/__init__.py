@@ -7,6 +7,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 
+from monitor.errors import Refusal
 from monitor.intake import limits
 from monitor.intake.formats import delimited, json_rows, labelled, workbook
 from monitor.intake.problems import Unreadable
@@ -54,7 +55,9 @@ def unpack(uploads: Sequence[Upload]) -> Iterator[Upload]:
                         data = member.read(paths[path].file_size) if is_data_file(path) else b""
                     name = path if depth == 1 else f"{upload.name}/{path}"
                     yield from members(Upload(name, data, swept_up=True), depth + 1)
-        except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, UnicodeError):
+        except Refusal:
+            raise
+        except workbook.ZIP_FAULTS:
             raise Unreadable(
                 upload.name, "the zip is damaged, half written or locked.", "Make it again, with no password."
             ) from None

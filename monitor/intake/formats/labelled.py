@@ -67,7 +67,7 @@ def _labels_to_use(labels: dict[str, str], named: set[Value]) -> dict[str, str] 
     """
     by_label = {code: label for code, label in labels.items() if value_of(label) in named}
     by_code = {code for code in labels if value_of(code) in named}
-    if len(by_code) > len(by_label) or by_code.isdisjoint(by_label) and not any(map(_is_number, by_label.values())):
+    if len(by_code) > len(by_label) or (by_code.isdisjoint(by_label) and not any(map(_is_number, by_label.values()))):
         return {code: label for code, label in by_label.items() if code not in by_code}
     crossed = any(_is_number(label) and value_of(label) != value_of(code) for code, label in by_label.items())
     return None if crossed and len(by_code) == len(by_label) else by_label

@@ -5,12 +5,13 @@ import re
 import zipfile
 import zlib
 
-from monitor.errors import suggest
+from monitor.errors import Refusal, suggest
 from monitor.intake import limits
 from monitor.intake.problems import Unreadable, quoted
 from monitor.intake.tables import HEADER_WITHIN, Table, Wanted, find_header, from_grid, text_of
 from monitor.protocol.values import fold
 
+ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 _TELLTALES = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 
@@ -20,7 +21,7 @@ def recognises(data: bytes) -> bool:
         return data.startswith(_OLD_EXCEL)
     try:
         return not _TELLTALES.isdisjoint(zipfile.ZipFile(io.BytesIO(data)).namelist())
-    except (zipfile.BadZipFile, UnicodeError, NotImplementedError):
+    except ZIP_FAULTS:
         return False
 
 
@@ -36,8 +37,10 @@ def read(file: str, data: bytes, wanted: Wanted) -> Table:
             hint = suggest(stated, names)
             if not (names := [name for name in names if fold(name) == fold(stated)]):
                 raise Unreadable(file, f"it has no sheet {quoted(stated)}.{hint}", "Correct `sheet` under [data].")
-        sheets = {name: book.get_sheet_by_name(name) for name in names}
-    except (CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError, EOFError):
+        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
+    except Refusal:
+        raise
+    except (CalamineError, *ZIP_FAULTS):
         raise Unreadable(
             file, "the workbook is damaged, half written or locked.", "Save it again, with no password."
         ) from None

@@ -1,0 +1,94 @@
+import os
+import shutil
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from monitor.services.context import Context
+from monitor.settings import Settings, sqlite_url
+from tests.support import needs
+from tests.support.lab import Lab
+from tests.support.postgres import Cluster
+from tests.support.processes import Processes
+from tests.support.receivers import Inbox, Receiver
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=40, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def away_from_real_data(monkeypatch, tmp_path):
+    for name in [name for name in os.environ if name.startswith("MONITOR_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("MONITOR_DATA_FOLDER", str(tmp_path / "data-folder"))
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    with Cluster() as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def migrated_file(tmp_path_factory):
+    path = tmp_path_factory.mktemp("template") / "monitor.db"
+    Context.open(Settings(database_url=sqlite_url(path))).database.engine.dispose()
+    return path
+
+
+@pytest.fixture
+def sqlite_database(tmp_path, migrated_file):
+    return sqlite_url(shutil.copy(migrated_file, tmp_path / "monitor.db"))
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database_url(request):
+    if request.param == "sqlite":
+        return request.getfixturevalue("sqlite_database")
+    return request.getfixturevalue("cluster").new_database()
+
+
+@pytest.fixture
+def lab(database_url):
+    """The services, on each kind of database."""
+    with Lab(database_url) as opened:
+        yield opened
+
+
+@pytest.fixture
+def quick_lab(sqlite_database):
+    """For tests in which the kind of database plays no part."""
+    with Lab(sqlite_database) as opened:
+        yield opened
+
+
+@pytest.fixture
+def receiver():
+    with Receiver() as running:
+        yield running
+
+
+@pytest.fixture
+def inbox():
+    with Inbox() as running:
+        yield running
+
+
+@pytest.fixture
+def processes(tmp_path):
+    with Processes(tmp_path) as group:
+        yield group
+
+
+@pytest.fixture(scope="session")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    path = needs(
+        "Chromium", shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    )
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=quiet)

@@ -1,0 +1,94 @@
+"""One experiment, driven through the services as the entrances drive them."""
+
+from sqlalchemy import text
+
+from monitor import scheduler
+from monitor.intake.uploads import Upload
+from monitor.services import audits, batches, experiments
+from monitor.services.access import Actor
+from monitor.services.context import Context
+from monitor.services.view import open_view
+from monitor.settings import Settings
+from tests.support import protocol
+
+OPERATOR = Actor("operator (test)", operator=True)
+
+
+def file(content, name="export.csv"):
+    return Upload(name, content if isinstance(content, bytes) else content.encode())
+
+
+class Lab:
+    def __init__(self, url, **settings):
+        self.url, self.name = url, "study"
+        self.context = Context.open(Settings(database_url=url, webhook_allow_hosts="127.0.0.1", **settings))
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.context.database.engine.dispose()
+
+    def configure(self, **settings):
+        self.context = Context(Settings(**dict(self.context.settings) | settings), self.context.database)
+
+    def do(self, service, *arguments, actor=OPERATOR, **options):
+        return service(self.context, actor, self.name, *arguments, **options)
+
+    def create(self, given=None, name="study"):
+        self.name = name
+        self.do(experiments.create, given or protocol())
+        return self
+
+    def send(self, data, **options):
+        """Rows, uploads, or the text of a file."""
+        data = file(data) if isinstance(data, str) else data
+        return self.do(batches.ingest, [data] if isinstance(data, Upload) else data, **options)
+
+    def work(self):
+        assert scheduler.run_once(self.context)
+
+    def view(self, actor=OPERATOR):
+        return open_view(self.context, actor, self.name)
+
+    def status(self):
+        self.work()
+        with self.view() as view:
+            return view.status()
+
+    def result(self):
+        return self.status()["hypotheses"][0]
+
+    def values(self):
+        with self.view() as view:
+            return {id_: observation.values for id_, observation in view.observations(limit=10_000)[0]}
+
+    def events(self, *kinds):
+        with self.view() as view:
+            return view.trail(kinds, limit=None)[::-1]
+
+    def verify(self, head=None):
+        return self.do(audits.verify, head)
+
+    def sql(self, statement, **values):
+        with self.context.database.writing() as connection:
+            result = connection.execute(text(statement), values)
+            return result.all() if result.returns_rows else result.rowcount
+
+    def drop_guards(self):
+        """As someone who holds the database can."""
+        if self.context.database.is_sqlite:
+            for (trigger,) in self.sql("SELECT name FROM sqlite_master WHERE type = 'trigger'"):
+                self.sql(f"DROP TRIGGER {trigger}")
+        else:
+            self.sql("DROP FUNCTION append_only CASCADE")
+
+    def tamper(self, statement):
+        with self.context.database.engine.connect() as connection:
+            sqlite = self.context.database.is_sqlite
+            connection.exec_driver_sql(
+                "PRAGMA foreign_keys = OFF" if sqlite else "SET session_replication_role = replica"
+            )
+            assert all(connection.exec_driver_sql(part).rowcount for part in statement.split(";"))
+            connection.commit()
+            connection.invalidate()

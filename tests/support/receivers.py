@@ -1,0 +1,93 @@
+"""A real HTTP server and a real SMTP server, on loopback, that keep what they are sent."""
+
+import email
+import email.policy
+import json
+import threading
+import time
+from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from aiosmtpd.controller import Controller
+
+from tests.support import free_port
+
+
+@dataclass
+class Call:
+    path: str
+    headers: dict
+    body: bytes
+    at: float
+
+    @property
+    def json(self):
+        return json.loads(self.body)
+
+
+class Receiver:
+    """`script` lists its next answers: a status, (status, headers), "hang" or "drip". After those it answers 204."""
+
+    def __init__(self, tls=None):
+        self.calls, self.script, self.closing = [], [], threading.Event()
+        outer = self
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_POST(self):
+                body = self.rfile.read(int(self.headers["Content-Length"]))
+                answer = outer.script.pop(0) if outer.script else 204
+                outer.calls.append(Call(self.path, dict(self.headers), body, time.monotonic()))
+                if answer == "hang":
+                    outer.closing.wait(60)
+                elif answer == "drip":
+                    self.drip()
+                else:
+                    status, headers = answer if isinstance(answer, tuple) else (answer, {})
+                    self.send_response(status)
+                    for header in headers.items():
+                        self.send_header(*header)
+                    self.end_headers()
+
+            def drip(self):
+                for byte in b"HTTP/1.1 200 OK\r\nX-Slow: " + b"x" * 300:
+                    if outer.closing.wait(0.3):
+                        return
+                    self.wfile.write(bytes([byte]))
+
+            def log_message(self, *_):
+                pass
+
+        self.server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self.server.handle_error = lambda *_: None
+        if tls:
+            self.server.socket = tls.wrap_socket(self.server.socket, server_side=True)
+        self.url = f"http{'s' * bool(tls)}://127.0.0.1:{self.server.server_port}/hook/s3cret-path"
+
+    def __enter__(self):
+        threading.Thread(target=self.server.serve_forever, args=[0.02], daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.closing.set()
+        self.server.shutdown()
+        self.server.server_close()
+
+
+class Inbox:
+    def __init__(self, host="127.0.0.1", **options):
+        self.messages, self.script = [], []
+        self.controller = Controller(self, hostname=host, port=free_port(), ready_timeout=30, **options)
+        self.settings = {"smtp_url": f"smtp://{host}:{self.controller.port}", "mail_from": "monitor@example.org"}
+
+    async def handle_DATA(self, server, session, envelope):
+        if self.script:
+            return self.script.pop(0)
+        self.messages.append(email.message_from_bytes(envelope.content, policy=email.policy.default))
+        return "250 OK"
+
+    def __enter__(self):
+        self.controller.start()
+        return self
+
+    def __exit__(self, *_):
+        self.controller.stop()

@@ -1,0 +1,120 @@
+"""Two blinded experiments with opposite results must look the same to the blind."""
+
+import re
+import shutil
+
+import pytest
+from click.testing import CliRunner
+
+from monitor import Refusal
+from monitor.cli import monitor
+from monitor.services import channels, experiments
+from monitor.settings import sqlite_url
+from tests.support import TWO_GROUPS, protocol, rows
+from tests.support.lab import Lab
+from tests.support.site import Site
+
+BLIND = protocol(None, {"min_n": 80}, {"blind": True}, **TWO_GROUPS, direction="greater")
+
+
+def scrubbed(text):
+    """Times, hashes and random secrets differ between any two runs."""
+    for pattern in (r"\d{4}-\d\d-\d\d[T ][\d:.+]+", r"[0-9a-f]{32,}", r'csrf_token" value="[^"]+'):
+        text = re.sub(pattern, "…", text)
+    return text
+
+
+def all_that_the_blind_can_obtain(lab, sign, role, receiver):
+    arms = ["drug", "placebo"][::sign]
+    data = [
+        row | {"arm": arms[i % 2], "x": row["x"] * (2 + sign) + 2 * (i % 2 == 0)} for i, row in enumerate(rows(0, 90))
+    ]
+    site = Site(lab.create(BLIND))
+    lab.do(channels.add, "webhook", receiver.url)
+    browser, program, seen = site.member(role), site.program(role), {}
+
+    def look_around(stage):
+        lab.work()
+        for rule in site.app.url_map.iter_rules():
+            if "GET" in rule.methods and rule.arguments <= {"name", "number"} and rule.endpoint != "pages.plotly":
+                for number in range(1, len(lab.events()) + 1) if "number" in rule.arguments else [0]:
+                    path = rule.build({"name": "study", "number": number}, append_unknown=False)[1]
+                    reply = (program if path.startswith("/api") else browser).get(path)
+                    seen[stage, path] = reply.status_code, reply.text
+        seen[stage, "combined"] = 0, browser.get("/combine?experiment=study&experiment=other").text
+        seen[stage, "verified"] = 0, program.open("POST", "/api/v1/experiments/study/verification", json={}).text
+        for words in (
+            "status study",
+            "status study --json",
+            "list",
+            "audit study",
+            "audit study --json",
+            "forecast study",
+            "verify",
+            "export study",
+            "combine study other",
+            "alert list study",
+        ):
+            done = CliRunner().invoke(monitor, words.split(), env={"MONITOR_DATABASE_URL": lab.url})
+            seen[stage, words] = done.exit_code, done.output
+
+    lab.send(data[:30])
+    look_around("running")
+    # The first guess is right in one experiment only. A dry run leaves no trace, so it must not say which.
+    guesses = [[data[0] | {"arm": "drug"}], [data[0] | {"x": 99}], [{"id": "new", "arm": "drgu", "x": 1}]]
+    for i, (guess, query) in enumerate(
+        [*((guess, "?dry_run=true") for guess in guesses), *((guess, "") for guess in guesses[1:])]
+    ):
+        seen["refusal", i] = 0, program.open("POST", f"/api/v1/experiments/study/batches{query}", json=guess).text
+    seen["refusal", "page"] = (
+        0,
+        browser.submit("/experiments/study/data", way="paste", pasted="id,x\np-0,99", step="confirm").text,
+    )
+    lab.send(data)
+    look_around("stopped")
+    seen["alert", 0] = 0, receiver.calls[-1].body.decode()
+    lab.do(experiments.unblind, "For the test")
+    return {key: (status, scrubbed(text)) for key, (status, text) in seen.items()}, lab.result()["verdict"]
+
+
+@pytest.mark.parametrize("role", ["collector", "analyst", "owner"])
+def test_opposite_results_look_the_same(role, tmp_path, migrated_file, receiver, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    found = []
+    for sign in (1, -1):
+        with Lab(sqlite_url(shutil.copy(migrated_file, tmp_path / f"{sign}.db"))) as lab:
+            found.append(all_that_the_blind_can_obtain(lab, sign, role, receiver))
+    (first, verdict), (second, opposite) = found
+    assert (verdict, opposite) == ("h1", "h0")
+    assert first.keys() == second.keys()
+    for key in first:
+        assert first[key] == second[key], key
+    assert "Stop collecting" in first["stopped", "/experiments/study"][1]
+    if role == "collector":
+        own = [
+            text for (stage, source), (_, text) in first.items() if stage == "refusal" or str(source).startswith("/")
+        ]
+        assert not any("placebo" in text for text in own)
+
+
+def test_an_independent_analyst_sees_until_and_after_the_owner_does(quick_lab):
+    site = Site(quick_lab.create(protocol(top={"blind": ["owner"]})))
+    quick_lab.send(rows(0, 25))
+    quick_lab.work()
+    programs = [site.program(role) for role in ("owner", "analyst", "collector")]
+
+    def who_sees():
+        return ["verdict" in program.get("/api/v1/experiments/study").json["hypotheses"][0] for program in programs]
+
+    assert who_sees() == [False, True, False]
+    for amended, words in (
+        (protocol(), "cannot lift blinding"),
+        (protocol(None, {"lower": False}, {"blind": ["owner"]}), "cannot be amended"),
+    ):
+        with pytest.raises(Refusal, match=words):
+            quick_lab.do(experiments.amend, amended, "To peek")
+    quick_lab.do(experiments.close, "Done")
+    quick_lab.work()
+    quick_lab.do(experiments.reopen, "Not done")
+    assert who_sees() == [True, True, False]
+    assert len(quick_lab.events("unblinding")) == 1
