@@ -1,1 +1,1 @@
-"""Timings beside a peer or a stated baseline. `python -m benchmarks` runs them; `docs/performance.md` has the figures."""
+"""Timings beside a peer or a stated baseline. `docs/performance.md` has the figures."""

@@ -163,6 +163,7 @@ def create_tables() -> None:
             ["experiment_id", "event"], ["event.experiment_id", "event.number"], name="fk_detail_experiment_id_event"
         ),
         sa.PrimaryKeyConstraint("experiment_id", "event", "part", name="pk_detail"),
+        sqlite_with_rowid=False,
     )
     op.create_table(
         "outbox",

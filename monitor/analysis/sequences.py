@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from operator import itemgetter
 
 import numpy as np
 
 from monitor.analysis.designs.base import Entry
-from monitor.intake.observations import ANALYSED, AWAITING, Observer, Standing
+from monitor.intake.observations import ANALYSED, AWAITING, Standing, observer_of
 from monitor.intake.records import Record, Revision
 from monitor.progress import tracked
 from monitor.protocol import Protocol
@@ -38,12 +39,13 @@ class Arrivals:
     flow: Counter[tuple[str, int | None]] = field(default_factory=Counter)
     """Observations gained or lost, by status and group."""
 
-    def add(self, place: int, standing: Standing) -> None:
-        self.flow[standing[:2]] += 1
-        if standing.entry is not None:
-            self.places.append(place)
-            self.groups.append(standing.group or 0)
-            self.entries.append(standing.entry)
+    def add(self, found: list[tuple[int, Standing]]) -> None:
+        self.flow.update([standing[:2] for _, standing in found])
+        if analysed := [(place, group, entry) for place, (_, group, entry) in found if entry is not None]:
+            places, groups, entries = zip(*analysed, strict=True)
+            self.places += places
+            self.groups += groups
+            self.entries += entries
 
     def count_by(self, places: Ints | Sequence[int]) -> Ints:
         """How many have arrived by each place, which is also the point of their trace there."""
@@ -52,48 +54,49 @@ class Arrivals:
 
 def appended(protocol: Protocol, event: int, revisions: Sequence[Revision]) -> list[Arrivals] | None:
     """What the revisions add at the end; None if they change the past, which must then be redrawn."""
-    observer, arrivals = Observer(protocol), [Arrivals() for _ in protocol.hypotheses]
-    for place, (_, record, previous) in enumerate(tracked(revisions, "Analysing", len(revisions)), place_of(event, 0)):
-        if "corrected" in record:
-            return None
-        standings = observer.observe(record).standings
-        if previous is None:
-            for arrived, standing in zip(arrivals, standings, strict=True):
-                arrived.add(place, standing)
-            continue
-        for arrived, now, before in zip(arrivals, standings, observer.observe(previous).standings, strict=True):
-            if now == before:
-                continue
-            if before.status != AWAITING and (now.status == AWAITING or ANALYSED in (now.status, before.status)):
-                return None
-            arrived.flow[before[:2]] -= 1
-            arrived.add(place, now)
+    observer, arrivals = observer_of(protocol), [Arrivals() for _ in protocol.hypotheses]
+    if any("corrected" in revision.record for revision in revisions):
+        return None
+    earlier = observer.each(revision.previous for revision in revisions if revision.previous is not None)
+    place = place_of(event, 0)
+    for part, observed in observer.in_parts(tracked(revisions, "Analysing", len(revisions)), itemgetter(1)):
+        revised = {i: next(earlier).standings for i, revision in enumerate(part) if revision.previous is not None}
+        for h, (arrived, standings) in enumerate(zip(arrivals, zip(*observed.standings, strict=True), strict=True)):
+            found = dict(enumerate(standings, place))
+            for i, was in revised.items():
+                now, before = standings[i], was[h]
+                if now == before:
+                    del found[place + i]
+                elif before.status != AWAITING and (now.status == AWAITING or ANALYSED in (now.status, before.status)):
+                    return None
+                else:
+                    arrived.flow[before[:2]] -= 1
+            arrived.add(list(found.items()))
+        place += len(part)
     return arrivals
 
 
 def redrawn(protocol: Protocol, history: History, *, without_corrections: bool = False) -> list[Arrivals]:
     """An observation has its newest values, at the place where it was first counted or left out."""
-    observer = Observer(protocol)
+    observer = observer_of(protocol)
     places: list[dict[str, int]] = [{} for _ in protocol.hypotheses]
     standings: list[dict[str, Standing]] = [{} for _ in protocol.hypotheses]
-    for at, id_, record in tracked(history, "Redrawing"):
-        found = observer.observe(record).standings if "cells" in record else None
-        for i, (place, standing) in enumerate(zip(places, standings, strict=True)):
-            if without_corrections and "corrected" in record and id_ in place:
-                continue
-            if found is None:
-                place.pop(id_, None)
-                standing.pop(id_, None)
-                continue
-            standing[id_] = found[i]
-            if found[i].status != AWAITING:
-                place.setdefault(id_, at)
-            elif "corrected" not in record:
-                place.pop(id_, None)
+    for part, observed in observer.in_parts(tracked(history, "Redrawing"), itemgetter(2)):
+        for place, standing, found in zip(places, standings, zip(*observed.standings, strict=True), strict=True):
+            for (at, id_, record), now in zip(part, found, strict=True):
+                if without_corrections and "corrected" in record and id_ in place:
+                    continue
+                standing[id_] = now
+                if "cells" not in record:
+                    place.pop(id_, None)
+                    del standing[id_]
+                elif now.status != AWAITING:
+                    place.setdefault(id_, at)
+                elif "corrected" not in record:
+                    place.pop(id_, None)
 
     arrivals = [Arrivals() for _ in protocol.hypotheses]
     for arrived, place, standing in zip(arrivals, places, standings, strict=True):
-        for id_, at in place.items():
-            arrived.add(at, standing.pop(id_))
+        arrived.add([(at, standing.pop(id_)) for id_, at in place.items()])
         arrived.flow.update(waiting[:2] for waiting in standing.values())
     return arrivals

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from monitor.intake import ordering, trials
-from monitor.intake.observations import ANALYSED, AWAITING, Observation, Observer
+from monitor.intake.observations import ANALYSED, AWAITING, Standing, observer_of
 from monitor.intake.problems import BatchRefused, Problem, Problems
 from monitor.intake.receipt import Receipt
 from monitor.intake.records import Overwrite, Record, Revision, merge
@@ -59,6 +59,7 @@ def receive(
             receiver.take(table, number)
         except BatchRefused as refusal:
             sources.problems.add(refusal.problems[0])
+        table.columns = {name: [] for name in table.columns}  # a million rows' cells are worth letting go of
     sources.problems.refuse_if_any()
     receipt = receiver.receipt
     receipt.ignored_columns, receipt.notes = sources.ignored_columns, sources.notes + receipt.notes
@@ -69,7 +70,7 @@ class _Receiver:
     def __init__(
         self, protocol: Protocol, stored: Stored, problems: Problems, event: int, reasoned: bool, compare: bool
     ) -> None:
-        self.columns, self.observer = protocol.columns, Observer(protocol)
+        self.columns, self.observer = protocol.columns, observer_of(protocol)
         self.stored, self.problems, self.reasoned, self.compare = stored, problems, reasoned, compare
         self.event, self.receipt = event, Receipt()
         self.before: dict[str, Record] = {}
@@ -98,12 +99,16 @@ class _Receiver:
         if rows.unjudged:
             self._mind_unjudged(rows)
 
-        for id_, indexes in tracked(rows.kept.items(), "Checking observations", len(rows.kept)):
+        changed = []
+        for id_, indexes in tracked(rows.kept.items(), "Comparing", len(rows.kept)):
             self.row_counts[id_] = self.row_counts.get(id_, 0) + len(indexes)
             if id_ in erased or self.outcomes.get(id_) == "erased":
                 self.outcomes[id_] = "erased"
-            elif (outcome := self._take_id(rows, id_, indexes)) != "known" or id_ not in self.outcomes:
-                self.outcomes[id_] = "corrected" if self.outcomes.get(id_) == "corrected" else outcome
+            elif unchanged := self._take_id(rows, id_, indexes):
+                self.outcomes.setdefault(id_, unchanged)
+            else:
+                changed.append(id_)
+        self._observe(rows, changed)
         for id_ in rows.dropped if self.compare else ():
             self._mind_dropped(rows, id_)
         if FILE in self.columns.id:
@@ -132,35 +137,40 @@ class _Receiver:
         record = self.after.get(id_) or self.before.get(id_)
         return record if record and "cells" in record else None
 
-    def _take_id(self, rows: Rows, id_: str, indexes: list[int]) -> str:
-        old, new = self._current(id_), rows.record(id_, indexes)
-        corrected = False
-        if old is None:
+    def _take_id(self, rows: Rows, id_: str, indexes: list[int]) -> str | None:
+        """Lay the id's rows over its record. If that changes nothing, returns why."""
+        new = rows.record(id_, indexes)
+        if (old := self._current(id_)) is None:
             if rows.unjudged:
                 return "filtered_out"
-            if id_ in self.before:  # it comes back after a withdrawal, under any changes made by hand
-                new = self.before[id_] | new
-        elif not self.compare:
+            # After a withdrawal it comes back under any changes that were made by hand.
+            self.after[id_] = self.before[id_] | new if id_ in self.before else new
+            return None
+        if not self.compare or new == old:
             return "known"
-        else:
-            new, overwrites = merge(old, new, self.observer.readers)
-            if new | {"unfinished": ""} == old | {"unfinished": ""}:
-                self.after |= {id_: new} if new != old else {}
-                return "known"
-            if corrected := bool(overwrites) and self._judge(rows, id_, indexes, old, overwrites):
-                new["corrected"] = self.event
+        new, overwrites = merge(old, new, self.observer.readers)
+        if new | {"unfinished": ""} == old | {"unfinished": ""}:
+            self.after |= {id_: new} if new != old else {}
+            return "known"
+        if overwrites and self._judge(rows, id_, indexes, old, overwrites):
+            new["corrected"] = self.event
         self.after[id_] = new
-        observation = self.observer.observe(new)
-        for fault in dict.fromkeys(observation.faults):
-            rows.report_fault(fault, indexes)
-        return "corrected" if corrected else self._outcome(observation, self.before.get(id_))
+        return None
 
-    def _outcome(self, observation: Observation, before: Record | None) -> str:
-        statuses = [standing.status for standing in observation.standings]
-        if ANALYSED not in statuses:
-            return "incomplete" if AWAITING in statuses else "excluded"
-        earlier = self.observer.observe(before).standings if before and "cells" in before else ()
-        return "updated" if earlier and any(standing.status == ANALYSED for standing in earlier) else "new"
+    def _observe(self, rows: Rows, changed: list[str]) -> None:
+        known = (id_ for id_ in changed if "cells" in self.before.get(id_, ()))
+        counted = set()
+        for ids, observed in self.observer.in_parts(known if self.before else (), self.before.__getitem__):
+            counted |= {id_ for id_, own in zip(ids, observed.standings, strict=True) if _outcome(own) == "new"}
+        for ids, observed in self.observer.in_parts(tracked(changed, "Checking", len(changed)), self.after.__getitem__):
+            for i, faults in sorted(observed.faults.items()):
+                for fault in dict.fromkeys(faults):
+                    rows.report_fault(fault, rows.kept[ids[i]])
+            for id_, outcome in zip(ids, map(_outcome, observed.standings), strict=True):
+                corrected = self.after[id_].get("corrected") == self.event
+                self.outcomes[id_] = (
+                    "corrected" if corrected else "updated" if outcome == "new" and id_ in counted else outcome
+                )
 
     def _judge(self, rows: Rows, id_: str, indexes: list[int], old: Record, overwrites: list[Overwrite]) -> bool:
         """Whether the overwrites amount to a correction; reports them if they cannot be accepted."""
@@ -233,6 +243,15 @@ class _Receiver:
         if (absent := self.stored.count() - present) > 0:
             complaint = f'with id = "@row" a file must begin with all the stored rows, and {absent:,} are not there.'
             self.problems.add(Problem(complaint, "Send the whole file, in its first order.", rows.table.file))
+
+
+def _outcome(standings: tuple[Standing, ...]) -> str:
+    outcome = "excluded"
+    for status, _, _ in standings:
+        if status == ANALYSED:
+            return "new"
+        outcome = "incomplete" if status == AWAITING else outcome
+    return outcome
 
 
 def _without_failing(old: Record, rows: Rows, id_: str, failing: list[int]) -> Record | None:

@@ -2,9 +2,12 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
 
 from monitor.protocol.columns import Columns
 from monitor.protocol.values import Value, id_value_of, value_of
+from monitor.stats.arrays import LARGEST
 
 BLANKS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "#null!", "none", "undefined", ".", "[]"})
 
@@ -23,6 +26,15 @@ class Reader(dict[str, Value | None]):
         if type(value) is not float and len(self) < 10_000:
             self[text] = result
         return result
+
+    def all(self, texts: list[str]) -> list[Value | None]:
+        """A column of plain numbers, with no code among them, needs no look at each cell."""
+        with suppress(ValueError):
+            numbers: list[Any] = list(map(float, texts))
+            plain = self.read is value_of and "_" not in "".join(texts) and sum(map(abs, numbers)) <= LARGEST
+            if plain and self.special.keys().isdisjoint(numbers):
+                return numbers
+        return list(map(self.__getitem__, texts))
 
     def same(self, first: str, second: str) -> bool:
         if first == second or (a := self[first]) == (b := self[second]):

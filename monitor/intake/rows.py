@@ -103,8 +103,11 @@ class Rows:
                 raise Unreadable(self.table.file, complaint, "Remove it.", self.table.rows[row])
 
     def _without_blanks(self, name: str) -> list[str]:
-        reader = self.readers[name]
-        return ["" if reader[cell] is None else cell.strip() for cell in self.table.columns[name]]
+        cells = self.table.columns[name]
+        return [
+            "" if value is None else cell.strip()
+            for cell, value in zip(cells, self.readers[name].all(cells), strict=True)
+        ]
 
     def _ids(self, prefix: str) -> list[str]:
         if not self.columns.id:

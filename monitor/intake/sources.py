@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 from monitor.errors import suggest
@@ -20,6 +21,8 @@ from monitor.protocol.values import fold, value_of
 @dataclass
 class Sources:
     columns: Columns
+    fingerprint: str
+    """Of the protocol under which they were read."""
     tables: list[Table] = field(default_factory=list)
     problems: Problems = field(default_factory=Problems)
     notes: list[str] = field(default_factory=list)
@@ -62,12 +65,8 @@ class Sources:
 
 def read_sources(protocol: Protocol, data: Any, constants: Mapping[str, str] | None = None) -> Sources:
     """`data` is uploads, paths, or what `frames` takes. `constants` adds a column to every row."""
-    columns, readers = protocol.columns, Readers(protocol.columns)
-    missing = {value_of(code) for code in protocol.data.missing}
-    wanted = Wanted(
-        protocol.data, frozenset(columns.read), {name: readers.named(name) | missing for name in columns.read}
-    )
-    sources = Sources(columns)
+    columns, wanted = protocol.columns, _wanted(protocol)
+    sources = Sources(columns, protocol.fingerprint)
     data = [data] if isinstance(data, str | os.PathLike) else data
     listed = isinstance(data, Sequence) and len(data) > 0
     if listed and all(isinstance(item, str | os.PathLike) for item in data):
@@ -81,8 +80,17 @@ def read_sources(protocol: Protocol, data: Any, constants: Mapping[str, str] | N
     return sources
 
 
+@lru_cache(maxsize=64)
+def _wanted(protocol: Protocol) -> Wanted:
+    names, readers = protocol.columns.read, Readers(protocol.columns)
+    missing = {value_of(code) for code in protocol.data.missing}
+    return Wanted(protocol.data, frozenset(names), {name: readers.named(name) | missing for name in names})
+
+
 def printable(text: str) -> str:
     """Names of files and columns are stored and shown, so they must be short and free of control codes."""
+    if len(text) <= 250 and text.isprintable():
+        return text
     return "".join(c if c.isprintable() else " " for c in text[:250])
 
 

@@ -30,6 +30,9 @@ class Protocol(Section):
     stopping: Stopping = Field(default_factory=Stopping)
     planning: Planning = Field(default_factory=Planning)
 
+    def __hash__(self) -> int:
+        return hash(self.fingerprint)
+
     @cached_property
     def columns(self) -> Columns:
         return Columns(self.data, self.hypotheses)

@@ -35,7 +35,7 @@ def all_names(context: Context, actor: Actor) -> list[str]:
 
 
 def trail_of(ledger: Ledger) -> Trail:
-    return Trail(ledger.experiment.name, ledger.entries(after=-(2**31)), ledger.stored_revisions)
+    return Trail(ledger.experiment.name, ledger.entries(), ledger.stored_revisions)
 
 
 def _check_tables(ledger: Ledger, trail: Trail, replay: Replay) -> None:

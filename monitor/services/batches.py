@@ -1,7 +1,6 @@
 """Taking in a batch."""
 
 from collections.abc import Mapping
-from dataclasses import asdict
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -11,6 +10,7 @@ from monitor.intake.batch import Batch, receive
 from monitor.intake.problems import BatchRefused
 from monitor.intake.receipt import Receipt
 from monitor.intake.sources import Sources, read_sources
+from monitor.intake.uploads import Upload
 from monitor.resources import bulk_work
 from monitor.services import outbox
 from monitor.services.access import Access, Actor, Right, changing, read_reason, reading
@@ -36,15 +36,18 @@ def ingest(
 ) -> Receipt:
     """Store the batch whole, or not at all. `unattended` means that no person will read a refusal."""
     reason = read_reason(reason) if reason is not None else None
-    with reading(context, actor, name, Right.SEND, snapshot=False) as first:
-        first.require_open()
+    blind, early = True, None
     try:
         with bulk_work():
-            # Files are read before the lock is taken, so that a large one holds no one else up.
-            sources = read_sources(first.protocol, data, constants)
+            if not _is_small(data):  # read before the lock is taken, so that no one else is held up
+                with reading(context, actor, name, Right.SEND, snapshot=False) as access:
+                    access.require_open()
+                blind, early = access.blind, read_sources(access.protocol, data, constants)
             with (reading if dry_run else changing)(context, actor, name, Right.SEND) as access:
                 access.require_open()
-                if access.protocol.fingerprint != first.protocol.fingerprint:
+                blind = access.blind
+                sources = early or read_sources(access.protocol, data, constants)
+                if sources.fingerprint != access.protocol.fingerprint:
                     raise Conflict("The protocol changed while the batch was being read. Send it again.")
                 batch = _receive(access, sources, reasoned=reason is not None, dry_run=dry_run)
                 if not dry_run:
@@ -53,9 +56,15 @@ def ingest(
     except (BatchRefused, TooLarge) as refusal:
         if not dry_run:
             _record_refusal(context, actor, name, getattr(refusal, "count", 1), unattended=unattended)
-        if first.blind and isinstance(refusal, BatchRefused):
+        if blind and isinstance(refusal, BatchRefused):
             raise refusal.blinded() from None
         raise
+
+
+def _is_small(data: Any) -> bool:
+    """One short piece of JSON or CSV, such as an experiment's script sends after each participant."""
+    one = data[0] if isinstance(data, list) and len(data) == 1 else None
+    return isinstance(one, Upload) and len(one.data) < 2000 and one.data[:2] != b"PK"
 
 
 def _receive(access: Access, sources: Sources, *, reasoned: bool, dry_run: bool) -> Batch:
@@ -76,7 +85,7 @@ def _receive(access: Access, sources: Sources, *, reasoned: bool, dry_run: bool)
 
 
 def _store(access: Access, sources: Sources, batch: Batch, reason: str | None) -> int:
-    ledger, receipt = access.ledger, asdict(batch.receipt)
+    ledger, receipt = access.ledger, vars(batch.receipt)
     facts = {key: receipt[key] for key in ("rows_read", "rows", "observations")}
     facts["revised"] = sum(revision.previous is not None for revision in batch.revisions)
     files = {

@@ -5,7 +5,7 @@ from typing import Any
 
 from monitor.errors import BadArgument, Conflict, NotFound, Refusal, suggest
 from monitor.intake import limits
-from monitor.intake.observations import Observer
+from monitor.intake.observations import observer_of
 from monitor.intake.problems import Problem
 from monitor.intake.records import Record, Revision, rebuilt
 from monitor.intake.rows import range_fault
@@ -83,14 +83,15 @@ def stored_record(access: Access, id_: str) -> Record:
 
 
 def _revise(access: Access, kind: Kind, facts: dict[str, Any], revisions: list[Revision], reason: str | None) -> None:
-    observer, ledger = Observer(access.protocol), access.ledger
-    for id_, record, _ in revisions:
+    observer, ledger = observer_of(access.protocol), access.ledger
+    observations = observer.each(revision.record for revision in revisions)
+    for (id_, record, _), observation in zip(revisions, observations, strict=True):
         record["corrected"] = ledger.head_number + 1
         if "cells" not in record:
             continue
         by_hand, ranges = record.get("by_hand", {}), observer.columns.ranges
         out_of_range = (range_fault(c, observer.readers[c][by_hand[c]], ranges[c]) for c in by_hand if c in ranges)
-        for column, value, complaint, mend, expected in [*observer.observe(record).faults, *filter(None, out_of_range)]:
+        for column, value, complaint, mend, expected in [*observation.faults, *filter(None, out_of_range)]:
             problem = Problem(
                 complaint, mend, None, None, id_, observer.columns.spelling[column], spelt(value), expected=expected
             )

@@ -7,7 +7,7 @@ from sqlalchemy.exc import IntegrityError
 
 from monitor.analysis import advice
 from monitor.errors import BadArgument, Conflict
-from monitor.intake.observations import Observer
+from monitor.intake.observations import observer_of
 from monitor.intake.problems import Problem, Problems
 from monitor.protocol import Protocol, ProtocolRefused, read_protocol
 from monitor.protocol.values import spelt
@@ -140,9 +140,10 @@ def _check_amendment(access: Access, protocol: Protocol) -> None:
     if access.blind and checkpoints.load(access.ledger).decision:
         # Whether the decision still held under other thresholds would give its verdict away.
         raise Conflict("A blind experiment that has stopped cannot be amended. Reopen it or unblind it first.")
-    observer, problems = Observer(protocol), Problems()
-    for id_, record in access.ledger.current().items():
-        for column, value, complaint, mend, expected in observer.observe(record).faults:
+    observer, problems = observer_of(protocol), Problems()
+    records = access.ledger.current()
+    for id_, observation in zip(records, observer.each(records.values()), strict=True):
+        for column, value, complaint, mend, expected in observation.faults:
             problems.add(Problem(complaint, mend, "stored data", None, id_, column, spelt(value), expected=expected))
     if problems.listed:
         # To the blind, even which ids clash would be a way to probe the stored values.

@@ -3,7 +3,7 @@
 import csv
 import io
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from monitor.analysis import thinning
@@ -11,30 +11,30 @@ from monitor.analysis.designs.base import Gap
 from monitor.analysis.sequences import History, redrawn
 from monitor.analysis.state import State, Totals, Track
 from monitor.analysis.trace import follow
-from monitor.intake.observations import Observer
+from monitor.intake.observations import observer_of
 from monitor.intake.records import Record
 from monitor.protocol import Protocol
 
-Rows = Iterator[list[Any]]
+Rows = Iterator[Sequence[Any]]
 
 
-def as_csv(rows: Iterable[list[Any]]) -> bytes:
+def as_csv(rows: Iterable[Sequence[Any]]) -> bytes:
     text = io.StringIO()
     csv.writer(text).writerows([_inert(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
     return text.getvalue().encode("utf-8-sig")  # the mark makes Excel read it as UTF-8
 
 
 def observations(protocol: Protocol, records: dict[str, Record]) -> Rows:
-    observer, columns = Observer(protocol), protocol.columns
+    observer, columns = observer_of(protocol), protocol.columns
     names = columns.shown
     yield ["id", *(columns.spelling[name] for name in names), *(f"status: {h.name}" for h in protocol.hypotheses)]
-    for id_, record in records.items():
-        values, standings, _ = observer.observe(record)
-        yield [id_, *(values.get(name) for name in names), *(standing.status for standing in standings)]
+    for ids, (values, standings, _) in observer.in_parts(records, records.__getitem__):
+        statuses = ([standing.status for standing in own] for own in zip(*standings, strict=True))
+        yield from zip(ids, *(values[name] for name in names), *statuses, strict=True)
 
 
 def trials(protocol: Protocol, records: dict[str, Record]) -> Rows:
-    readers, names = Observer(protocol).readers, protocol.columns.trial
+    readers, names = observer_of(protocol).readers, protocol.columns.trial
     yield ["id", "session", *(protocol.columns.spelling[name] for name in names)]
     for id_, record in records.items():
         for number, session in enumerate(record.get("trials", []), 1):

@@ -14,7 +14,7 @@ from monitor.alerts import TRANSPORTS
 from monitor.analysis.results import Json, describe
 from monitor.analysis.state import State
 from monitor.errors import Forbidden, NotFound
-from monitor.intake.observations import ANALYSED, AWAITING, Observation, Observer
+from monitor.intake.observations import ANALYSED, AWAITING, Observation, observer_of
 from monitor.intake.records import Revision
 from monitor.protocol import Protocol
 from monitor.services.access import Access, Actor, Right, Role, is_blind, reading, stored_protocol
@@ -124,7 +124,7 @@ class View:
         self, kinds: Collection[str] = (), *, before: int | None = None, limit: int | None = 100
     ) -> list[ShownEvent]:
         """Newest first."""
-        before = min(before or self.head_number + 1, self.head_number + 1)
+        before = before if before and before <= self.head_number else None
         return [
             self._shown(entry) for entry in self._ledger.entries(kinds, before=before, limit=limit, newest_first=True)
         ]
@@ -142,10 +142,11 @@ class View:
         self, after: Place = (0, 0), limit: int = 50, id_: str | None = None
     ) -> tuple[list[tuple[str, Observation]], Place | None]:
         """A page in order of first arrival, and where the next one starts."""
-        ledger, observer = self.unblinded_ledger(), Observer(self.protocol)
+        ledger, observer = self.unblinded_ledger(), observer_of(self.protocol)
         ids, following = ([id_] * id_.isprintable(), None) if id_ else ledger.first_arrivals(after, limit)
         records = ledger.records(ids)
-        return [(i, observer.observe(records[i])) for i in ids if "cells" in records.get(i, ())], following
+        present = [i for i in ids if "cells" in records.get(i, ())]
+        return list(zip(present, observer.each(map(records.__getitem__, present)), strict=True)), following
 
     def excluded_observations(self, after: Place = (0, 0)) -> tuple[list[tuple[str, Observation]], Place | None]:
         """Those among the next 2,000 observations."""

@@ -130,5 +130,4 @@ def tombstone(key: str, subject: str) -> str:
     return hmac.digest(key.encode(), subject.encode(), "sha256").hex()
 
 
-def to_text(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+to_text = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode

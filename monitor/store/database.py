@@ -113,7 +113,7 @@ def _engine(text_url: str) -> Engine:
         url = make_url(text_url.replace("postgres://", "postgresql://", 1))
     except (ArgumentError, ValueError):
         url = make_url("unknown://")
-    options: dict[str, Any] = {"hide_parameters": True, "pool_size": 8, "max_overflow": 48}
+    options: dict[str, Any] = {"hide_parameters": True, "pool_size": 8, "max_overflow": 48, "pool_use_lifo": True}
     if url.get_backend_name() == "postgresql":
         try:
             return create_engine(

@@ -3,7 +3,8 @@
 import json
 import secrets
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 from pydantic_core import from_json, to_json
@@ -28,7 +29,8 @@ _experiment, _event, _detail, _revision = (
 _BY_NAME = select(_experiment).where(_experiment.c.name == bindparam("name"))
 _BY_NAME_LOCKED = _BY_NAME.with_for_update(key_share=True)
 _UPDATE = update(_experiment).where(_experiment.c.id == bindparam("this"))
-_ADD_EVENT, _ADD_DETAIL, _ADD_REVISION = insert(_event), insert(_detail), insert(_revision)
+_ADD_EVENT, _ADD_DETAIL = insert(_event), insert(_detail)
+_REVISION_COLUMNS = "experiment_id, event, position, salt, subject, record, origin"  # the last four are sealed
 _RECORDS = select(_revision.c.event, _revision.c.subject, _revision.c.record).where(
     _revision.c.experiment_id == bindparam("this"), _revision.c.subject.in_(bindparam("ids", expanding=True))
 )
@@ -72,17 +74,9 @@ class Ledger(Stored):
             part: (secrets.token_hex(16), chain.to_text(v)) for part, v in (details or {}).items() if v is not None
         }
         digests = {part: chain.digest(*sealed) for part, sealed in parts.items()}
-        salts = secrets.token_hex(16 * len(revisions))
-
-        def rows(start: int, end: int) -> Iterator[StoredRevision]:
-            for i, (id_, record, _) in enumerate(revisions[start:end], start):
-                origin = origins.get(id_) if origins else None
-                yield StoredRevision(
-                    number, i, id_, to_json(record).decode(), origin, salts[32 * i : 32 * i + 32], None
-                )
-
+        rows = self._sealed(number, revisions, origins or {})
         if revisions:
-            digests[chain.REVISIONS] = chain.digest_of_seals(map(chain.seal_of, rows(0, len(revisions))))
+            digests[chain.REVISIONS] = chain.digest_of_seals(chain.digest(*row[3:]) for row in rows())
         entry = Entry(
             number, kind, actor, now().isoformat(timespec="milliseconds"), chain.to_text(facts), chain.to_text(digests)
         )
@@ -97,11 +91,11 @@ class Ledger(Stored):
                 _ADD_DETAIL,
                 [this | {"event": number, "part": p, "salt": s, "content": c} for p, (s, c) in parts.items()],
             )
-        for start in tracked(range(0, len(revisions), _AT_ONCE), "Storing", len(revisions) // _AT_ONCE + 1, 1):
-            execute(
-                _ADD_REVISION,
-                [dict(zip(row._fields, row, strict=True), **this) for row in rows(start, start + _AT_ONCE)],
-            )
+        # Straight to the driver: SQLAlchemy's handling of each row's parameters costs more than storing the row.
+        marks = ", ".join(["?" if self.connection.dialect.paramstyle == "qmark" else "%s"] * 7)
+        waiting = iter(tracked(rows(), "Storing", len(revisions)))
+        while part := list(islice(waiting, _AT_ONCE)):
+            self.connection.exec_driver_sql(f"INSERT INTO revision ({_REVISION_COLUMNS}) VALUES ({marks})", part)
         self.head_number, self._head_hash = number, entry.hash
         self.update(
             head_number=number,
@@ -111,6 +105,19 @@ class Ledger(Stored):
         )
         return entry
 
+    def _sealed(
+        self, event: int, revisions: Sequence[records.Revision], origins: Mapping[str, str]
+    ) -> Callable[[], Iterator[tuple[Any, ...]]]:
+        """The rows to store, as often as they are needed, without holding them all."""
+        texts, salts = (
+            [to_json(revision.record).decode() for revision in revisions],
+            secrets.token_hex(16 * len(revisions)),
+        )
+        return lambda: (
+            (self.id, event, i, salts[32 * i : 32 * i + 32], id_, text, origins.get(id_, ""))
+            for i, ((id_, _, _), text) in enumerate(zip(revisions, texts, strict=True))
+        )
+
     def update(self, **changes: Any) -> None:
         self.connection.execute(_UPDATE, {"this": self.id, **changes})
 
@@ -118,17 +125,25 @@ class Ledger(Stored):
         self,
         kinds: Collection[str] = (),
         *,
-        after: int = 0,
-        before: int = _END,
+        after: int | None = None,
+        before: int | None = None,
         limit: int | None = None,
         newest_first: bool = False,
     ) -> list[Entry]:
-        query = select(_event).where(Event.experiment_id == self.id, Event.number > after, Event.number < before)
+        query = select(_event).where(Event.experiment_id == self.id)
         query = query.where(Event.kind.in_(sorted(map(str, kinds)))) if kinds else query
-        query = query.order_by(Event.number.desc() if newest_first else Event.number).limit(limit)
+        query = query if after is None else query.where(Event.number > after)
+        query = query if before is None else query.where(Event.number < before)
+        if limit is None:  # with no range and no ORDER BY, SQLite goes straight to the few events of these kinds
+            rows = sorted(self.connection.execute(query), key=lambda row: row.number, reverse=newest_first)
+        else:
+            rows = list(
+                self.connection.execute(
+                    query.order_by(Event.number.desc() if newest_first else Event.number).limit(limit)
+                )
+            )
         found = {
-            row.number: Entry(row.number, row.kind, row.actor, row.at, row.facts, row.digests, row.hash)
-            for row in self.connection.execute(query)
+            row.number: Entry(row.number, row.kind, row.actor, row.at, row.facts, row.digests, row.hash) for row in rows
         }
         numbers = list(found)
         for start in range(0, len(numbers), _AT_ONCE):

@@ -94,7 +94,7 @@ class Detail(Base):
     salt: Mapped[str | None]
     content: Mapped[str | None]
 
-    __table_args__ = (_of_an_event(),)
+    __table_args__ = (_of_an_event(), {"sqlite_with_rowid": False})
 
 
 class Revision(Base):

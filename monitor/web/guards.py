@@ -4,10 +4,12 @@ import ipaddress
 import socket
 from collections.abc import Callable
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
-from flask import Flask, Response, current_app, g, redirect, request, session, url_for
+from flask import Flask, Request, Response, current_app, g, redirect, request, session, url_for
+from flask.sessions import SecureCookieSession, SecureCookieSessionInterface
 from flask_wtf.csrf import CSRFProtect
 from werkzeug.exceptions import BadRequest, Unauthorized
 
@@ -55,7 +57,13 @@ def is_api() -> bool:
     return request.path.startswith("/api/") or request.path in ("/healthz", "/readyz")
 
 
+class _PagesOnly(SecureCookieSessionInterface):
+    def open_session(self, app: Flask, request: Request) -> SecureCookieSession | None:
+        return None if request.path.startswith("/api/") else super().open_session(app, request)
+
+
 def install(app: Flask) -> None:
+    app.session_interface = _PagesOnly()
     _csrf.init_app(app)
     app.before_request(_admit)
     app.after_request(_harden)
@@ -63,7 +71,8 @@ def install(app: Flask) -> None:
 
 def _admit() -> Any:
     g.actor = None
-    if request.path not in ("/healthz", "/readyz") and not _is_our_host(request.host):
+    ours = _is_our_host(request.host, current_app.config["LISTENING_ON"], context().settings.base_url)
+    if not ours and request.path not in ("/healthz", "/readyz"):
         raise BadRequest("This server does not go by that name. The operator can set MONITOR_BASE_URL.")
     if request.endpoint in (None, "static"):
         return None
@@ -91,17 +100,13 @@ def _admit() -> Any:
     return None
 
 
-def _is_our_host(host: str) -> bool:
+@lru_cache(maxsize=64)
+def _is_our_host(host: str, listening_on: str, base_url: str | None) -> bool:
     """Against DNS rebinding, which needs a name: a bare address is always safe."""
     name = urlsplit(f"//{host}").hostname or ""
     with suppress(ValueError):
         return bool(ipaddress.ip_address(name))
-    ours = (
-        "localhost",
-        current_app.config["LISTENING_ON"],
-        urlsplit(context().settings.base_url or "").hostname,
-        socket.gethostname().lower(),
-    )
+    ours = "localhost", listening_on, urlsplit(base_url or "").hostname, socket.gethostname().lower()
     return bool(name) and name in ours
 
 

@@ -100,7 +100,8 @@ def test_the_flow_of_participants_by_rule_and_group():
         **TWO_GROUPS,
         where={"arm": {"not": "pilot"}},
     )
-    content = "id,arm,x,acc,note,ip\n1,drug,1,.9,,a\n2,drug,2,.5,,a\n3,placebo,3,.9,bad,a\n4,placebo,4,,,a\n5,drug,,.9,,a\n6,pilot,6,.9,,a\n"
+    content = "id,arm,x,acc,note,ip\n1,drug,1,.9,,a\n2,drug,2,.5,,a\n3,placebo,3,.9,bad,a\n"
+    content += "4,placebo,4,,,a\n5,drug,,.9,,a\n6,pilot,6,.9,,a\n"
     found = analyze(given, [file(content)])
     flow = found.hypotheses[0].flow
     assert (flow.received, flow.excluded, flow.awaiting, flow.analysed) == (6, 3, 2, 1)

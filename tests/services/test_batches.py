@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sqlalchemy import event
 
 from monitor import Refusal, analyze
 from tests.support import TWO_GROUPS, near, protocol, rows
@@ -51,7 +52,7 @@ def test_re_exports_follow_ups_and_blanks(lab):
 def test_an_observation_joins_when_it_becomes_complete(quick_lab):
     quick_lab.create().send("id,x\na,\nb,1\nc,2\n")
     quick_lab.send("id,x\na,9\n")
-    in_order = analyze(protocol(), {"id": "b c a".split(), "x": [1, 2, 9]})
+    in_order = analyze(protocol(), {"id": list("bca"), "x": [1, 2, 9]})
     assert quick_lab.result()["trajectory"]["log_bf10"][1:] == near(in_order.hypotheses[0].trajectory.log_bf10[1:])
 
 
@@ -246,3 +247,28 @@ def test_batches_sent_at_once_each_count_once(lab):
         receipts = list(pool.map(lambda start: lab.send(rows(start, start + 10)), range(0, 90, 5)))
     assert sum(receipt.rows["new"] for receipt in receipts) == lab.result()["n"] == 95
     assert lab.verify().waiting == 0
+
+
+def test_a_small_batch_costs_the_database_the_same_however_much_is_stored(quick_lab):
+    steps = []
+    event.listen(
+        quick_lab.context.database.engine,
+        "checkout",
+        lambda raw, *_: raw.set_progress_handler(lambda: steps.append(1), 10),
+    )
+
+    def cost(start):
+        steps.clear()
+        quick_lab.send(rows(start, start + 3))
+        quick_lab.work()
+        return len(steps)
+
+    quick_lab.create(protocol(stopping={"upper": False})).send(rows(0, 30))
+    quick_lab.work()
+    early = cost(30)
+    quick_lab.send(rows(100, 3000))
+    for start in range(3000, 3300, 3):
+        quick_lab.send(rows(start, start + 3))
+    quick_lab.work()
+    cost(4000)  # this turn still passes over the hundred analyses of the last one
+    assert 0 < cost(5000) < 1.2 * early

@@ -4,8 +4,9 @@ import hashlib
 import io
 import re
 import zipfile
-import zlib
 from collections.abc import Iterator, Sequence
+
+from charset_normalizer import from_bytes
 
 from monitor.errors import Refusal
 from monitor.intake import limits
@@ -68,8 +69,6 @@ def unpack(uploads: Sequence[Upload]) -> Iterator[Upload]:
 
 
 def _read_text(file: str, data: bytes, wanted: Wanted) -> Table:
-    from charset_normalizer import from_bytes
-
     stated = wanted.settings.encoding
     try:
         if stated:
