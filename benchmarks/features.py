@@ -48,13 +48,11 @@ def ways_in(lab, processes, n):
 
         return work
 
-    def api(path, body=None, **options):
+    def api(path, body=None, raw=None):
         path = path if path.startswith("/") else f"/api/v1/experiments/study{path and '/'}{path}"
-        options |= {"headers": {"Authorization": f"Bearer {token}"}, "timeout": 300} | (
-            {} if body is None else {"json": body}
-        )
+        method, headers = "GET" if body is raw is None else "POST", {"Authorization": f"Bearer {token}"}
         return succeeding(
-            partial(urllib3.request, "GET" if body is None and "body" not in options else "POST", url + path, **options)
+            partial(urllib3.request, method, url + path, json=body, body=raw, headers=headers, timeout=300)
         )
 
     def page(path):
@@ -95,7 +93,7 @@ def ways_in(lab, processes, n):
         "Analyze": {"Python": partial(monitor.analyze, toml, data), "command": cli("analyze", toml, data)},
         "Send a known export again": {
             "command": cli("ingest", "study", data),
-            "HTTP": api("batches", body=data.read_bytes()),
+            "HTTP": api("batches", raw=data.read_bytes()),
         },
         "Status": {"command": cli("status", "study"), "HTTP": api(""), "page": page("")},
         "Forecast": {"command": cli("forecast", "study"), "HTTP": api("forecast"), "page": page("outlook")},

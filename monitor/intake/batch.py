@@ -62,7 +62,7 @@ def receive(
         table.columns = {name: [] for name in table.columns}  # a million rows' cells are worth letting go of
     sources.problems.refuse_if_any()
     receipt = receiver.receipt
-    receipt.ignored_columns, receipt.notes = sources.ignored_columns, sources.notes + receipt.notes
+    receipt.ignored_columns, receipt.notes = sources.ignored_columns, [*sources.notes, *receipt.notes]
     return Batch(receiver.revisions(), receipt, receiver.origins)
 
 
@@ -88,6 +88,7 @@ class _Receiver:
         unseen = [id_ for id_ in (*rows.kept, *rows.dropped) if id_ not in self.outcomes]
         self.before |= self.stored.records(unseen)
         erased = self.stored.erased(unseen)
+        self.receipt.notes += table.notes
         self.receipt.rows_read += len(table.rows)
         self.receipt.rows["filtered_out"] += rows.filtered_count
         self.receipt.rows["empty"] += rows.empty_count

@@ -19,6 +19,7 @@ from monitor.protocol.values import Value, fold, spelt
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _ID_JOINER = " / "
+_SUMMARY_ROWS = {"total", "totals", "grand total", "sum", "mean", "average", "median", "gesamt", "summe", "mittelwert"}
 
 
 def range_fault(column: str, value: Value | None, bounds: Sequence[float]) -> Fault | None:
@@ -77,6 +78,14 @@ class Rows:
 
     def report(self, complaint: str, mend: str, row: int, column: str | None = None, **more: Any) -> None:
         """`row` counts from 0 among the table's rows."""
+        if (
+            row == 0
+            and len(self.ids) > 1
+            and self.table.rows[0] > 1
+            and more.get("stored") is None
+            and "id" not in more
+        ):
+            mend += " If this row holds labels or units, set `label_rows` under [data]."
         name = column and self.columns.spelling.get(column, column)
         self.problems.add(Problem(complaint, mend, self.table.file, self.table.rows[row], column=name, **more))
 
@@ -137,10 +146,16 @@ class Rows:
     def _gather(self) -> None:
         ranged = [(name, bounds) for name, bounds in self.columns.ranges.items() if name in self.table.columns]
         faults: list[Fault] = []
+        last_rows = len(self.ids) - 5
         for row, id_ in enumerate(self.ids):
             if self._where and not passes(self._where, lambda name: self._value(name, row), faults):  # noqa: B023
                 self.filtered_count += 1
                 self.dropped.setdefault(id_, []).append(row)
+            elif row >= last_rows and fold(id_).rstrip(":") in _SUMMARY_ROWS:
+                self.filtered_count += 1
+                self.table.notes.append(
+                    f"{self.table.file}: row {self.table.rows[row]} sums up the others, and was left out."
+                )
             elif id_:
                 self.kept.setdefault(id_, []).append(row)
                 if ranged:

@@ -114,7 +114,6 @@ def _read_files(uploads: Sequence[Upload], wanted: Wanted, sources: Sources) -> 
             limits.enforce(rows := rows + len(table.rows), limits.ROWS, "rows")
             limits.enforce(cells := cells + len(table.rows) * len(table.columns), limits.CELLS, "cells in use")
             sources.tables.append(table)
-            sources.notes += table.notes
     if passed_over:
         more = f" and {len(passed_over) - 10:,} more" * (len(passed_over) > 10)
         sources.notes.append(f"Passed over, as holding no data for this protocol: {', '.join(passed_over[:10])}{more}.")

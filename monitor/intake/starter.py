@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import multimode
@@ -40,82 +40,86 @@ class Sample:
     protocol: dict[str, Any]
 
 
-def inspect(uploads: Sequence[Upload]) -> Sample:
-    tables = _tables(uploads)
-    spelling = {fold(name): printable(name.strip()) for table in tables for name in table.header if name.strip()}
-    cells = {
-        name: [cell.strip() for table in tables for cell in table.columns.get(name, [""] * len(table.rows))]
-        for name in spelling
-    }
-    filled = {name: [cell for cell in column if fold(cell) not in BLANKS] for name, column in cells.items()}
-    distinct = {name: {value_of(cell): cell for cell in dict.fromkeys(column)} for name, column in filled.items()}
-    numeric = [
-        name
-        for name in spelling
-        if distinct[name] and all(type(value_of(cell.replace(",", "."))) is float for cell in distinct[name].values())
-    ]
-    levels = {
-        name: sorted(found.values())
-        for name, found in distinct.items()
-        if 2 <= len(found) <= _MOST_LEVELS and max(map(len, found.values())) <= 40
-    }
+class _Columns:
+    """A sample's cells by folded column name, over all of its files."""
 
-    files = [table.file for table in tables for _ in table.rows]
-    id_ = next(
-        (
-            name
-            for pattern in _IDS
-            for name in spelling
-            if re.fullmatch(pattern, name) and len(filled[name]) > len(files) / 2
-        ),
-        None,
-    )
-    per_file = len(tables) > 1 or "trial_index" in spelling
-    owners = cells[id_] if id_ else files if per_file else list(map(str, range(len(files))))
-    data: dict[str, Any] = {"id": spelling[id_] if id_ else "@file" if per_file else "@row"}
+    def __init__(self, tables: list[Table]) -> None:
+        self.spelling = {fold(name): printable(name.strip()) for t in tables for name in t.header if name.strip()}
+        self.files = [table.file for table in tables for _ in table.rows]
+        self.cells = {
+            name: [cell.strip() for table in tables for cell in table.columns.get(name, [""] * len(table.rows))]
+            for name in self.spelling
+        }
+        self.distinct = {
+            name: list({value_of(cell): cell for cell in dict.fromkeys(cells) if fold(cell) not in BLANKS}.values())
+            for name, cells in self.cells.items()
+        }
+        self.numeric = [name for name, found in self.distinct.items() if found and all(map(_is_number, found))]
+        self.levels = {
+            name: sorted(found)
+            for name, found in self.distinct.items()
+            if 2 <= len(found) <= _MOST_LEVELS and max(map(len, found)) <= 40
+        }
+
+    def filled(self, name: str) -> int:
+        return sum(fold(cell) not in BLANKS for cell in self.cells[name])
+
+    def varies_within(self, owners: Sequence[object], name: str) -> bool:
+        pairs = {
+            (owner, value_of(cell))
+            for owner, cell in zip(owners, self.cells[name], strict=True)
+            if fold(cell) not in BLANKS
+        }
+        return len(pairs) > len({owner for owner, _ in pairs})
+
+
+def inspect(uploads: Sequence[Upload]) -> Sample:
+    columns = _Columns(_tables(uploads))
+    spelling, files = columns.spelling, columns.files
+    named = (name for pattern in _IDS for name in spelling if re.fullmatch(pattern, name))
+    owners: Sequence[object]
+    if id_ := next((name for name in named if columns.filled(name) > len(files) / 2), None):
+        data, owners = dict[str, Any](id=spelling[id_]), columns.cells[id_]
+    elif len(set(files)) > 1 or "trial_index" in spelling:
+        data, owners = {"id": "@file"}, files
+    else:
+        data, owners = {"id": "@row"}, range(len(files))
     if {"finished", "status"} <= spelling.keys():  # Qualtrics, which counts previews as finished
         data["where"] = {spelling["finished"]: True, spelling["status"]: {"not": ["Survey Preview", 1]}}
 
-    def varies_within_ids(name: str) -> bool:
-        seen = defaultdict(set)
-        for owner, cell in zip(owners, cells[name], strict=True):
-            seen[owner].update([value_of(cell)] if fold(cell) not in BLANKS else [])
-        return any(len(values) > 1 for values in seen.values())
-
-    candidates = [
-        name for name in numeric if name != id_ and len(distinct[name]) > 1 and not re.search(_BOOKKEEPING, name)
-    ] or [n for n in numeric if n != id_]
-    if not candidates:
-        return Sample(
-            list(spelling.values()),
-            [],
-            {spelling[n]: v for n, v in levels.items()},
-            {"data": data, "hypotheses": [{"test": "proportion", "outcome": "COLUMN"}]},
-        )
-    column = max(
-        candidates,
-        key=lambda name: ([bool(re.search(p, name)) for p in _OUTCOMES], len(distinct[name]) > 2, len(filled[name])),
-    )
-    hypothesis = {"name": "main", "test": "one-sample", "outcome": spelling[column]}
-    if varies_within_ids(column):
-        data |= {
-            "min_rows": max(multimode(Counter(filter(None, owners)).values())),
-            "measures": {"average": {"mean": spelling[column]}},
-        }
-        hypothesis["outcome"] = "average"
-    groups = [
-        name
-        for name in levels
-        if len(levels[name]) == 2
-        and name != column
-        and re.search("cond|group|arm|treat", name)
-        and not varies_within_ids(name)
+    pairs = [
+        name for name, levels in columns.levels.items() if len(levels) == 2 and not columns.varies_within(owners, name)
     ]
-    two_groups = {"test": "two-sample", "group": spelling[groups[0]], "levels": levels[groups[0]]} if groups else {}
-    protocol = {"data": data, "hypotheses": [hypothesis | two_groups]}
-    return Sample(
-        list(spelling.values()), [spelling[n] for n in numeric], {spelling[n]: v for n, v in levels.items()}, protocol
-    )
+    outcome = _likely_outcome(columns, [name for name in columns.numeric if name != id_])
+    hypothesis: dict[str, Any] = {
+        "name": "main",
+        "test": "one-sample",
+        "outcome": spelling[outcome] if outcome else "COLUMN",
+    }
+    if not outcome and (outcome := _likely_outcome(columns, pairs)):
+        success, failure = columns.levels[outcome]
+        hypothesis |= {"test": "proportion", "outcome": spelling[outcome], "success": success, "failure": failure}
+    elif outcome:
+        if columns.varies_within(owners, outcome):
+            data["min_rows"] = max(multimode(Counter(filter(None, owners)).values()))
+            data["measures"], hypothesis["outcome"] = {"average": {"mean": spelling[outcome]}}, "average"
+        if group := next((name for name in pairs if name != outcome and re.search("cond|group|arm|treat", name)), None):
+            hypothesis |= {"test": "two-sample", "group": spelling[group], "levels": columns.levels[group]}
+    levels = {spelling[name]: found for name, found in columns.levels.items()}
+    numeric = [spelling[name] for name in columns.numeric]
+    return Sample(list(spelling.values()), numeric, levels, {"data": data, "hypotheses": [hypothesis]})
+
+
+def _likely_outcome(columns: _Columns, names: list[str]) -> str | None:
+    def promise(name: str) -> tuple[Any, ...]:
+        variety, named = min(len(columns.distinct[name]), 3), [bool(re.search(p, name)) for p in _OUTCOMES]
+        return variety > 1, not re.search(_BOOKKEEPING, name), named, variety, columns.filled(name)
+
+    return max(names, key=promise, default=None)
+
+
+def _is_number(cell: str) -> bool:
+    return type(value_of(cell.replace(",", "."))) is float
 
 
 def as_commented_toml(sample: Sample) -> str:

@@ -74,6 +74,7 @@ SAVED = {
     "spaces": 'id  arm x\n007 thérapie 1.5\n 7 None −2.25\n"a b" thérapie 1.3e3\n9 None NA\n',
     "title, empty rows, case and padding": "Study 3, May\n\n,,\n ID , Arm ,X\n"
     + CSV[9:].replace("thérapie", " THÉRAPIE ").replace("\n", "\n,,\n\n"),
+    "a row of totals": CSV + "Total,thérapie,1299.25\n",
     "pasted together": CSV + "id,arm,x\n",
     "Qualtrics": CSV.replace("x\n", 'x\nWho?,Which?,"How\nmuch?"\n' + ",".join(['"{""ImportId"":""Q""}"'] * 3) + "\n"),
     "Gorilla": CSV + "END OF FILE\n",
@@ -142,6 +143,7 @@ def test_settings_settle_what_a_file_leaves_open(content, settings):
         ("name,arm,x\n1,None,2\n", "no column 'id'"),
         ("1,None,2\n2,None,3\n", "no header"),
         ("id,arm,x\n,None,2\n", "row 2, column 'id'.*no id"),
+        ("id,arm,x\n,,kg\n1,None,2\n", "label_rows"),
         ("id,arm,x\n1,None,inf\n", "'inf' is not a number"),
         ("id,arm,x\n1,None,1_0\n", "'1_0' is not a number"),
         ('[{"id": 1, "arm": "None", "x": true}]', "'true' is not a number"),

@@ -83,7 +83,7 @@ def _read_text(file: str, data: bytes, wanted: Wanted) -> Table:
         raise Unreadable(file, "it ends in the middle of a character.", "Send it again once it has been written.")
     text = text.removeprefix("\ufeff")
     if (
-        "\0" in text
+        text.count("\0") * 100 > len(text)
         or text.startswith(("%PDF", "{\\rtf"))
         or text[:200].lstrip().lower().startswith(("<!doctype", "<html", "<?xml"))
     ):

@@ -26,8 +26,10 @@ def read(file: str, text: str, wanted: Wanted) -> Table:
         return score, all(len(row) <= len(head[at]) for row in head[at + 1 :])
 
     present = [separator for separator in SEPARATORS if separator in text[:1_000_000] or separator == "\t"]
-    separator = max(present, key=fit)
-    grid = _rows(file, text, separator, strict=True)
+    fits = {separator: fit(separator) for separator in present}
+    separator = max(fits, key=fits.__getitem__)
+    # A file with none of the columns should be told that, and not what is wrong with its quotes.
+    grid = _rows(file, text, separator, strict=bool(fits[separator][0] or wanted.settings.columns))
     table = from_grid(file, grid, wanted, ends_mid_line=not text.endswith(("\n", "\r")))
     table.separator = separator
     return table
