@@ -7,7 +7,7 @@ import numpy as np
 
 from monitor.analysis import advice, thinning
 from monitor.analysis.designs.base import GAP_REASONS, Gap
-from monitor.analysis.rule import H0, H1, Rule
+from monitor.analysis.rule import H0, H1, INCONCLUSIVE, Rule
 from monitor.analysis.state import Point, State, Track
 from monitor.intake.observations import ANALYSED, AWAITING
 from monitor.protocol import Hypothesis, Protocol
@@ -72,7 +72,7 @@ def _hypothesis(protocol: Protocol, hypothesis: Hypothesis, state: State, trajec
     if decision and verdict:
         point = (decision.points or {}).get(name) or Point(decision.n[name], reason="erased")
         at_decision = _point(hypothesis, point) | {"log_bf10_without_change": (decision.without_change or {}).get(name)}
-    now, side = track.latest.log_bf10, {"h1": H1, "h0": H0}.get(verdict or "")
+    now, side = track.latest.log_bf10, {"h1": H1, "h0": H0, "inconclusive": INCONCLUSIVE}.get(verdict or "")
     overrun = max(track.overrun, 0)
     return {
         "name": name,
@@ -82,7 +82,7 @@ def _hypothesis(protocol: Protocol, hypothesis: Hypothesis, state: State, trajec
         **_point(hypothesis, track.latest),
         "at_decision": at_decision,
         "overrun": overrun,
-        "overrun_disagrees": bool(overrun and side and now is not None and Rule(protocol).zones(np.array(now)) != side),
+        "overrun_disagrees": bool(overrun and None not in (side, now) and Rule(protocol).zones(np.array(now)) != side),
         "flow": _flow(track),
         "warnings": advice.on_units(hypothesis, track.latest.n, (track.latest.summary or {}).get("se")),
         **({"trajectory": _trajectory(track)} if trajectories else {}),

@@ -12,7 +12,8 @@ from monitor.stats.arrays import Bools, Floats, Ints
 
 WHOLE_UP_TO = 2000
 LOOK, CROSSING, STOP = 1, 2, 4
-_BUCKETS, _FIRST_POINTS = 300, 40
+_BUCKETS = 300
+_LADDER = np.unique(np.rint(1.03 ** np.arange(350)))  # evenly spaced on a log axis, where buckets are too coarse
 
 
 def extend(plot: Plot, trace: Trace, marks: Ints, rule: Rule, level: float) -> Plot:
@@ -52,14 +53,14 @@ def looks_of(plot: Plot) -> list[int]:
 
 
 def _worth_showing(index: Ints, log_bf10: Floats, marks: Ints, rule: Rule) -> Bools:
-    """The ends and the stop; and of each bucket its extremes and its first crossing into each zone."""
+    """The ends, the stop and the ladder; and of each bucket its extremes and its first crossing into each zone."""
     # Widths double, so two buckets merge into one, whose chosen points are among theirs.
     bucket = (index - 1) >> math.ceil(math.log2(index[-1] / _BUCKETS))
     begins = np.append(True, bucket[1:] != bucket[:-1])
     starts, member = np.flatnonzero(begins), np.cumsum(begins) - 1
     zones, crossed = rule.zones(log_bf10), marks & CROSSING > 0
     candidates = [log_bf10 == extreme.reduceat(log_bf10, starts)[member] for extreme in (np.fmin, np.fmax)]
-    shown = (index <= _FIRST_POINTS) | (index == index[-1]) | (marks & STOP > 0)
+    shown = np.isin(index, _LADDER) | (index == index[-1]) | (marks & STOP > 0)
     for candidate in [*candidates, *(crossed & (zones == zone) for zone in range(3))]:
         points = np.flatnonzero(candidate)
         shown[points[np.unique(member[points], return_index=True)[1]]] = True

@@ -188,6 +188,7 @@ def _warnings(protocol: "Protocol") -> list[str]:
 
     notes = plans.unreachable(protocol)
     if protocol.planning.smallest_effect is None:
-        return [*notes, exhibits.ASK_SMALLEST_EFFECT] if protocol.lead.test != "estimate" else notes
+        ask = f"{exhibits.ASK_SMALLEST_EFFECT} That is `smallest_effect` under [planning]."
+        return [*notes, ask] if protocol.lead.test != "estimate" else notes
     costs, obstacle = exhibits.costs(protocol)
     return [*notes, plans.costs_in_words(protocol, costs) if costs else obstacle or ""]

@@ -67,6 +67,18 @@ def verify(target: str | None, head: str | None) -> None:
 
 @commands.command()
 @name_argument
+def rebuild(name: str) -> None:
+    """Recompute the results on show from the audit trail, if they are missing or damaged.
+
+    Example: monitor rebuild stroop
+    """
+    from monitor.services import audits
+
+    say(f"Rebuilt. {audits.rebuild(*as_operator(), name).sentence()}")
+
+
+@commands.command()
+@name_argument
 @click.option("--output", type=OUTPUT, help="The default is NAME.zip.")
 def export(name: str, output: Path | None) -> None:
     """Write one zip with the protocol, data, trajectories and audit trail.

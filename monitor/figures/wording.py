@@ -12,7 +12,7 @@ from monitor.stats.comparison import Comparison
 
 SIMULATED = "These data are simulated."
 AFTER_CHANGE = "This decision followed a change to the data or the protocol, or a reopening."
-OVERRUN_DISAGREES = "All the data together no longer reach the threshold that stopped the experiment."
+OVERRUN_DISAGREES = "All the data together disagree with the decision."
 LAPSES = {
     "verdict": "After a change to the data or the protocol, the evidence at that look gives another verdict.",
     "too few": "After a change, that look has fewer observations than the rule needs (min_n or min_per_group).",
@@ -157,6 +157,7 @@ def needs(status: Json, now: datetime) -> list[str]:
     quiet_days = 0 if status["stop"] else (now - datetime.fromisoformat(status["last_data_at"])).days
     reasons = {
         "Stopped: end collection, then close it": status["stop"] and not status["closed"],
+        "The overrun disagrees": not status["closed"] and any(h.get("overrun_disagrees") for h in status["hypotheses"]),
         "A batch was refused": status["refused_at"] and not status["closed"],
         "An alert is not arriving": status["alert_failing"],
         "The analysis is failing": status["analysis_failing"],

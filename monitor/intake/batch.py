@@ -7,7 +7,7 @@ from monitor.intake import ordering, trials
 from monitor.intake.observations import ANALYSED, AWAITING, Standing, observer_of
 from monitor.intake.problems import BatchRefused, Problem, Problems
 from monitor.intake.receipt import Receipt
-from monitor.intake.records import Overwrite, Record, Revision, merge
+from monitor.intake.records import Overwrite, Record, Revision, merge, row_count
 from monitor.intake.rows import Rows
 from monitor.intake.sources import Sources
 from monitor.intake.tables import Table
@@ -127,6 +127,12 @@ class _Receiver:
         for id_, outcome in self.outcomes.items():
             self.receipt.rows[outcome] += self.row_counts.get(id_, 0)
             self.receipt.observations[outcome] += 1
+        least = self.columns.data.min_rows or 0
+        if short := [n for record in (self.after.values() if least else ()) if (n := row_count(record)) < least]:
+            self.receipt.notes.append(
+                f"Incomplete ids with fewer than the {least:,} rows that min_rows asks for, after `where`:"
+                f" {len(short):,}. The longest has {max(short):,}."
+            )
         ids: Iterable[str] = self.after
         if column := self.columns.data.order_by:
             ids = ordering.arrange(

@@ -11,8 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from monitor.intake.cells import Readers
 from monitor.intake.measures import NOT_A_NUMBER, Fault, Scorer, Values
-from monitor.intake.records import Record
-from monitor.intake.trials import length
+from monitor.intake.records import Record, row_count
 from monitor.protocol import Hypothesis, Protocol
 from monitor.protocol.conditions import Conditions, NotANumber, compiled
 from monitor.protocol.values import Value, fold, spelt
@@ -84,7 +83,7 @@ class Observer:
 
     def counted_columns(self, record: Record) -> set[str]:
         """Those whose values have been counted, or have decided an inclusion."""
-        if _row_count(record) < self.min_rows:
+        if row_count(record) < self.min_rows:
             return set()
         values, standings, _ = self.observe(record)
         names = [name for name in self.columns.include if name in values]
@@ -118,7 +117,7 @@ class Observer:
         bars: Bars = [BY_HAND if "excluded" in r else FILTERED if "filtered" in r else None for r in records]
         if self.min_rows:
             return [
-                bar or (AWAITING if _row_count(r) < self.min_rows else None)
+                bar or (AWAITING if row_count(r) < self.min_rows else None)
                 for bar, r in zip(bars, records, strict=True)
             ]
         return bars
@@ -128,10 +127,6 @@ class Observer:
 def observer_of(protocol: Protocol) -> Observer:
     """Kept, since setting one up costs more than observing a small batch."""
     return Observer(protocol)
-
-
-def _row_count(record: Record) -> int:
-    return sum(map(length, record["trials"])) if "trials" in record else record.get("rows", 1)
 
 
 class _Rules:

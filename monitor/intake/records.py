@@ -43,6 +43,10 @@ class Overwrite:
     trial: int | None = None
 
 
+def row_count(record: Record) -> int:
+    return sum(map(trials.length, record["trials"])) if "trials" in record else record.get("rows", 1)
+
+
 def merge(old: Record, sent: Record, readers: Readers) -> tuple[Record, list[Overwrite]]:
     """The same values change nothing, and a blank never erases."""
     new, overwrites = old.copy(), []

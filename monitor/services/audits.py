@@ -9,7 +9,7 @@ from sqlalchemy import func, select
 from monitor.alerts import TRANSPORTS
 from monitor.analysis.results import describe
 from monitor.services import verification
-from monitor.services.access import Actor, reading, require_operator
+from monitor.services.access import Actor, changing, reading, require_operator
 from monitor.services.context import Context
 from monitor.services.verification import Replay, Trail, difference, expect
 from monitor.store import chain, checkpoints
@@ -22,6 +22,16 @@ def verify(context: Context, actor: Actor, name: str, known_head: str | None = N
     with reading(context, actor, name) as access:
         trail = trail_of(access.ledger)
         return verification.check(trail, known_head, partial(_check_tables, access.ledger, trail))
+
+
+def rebuild(context: Context, actor: Actor, name: str) -> Replay:
+    """Replace the results on show by those of a replay, if the trail verifies."""
+    require_operator(actor)
+    with changing(context, actor, name) as access:
+        replay = verification.check(trail_of(access.ledger))
+        if replay.analysed:
+            checkpoints.save(access.ledger, replay.protocol, replay.state)
+    return replay
 
 
 def all_names(context: Context, actor: Actor) -> list[str]:
@@ -59,10 +69,12 @@ def _check_tables(ledger: Ledger, trail: Trail, replay: Replay) -> None:
     expect(details == sum(len(entry.details) for entry in entries), "There are details that belong to no event.")
 
     dump = partial(checkpoints.STATE.dump_python, mode="json")
-    place = difference(dump(checkpoints.load(ledger)), dump(replay.state))
     overview = describe(replay.protocol, replay.state, trajectories=False) if replay.analysed else None
-    place = place or difference(checkpoints.load_overview(ledger), json.loads(json.dumps(overview)))
-    expect(not place, f"The results on show differ from their replay, at {place}.")
+    place = difference(checkpoints.load_overview(ledger), json.loads(json.dumps(overview)))
+    place = place or difference(dump(checkpoints.load(ledger)), dump(replay.state))
+    expect(
+        not place, f"The results on show differ from their replay, at {place}. `monitor rebuild` would put them right."
+    )
 
     erasures = [entry.facts for entry in entries if entry.kind == Kind.ERASURE]
     expect(

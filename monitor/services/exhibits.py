@@ -28,10 +28,7 @@ from monitor.stats.sensitivity import Robustness, vary_scale
 from monitor.stats.summaries import Summary
 from monitor.store.chain import Kind
 
-ASK_SMALLEST_EFFECT = (
-    "To see both ways in which these thresholds can mislead, give the smallest effect that matters (`smallest_effect`"
-    " under [planning])."
-)
+ASK_SMALLEST_EFFECT = "To see both ways in which these thresholds can mislead, give the smallest effect that matters."
 PLOTTED_OBSERVATIONS = 1000
 MOST_DRAWS_ONLINE = 40_000_000
 """Of a plan made for a page or a request: a few seconds' work."""

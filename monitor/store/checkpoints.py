@@ -7,6 +7,7 @@ from sqlalchemy import insert, select, update
 
 from monitor.analysis.results import Json, describe
 from monitor.analysis.state import State
+from monitor.errors import Conflict
 from monitor.protocol import Protocol
 from monitor.store.chain import to_text
 from monitor.store.ledger import Ledger
@@ -17,6 +18,10 @@ STATE = TypeAdapter(State)
 
 def load(ledger: Ledger) -> State:
     text = ledger.connection.scalar(select(Checkpoint.state).where(Checkpoint.experiment_id == ledger.id))
+    if text is None and ledger.experiment.analysed:
+        raise Conflict(
+            f"The stored results are missing. The operator can run: monitor rebuild {ledger.experiment.name}"
+        )
     return State() if text is None else STATE.validate_json(text)
 
 

@@ -39,4 +39,4 @@ document.addEventListener("click", ({ target }) => {
   Object.assign(document.createElement("a"), { href, download: `${filename}.csv` }).click();
 });
 
-present(document);
+addEventListener("DOMContentLoaded", () => present(document));

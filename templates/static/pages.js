@@ -3,7 +3,9 @@
 
 const FRAGMENT = { "X-Fragment": "1" };
 const page = document.body.dataset;
-const shown = new Map(); // each live region's HTML as the server last sent it
+// Each live region as the server last sent it. A form's token differs every time, which is no reason to redraw.
+const asSent = (region) => region.outerHTML.replaceAll(/"csrf_token" value="[^"]*"/g, "");
+const shown = new Map([...document.querySelectorAll("[data-live]")].map((region) => [region.id, asSent(region)]));
 const pause = (seconds) => new Promise((resolve) => setTimeout(resolve, seconds * 1000));
 const parse = (html) => new DOMParser().parseFromString(html, "text/html");
 
@@ -31,8 +33,8 @@ async function refresh() {
   for (const region of document.querySelectorAll("[data-live]")) {
     const next = fresh.getElementById(region.id);
     const typing = region.contains(document.activeElement) && document.activeElement.matches("input, select");
-    if (!next || typing || shown.get(region.id) === next.outerHTML) continue;
-    shown.set(region.id, next.outerHTML);
+    if (!next || typing || shown.get(region.id) === asSent(next)) continue;
+    shown.set(region.id, asSent(next));
     region.className = next.className;
     fill(region, next);
   }

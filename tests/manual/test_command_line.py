@@ -18,6 +18,7 @@ def run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MONITOR_WEBHOOK_ALLOW_HOSTS", "127.0.0.1")
     Path("protocol.toml").write_text(tomli_w.dumps(protocol(top={"blind": True})), "utf-8")
+    Path("notes.txt").write_text('"Bring" more chairs', "utf-8")
     Path("data.json").write_text(json.dumps(rows(0, 12)), "utf-8")
 
     def invoke(line, status=0):
@@ -98,7 +99,7 @@ def test_calculate_in_words(run):
         ("status nothing", "no experiment"),
         ("create 'a b' protocol.toml", "name:"),
         ("create a data.json", "not valid TOML"),
-        ("analyze protocol.toml protocol.toml", "no row names"),
+        ("analyze protocol.toml notes.txt", "no row names"),
         ("calculate t --t 2,5 --n1 9", "decimal point"),
         ("calculate correlation --r 2 --n 9", "r:"),
         ("verify data.json", "not a bundle"),

@@ -100,7 +100,8 @@ def test_a_column_that_never_turns_up_is_taken_for_a_misspelling(quick_lab):
 
 def test_an_ids_trials_come_from_one_file_which_may_grow(lab):
     lab.create(protocol(TRIALS | {"min_rows": 3}))
-    assert counts(lab.send(trials(1, 2))) == {"incomplete": 2}
+    receipt = lab.send(trials(1, 2))
+    assert (counts(receipt), "The longest has 2." in receipt.notes[0]) == ({"incomplete": 2}, True)
     assert counts(lab.send(trials(1, 2, 3))) == {"new": 3}
     assert counts(lab.send(trials(1, 2, 3, name="copy.csv"))) == {"known": 3}
     assert counts(lab.send(trials(1, 2))) == {"known": 2}

@@ -296,3 +296,12 @@ def test_a_backup_taken_under_load_restores_and_takes_more_data(lab, tmp_path, c
                 backups.restore(restored.context, OPERATOR, backup)
     with pytest.raises(Refusal, match="exists"):
         backups.back_up(lab.context, OPERATOR, backup)
+
+
+def test_lost_results_are_never_built_upon_and_can_be_rebuilt(busy):
+    before = busy.status()
+    busy.sql("DELETE FROM checkpoint")
+    with pytest.raises(Refusal, match="monitor rebuild study"):
+        busy.status()
+    busy.do(audits.rebuild)
+    assert busy.status() == before

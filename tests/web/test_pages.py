@@ -100,7 +100,7 @@ def test_the_report_holds_the_methods_results_changes_and_fingerprints(quick_lab
     for words in (
         "stopped at n = 25 with BF₁₀ = 7,386",
         "including 19 that arrived after the stop",
-        "no longer reach",
+        "disagree with the decision",
         "1 were excluded",
         "Fire alarm",
         "+upper = 5",
