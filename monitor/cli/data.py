@@ -88,9 +88,9 @@ def withdraw(name: str, batch: int, reason: str) -> None:
 
     Example: monitor withdraw stroop 14 --reason "That file belongs to another study"
     """
-    from monitor.services import corrections
+    from monitor.services import withdrawals
 
-    notes = corrections.withdraw(*as_operator(), name, batch, reason)
+    notes = withdrawals.withdraw(*as_operator(), name, batch, reason)
     say(f"Withdrew batch {batch}.", *notes)
 
 

@@ -3,11 +3,11 @@
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
-from monitor.intake import ordering, trials
+from monitor.intake import jatos, ordering, trials
 from monitor.intake.observations import ANALYSED, AWAITING, Standing, observer_of
 from monitor.intake.problems import BatchRefused, Problem, Problems
 from monitor.intake.receipt import Receipt
-from monitor.intake.records import Overwrite, Record, Revision, merge, row_count
+from monitor.intake.records import Overwrite, Record, Revision, is_whole, merge, row_count
 from monitor.intake.rows import Rows
 from monitor.intake.sources import Sources
 from monitor.intake.tables import Table
@@ -47,6 +47,8 @@ class Batch:
     receipt: Receipt
     origins: dict[str, str]
     """Where "@file" is part of the id: the SHA-256 and name of each id's file."""
+    repeated: set[str]
+    """Stored ids for which it gave every value again, so that they outlast the withdrawal of an earlier batch."""
 
 
 def receive(
@@ -60,10 +62,13 @@ def receive(
         except BatchRefused as refusal:
             sources.problems.add(refusal.problems[0])
         table.columns = {name: [] for name in table.columns}  # a million rows' cells are worth letting go of
+    if protocol.columns.id == [FILE]:
+        for problem in jatos.counted_twice(receiver.after, receiver.stored_files.values(), receiver.counts):
+            sources.problems.add(problem)
     sources.problems.refuse_if_any()
     receipt = receiver.receipt
     receipt.ignored_columns, receipt.notes = sources.ignored_columns, [*sources.notes, *receipt.notes]
-    return Batch(receiver.revisions(), receipt, receiver.origins)
+    return Batch(receiver.revisions(), receipt, receiver.origins, receiver.repeated)
 
 
 class _Receiver:
@@ -79,6 +84,7 @@ class _Receiver:
         self.row_counts: dict[str, int] = {}
         self.order_cells: dict[str, str] = {}
         self.origins: dict[str, str] = {}
+        self.repeated: set[str] = set()
         self.stored_files = stored.file_names() if FILE in self.columns.id else {}
         self.file_names = dict(self.stored_files)
 
@@ -140,23 +146,29 @@ class _Receiver:
             )
         return [Revision(id_, self.after[id_], self.before.get(id_)) for id_ in ids]
 
+    def counts(self, id_: str) -> bool:
+        record = self.after.get(id_) or self.stored.records([id_]).get(id_)
+        return record is not None and _outcome(self.observer.observe(record).standings) == "new"
+
     def _current(self, id_: str) -> Record | None:
         record = self.after.get(id_) or self.before.get(id_)
         return record if record and "cells" in record else None
 
     def _take_id(self, rows: Rows, id_: str, indexes: list[int]) -> str | None:
         """Lay the id's rows over its record. If that changes nothing, returns why."""
-        new = rows.record(id_, indexes)
+        sent = rows.record(id_, indexes)
         if (old := self._current(id_)) is None:
             if rows.unjudged:
                 return "filtered_out"
             # After a withdrawal it comes back under any changes that were made by hand.
-            self.after[id_] = self.before[id_] | new if id_ in self.before else new
+            self.after[id_] = self.before[id_] | sent if id_ in self.before else sent
             return None
-        if not self.compare or new == old:
+        if not self.compare:
             return "known"
-        new, overwrites = merge(old, new, self.observer.readers)
-        if new | {"unfinished": ""} == old | {"unfinished": ""}:
+        new, overwrites = (old, []) if sent == old else merge(old, sent, self.observer.readers)
+        if id_ in self.before and (new is old or is_whole(sent, new)):
+            self.repeated.add(id_)
+        if new is old or new | {"unfinished": ""} == old | {"unfinished": ""}:
             self.after |= {id_: new} if new != old else {}
             return "known"
         if overwrites and self._judge(rows, id_, indexes, old, overwrites):

@@ -74,6 +74,21 @@ def merge(old: Record, sent: Record, readers: Readers) -> tuple[Record, list[Ove
     return new, [overwrite for overwrite in overwrites if not _finishes(old, sent, overwrite, readers)]
 
 
+def is_whole(sent: Record, merged: Record) -> bool:
+    """Whether one file alone gives all that the files together have given."""
+
+    def size(record: Record) -> tuple[int, int, int]:
+        columns = (cells for session in record.get("trials", ()) for cells in session["columns"].values())
+        return len(record["cells"]), row_count(record), sum(len(cells) - cells.count("") for cells in columns)
+
+    return size(sent) == size(merged)
+
+
+def from_files(record: Record) -> tuple[object, ...]:
+    """What tells two records apart, changes by hand aside."""
+    return record.get("cells"), record.get("trials"), record.get("rows"), record.get("filtered")
+
+
 def _finishes(old: Record, sent: Record, change: Overwrite, readers: Readers) -> bool:
     """Whether it only completes the value that the last file ended in."""
     if change.column != old.get("unfinished", "") or not (change.value or "").startswith(change.stored or ""):

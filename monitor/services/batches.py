@@ -88,6 +88,8 @@ def _store(access: Access, sources: Sources, batch: Batch, reason: str | None) -
     ledger, receipt = access.ledger, vars(batch.receipt)
     facts = {key: receipt[key] for key in ("rows_read", "rows", "observations")}
     facts["revised"] = sum(revision.previous is not None for revision in batch.revisions)
+    if batch.repeated:
+        facts["repeated"] = {"ids": len(batch.repeated), "spans": ledger.spans_of(batch.repeated)}
     files = {
         "files": [{"name": table.file, "sha256": table.sha256} for table in sources.tables],
         "ignored_columns": receipt["ignored_columns"],

@@ -7,22 +7,18 @@ from monitor.errors import BadArgument, Conflict, NotFound, Refusal, suggest
 from monitor.intake import limits
 from monitor.intake.observations import observer_of
 from monitor.intake.problems import Problem
-from monitor.intake.records import Record, Revision, rebuilt
+from monitor.intake.records import Record, Revision
 from monitor.intake.rows import range_fault
 from monitor.protocol.values import fold, spelt
 from monitor.services.access import Access, Actor, changing, read_reason
 from monitor.services.context import Context
 from monitor.store.chain import Kind
 
-_SEND_AGAIN = (
-    "Later batches repeated some rows, which were then stored only once. Send the right files again to count those."
-)
-
 
 def correct(context: Context, actor: Actor, name: str, id_: str, values: Mapping[str, str], reason: str | None) -> None:
     """Set columns or measures of one observation. An empty value makes one missing."""
     with changing(context, actor, name) as access:
-        columns, old = access.protocol.columns, stored_record(access, id_)
+        columns, old = access.protocol.columns, _stored_record(access, id_)
         settable = [columns.spelling[column] for column in columns.shown]
         if not values:
             raise BadArgument("values", "give at least one column and its right value.")
@@ -35,54 +31,29 @@ def correct(context: Context, actor: Actor, name: str, id_: str, values: Mapping
                 raise BadArgument("values", "a value must be one short line of text.")
         new = old.copy()
         new["by_hand"] = old.get("by_hand", {}) | {fold(column): text.strip() for column, text in values.items()}
-        _revise(access, Kind.CORRECTION, {}, [Revision(id_, new, old)], reason)
+        revise(access, Kind.CORRECTION, {}, [Revision(id_, new, old)], reason)
 
 
 def set_excluded(context: Context, actor: Actor, name: str, id_: str, excluded: bool, reason: str | None) -> None:
     with changing(context, actor, name) as access:
-        old = stored_record(access, id_)
+        old = _stored_record(access, id_)
         if ("excluded" in old) == excluded:
             raise Conflict(f"That observation is {'already' if excluded else 'not'} excluded by hand.")
         new = old.copy()
         new["excluded"] = True
         if not excluded:
             del new["excluded"]
-        _revise(access, Kind.EXCLUSION, {"excluded": excluded}, [Revision(id_, new, old)], reason)
+        revise(access, Kind.EXCLUSION, {"excluded": excluded}, [Revision(id_, new, old)], reason)
 
 
-def withdraw(context: Context, actor: Actor, name: str, batch: int, reason: str | None) -> list[str]:
-    """Take back what one batch changed, leaving what others changed. Returns notes for whoever asked."""
-    with changing(context, actor, name) as access:
-        ledger = access.ledger
-        batches = {entry.number: entry for entry in ledger.entries([Kind.BATCH])}
-        withdrawn = {entry.facts["batch"] for entry in ledger.entries([Kind.WITHDRAWAL])}
-        if batch not in batches:
-            raise NotFound(f"There is no batch {batch}. Its number is on its receipt and in the audit trail.")
-        if batch in withdrawn:
-            raise Conflict(f"Batch {batch} has been withdrawn already.")
-        standing, revisions = batches.keys() - withdrawn - {batch}, []
-        for id_, versions in ledger.versions([id_ for _, id_, _ in ledger.history(batch, batch)]).items():
-            records = [record for _, record in versions]
-            steps = zip(versions, [None, *records], strict=False)
-            new = rebuilt(records[-1], [(before, after) for (event, after), before in steps if event in standing])
-            revisions.append(Revision(id_, new, records[-1]))
-        if not revisions:
-            raise Conflict(f"Batch {batch} changed nothing, so there is nothing to withdraw.")
-        _revise(access, Kind.WITHDRAWAL, {"batch": batch}, revisions, reason)
-    repeated = any(
-        batches[later].facts["rows"]["known"] or batches[later].facts["revised"] for later in standing if later > batch
-    )
-    return [_SEND_AGAIN] * repeated
-
-
-def stored_record(access: Access, id_: str) -> Record:
+def _stored_record(access: Access, id_: str) -> Record:
     record = access.ledger.records([id_]).get(id_) if id_.isprintable() else None
     if record is None or "cells" not in record:
         raise NotFound("The experiment has no observation with that id. Ids are text: 007 is not 7.")
     return record
 
 
-def _revise(access: Access, kind: Kind, facts: dict[str, Any], revisions: list[Revision], reason: str | None) -> None:
+def revise(access: Access, kind: Kind, facts: dict[str, Any], revisions: list[Revision], reason: str | None) -> None:
     observer, ledger = observer_of(access.protocol), access.ledger
     observations = observer.each(revision.record for revision in revisions)
     for (id_, record, _), observation in zip(revisions, observations, strict=True):

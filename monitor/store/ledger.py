@@ -4,8 +4,8 @@ import json
 import secrets
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from itertools import islice
-from typing import Any
+from itertools import groupby, islice
+from typing import Any, NamedTuple
 
 from pydantic_core import from_json, to_json
 from sqlalchemy import Connection, Row, Select, bindparam, insert, select, tuple_, update
@@ -31,9 +31,15 @@ _BY_NAME_LOCKED = _BY_NAME.with_for_update(key_share=True)
 _UPDATE = update(_experiment).where(_experiment.c.id == bindparam("this"))
 _ADD_EVENT, _ADD_DETAIL = insert(_event), insert(_detail)
 _REVISION_COLUMNS = "experiment_id, event, position, salt, subject, record, origin"  # the last four are sealed
-_RECORDS = select(_revision.c.event, _revision.c.subject, _revision.c.record).where(
+_RECORDS = select(_revision.c.event, _revision.c.position, _revision.c.subject, _revision.c.record).where(
     _revision.c.experiment_id == bindparam("this"), _revision.c.subject.in_(bindparam("ids", expanding=True))
 )
+
+
+class Version(NamedTuple):
+    event: int
+    place: int
+    record: Record
 
 
 class Ledger(Stored):
@@ -175,15 +181,28 @@ class Ledger(Stored):
         return newest(self.history())
 
     def records(self, ids: Collection[str], before: int = _END) -> dict[str, Record]:
-        newest_texts = {subject: text for event, subject, text in self._texts(ids) if event < before}
+        newest_texts = {subject: text for event, _, subject, text in self._texts(ids) if event < before}
         return {subject: from_json(text) for subject, text in newest_texts.items()}
 
-    def versions(self, ids: Collection[str]) -> dict[str, list[tuple[int, Record]]]:
-        """Every record that each id has had, with its event, oldest first."""
+    def versions(self, ids: Collection[str]) -> dict[str, list[Version]]:
+        """Every record that each id has had, oldest first."""
         found = defaultdict(list)
-        for event, subject, text in self._texts(ids):
-            found[subject].append((event, from_json(text)))
+        for event, position, subject, text in self._texts(ids):
+            found[subject].append(Version(event, place_of(event, position), from_json(text)))
         return found
+
+    def spans_of(self, ids: set[str]) -> list[tuple[int, int]]:
+        """First and last places of runs of revisions, which hold each of these ids and no other.
+
+        This names the ids without storing them again: a whole export that is sent once more is one span.
+        """
+        query = select(Revision.event, Revision.position, Revision.subject).where(Revision.experiment_id == self.id)
+        # The cost must follow the batch, so ids that lie far in are looked up one by one.
+        early = self.connection.execute(query.order_by(Revision.event, Revision.position).limit(4 * len(ids))).all()
+        runs = [list(rows) for held, rows in groupby(early, lambda row: row[2] in ids) if held]
+        late = {subject: (event, position) for event, position, subject, _ in self._texts(ids - {r[2] for r in early})}
+        runs += [[place] for place in sorted(late.values())]  # type: ignore[list-item]
+        return [(place_of(*run[0][:2]), place_of(*run[-1][:2])) for run in runs]
 
     def _texts(self, ids: Collection[str]) -> Iterator[tuple[Any, ...]]:
         listed = list(ids) if self.experiment.last_input else []
@@ -216,9 +235,20 @@ class Ledger(Stored):
         return len(self.current())
 
     def file_names(self) -> dict[str, str]:
-        withdrawn = [entry.facts["batch"] for entry in self.entries([Kind.WITHDRAWAL])]
-        query = select(Revision.origin).where(Revision.experiment_id == self.id, Revision.event.not_in(withdrawn))
-        return {origin[:64]: origin[65:] for origin in self.connection.scalars(query.distinct()) if origin}
+        withdrawn = {entry.facts["batch"] for entry in self.entries([Kind.WITHDRAWAL])}
+        query = select(Revision.event, Revision.subject, Revision.origin).where(Revision.experiment_id == self.id)
+        rows = self.connection.execute(query.order_by(Revision.event))
+        files = [(event, id_, origin) for event, id_, origin in rows if id_ and origin]
+        # A withdrawn file stays known if its data have stayed, because another batch repeated them.
+        stayed = {
+            (version.event, id_)
+            for id_, versions in self.versions({id_ for event, id_, _ in files if event in withdrawn}).items()
+            for version in versions
+            if records.from_files(version.record) == records.from_files(versions[-1].record)
+        }
+        return {
+            origin[:64]: origin[65:] for event, id_, origin in files if event not in withdrawn or (event, id_) in stayed
+        }
 
     def columns_seen(self) -> list[str]:
         return json.loads(self.experiment.columns_seen)

@@ -12,7 +12,7 @@ from monitor.analysis.results import Json
 from monitor.errors import BadArgument
 from monitor.intake.uploads import UNNAMED, Upload
 from monitor.protocol.values import spelt
-from monitor.services import audits, batches, corrections, erasure, exhibits, experiments, health
+from monitor.services import audits, batches, corrections, erasure, exhibits, experiments, health, withdrawals
 from monitor.services.verification import Mismatch
 from monitor.services.view import open_view, overview
 from monitor.stats import combination, elicitation, evidence, sensitivity
@@ -180,7 +180,7 @@ def exclude(name: str, body: messages.Exclusion) -> Json:
 @operation("POST", f"{_ONE}/withdrawals", messages.Done)
 def withdraw(name: str, body: messages.Withdrawal) -> Json:
     """Take back a batch."""
-    return {"notes": corrections.withdraw(*asker(), name, body.batch, body.reason)}
+    return {"notes": withdrawals.withdraw(*asker(), name, body.batch, body.reason)}
 
 
 @operation("POST", f"{_ONE}/erasures", messages.Done)

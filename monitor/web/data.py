@@ -6,7 +6,7 @@ from flask.typing import ResponseReturnValue
 from monitor.errors import Refusal
 from monitor.intake.problems import BatchRefused
 from monitor.intake.uploads import UNNAMED, Upload
-from monitor.services import batches, corrections, erasure, exhibits
+from monitor.services import batches, corrections, erasure, exhibits, withdrawals
 from monitor.services.view import open_view
 from monitor.web.guards import asker, takes_files
 from monitor.web.management import done
@@ -74,7 +74,7 @@ def exclude(name: str) -> str:
 
 @routes.post("/withdrawals")
 def withdraw(name: str) -> str:
-    notes = corrections.withdraw(*asker(), name, request.form.get("batch", 0, int), request.form["reason"])
+    notes = withdrawals.withdraw(*asker(), name, request.form.get("batch", 0, int), request.form["reason"])
     return done(" ".join(["The batch is withdrawn.", *notes]))
 
 

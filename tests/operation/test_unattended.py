@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from monitor import Client, Refusal
-from monitor.services import channels, corrections, tokens
+from monitor.services import channels, tokens, withdrawals
 from monitor.watcher import FileRefused, TryLater, Watcher
 from tests.support import eventually, free_port, protocol, rows
 
@@ -73,7 +73,7 @@ def test_watching_locally_does_not_bring_back_a_withdrawn_batch(quick_lab, proce
     (folder / "a.csv").write_text("id,x\na,1\n")
     processes.settings["database_url"] = quick_lab.create().url
     assert processes.start("watch", "study", folder, "--once", "--settle", 0).wait(60) == 0
-    quick_lab.do(corrections.withdraw, quick_lab.events("batch")[0].number, "Wrong folder")
+    quick_lab.do(withdrawals.withdraw, quick_lab.events("batch")[0].number, "Wrong folder")
     assert processes.start("watch", "study", folder, "--once", "--settle", 0).wait(60) == 0
     assert quick_lab.values() == {}
 

@@ -6,8 +6,8 @@ import pytest
 
 from monitor import Refusal, analyze, combine
 from monitor.scheduler import run_once
-from monitor.services import analyses, channels, corrections, exhibits, experiments, pooling
-from tests.support import TWO_GROUPS, near, protocol, rows
+from monitor.services import analyses, channels, corrections, exhibits, experiments, pooling, withdrawals
+from tests.support import near, protocol, rows
 from tests.support.lab import OPERATOR
 
 
@@ -79,7 +79,7 @@ def test_overrun_neither_saves_a_decision_nor_undoes_it(quick_lab):
     status = quick_lab.status()
     assert (status["decision_holds"], status["hypotheses"][0]["overrun"]) == (True, 1)
     quick_lab.send(rows(30, 90, 9))
-    quick_lab.do(corrections.withdraw, quick_lab.events("batch")[0].number, "Another study's file")
+    quick_lab.do(withdrawals.withdraw, quick_lab.events("batch")[0].number, "Another study's file")
     assert quick_lab.status()["lapse"] == "too few"
 
 
@@ -134,21 +134,6 @@ def test_changes_by_hand_lie_on_top_of_the_files(lab):
     ):
         with pytest.raises(Refusal):
             lab.do(corrections.correct, id_, values, reason)
-
-
-def test_withdrawing_leaves_what_the_standing_batches_brought(lab):
-    first = lab.create(protocol(**TWO_GROUPS)).send("id,arm,x\na,drug,999\nz,drug,1\n").batch
-    second = lab.send("id,arm,x\na,drug,5\nb,placebo,2\n", reason="A typo").batch
-    lab.do(corrections.set_excluded, "b", True, "Fire alarm")
-    assert lab.do(corrections.withdraw, first, "Wrong file")
-    assert lab.values() == {"a": {"x": 5}, "b": {"arm": "placebo", "x": 2}}
-    lab.do(corrections.withdraw, second, "Wrong too")
-    assert (lab.values(), lab.result()["flow"]["received"]) == ({}, 0)
-    lab.send("id,arm,x\na,placebo,7\nb,placebo,2\n")
-    assert (lab.result()["flow"]["analysed"], lab.result()["flow"]["excluded"]) == (1, 1)
-    with pytest.raises(Refusal, match="already"):
-        lab.do(corrections.withdraw, first, "Again")
-    assert lab.verify().waiting == 0
 
 
 def test_the_protocol_is_free_until_data_come_and_then_amended_on_the_record(lab):

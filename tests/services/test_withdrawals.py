@@ -1,0 +1,81 @@
+"""After a withdrawal, the data are what the other batches alone would have given."""
+
+from itertools import count
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from monitor import Refusal
+from monitor.services import corrections
+from monitor.services.withdrawals import withdraw
+from tests.support import TWO_GROUPS, protocol, rows
+from tests.support.lab import file
+
+names = (f"study-{i}" for i in count())
+
+
+def test_withdrawing_leaves_what_the_standing_batches_brought(lab):
+    first = lab.create(protocol(**TWO_GROUPS)).send("id,arm,x\na,drug,999\nz,drug,1\n").batch
+    second = lab.send("id,arm,x\na,drug,5\nb,placebo,2\n", reason="A typo").batch
+    lab.do(corrections.set_excluded, "b", True, "Fire alarm")
+    lab.do(withdraw, first, "Wrong file")
+    assert lab.values() == {"a": {"arm": "drug", "x": 5}, "b": {"arm": "placebo", "x": 2}}
+    lab.do(withdraw, second, "Wrong too")
+    assert (lab.values(), lab.result()["flow"]["received"]) == ({}, 0)
+    lab.send("id,arm,x\na,placebo,7\nb,placebo,2\n")
+    assert (lab.result()["flow"]["analysed"], lab.result()["flow"]["excluded"]) == (1, 1)
+    with pytest.raises(Refusal, match="already"):
+        lab.do(withdraw, first, "Again")
+    assert lab.verify().waiting == 0
+
+
+def test_rows_that_a_later_export_repeated_stay_until_it_is_withdrawn_too(lab):
+    with_pilots = lab.create().send(rows(0, 8)).batch
+    without = lab.send(rows(3, 8)).batch
+    assert f"the last is {without}, hold the same values for 5 ids" in lab.do(withdraw, with_pilots, "Pilots")[0]
+    assert lab.result()["n"] == 5
+    assert lab.do(withdraw, without, "Wrong too") == []
+    assert (lab.result()["n"], lab.verify().waiting) == (0, 0)
+
+
+def test_the_sender_is_told_if_a_later_batch_repeated_only_part_of_an_id(quick_lab):
+    first = quick_lab.create(protocol(**TWO_GROUPS)).send("id,arm,x\na,drug,1\n").batch
+    quick_lab.send("id,x\na,1\n")
+    assert "send it again" in quick_lab.do(withdraw, first, "Wrong file")[0]
+
+
+def test_a_file_whose_data_stay_is_still_known_under_another_name(quick_lab):
+    quick_lab.create(protocol({"id": "@file", "measures": {"x": {"mean": "rt"}}}))
+    first = quick_lab.send([file("rt\n1\n2\n", "a.csv"), file("rt\n3\n4\n", "misnamed.csv")]).batch
+    quick_lab.send(file("rt\n1\n2\n", "a.csv"))
+    quick_lab.do(withdraw, first, "Wrong name")
+    quick_lab.send([file("rt\n1\n2\n", "a (1).csv"), file("rt\n3\n4\n", "b.csv")])
+    assert quick_lab.values() == {"a.csv": {"x": 1.5}, "b.csv": {"x": 3.5}}
+
+
+def test_a_growing_export_is_remembered_in_one_span(quick_lab):
+    quick_lab.create()
+    for end in range(3, 30, 3):
+        quick_lab.send(rows(0, end))
+    assert {len(event.facts["repeated"]["spans"]) for event in quick_lab.events("batch")[1:]} == {1}
+
+
+@settings(max_examples=80)
+@given(
+    steps=st.lists(st.dictionaries(st.integers(0, 7), st.integers(1, 2), min_size=1) | st.integers(0, 9), max_size=9),
+    trials=st.booleans(),
+)
+def test_any_sendings_and_withdrawals_leave_the_newest_standing_values(quick_lab, steps, trials):
+    quick_lab.create(protocol({"measures": {"x": {"mean": "rt"}}} if trials else None), next(names))
+    standing = {}
+    for step in steps:
+        if isinstance(step, dict):
+            sent = [{"id": id_, "rt" if trials else "x": x} for id_, x in step.items() for _ in range(1 + trials)]
+            standing[quick_lab.send(sent, reason="As it should be").batch] = step
+        elif standing:
+            quick_lab.do(withdraw, batch := list(standing)[step % len(standing)], "A mistake")
+            del standing[batch]
+        assert quick_lab.values() == {str(id_): {"x": x} for batch in standing.values() for id_, x in batch.items()}
+    assert quick_lab.result()["n"] == len(quick_lab.values())
+    assert quick_lab.verify().waiting == 0
