@@ -18,6 +18,10 @@ from monitor.intake.uploads import Upload, is_data_file
 from monitor.protocol.data import Data
 from monitor.protocol.values import fold, value_of
 
+_NO_PARTICIPANT = [
+    "Survey Preview", "Survey Test", "Spam", "Survey Preview Spam", "Imported Spam", "Offline Survey Preview",
+    1, 2, 8, 9, 12, 17,
+]  # fmt: skip
 _IDS = (
     r"response ?id|participant private id|record_id",
     r"(participant|subject|subj|ppn|ppt|patient|person)[ _.-]?(id|nr|no|num|number|code)?",
@@ -84,8 +88,8 @@ def inspect(uploads: Sequence[Upload]) -> Sample:
         data, owners = {"id": "@file"}, files
     else:
         data, owners = {"id": "@row"}, range(len(files))
-    if {"finished", "status"} <= spelling.keys():  # Qualtrics, which counts previews as finished
-        data["where"] = {spelling["finished"]: True, spelling["status"]: {"not": ["Survey Preview", 1]}}
+    if {"finished", "status"} <= spelling.keys():  # Qualtrics, which counts previews, tests and spam as finished
+        data["where"] = {spelling["finished"]: True, spelling["status"]: {"not": _NO_PARTICIPANT}}
 
     pairs = [
         name for name, levels in columns.levels.items() if len(levels) == 2 and not columns.varies_within(owners, name)

@@ -11,7 +11,7 @@ from monitor.errors import Refusal
 from monitor.intake import limits
 
 UNNAMED = "the data"
-_DATA_SUFFIXES = {".csv", ".tsv", ".tab", ".txt", ".dat", ".iqdat", ".json", ".jsonl", ".ndjson", ".zip", ""}
+_DATA_SUFFIXES = {".csv", ".tsv", ".tab", ".txt", ".dat", ".iqdat", ".json", ".jsonl", ".ndjson", ".zip", ".jrzip", ""}
 _DATA_SUFFIXES |= {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".sav", ".zsav", ".dta"}
 
 

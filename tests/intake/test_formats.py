@@ -3,13 +3,14 @@
 import io
 import json
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import openpyxl
 import pandas as pd
 import pyreadstat
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from monitor import Refusal, analyze
@@ -180,11 +181,13 @@ def test_one_refusal_lists_the_first_twenty_problems_then_a_count():
     assert str(refusal.value).endswith("and 9 more.")
 
 
-def far_cell():
+def far_cell(sheet="xl/worksheets/sheet1.xml"):
     book, buffer = openpyxl.Workbook(), io.BytesIO()
     book.active["A1"], book.active["XFD1048576"] = "id", 1
     book.save(buffer)
-    return buffer.getvalue()
+    with zipfile.ZipFile(buffer) as saved:
+        usual, parts = "xl/worksheets/sheet1.xml", {name: saved.read(name).decode() for name in saved.namelist()}
+    return zipped(**{name.replace(usual, sheet): text.replace(usual, sheet) for name, text in parts.items()})
 
 
 @pytest.mark.parametrize(
@@ -201,6 +204,7 @@ def far_cell():
         (lambda: '[{"id": ' + "[" * 100_000, {}),
         (lambda: f"id,arm,x\n{'a' * 500},None,1\n", {}),
         (far_cell, {}),
+        (lambda: far_cell(sheet="xl/worksheets/elsewhere/sheet.xml"), {}),
     ],
 )
 def test_input_past_a_limit_is_refused(make, limit, monkeypatch):
@@ -219,6 +223,38 @@ def test_a_level_matches_its_code_or_its_value_label(write, tmp_path):
         assert (found["1"], found["4"][1]) == ((first, 0.7), None)
     # 1 is the default success, but here it is labelled "No".
     assert analyze(protocol(test="proportion", outcome="arm"), path).hypotheses[0].summary["successes"] == 1
+
+
+def test_a_file_that_crashes_the_spss_library_is_refused():
+    damaged = bytearray((Path(__file__).parents[2] / "examples/spss/data/trial.sav").read_bytes())
+    damaged[381] = 57  # one byte of its dictionary, found by fuzzing
+    with pytest.raises(Refusal, match="damaged"):
+        read(bytes(damaged))
+
+
+@given(
+    labels=st.lists(st.text("€✓éßñ→°±µ“”…ж中🙂5", min_size=1, max_size=3), min_size=1, max_size=4),
+    repeats=st.sampled_from([1, 30, 700]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
+    note=st.sampled_from(["", "charset=windows-1252"]),
+)
+@example(["€0", "€5"], 30, "utf-8", "")
+def test_unicode_is_never_taken_for_windows_text(labels, repeats, encoding, note):
+    ids = [f"{i}-{label}" for i, label in enumerate(labels * repeats)]
+    text = "id,x,note\n" + "".join(f"{id_},1,{note}\n" for id_ in ids)
+    assert list(read(text.encode(encoding), hypothesis={})) == ids
+
+
+def test_two_components_of_one_jatos_run_do_not_pass_for_two_people(quick_lab):
+    def component(run, number, text):
+        return file(text, f"study_result_{run}/comp-result_{number}/data.txt")
+
+    quick_lab.create(protocol({"id": "@file"}))
+    quick_lab.send([component(1, 1, "x\n1\n"), component(1, 2, "x,consent\n,1\n"), component(2, 3, "x\n2\n")])
+    for sent in ([component(1, 4, "x\n3\n")], [component(3, 5, "x\n4\n"), component(3, 6, "x\n5\n")]):
+        with pytest.raises(Refusal, match="same JATOS run"):
+            quick_lab.send(sent)
+    assert quick_lab.result()["n"] == 2
 
 
 def test_single_precision_keeps_its_decimal_value(tmp_path):

@@ -15,6 +15,7 @@ from monitor.intake.problems import Unreadable
 from monitor.intake.tables import Table, Wanted
 from monitor.intake.uploads import Upload, is_data_file, natural_order
 
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _ZIP = (b"PK\x03\x04", b"PK\x05\x06")
 _CUT_CHARACTER = re.compile(rb"(?:[\xc2-\xf4]|[\xe0-\xf4][\x80-\xbf]|[\xf0-\xf4][\x80-\xbf]{2})\Z")  # of UTF-8
 _WHOLE_CHARACTER = re.compile(rb"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}")
@@ -74,8 +75,9 @@ def _read_text(file: str, data: bytes, wanted: Wanted) -> Table:
         if stated:
             text = data.decode(stated)
         else:
-            found = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100).best()
-            text = "\0" if found is None else str(found)
+            # The first that fits, and not the library's best, which can take UTF-8's "€5" for Windows text.
+            fits = from_bytes(data, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False)
+            text = str(min(fits, key=lambda fit: _ENCODINGS.index(fit.encoding), default="\0"))
     except UnicodeError:
         raise Unreadable(file, f"it is not {stated} text.", "Correct `encoding` under [data].") from None
     if not stated and _CUT_CHARACTER.search(data[-3:]) and _WHOLE_CHARACTER.search(data):

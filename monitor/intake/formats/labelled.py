@@ -1,12 +1,22 @@
 """SPSS and Stata files, whose codes may carry value labels."""
 
-import io
+import os
+import pickle
+import subprocess
+import sys
 from typing import Any
 
 from monitor.intake import limits
 from monitor.intake.problems import Unreadable, quoted
 from monitor.intake.tables import Table, Wanted, from_columns, places_of, text_of
 from monitor.protocol.values import Value, value_of
+
+_SECONDS = 300  # many times what the largest file takes
+_READER = """
+import io, pickle, sys, pyreadstat
+function, data, options = pickle.load(sys.stdin.buffer)
+pickle.dump(getattr(pyreadstat, function)(io.BytesIO(data), output_format="dict", **options), sys.stdout.buffer)
+"""
 
 
 def is_spss(data: bytes) -> bool:
@@ -28,20 +38,26 @@ def read_stata(file: str, data: bytes, wanted: Wanted) -> Table:
 
 
 def _read(function: str, file: str, data: bytes, wanted: Wanted) -> Table:
-    import pyreadstat
-
     def load(**options: Any) -> Any:
-        read = getattr(pyreadstat, function)
-        return read(io.BytesIO(data), output_format="dict", encoding=wanted.settings.encoding, **options)
+        # In a process of its own: one wrong byte can crash the library, which would take the server with it.
+        try:
+            done = subprocess.run(
+                [sys.executable, "-P", "-c", _READER],
+                input=pickle.dumps((function, data, options)),
+                env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+                capture_output=True,
+                check=True,
+                timeout=_SECONDS,
+            )
+        except subprocess.SubprocessError:
+            raise Unreadable(file, "the file is damaged or half written.", "Save it again.") from None
+        return pickle.loads(done.stdout)
 
-    try:
-        about = load(metadataonly=True)[1]
-        limits.enforce(len(header := about.column_names), limits.COLUMNS, "columns", file)
-        used = {name: header[i] for name, i in places_of(file, header, wanted).items()}
-        limits.enforce(about.number_rows or 0, min(limits.ROWS, limits.CELLS // (len(used) or 1)), "rows", file)
-        cells = load(usecols=list(used.values()), row_limit=limits.ROWS + 1)[0] if used else {}
-    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError, OverflowError):
-        raise Unreadable(file, "the file is damaged or half written.", "Save it again.") from None
+    about = load(metadataonly=True)[1]
+    limits.enforce(len(header := about.column_names), limits.COLUMNS, "columns", file)
+    used = {name: header[i] for name, i in places_of(file, header, wanted).items()}
+    limits.enforce(about.number_rows or 0, min(limits.ROWS, limits.CELLS // (len(used) or 1)), "rows", file)
+    cells = load(usecols=list(used.values()), row_limit=limits.ROWS + 1)[0] if used else {}
 
     table = from_columns(file, cells.items(), wanted)
     table.header = header

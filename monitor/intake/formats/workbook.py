@@ -1,9 +1,12 @@
 """Excel and OpenDocument workbooks."""
 
 import io
+import lzma
 import re
 import zipfile
 import zlib
+
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum
 
 from monitor.errors import Refusal, suggest
 from monitor.intake import limits
@@ -11,8 +14,9 @@ from monitor.intake.problems import Unreadable, quoted
 from monitor.intake.tables import HEADER_WITHIN, Table, Wanted, find_header, from_grid, text_of
 from monitor.protocol.values import fold
 
-ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
+ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError, ValueError)
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
+_CELLS = "cells, empty ones included"
 _TELLTALES = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 
 
@@ -26,8 +30,6 @@ def recognises(data: bytes) -> bool:
 
 
 def read(file: str, data: bytes, wanted: Wanted) -> Table:
-    from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
-
     try:
         if data.startswith(b"PK"):
             _check_size(file, data)
@@ -38,13 +40,19 @@ def read(file: str, data: bytes, wanted: Wanted) -> Table:
             if not (names := [name for name in names if fold(name) == fold(stated)]):
                 raise Unreadable(file, f"it has no sheet {quoted(stated)}.{hint}", "Correct `sheet` under [data].")
         sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
+        limits.enforce(sum(sheet.height * sheet.width for sheet in sheets.values()), limits.CELLS, _CELLS, file)
+        rows = _data_sheet(file, sheets, wanted).to_python(skip_empty_area=False)
     except Refusal:
         raise
-    except (CalamineError, *ZIP_FAULTS):
-        raise Unreadable(
-            file, "the workbook is damaged, half written or locked.", "Save it again, with no password."
-        ) from None
+    except (CalamineError, OverflowError, *ZIP_FAULTS) as error:
+        if str(error).startswith("Cell limit exceeded"):  # the library's own, for the formats that we do not scan
+            limits.enforce(limits.CELLS + 1, limits.CELLS, _CELLS, file)
+        mend = "Save it again, with no password."
+        raise Unreadable(file, "the workbook is damaged, half written or locked.", mend) from None
+    return from_grid(file, (list(map(text_of, row)) for row in rows), wanted)
 
+
+def _data_sheet(file: str, sheets: dict[str, CalamineSheet], wanted: Wanted) -> CalamineSheet:
     heads = {name: sheet.to_python(skip_empty_area=False, nrows=HEADER_WITHIN) for name, sheet in sheets.items()}
     scores = {name: find_header(head, wanted)[0] for name, head in heads.items()}
     if not (best := [name for name, score in scores.items() if score == max(scores.values())]):
@@ -52,8 +60,7 @@ def read(file: str, data: bytes, wanted: Wanted) -> Table:
     if len(best) > 1 and scores[best[0]] and wanted.columns:
         complaint = f"the sheets {quoted(best[0])} and {quoted(best[1])} both have the protocol's columns."
         raise Unreadable(file, complaint, "Name the right one as `sheet` under [data].")
-    rows = sheets[best[0]].to_python(skip_empty_area=False)
-    return from_grid(file, (list(map(text_of, row)) for row in rows), wanted)
+    return sheets[best[0]]
 
 
 def _check_size(file: str, data: bytes) -> None:
@@ -72,7 +79,7 @@ def _check_size(file: str, data: bytes) -> None:
                     height = max([height, *map(int, {row for _, row in found})])
                     width = max([width, *map(_column_number, {letters for letters, _ in found})])
                     carried = block[-250:]
-            limits.enforce(cells := cells + height * width, limits.CELLS, "cells, empty ones included", file)
+            limits.enforce(cells := cells + height * width, limits.CELLS, _CELLS, file)
 
 
 def _column_number(letters: bytes) -> int:
