@@ -43,6 +43,7 @@ class Client:
             backoff_factor=0.5,
             backoff_max=20,
             backoff_jitter=0.3,
+            respect_retry_after_header=False,  # a short one would replace the back-off, and use up the tries
         )
         self._pool = urllib3.PoolManager(retries=retry, timeout=urllib3.Timeout(connect=10, read=timeout))
 
@@ -88,7 +89,7 @@ class Client:
             )
         except urllib3.exceptions.HTTPError as error:
             raise Unreachable(
-                f"The server did not answer ({type(getattr(error, 'reason', error)).__name__})."
+                f"The server did not answer, or was not ready ({type(getattr(error, 'reason', error)).__name__})."
             ) from None
         try:
             answer = reply.json()

@@ -5,7 +5,7 @@ from typing import Annotated
 from urllib.parse import quote, urlsplit
 
 import platformdirs
-from pydantic import Field, SecretStr, ValidationError, field_validator
+from pydantic import Field, IPvAnyAddress, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from monitor.errors import Refusal
@@ -24,7 +24,7 @@ class Settings(BaseSettings):
     smtp_url: SecretStr | None = None
     mail_from: str | None = None
     webhook_allow_hosts: str = ""
-    trusted_proxy: str | None = None
+    trusted_proxy: IPvAnyAddress | None = None
     lease_seconds: Annotated[float, Field(ge=1, le=3600)] = 20
 
     @field_validator("base_url")

@@ -1,4 +1,5 @@
 import socket
+import ssl
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
@@ -33,6 +34,12 @@ class Undelivered(Exception):
     def __init__(self, message: str, *, permanent: bool = False, retry_after: float = 0) -> None:
         super().__init__(message)
         self.permanent, self.retry_after = permanent, retry_after
+
+
+def tls_failure(party: str, error: ssl.SSLError) -> Undelivered:
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return Undelivered(f"The {party}'s TLS certificate could not be verified.")
+    return Undelivered(f"No TLS connection to the {party} could be made. Check the URL's scheme and port.")
 
 
 class Transport(ABC):

@@ -14,7 +14,7 @@ from urllib3.exceptions import HTTPError, InvalidHeader, LocationParseError
 from urllib3.util import Retry, Url, make_headers, parse_url
 
 from monitor import __version__
-from monitor.alerts.base import Transport, Undelivered, deadline, patience
+from monitor.alerts.base import Transport, Undelivered, deadline, patience, tls_failure
 from monitor.errors import Refusal
 from monitor.settings import Settings
 
@@ -43,8 +43,8 @@ def post(target: str, body: bytes, headers: Mapping[str, str], settings: Setting
         return _post_to(last, url, body, headers, patience(settings) / (len(others[:2]) + 1))
     except Refusal as refusal:
         raise Undelivered(str(refusal)) from None
-    except ssl.SSLError:
-        raise Undelivered("The receiver's TLS certificate could not be verified.") from None
+    except ssl.SSLError as error:
+        raise tls_failure("receiver", error) from None
     except (OSError, HTTPError, http.client.HTTPException) as error:
         raise Undelivered(f"No answer from the receiver ({type(error).__name__}).") from None
 
@@ -87,7 +87,8 @@ def _post_to(address: str, url: Url, body: bytes, headers: Mapping[str, str], se
         connection = HTTPSConnection(
             address, url.port or 443, timeout=seconds, server_hostname=name, ssl_context=_tls()
         )
-    common = make_headers(user_agent=f"bayes-monitor/{__version__}", basic_auth=url.auth and unquote(url.auth))
+    sign_in = url.auth and unquote(url.auth, "latin-1")  # urllib3 encodes it so, which gives the URL's own bytes
+    common = make_headers(user_agent=f"bayes-monitor/{__version__}", basic_auth=sign_in)
     common |= {"Host": url.netloc.rpartition("@")[2] if url.netloc else "", "Content-Type": "application/json"}
     with closing(connection), deadline(seconds, lambda: connection.sock):
         connection.request("POST", url.request_uri, body, common | dict(headers), preload_content=False)

@@ -6,10 +6,11 @@ import ssl
 from contextlib import closing, suppress
 from email.message import EmailMessage
 from email.utils import formatdate, parseaddr
+from functools import cache
 from html import escape
 from urllib.parse import SplitResult, unquote, urlsplit
 
-from monitor.alerts.base import Alert, Transport, Undelivered, deadline, patience
+from monitor.alerts.base import Alert, Transport, Undelivered, deadline, patience, tls_failure
 from monitor.errors import Refusal
 from monitor.settings import Settings
 
@@ -36,15 +37,17 @@ class Mail(Transport):
         except Refusal as refusal:
             raise Undelivered(str(refusal)) from None
         except smtplib.SMTPRecipientsRefused as error:
-            code = next(iter(error.recipients.values()))[0]
+            code, text = next(iter(error.recipients.values()))
             # Only "no such mailbox" is final. Other refusals, such as to relay, the operator can mend.
-            raise Undelivered(f"The mail server refused the address ({code}).", permanent=code in (551, 553)) from None
+            if code >= 500 and text.startswith(b"5.1.1 "):
+                raise Undelivered(f"There is no such mailbox ({code}).", permanent=True) from None
+            raise Undelivered(f"The mail server refused the address, or the sender ({code}).") from None
         except smtplib.SMTPResponseException as error:
             raise Undelivered(f"The mail server answered {error.smtp_code}.") from None
         except smtplib.SMTPNotSupportedError:
             raise Undelivered("The mail server offers no TLS, or no sign-in. See MONITOR_SMTP_URL.") from None
-        except ssl.SSLError:
-            raise Undelivered("The mail server's TLS certificate could not be verified.") from None
+        except ssl.SSLError as error:
+            raise tls_failure("mail server", error) from None
         except OSError as error:
             raise Undelivered(f"No answer from the mail server ({type(error).__name__}).") from None
 
@@ -55,9 +58,10 @@ def _server(settings: Settings) -> SplitResult:
     check_address(parseaddr(settings.mail_from)[1] or settings.mail_from)
     with suppress(ValueError):
         url = urlsplit(settings.smtp_url.get_secret_value())
-        if url.scheme in ("smtp", "smtps") and url.hostname and url.port != 0 and url.query in ("", "tls=off"):
+        usable = url.hostname and url.port != 0 and unquote(url.netloc).isascii()  # smtplib signs in with ASCII only
+        if url.scheme in ("smtp", "smtps") and usable and url.query in ("", "tls=off"):
             return url
-    raise Refusal("MONITOR_SMTP_URL must be like smtp://user:password@host:587 or smtps://host.")
+    raise Refusal("MONITOR_SMTP_URL must be like smtp://user:password@host:587 or smtps://host, in ASCII characters.")
 
 
 def _message(alert: Alert, sender: str, recipient: str) -> EmailMessage:
@@ -78,14 +82,22 @@ def _message(alert: Alert, sender: str, recipient: str) -> EmailMessage:
 def _deliver(url: SplitResult, message: EmailMessage, seconds: float) -> None:
     host, tls = (url.hostname or "", ssl.create_default_context())  # smtplib's own default checks no certificate
     if url.scheme == "smtps":
-        smtp: smtplib.SMTP = smtplib.SMTP_SSL(host, url.port or 465, timeout=seconds / 2, context=tls)
+        smtp: smtplib.SMTP = smtplib.SMTP_SSL(host, url.port or 465, _own_name(), timeout=seconds / 2, context=tls)
     else:
-        smtp = smtplib.SMTP(host, url.port or 587, timeout=seconds / 2)
+        smtp = smtplib.SMTP(host, url.port or 587, _own_name(), timeout=seconds / 2)
     with closing(smtp), deadline(seconds, lambda: smtp.sock):
-        if url.scheme == "smtp" and url.query != "tls=off" and host not in _THIS_MACHINE:
+        smtp.ehlo_or_helo_if_needed()
+        wants_tls = host not in _THIS_MACHINE or (url.username and smtp.has_extn("starttls"))
+        if url.scheme == "smtp" and url.query != "tls=off" and wants_tls:
             smtp.starttls(context=tls)
         if url.username:
             smtp.login(unquote(url.username), unquote(url.password or ""))
         smtp.send_message(message)
         with suppress(OSError):  # the message is accepted by now
             smtp.quit()
+
+
+@cache
+def _own_name() -> str:
+    """smtplib looks it up for each connection, with no time limit."""
+    return smtplib.SMTP().local_hostname

@@ -57,9 +57,10 @@ def attempt(context: Context, alert_id: str, *, held: bool = False) -> Undeliver
     failure = None
     try:
         TRANSPORTS[row.kind].send(alert, row.target, row.secret, context.settings)
-    except Undelivered as error:
-        failure = error
-        log.warning("Alert %s of %s was not delivered: %s", alert_id, row.name, error)
+    except Exception as error:
+        # Whatever goes wrong must back off and show on the page. Only our own messages are sure to hold no secret.
+        failure = error if isinstance(error, Undelivered) else Undelivered(f"Sending failed ({type(error).__name__}).")
+        log.warning("Alert %s of %s was not delivered: %s", alert_id, row.name, failure)
     _settle(context, row, failure, last_try=entry.kind == Kind.TEST, shows_evidence=shows_evidence)
     return failure
 
@@ -88,7 +89,7 @@ def _settle(context: Context, row: Any, failure: Undelivered | None, *, last_try
         "error": failure and str(failure),
     }
     if failure and not (failure.permanent or last_try or row.attempts > len(WAITS)):
-        wait = max(WAITS[row.attempts - 1] * random.uniform(0.8, 1.2), min(failure.retry_after, 24 * _HOUR))
+        wait = max(WAITS[row.attempts - 1] * random.uniform(0.8, 1.2), min(failure.retry_after, 6 * _HOUR))
         changes |= {"status": "waiting", "due_at": now() + timedelta(seconds=wait)}
     with context.database.writing() as connection:
         ledger = Ledger.of(connection, row.name, lock=True)

@@ -1,6 +1,7 @@
 """The Flask application. Routes parse a request, call a service, and present the answer."""
 
 import hashlib
+import mimetypes
 from datetime import timedelta
 
 from flask import Flask
@@ -12,6 +13,8 @@ from monitor.web import accounts, api, calculator, data, designer, failures, gua
 
 
 def create_app(context: Context, listening_on: str = "127.0.0.1") -> Flask:
+    for media_type, suffix in (("text/javascript", ".js"), ("text/css", ".css"), ("image/svg+xml", ".svg")):
+        mimetypes.add_type(media_type, suffix)  # Windows's registry may say otherwise, and browsers then refuse it
     app = Flask("monitor", template_folder=TEMPLATES, static_folder=TEMPLATES / "static")
     key = context.cookie_key()
     app.config.update(

@@ -1,6 +1,7 @@
 """Waitress, set up with our limits."""
 
 import logging
+import socket
 from typing import Any
 
 from waitress.server import create_server
@@ -16,14 +17,15 @@ _EVERYWHERE = ("0.0.0.0", "::")
 def listen(context: Context, host: str, port: int) -> Any:
     proxy = context.settings.trusted_proxy
     forwarding: dict[str, Any] = (
-        {"trusted_proxy": proxy, "trusted_proxy_headers": "x-forwarded-for x-forwarded-proto"} if proxy else {}
+        {"trusted_proxy": str(proxy), "trusted_proxy_headers": "x-forwarded-for x-forwarded-proto"} if proxy else {}
     )
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # it warns whenever a request has to wait
     try:
+        # Waitress would bind with SO_REUSEADDR, which on Windows lets a second server share a port that is in use.
+        bound = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
         server: Any = create_server(
             create_app(context, host),
-            host=host,
-            port=port,
+            sockets=[bound],
             threads=8,
             connection_limit=400,
             # Twice ours, so that a batch just too large gets our own message.
@@ -36,5 +38,5 @@ def listen(context: Context, host: str, port: int) -> Any:
             f"Cannot listen on {host}, port {port}: {getattr(error, 'strerror', error)}. Try another --port."
         ) from None
     shown = "127.0.0.1" if host in _EVERYWHERE else f"[{host}]" if ":" in host else host
-    context.note_address(f"http://{shown}:{port or server.effective_port}")
+    context.note_address(f"http://{shown}:{bound.getsockname()[1]}")
     return server

@@ -1,3 +1,4 @@
+import base64
 import json
 import ssl
 from datetime import UTC, datetime, timedelta
@@ -206,9 +207,47 @@ def test_https_certificates_are_verified(quick_lab, certified):
     assert len(receiver.calls) == 1
 
 
-@pytest.mark.parametrize("scheme", ["smtp", "smtps"])
-def test_mail_certificates_are_verified_before_the_password_is_sent(quick_lab, certified, scheme, monkeypatch):
-    monkeypatch.setattr("monitor.alerts.mail._THIS_MACHINE", ())
+@pytest.mark.parametrize(
+    ("reply", "status"),
+    [("550 5.1.1 User unknown", "failed"), ("553 5.7.1 Sender address rejected", "waiting"), ("450 Later", "waiting")],
+)
+def test_mail_is_given_up_only_for_a_mailbox_that_does_not_exist(quick_lab, inbox, reply, status):
+    quick_lab.configure(**inbox.settings)
+    quick_lab.create().do(channels.add, "email", "lab@example.org")
+    inbox.refusals.append(reply)
+    quick_lab.send(rows(0, 25))
+    quick_lab.work()
+    assert quick_lab.sql("SELECT status FROM outbox") == [(status,)]
+
+
+def test_a_fault_in_a_transport_backs_off_and_shows_without_its_message(quick_lab, receiver, monkeypatch):
+    quick_lab.create().do(channels.add, "webhook", receiver.url)
+    monkeypatch.setattr("monitor.alerts.webhook.post", lambda target, *_: {}[target])
+    quick_lab.send(rows(0, 25))
+    quick_lab.work()
+    assert quick_lab.sql("SELECT status, error FROM outbox") == [("waiting", "Sending failed (KeyError).")]
+
+
+def test_a_password_in_a_url_is_sent_as_written_or_refused_at_once(quick_lab, receiver, inbox):
+    quick_lab.create().do(channels.add, "webhook", receiver.url.replace("//", "//lab:%E2%82%AC@"))
+    quick_lab.do(channels.send_test, 1)
+    assert base64.b64decode(receiver.calls[0].headers["authorization"].split()[1]).decode() == "lab:€"
+    quick_lab.configure(**inbox.settings | {"smtp_url": "smtp://lab:p%C3%A4ss@127.0.0.1"})
+    with pytest.raises(Refusal, match="ASCII"):
+        quick_lab.do(channels.add, "email", "lab@example.org")
+
+
+def test_https_to_a_plain_port_is_not_blamed_on_a_certificate(quick_lab, receiver):
+    quick_lab.create().do(channels.add, "webhook", receiver.url.replace("http:", "https:"))
+    with pytest.raises(Refusal, match="scheme and port"):
+        quick_lab.do(channels.send_test, 1)
+
+
+@pytest.mark.parametrize(("scheme", "this_machine"), [("smtp", ()), ("smtps", ()), ("smtp", ("127.0.0.1",))])
+def test_mail_certificates_are_verified_before_the_password_is_sent(
+    quick_lab, certified, scheme, this_machine, monkeypatch
+):
+    monkeypatch.setattr("monitor.alerts.mail._THIS_MACHINE", this_machine)
     (context, trust), logins = certified, []
 
     def authenticator(server, session, envelope, mechanism, data):

@@ -75,9 +75,13 @@ class Receiver:
 
 class Inbox:
     def __init__(self, host="127.0.0.1", **options):
-        self.messages, self.script = [], []
+        self.messages, self.script, self.refusals = [], [], []
         self.controller = Controller(self, hostname=host, port=free_port(), ready_timeout=30, **options)
         self.settings = {"smtp_url": f"smtp://{host}:{self.controller.port}", "mail_from": "monitor@example.org"}
+
+    async def handle_RCPT(self, server, session, envelope, address, options):
+        envelope.rcpt_tos.append(address)
+        return self.refusals.pop(0) if self.refusals else "250 OK"
 
     async def handle_DATA(self, server, session, envelope):
         if self.script:
