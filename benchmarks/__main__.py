@@ -1,10 +1,17 @@
+import compileall
 import sys
+from pathlib import Path
 
-from benchmarks import common, features, intake, planning, service, soak, statistics
+import monitor
+from benchmarks import common, designs, features, formats, intake, planning, service, soak, statistics
 
-PARTS = {part.__name__.rpartition(".")[2]: part for part in (statistics, intake, planning, service, features, soak)}
+PARTS = {
+    part.__name__.rpartition(".")[2]: part
+    for part in (statistics, designs, intake, formats, planning, service, features, soak)
+}
 if unknown := set(sys.argv[1:]) - set(PARTS):
     sys.exit(f"There is no part {min(unknown)!r}. Give any of: {', '.join(PARTS)}.")
+compileall.compile_dir(Path(monitor.__file__).parent, quiet=1)  # as pip does, so that start-up is what users get
 for name in sys.argv[1:] or PARTS:
     print(f"\n## {name}\n", flush=True)
     PARTS[name].run()

@@ -9,8 +9,6 @@ from concurrent import futures
 from datetime import UTC, datetime
 from functools import partial
 
-from apscheduler.executors.pool import ThreadPoolExecutor
-from apscheduler.schedulers.background import BackgroundScheduler
 from sqlalchemy.exc import DBAPIError
 
 from monitor.services import analyses, deliveries, health
@@ -25,6 +23,10 @@ _THREADS = {"default": 4, "analysis": 4, "delivery": 32}
 
 class Scheduler:
     def __init__(self, context: Context) -> None:
+        # Here, because `run_once` needs no clock.
+        from apscheduler.executors.pool import ThreadPoolExecutor
+        from apscheduler.schedulers.background import BackgroundScheduler
+
         self._context, self._name = context, secrets.token_hex(8)
         self._running: dict[str, set[Hashable]] = {"analysis": set(), "delivery": set()}
         self._lock, self._stopping = threading.Lock(), False

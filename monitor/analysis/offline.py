@@ -22,6 +22,6 @@ def analyze(protocol: Any, data: Any, *, constants: Mapping[str, str] | None = N
         sources.require_columns((), more_to_come=False)
         batch = receive(protocol, sources, Stored(), 1)
         del sources
-        step = advance(State(), Input(1, "batch", protocol, batch.revisions))
+        step = advance(State(), Input(1, "batch", protocol, lambda: batch.revisions))
     batch.receipt.notes += advice.on_protocol(protocol)
     return Answer(describe(protocol, step.state) | {"receipt": asdict(batch.receipt)})

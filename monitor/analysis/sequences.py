@@ -52,14 +52,14 @@ class Arrivals:
         return np.searchsorted(np.array(self.places, np.int64), places, side="right")
 
 
-def appended(protocol: Protocol, event: int, revisions: Sequence[Revision]) -> list[Arrivals] | None:
+def appended(protocol: Protocol, event: int, revisions: Iterable[Revision]) -> list[Arrivals] | None:
     """What the revisions add at the end; None if they change the past, which must then be redrawn."""
     observer, arrivals = observer_of(protocol), [Arrivals() for _ in protocol.hypotheses]
-    if any("corrected" in revision.record for revision in revisions):
-        return None
-    earlier = observer.each(revision.previous for revision in revisions if revision.previous is not None)
     place = place_of(event, 0)
-    for part, observed in observer.in_parts(tracked(revisions, "Analysing", len(revisions)), itemgetter(1)):
+    for part, observed in observer.in_parts(tracked(revisions, "Analysing"), itemgetter(1)):
+        if any("corrected" in revision.record for revision in part):
+            return None
+        earlier = observer.each(revision.previous for revision in part if revision.previous is not None)
         revised = {i: next(earlier).standings for i, revision in enumerate(part) if revision.previous is not None}
         for h, (arrived, standings) in enumerate(zip(arrivals, zip(*observed.standings, strict=True), strict=True)):
             found = dict(enumerate(standings, place))

@@ -1,6 +1,6 @@
 """State + event → state."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -25,7 +25,8 @@ class Input:
     number: int
     kind: str
     protocol: Protocol
-    revisions: Sequence[Revision] = ()
+    revisions: Callable[[], Iterable[Revision]] = tuple
+    """Its own. They are read as they are needed, since there may be millions."""
     history: Callable[[], History] = tuple
     """Up to and including these revisions. It is called only when the past must be redrawn."""
     first_protocol: Protocol | None = None
@@ -45,7 +46,7 @@ class Step:
 
 def advance(state: State, event: Input) -> Step:
     protocol = event.protocol
-    added = None if event.kind in ("amendment", "erasure") else appended(protocol, event.number, event.revisions)
+    added = None if event.kind in ("amendment", "erasure") else appended(protocol, event.number, event.revisions())
     arrivals, redraw = added or redrawn(protocol, event.history()), added is None
     before = [state.tracks.get(hypothesis.name, Track()) for hypothesis in protocol.hypotheses]
     starts = [Track() for _ in before] if redraw else before
@@ -55,7 +56,7 @@ def advance(state: State, event: Input) -> Step:
     ]
     judge = Judge(protocol, Rule(protocol), courses)
     n = int(judge.lead[0].n[-1])
-    changes = state.changes + _changes(event, n)
+    changes = state.changes + _changes(event, n, redraw)
 
     decision, places = state.decision, _NO_PLACES
     if event.kind == "reopening":
@@ -80,10 +81,10 @@ def advance(state: State, event: Input) -> Step:
     return Step(State(tracks, decision, changes, passed), len(places), bool(decision and not was), lapsed)
 
 
-def _changes(event: Input, n: int) -> list[Change]:
+def _changes(event: Input, n: int, redraw: bool) -> list[Change]:
     if event.kind not in ("batch", "closing"):
         return [Change(event.number, event.kind, n)]
-    corrects = any(record.get("corrected") == event.number for _, record, _ in event.revisions)
+    corrects = redraw and any(record.get("corrected") == event.number for _, record, _ in event.revisions())
     return [Change(event.number, "correction", n)] if corrects else []
 
 

@@ -48,15 +48,11 @@ def in_words(answer: Json, comparison: Comparison, interval: Sequence[float | No
 
 
 def robustness(found: Robustness) -> str:
-    low, high = found.same_verdict
-    if low and high:
-        stretch = f"for any scale from {low:.3g} to {high:.3g}"
-    elif low or high:
-        stretch = f"for any scale above {low:.3g}" if low else f"for any scale below {high:.3g}"
-    else:
-        stretch = "for any scale"
+    low, high = (end and wording.rounded(end) for end in found.same_verdict)
+    stated, best, first, last = map(wording.rounded, (found.stated_scale, found.best_scale, *found.scales[[0, -1]]))
+    stretch = f" from {low} to {high}" if low and high else f" above {low}" if low else f" below {high}" if high else ""
     return (
-        f"The prior's scale is {found.stated_scale:.3g}. The Bayes factor {_STANDINGS[found.verdict]} {stretch}"
-        f" (searching from {found.scales[0]:.3g} to {found.scales[-1]:.3g}). It is largest at a scale of"
-        f" {found.best_scale:.3g}, where BF₁₀ = {wording.big(found.best_log_bf10)}."
+        f"The prior's scale is {stated}. The Bayes factor {_STANDINGS[found.verdict]} for any scale{stretch}"
+        f" (searching from {first} to {last}). It is largest at a scale of {best},"
+        f" where BF₁₀ = {wording.big(found.best_log_bf10)}."
     )

@@ -65,7 +65,10 @@ def robustness(found: Robustness, comparison: Comparison) -> Json:
     log_bounds = found.log_bounds
     scales, values = found.scales.tolist(), found.log_bf10.tolist()
     axis = EvidenceAxis.fitting(values, log_bounds)
-    hover = [f"scale {scale:.3g}<br>BF₁₀ = {wording.big(value)}" for scale, value in zip(scales, values, strict=True)]
+    hover = [
+        f"scale {wording.rounded(scale)}<br>BF₁₀ = {wording.big(value)}"
+        for scale, value in zip(scales, values, strict=True)
+    ]
     traces = [
         line(scales, map(axis.place, values), None, INK, hovertext=hover, hoverinfo="text"),
         markers(

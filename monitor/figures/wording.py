@@ -51,6 +51,11 @@ def threshold(value: float) -> str:
     return f"{value:,.4g}" if value < 1000 else f"{value:,.0f}"
 
 
+def rounded(value: float) -> str:
+    """To three digits, as 1,450 and not 1.45e+03."""
+    return f"{float(f'{value:.3g}'):,.15g}"
+
+
 def figures(*values: float, spread: float) -> list[str]:
     """With as many decimals as show `spread` to two digits, and at least two if it is under 10."""
     decimals = max(1 - math.floor(math.log10(spread)), 2 * (spread < 10)) if spread > 0 else 2

@@ -1,5 +1,6 @@
 """A batch: its files read, compared with what is stored, and turned into revisions and a receipt."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
@@ -12,10 +13,11 @@ from monitor.intake.rows import Rows
 from monitor.intake.sources import Sources
 from monitor.intake.tables import Table
 from monitor.intake.uploads import UNNAMED
-from monitor.progress import tracked
+from monitor.progress import in_parts, tracked
 from monitor.protocol import Protocol
 from monitor.protocol.columns import FILE, ROW
 
+_AT_ONCE = 2000
 _GIVE_A_REASON = "If this is a correction, send it again with a reason."
 _OTHER_TRIALS = (
     f"If this is another person, give them another id; if another session, set sessions = true. {_GIVE_A_REASON}"
@@ -81,7 +83,8 @@ class _Receiver:
         self.before: dict[str, Record] = {}
         self.after: dict[str, Record] = {}
         self.outcomes: dict[str, str] = {}
-        self.row_counts: dict[str, int] = {}
+        self.further_rows = Counter[str]()
+        """Beyond the one row that each id in `outcomes` is taken to have."""
         self.order_cells: dict[str, str] = {}
         self.origins: dict[str, str] = {}
         self.repeated: set[str] = set()
@@ -91,9 +94,7 @@ class _Receiver:
     def take(self, table: Table, number: int) -> None:
         self._add_implicit_columns(table)
         rows = Rows(table, self.observer.readers, self.problems, id_prefix=f"{number}:")
-        unseen = [id_ for id_ in (*rows.kept, *rows.dropped) if id_ not in self.outcomes]
-        self.before |= self.stored.records(unseen)
-        erased = self.stored.erased(unseen)
+        erased = self.stored.erased(rows.kept)
         self.receipt.notes += table.notes
         self.receipt.rows_read += len(table.rows)
         self.receipt.rows["filtered_out"] += rows.filtered_count
@@ -106,22 +107,17 @@ class _Receiver:
         if rows.unjudged:
             self._mind_unjudged(rows)
 
-        changed = []
-        for id_, indexes in tracked(rows.kept.items(), "Comparing", len(rows.kept)):
-            self.row_counts[id_] = self.row_counts.get(id_, 0) + len(indexes)
-            if id_ in erased or self.outcomes.get(id_) == "erased":
-                self.outcomes[id_] = "erased"
-            elif unchanged := self._take_id(rows, id_, indexes):
-                self.outcomes.setdefault(id_, unchanged)
-            else:
-                changed.append(id_)
-        self._observe(rows, changed)
-        for id_ in rows.dropped if self.compare else ():
-            self._mind_dropped(rows, id_)
+        for ids in in_parts(tracked(rows.kept, "Comparing", len(rows.kept)), _AT_ONCE):
+            self._take_ids(rows, ids, erased)
+        if self.compare:
+            self._recall(rows.dropped)
+            for id_ in rows.dropped:
+                self._mind_dropped(rows, id_)
         if FILE in self.columns.id:
             self.origins |= dict.fromkeys(rows.kept, f"{table.sha256} {self.file_names[table.sha256]}")
             if table.sha256 not in self.stored_files and self.compare:
                 # Nothing changes, but the revision remembers these bytes, so that a copy of them is known too.
+                self._recall(rows.kept)
                 self.after |= {id_: record for id_ in rows.kept if (record := self._current(id_))}
         for name in self.columns.order:
             cells, reader = table.columns.get(name, []), self.observer.readers[name]
@@ -130,9 +126,11 @@ class _Receiver:
                 self.order_cells[id_] = self.order_cells.get(id_) or next(found, "")
 
     def revisions(self) -> list[Revision]:
-        for id_, outcome in self.outcomes.items():
-            self.receipt.rows[outcome] += self.row_counts.get(id_, 0)
-            self.receipt.observations[outcome] += 1
+        for outcome, count in Counter(self.outcomes.values()).items():
+            self.receipt.rows[outcome] += count
+            self.receipt.observations[outcome] += count
+        for id_, count in self.further_rows.items():
+            self.receipt.rows[self.outcomes[id_]] += count
         least = self.columns.data.min_rows or 0
         if short := [n for record in (self.after.values() if least else ()) if (n := row_count(record)) < least]:
             self.receipt.notes.append(
@@ -150,9 +148,29 @@ class _Receiver:
         record = self.after.get(id_) or self.stored.records([id_]).get(id_)
         return record is not None and _outcome(self.observer.observe(record).standings) == "new"
 
+    def _recall(self, ids: Iterable[str]) -> None:
+        self.before |= self.stored.records([id_ for id_ in ids if id_ not in self.before and id_ not in self.after])
+
     def _current(self, id_: str) -> Record | None:
         record = self.after.get(id_) or self.before.get(id_)
         return record if record and "cells" in record else None
+
+    def _take_ids(self, rows: Rows, ids: list[str], erased: set[str]) -> None:
+        self._recall(ids)
+        changed = []
+        for id_ in ids:
+            indexes = rows.kept[id_]
+            if further := len(indexes) - (id_ not in self.outcomes):
+                self.further_rows[id_] += further
+            if id_ in erased:
+                self.outcomes[id_] = "erased"
+            elif unchanged := self._take_id(rows, id_, indexes):
+                self.outcomes.setdefault(id_, unchanged)
+                if id_ not in self.after:
+                    self.before.pop(id_, None)  # so that an export sent again takes no more memory than at first
+            else:
+                changed.append(id_)
+        self._observe(rows, changed)
 
     def _take_id(self, rows: Rows, id_: str, indexes: list[int]) -> str | None:
         """Lay the id's rows over its record. If that changes nothing, returns why."""
@@ -181,7 +199,7 @@ class _Receiver:
         counted = set()
         for ids, observed in self.observer.in_parts(known if self.before else (), self.before.__getitem__):
             counted |= {id_ for id_, own in zip(ids, observed.standings, strict=True) if _outcome(own) == "new"}
-        for ids, observed in self.observer.in_parts(tracked(changed, "Checking", len(changed)), self.after.__getitem__):
+        for ids, observed in self.observer.in_parts(changed, self.after.__getitem__):
             for i, faults in sorted(observed.faults.items()):
                 for fault in dict.fromkeys(faults):
                     rows.report_fault(fault, rows.kept[ids[i]])
@@ -231,10 +249,12 @@ class _Receiver:
                 else f"If this is another visit, send it with the id's other rows. {_GIVE_A_REASON}"
             )
             rows.report(complaint, mend, failing[0], rows.failed_column(failing[0]), id=id_, needs_reason=True)
+        self.further_rows[id_] -= id_ not in self.outcomes  # its rows are counted as filtered out
         self.after[id_], self.outcomes[id_] = new | {"corrected": self.event}, "corrected"
 
     def _mind_unjudged(self, rows: Rows) -> None:
         """A follow-up file need not repeat the columns of `where`, but then it cannot bring anyone new."""
+        self._recall(rows.kept)
         strangers = {id_: indexes for id_, indexes in rows.kept.items() if self._current(id_) is None}
         if len(strangers) == len(rows.kept) and any(map(any, rows.texts.values())):
             mend = "Add the column: `where` needs it to judge a new id."
@@ -258,6 +278,7 @@ class _Receiver:
             table.columns[ROW] = [str(row) for row in range(1, len(table.rows) + 1)]
 
     def _require_all_stored_rows(self, rows: Rows) -> None:
+        self._recall(rows.ids)
         present = sum("cells" in self.before.get(id_, ()) for id_ in rows.ids)
         if (absent := self.stored.count() - present) > 0:
             complaint = f'with id = "@row" a file must begin with all the stored rows, and {absent:,} are not there.'

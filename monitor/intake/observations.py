@@ -6,12 +6,12 @@ The work is done a column at a time over many records, which is several times fa
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache, partial
-from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
 from monitor.intake.cells import Readers
 from monitor.intake.measures import NOT_A_NUMBER, Fault, Scorer, Values
 from monitor.intake.records import Record, row_count
+from monitor.progress import in_parts
 from monitor.protocol import Hypothesis, Protocol
 from monitor.protocol.conditions import Conditions, NotANumber, compiled
 from monitor.protocol.values import Value, fold, spelt
@@ -73,8 +73,7 @@ class Observer:
         self, items: Iterable[Item], record_of: Callable[[Item], Record]
     ) -> Iterator[tuple[list[Item], Observed]]:
         """Some of the items at a time, with what their records mean."""
-        source = iter(items)
-        while part := list(islice(source, _AT_ONCE)):
+        for part in in_parts(items, _AT_ONCE):
             records, faults = list(map(record_of, part)), Faults(list)
             values = self._values(records, faults)
             bars = self._include.judge(values, self._bars(records), faults, even_if_awaiting=False)

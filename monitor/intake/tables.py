@@ -123,10 +123,19 @@ def from_grid(file: str, grid: Iterable[Sequence[str]], wanted: Wanted, *, ends_
             numbers.append(number)
             if len(numbers) > most_rows:
                 limits.enforce(len(numbers), most_rows, "rows", file)
-    table = Table(file, header, {name: list(map(itemgetter(i), picked)) for i, name in enumerate(places)}, numbers)
+    columns = {name: _sharing(list(map(itemgetter(i), picked))) for i, name in enumerate(places)}
+    unbroken = numbers and numbers[-1] - numbers[0] == len(numbers) - 1
+    table = Table(file, header, columns, range(numbers[0], numbers[-1] + 1) if unbroken else numbers)
     if ends_mid_line and numbers[-1:] == [number]:
         _mind_last_row(table, places, short, wanted)
     return table
+
+
+def _sharing(cells: list[str]) -> list[str]:
+    """A column of few labels keeps one copy of each."""
+    labels = {cell: cell for cell in cells[:1000] if type(cell) is str}
+    few = len(labels) * 10 < len(cells[:1000]) and set(map(type, cells)) == {str}
+    return list(map(labels.get, cells, cells)) if few else cells
 
 
 def _mind_last_row(table: Table, places: dict[str, int], short: list[tuple[int, int]], wanted: Wanted) -> None:

@@ -3,7 +3,7 @@
 import logging
 import time
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import timedelta
 from functools import partial
 
@@ -83,11 +83,13 @@ def analyse_some(context: Context, name: str) -> bool:
 
 
 def step_for(ledger: Ledger, state: State, entry: Entry, versions: list[Entry]) -> tuple[Protocol, Step]:
-    event = input_of(entry, versions, ledger.revisions_of(entry), partial(ledger.history, last=entry.number))
+    event = input_of(entry, versions, partial(ledger.revisions_of, entry), partial(ledger.history, last=entry.number))
     return event.protocol, advance(state, event)
 
 
-def input_of(entry: Entry, versions: list[Entry], revisions: list[Revision], history: Callable[[], History]) -> Input:
+def input_of(
+    entry: Entry, versions: list[Entry], revisions: Callable[[], Iterable[Revision]], history: Callable[[], History]
+) -> Input:
     protocol, first = protocols_at(versions, entry.number)
     erased_from = entry.facts["revisions"][0][0] if entry.kind == Kind.ERASURE else None
     return Input(entry.number, entry.kind, protocol, revisions, history, first, erased_from)

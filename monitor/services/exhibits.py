@@ -136,7 +136,7 @@ def changed_values(view: View, number: int) -> list[tuple[str, str, str, str]]:
         return shown | {f"({name})": text for name, text in marks.items() if text}
 
     rows = []
-    for id_, record, previous in sorted(view.revisions(number), key=lambda revision: revision.previous is None)[:200]:
+    for id_, record, previous in view.revisions(number, limit=200):
         old, new = flat(previous), flat(record)
         changed = [
             (id_, name, old.get(name, ""), new.get(name, "")) for name in old | new if old.get(name) != new.get(name)

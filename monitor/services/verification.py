@@ -14,7 +14,7 @@ from monitor.analysis.sequences import History, place_of
 from monitor.analysis.state import State
 from monitor.analysis.step import advance
 from monitor.errors import BadArgument, Refusal
-from monitor.intake.records import Record, Revision
+from monitor.intake.records import Revision
 from monitor.progress import tracked
 from monitor.protocol import Protocol
 from monitor.resources import bulk_work
@@ -201,15 +201,15 @@ def _replay(trail: Trail) -> Replay:
         State(),
         waiting=len(inputs) - len(analyses),
     )
-    current: dict[str, Record] = {}
+    current: dict[str, str] = {}
     outcomes = {entry.number for entry in entries if entry.kind in (Kind.DECISION, Kind.LAPSE)}
 
     for entry, analysis in tracked(zip(inputs, analyses, strict=False), "Replaying", len(analyses), 1):
-        revisions = []
+        texts = []
         for row in trail.revisions(entry.number, entry.number):
             if row.subject and row.record:
-                revisions.append(Revision(row.subject, from_json(row.record), current.get(row.subject)))
-                current[row.subject] = revisions[-1].record
+                texts.append((row.subject, row.record, current.get(row.subject)))
+                current[row.subject] = row.record
         following = entries[analysis.number : analysis.number + 1] if analysis.number + 1 in outcomes else []
         outcomes.discard(analysis.number + 1)
         replay.protocol = protocols_at(protocols, entry.number)[0]
@@ -218,6 +218,7 @@ def _replay(trail: Trail) -> Replay:
             replay.state = findings.taken_on_trust(replay.state, analysis, following)
             replay.not_recomputable += 1
             continue
+        revisions = partial(_parsed, texts)
         step = advance(replay.state, input_of(entry, protocols, revisions, partial(trail.history, entry.number)))
         recorded = {"facts": {k: v for k, v in analysis.facts.items() if k != "version"}, "results": results}
         replayed = {"facts": findings.analysis_facts(entry, step), "results": findings.analysis_results(step)}
@@ -230,3 +231,9 @@ def _replay(trail: Trail) -> Replay:
         replay.recomputed += 1
     expect(not outcomes, f"The decision in event {min(outcomes, default=0)} follows no analysis.")
     return replay
+
+
+def _parsed(texts: list[tuple[str, str, str | None]]) -> Iterator[Revision]:
+    return (
+        Revision(id_, from_json(record), from_json(previous) if previous else None) for id_, record, previous in texts
+    )

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
+from itertools import chain, islice
 from typing import Any
 
 from sqlalchemy import func, select
@@ -134,9 +135,14 @@ class View:
             raise NotFound(f"The experiment has no event {number}.")
         return self._shown(entry)
 
-    def revisions(self, event: int) -> list[Revision]:
+    def revisions(self, event: int, limit: int) -> list[Revision]:
+        """Those that change a stored id come first."""
         ledger = self.unblinded_ledger()
-        return ledger.revisions_of(entry) if (entry := ledger.entry(event)) else []
+        if (entry := ledger.entry(event)) is None:
+            return []
+        revised = (revision for revision in ledger.revisions_of(entry) if revision.previous is not None)
+        added = (revision for revision in ledger.revisions_of(entry) if revision.previous is None)
+        return list(islice(chain(islice(revised, entry.facts.get("revised", 0)), added), limit))
 
     def observations(
         self, after: Place = (0, 0), limit: int = 50, id_: str | None = None

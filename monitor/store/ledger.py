@@ -4,7 +4,7 @@ import json
 import secrets
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from itertools import groupby, islice
+from itertools import groupby
 from typing import Any, NamedTuple
 
 from pydantic_core import from_json, to_json
@@ -14,7 +14,7 @@ from monitor.analysis.sequences import History, newest, place_of
 from monitor.intake import records
 from monitor.intake.batch import Stored
 from monitor.intake.records import Record
-from monitor.progress import tracked
+from monitor.progress import in_parts, tracked
 from monitor.store import chain
 from monitor.store.chain import Entry, Kind, Sealed, StoredRevision
 from monitor.store.models import Base, Detail, Event, Experiment, Revision, Tombstone, now
@@ -99,8 +99,7 @@ class Ledger(Stored):
             )
         # Straight to the driver: SQLAlchemy's handling of each row's parameters costs more than storing the row.
         marks = ", ".join(["?" if self.connection.dialect.paramstyle == "qmark" else "%s"] * 7)
-        waiting = iter(tracked(rows(), "Storing", len(revisions)))
-        while part := list(islice(waiting, _AT_ONCE)):
+        for part in in_parts(tracked(rows(), "Storing", len(revisions)), _AT_ONCE):
             self.connection.exec_driver_sql(f"INSERT INTO revision ({_REVISION_COLUMNS}) VALUES ({marks})", part)
         self.head_number, self._head_hash = number, entry.hash
         self.update(
@@ -151,9 +150,8 @@ class Ledger(Stored):
         found = {
             row.number: Entry(row.number, row.kind, row.actor, row.at, row.facts, row.digests, row.hash) for row in rows
         }
-        numbers = list(found)
-        for start in range(0, len(numbers), _AT_ONCE):
-            wanted = Detail.experiment_id == self.id, Detail.event.in_(numbers[start : start + _AT_ONCE])
+        for numbers in in_parts(found, _AT_ONCE):
+            wanted = Detail.experiment_id == self.id, Detail.event.in_(numbers)
             for row in self.connection.execute(select(_detail).where(*wanted)):
                 found[row.event].details[row.part] = Sealed(row.salt, row.content)
         return list(found.values())
@@ -170,12 +168,10 @@ class Ledger(Stored):
         rows = self._in_order(select(*columns).where(Revision.record.is_not(None)), first, last)
         return ((place_of(event, position), subject, from_json(record)) for event, position, subject, record in rows)
 
-    def revisions_of(self, entry: Entry) -> list[records.Revision]:
-        added = [records.Revision(id_, record, None) for _, id_, record in self.history(entry.number, entry.number)]
-        if not entry.facts.get("revised", True):
-            return added
-        earlier = self.records([revision.id for revision in added], entry.number)
-        return [revision._replace(previous=earlier.get(revision.id)) for revision in added]
+    def revisions_of(self, entry: Entry) -> Iterator[records.Revision]:
+        for part in in_parts(self.history(entry.number, entry.number), _AT_ONCE):
+            earlier = self.records([id_ for _, id_, _ in part], entry.number) if entry.facts.get("revised") else {}
+            yield from (records.Revision(id_, record, earlier.get(id_)) for _, id_, record in part)
 
     def current(self) -> dict[str, Record]:
         return newest(self.history())
@@ -196,19 +192,21 @@ class Ledger(Stored):
 
         This names the ids without storing them again: a whole export that is sent once more is one span.
         """
-        query = select(Revision.event, Revision.position, Revision.subject).where(Revision.experiment_id == self.id)
+        query = select(Revision.event, Revision.position, Revision.subject)
         # The cost must follow the batch, so ids that lie far in are looked up one by one.
-        early = self.connection.execute(query.order_by(Revision.event, Revision.position).limit(4 * len(ids))).all()
-        runs = [list(rows) for held, rows in groupby(early, lambda row: row[2] in ids) if held]
-        late = {subject: (event, position) for event, position, subject, _ in self._texts(ids - {r[2] for r in early})}
-        runs += [[place] for place in sorted(late.values())]  # type: ignore[list-item]
-        return [(place_of(*run[0][:2]), place_of(*run[-1][:2])) for run in runs]
+        early, spans, left = self._in_order(query.limit(4 * len(ids)), 0, _END), [], set(ids)
+        for held, run in groupby(early, lambda row: row[2] in ids):
+            places = []
+            for event, position, subject in run if held else ():
+                places.append(place_of(event, position))
+                left.discard(subject)
+            spans += [(places[0], places[-1])] if held else []
+        late = {subject: place_of(event, position) for event, position, subject, _ in self._texts(left)}
+        return spans + [(place, place) for place in sorted(late.values())]
 
     def _texts(self, ids: Collection[str]) -> Iterator[tuple[Any, ...]]:
-        listed = list(ids) if self.experiment.last_input else []
-        for start in range(0, len(listed), _AT_ONCE):
-            rows = self.connection.execute(_RECORDS, {"this": self.id, "ids": listed[start : start + _AT_ONCE]})
-            yield from sorted(map(tuple, rows))
+        for part in in_parts(ids if self.experiment.last_input else (), _AT_ONCE):
+            yield from sorted(map(tuple, self.connection.execute(_RECORDS, {"this": self.id, "ids": part})))
 
     def first_arrivals(self, after: tuple[int, int], limit: int) -> tuple[list[str], tuple[int, int] | None]:
         """Ids in the order first received, from an (event, position) on; and where the next ones start."""

@@ -208,7 +208,7 @@ def test_forecasts_are_calibrated(name, monkeypatch):
             for i in range(24)
         ]
         state = advance(
-            State(), Input(1, "batch", read, [Revision(str(i), {"cells": c}, None) for i, c in enumerate(cells)])
+            State(), Input(1, "batch", read, [Revision(str(i), {"cells": c}, None) for i, c in enumerate(cells)].copy)
         ).state
         monkeypatch.setattr(forecasts, "SEED", study)
         found = forecasts.forecast(read, state, 1)

@@ -21,7 +21,7 @@ def in_batches(given, data, sizes):
             Revision(str(row["id"]), {"cells": {k: str(v) for k, v in row.items() if k != "id"}}, None)
             for row in data[start : start + size]
         ]
-        state, start = advance(state, Input(number, "batch", read, revisions)).state, start + size
+        state, start = advance(state, Input(number, "batch", read, revisions.copy)).state, start + size
     return describe(read, state)
 
 

@@ -22,6 +22,7 @@ def trials(*values, id_="a", name="export.csv"):
 
 
 def counts(receipt):
+    assert sum(receipt.rows.values()) == receipt.rows_read
     return {outcome: n for outcome, n in receipt.rows.items() if n}
 
 
@@ -80,7 +81,7 @@ def test_a_known_row_that_now_fails_where_is_a_correction(quick_lab):
     assert counts(quick_lab.send("id,ok,x\na,,1\nb,1,2\n")) == {"filtered_out": 1, "new": 1}
     with pytest.raises(Refusal, match="id 'a', column 'ok'"):
         quick_lab.send("id,ok,x\na,0,7\n")
-    quick_lab.send("id,ok,x\na,0,7\n", reason="Consent form missing")
+    assert counts(quick_lab.send("id,ok,x\na,0,7\n", reason="Consent form missing")) == {"filtered_out": 1}
     assert quick_lab.result()["n"] == 1
     with pytest.raises(Refusal, match="now passes"):
         quick_lab.send("id,ok,x\na,1,1\n")
@@ -129,6 +130,13 @@ def test_sessions_are_pooled_and_no_trial_counts_twice(quick_lab):
         quick_lab.send(trials(1, 2, 8, 10, 20, name="mended"))
     quick_lab.send(trials(1, 2, 8, 10, 20, name="mended"), reason="A typo")
     assert quick_lab.values()["a"]["x"] == 8.2
+
+
+def test_an_id_in_several_files_of_one_batch_counts_once(quick_lab):
+    twice = [file("id,x\na,1\nb,2\n", "a.csv"), file("id,x\na,1\na,1\n", "b.csv")]
+    first, again = quick_lab.create().send(twice), quick_lab.send(twice)
+    assert (counts(first), first.observations["new"]) == ({"new": 4}, 2)
+    assert (counts(again), again.observations["known"]) == ({"known": 4}, 2)
 
 
 def test_two_files_of_one_batch_cannot_disagree_even_with_a_reason(quick_lab):
