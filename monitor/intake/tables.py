@@ -80,7 +80,11 @@ def find_header(head: Sequence[Sequence[Any]], wanted: Wanted) -> tuple[int, int
     """How well the best row matches, and its index. Title rows above it are no trouble."""
     if wanted.settings.columns:
         return sum(len(row) == len(wanted.settings.columns) for row in head), -1
-    scores = [header_score(row, wanted) for row in head] or [0]
+    scores, perfect = [], sum(not name.startswith("@") for name in wanted.columns)
+    for row in head or [[]]:
+        scores.append(header_score(row, wanted))
+        if perfect and scores[-1] >= perfect:
+            break
     if not wanted.columns:
         # With no names to look for, it is the first row of text that is as wide as most rows are.
         usual = Counter(len(row) for row in head if any(row)).most_common(1)

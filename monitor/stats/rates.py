@@ -20,6 +20,7 @@ from monitor.stats.summaries import TwoProportions
 Shapes = tuple[Floats, Floats]
 """The a and b of a beta distribution, for each look."""
 Cdf = Callable[[Floats, Ints], Floats]
+_LARGE_COUNT = 1500
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,22 @@ class _Above(Likelihood):
 
 
 def _log_beta_cdf(a: Floats, b: Floats, log_odds: Floats) -> Floats:
+    """The exact function slows as the counts grow, so large ones take Barndorff-Nielsen's r* approximation."""
+    share, step = a / (a + b), log_odds - np.log(a / b)
+    information = a * (1 - share)
+    # r* is 0/0 at the centre, and loses accuracy far from it.
+    large = (np.minimum(a, b) >= _LARGE_COUNT) & (np.abs(step) < 1) & (information * step**2 > 1e-4)
+    result = np.empty(log_odds.shape)
+    result[~large] = _exact_log_beta_cdf(a[~large], b[~large], log_odds[~large])
+    a, share, step, information = a[large], share[large], step[large], information[large]
+    growth = share * np.expm1(step)
+    root = np.sign(step) * np.sqrt(2 * a * (np.log1p(growth) / share - step))
+    score = np.sqrt(information) * growth / share / (1 + growth)
+    result[large] = special.log_ndtr(root + np.log(score / root) / root)
+    return result
+
+
+def _exact_log_beta_cdf(a: Floats, b: Floats, log_odds: Floats) -> Floats:
     rate = expit(log_odds)
     chance = special.betainc(a, b, rate)
     near_one = log_odds > 15  # where the rate itself has lost its digits

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.special import betaln, logsumexp
 
 import monitor
 from monitor.stats.comparison import Comparison
@@ -73,6 +74,20 @@ def test_arrays_of_looks_give_the_same_values():
 )
 def test_far_out_cases(given, direction):
     assert_matches_oracle(given | {"direction": direction})
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_order_of_two_rates_with_large_counts_against_its_finite_sum(seed):
+    rng = np.random.default_rng(seed)
+    n1, n2 = np.exp(rng.uniform(8, 12.5, 2)).astype(int)
+    rate = rng.uniform(0.05, 0.9)
+    hits1, hits2 = rng.binomial(n1, rate + rng.choice([0, 0.01, -0.04])), rng.binomial(n2, rate)
+    (a, b), (c, d), i = (hits1 + 1, n1 - hits1 + 1), (hits2 + 1, n2 - hits2 + 1), np.arange(hits1 + 1)
+    log_first_is_higher = logsumexp(betaln(c + i, b + d) - np.log(b + i) - betaln(1 + i, b) - betaln(c, d))
+    given = {"successes1": hits1, "n1": n1, "successes2": hits2, "n2": n2, "prior": "beta(1, 1)"}
+    two_sided = betaln(a, b) + betaln(c, d) - betaln(a + c - 1, b + d - 1)
+    found = monitor.calculate("two-proportions", **given, direction="greater").log_bf10
+    assert found == near(two_sided + np.log(2) + log_first_is_higher)
 
 
 @pytest.mark.parametrize("seed", range(30))
