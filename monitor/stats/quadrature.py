@@ -25,7 +25,7 @@ _TOLERANCE = 1e-8
 _COLUMNS_AT_ONCE = 512  # keeps temporaries in the processor's cache
 _MOST_ROUNDS = 1400  # enough halvings to cross the whole range of accepted numbers
 
-_NODES = np.concatenate([[-1], legendre.Legendre.basis(_ORDER - 1).deriv().roots(), [1]])
+_NODES = np.concatenate([[-1], legendre.Legendre.basis(_ORDER - 1).deriv().roots().real, [1]])
 _TO_SERIES = np.linalg.inv(legendre.legvander(_NODES, _ORDER - 1))
 _MEAN_AND_LAST_TERMS = _TO_SERIES[[0, -2, -1]]
 _AREA_AT_NODES = legendre.legvander(_NODES, _ORDER) @ legendre.legint(_TO_SERIES, lbnd=-1)
