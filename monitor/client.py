@@ -61,9 +61,9 @@ class Client:
         unattended: bool = False,
     ) -> dict[str, Any]:
         """Send one batch: a row, a list of rows, a mapping of columns, a data frame, or paths. Returns its receipt."""
-        query = [("reason", reason)] * (reason is not None) + [
-            ("set", f"{k}={v}") for k, v in (constants or {}).items()
-        ]
+        query = [("set", f"{column}={value}") for column, value in (constants or {}).items()]
+        if reason is not None:
+            query.append(("reason", reason))
         query += [(flag, "true") for flag, on in (("dry_run", dry_run), ("unattended", unattended)) if on]
         items = [data] if isinstance(data, str | os.PathLike) else data
         if isinstance(items, Sequence) and items and not isinstance(items[0], Mapping):

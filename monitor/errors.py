@@ -1,5 +1,6 @@
 """Errors meant for users: every entrance shows their message, and never a traceback."""
 
+import traceback
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -40,3 +41,8 @@ def suggest(word: str, known: Iterable[str]) -> str:
     by_fold = {name.casefold(): name for name in known}
     nearest = get_close_matches(word.casefold()[:100], by_fold, n=1)
     return f" Did you mean {by_fold[nearest[0]]!r}?" if nearest else ""
+
+
+def for_the_log(error: Exception) -> str:
+    """Its type and place only, since its message could quote a participant's value."""
+    return f"{type(error).__name__}\n{''.join(traceback.format_tb(error.__traceback__))}"

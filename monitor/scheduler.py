@@ -3,7 +3,6 @@
 import logging
 import secrets
 import threading
-import traceback
 from collections.abc import Callable, Hashable
 from concurrent import futures
 from datetime import UTC, datetime
@@ -11,6 +10,7 @@ from functools import partial
 
 from sqlalchemy.exc import DBAPIError
 
+from monitor.errors import for_the_log
 from monitor.services import analyses, deliveries, health
 from monitor.services.context import Context
 from monitor.store.database import describe_failure
@@ -90,9 +90,7 @@ class Scheduler:
             self._last_complaint = complaint
             return False
         except Exception as error:
-            log.error(
-                "%s in the scheduler\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__))
-            )
+            log.error("The scheduler met %s", for_the_log(error))
             return False
         return True
 

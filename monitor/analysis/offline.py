@@ -10,8 +10,8 @@ from monitor.analysis.state import State
 from monitor.analysis.step import Input, advance
 from monitor.intake.batch import Stored, receive
 from monitor.intake.sources import read_sources
+from monitor.progress import bulk_work
 from monitor.protocol import read_protocol
-from monitor.resources import bulk_work
 
 
 def analyze(protocol: Any, data: Any, *, constants: Mapping[str, str] | None = None) -> Answer:

@@ -20,7 +20,7 @@ def extend(plot: Plot, trace: Trace, marks: Ints, rule: Rule, level: float) -> P
     """`marks` has an entry for each point of the trace; that of point 0 goes to the plot's last point."""
     old, zones = len(plot.index), rule.zones(trace.log_bf10)
     crossed = np.append(False, zones[1:] != zones[:-1])
-    all_marks = np.array([*plot.marks, *[0] * (not old)], int)
+    all_marks = np.array(plot.marks or [0], int)
     all_marks[-1] |= marks[0]
     all_marks = np.append(all_marks[:old], (marks | CROSSING * crossed)[1:])
     index = np.append(np.array(plot.index, int), (plot.index[-1] if old else 0) + np.arange(1, len(trace.n)))

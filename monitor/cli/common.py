@@ -84,19 +84,17 @@ def print_status(protocol: "Protocol | None", status: dict[str, Any]) -> None:
         if protocol and result["posterior"]:
             say(f"  Effect: {wording.interval(result['posterior'], protocol.credible_level)}.")
         say(*result["warnings"])
-    say(*[wording.SIMULATED] * status["simulated"])
+    if status["simulated"]:
+        say(wording.SIMULATED)
 
 
 def receipt_lines(receipt: dict[str, Any]) -> list[str]:
-    from monitor.intake.receipt import Receipt
+    from monitor.intake.receipt import Receipt, first_of
 
-    ignored = receipt["ignored_columns"]
-    more = f" and {len(ignored) - 30:,} more" * (len(ignored) > 30)
-    return [
-        Receipt(**receipt).sentence(),
-        *[f"Columns ignored: {', '.join(ignored[:30])}{more}."] * bool(ignored),
-        *receipt["notes"],
-    ]
+    lines = [Receipt(**receipt).sentence()]
+    if ignored := receipt["ignored_columns"]:
+        lines.append(f"Columns ignored: {first_of(ignored, 30)}.")
+    return lines + receipt["notes"]
 
 
 @contextmanager

@@ -110,7 +110,7 @@ def list_() -> None:
     Example: monitor list
     """
     from monitor.figures import wording
-    from monitor.services.view import overview
+    from monitor.services.overview import overview
 
     for protocol, status in overview(*as_operator()):
         say(
@@ -135,7 +135,8 @@ def status(name: str, as_json: bool) -> None:
         print_json(found)
         return
     print_status(protocol, found)
-    say(*["Newer data await analysis. `monitor serve` or `monitor worker --once` will do it."] * found["pending"])
+    if found["pending"]:
+        say("Newer data await analysis. `monitor serve` or `monitor worker --once` will do it.")
 
 
 @commands.command()

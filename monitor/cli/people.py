@@ -31,10 +31,9 @@ def add_channel(name: str, quiet_days: int | None, **targets: str | None) -> Non
     if len(given) != 1:
         raise click.UsageError("Give one of --email, --webhook, --slack and --teams.")
     number, secret = channels.add(*as_operator(), name, *given[0], quiet_days)
-    say(
-        f"Added channel {number}. To try it: monitor alert test {name} {number}",
-        *[f"Signing secret: {secret}"] * bool(secret),
-    )
+    say(f"Added channel {number}. To try it: monitor alert test {name} {number}")
+    if secret:
+        say(f"Signing secret: {secret}")
 
 
 @alert.command("list")

@@ -62,7 +62,8 @@ def verify(target: str | None, head: str | None) -> None:
             failures.append(f"{name} does not verify. {mismatch}")
     if failures:
         raise Refusal("\n".join(failures))
-    say(*["There are no experiments to verify."] * (not names))
+    if not names:
+        say("There are no experiments to verify.")
 
 
 @commands.command()

@@ -33,8 +33,10 @@ def sentence(kind: str, facts: Json, details: Json) -> str:
             )
         case "batch":
             names = [file["name"] for file in (details.get("files") or {}).get("files", []) if file["name"] != UNNAMED]
-            source = f" From {wording.listed(names) if len(names) <= 3 else wording.count(len(names), 'file')}." * bool(
-                names
+            source = (
+                f" From {wording.listed(names) if len(names) <= 3 else wording.count(len(names), 'file')}."
+                if names
+                else ""
             )
             return Receipt(facts["rows_read"], facts["rows"], facts["observations"]).sentence() + source
         case "refusal":
@@ -50,7 +52,7 @@ def sentence(kind: str, facts: Json, details: Json) -> str:
             return f"Event {facts['of']} analysed by version {facts['version']}: {'; '.join(found)}."
         case "decision":
             verdicts = [f"{name} {_VERDICTS[verdict]}" for name, verdict in facts.get("verdicts", {}).items()]
-            return f"Stop at n = {facts['stopped_at']:,}{': ' * bool(verdicts)}{'; '.join(verdicts)}."
+            return f"Stop at n = {facts['stopped_at']:,}{': ' if verdicts else ''}{'; '.join(verdicts)}."
         case "alert":
             outcome = "delivered" if facts["delivered"] else "given up"
             return (

@@ -25,17 +25,21 @@ def methods(protocol: Protocol, *, future: bool = False, costs: Json | None = No
     was, were = ("will be",) * 2 if future else ("was", "were")
     data, stopping = protocol.data, protocol.stopping
     parts = [f"Data {were} collected sequentially and judged by Bayes factors."]
-    parts += [f"Only rows where {conditions(data.where)} {were} used."] * bool(data.where)
+    if data.where:
+        parts.append(f"Only rows where {conditions(data.where)} {were} used.")
     for name, measure in data.measures.items():
         source = wording.listed(measure.sources)
         text = (
             f"For each participant, {name} {was} computed as the {measure.statistic} of"
-            f" {'the log of ' * measure.log}{source}"
+            f" {'the log of ' if measure.log else ''}{source}"
         )
-        text += f" where {conditions(measure.where)}" * bool(measure.where)
-        text += f", with {wording.listed(measure.reverse)} reversed" * bool(measure.reverse)
+        if measure.where:
+            text += f" where {conditions(measure.where)}"
+        if measure.reverse:
+            text += f", with {wording.listed(measure.reverse)} reversed"
         parts.append(text + (f", after trimming values beyond {measure.trim_sd:g} SD." if measure.trim_sd else "."))
-    parts += [f"Participants {were} included only if {conditions(data.include)}."] * bool(data.include)
+    if data.include:
+        parts.append(f"Participants {were} included only if {conditions(data.include)}.")
     for hypothesis in protocol.hypotheses:
         parts.append(_test(hypothesis, was, named=len(protocol.hypotheses) > 1))
     rule = wording.rule(protocol).removeprefix("The rule looks ")
@@ -54,7 +58,7 @@ def methods(protocol: Protocol, *, future: bool = False, costs: Json | None = No
     if sum(hypothesis.decides for hypothesis in protocol.hypotheses) > 1:
         parts.append(
             f"All deciding hypotheses {'will have' if future else 'had'} to be conclusive at one"
-            f" look{', in the same direction' * (stopping.require == 'agree')}."
+            f" look{', in the same direction' if stopping.require == 'agree' else ''}."
         )
     if costs:
         parts.append(" ".join([plans.costs_in_words(protocol, costs), *costs["null"]["assumptions"]]))
@@ -83,9 +87,10 @@ def results(
     if now is None:
         return " ".join([*parts, f"There is no Bayes factor for all the data: {result['reason']}."])
     if not then or (then["n"], then["log_bf10"]) != (result["n"], now):
-        overrun = f", including {result['overrun']:,} that arrived after the stop" * bool(result["overrun"])
+        overrun = f", including {result['overrun']:,} that arrived after the stop" if result["overrun"] else ""
         parts.append(f"With all {wording.count(result['n'])}{overrun}, {wording.bayes_factor(now, comparison)}.")
-    parts += [wording.OVERRUN_DISAGREES] * result["overrun_disagrees"]
+    if result["overrun_disagrees"]:
+        parts.append(wording.OVERRUN_DISAGREES)
     if listed := [_described(d, binary=bool(hypothesis.outcomes)) for d in described if d.n]:
         parts.append(f"Descriptives: {'; '.join(listed)}.")
     parts.append(
@@ -109,7 +114,9 @@ def question(hypothesis: Hypothesis) -> str:
     groups = hypothesis.groups.names if hypothesis.groups else []
     match hypothesis:
         case hypotheses.OneSample():
-            text = f"the mean of {hypothesis.outcome}" + f" minus {hypothesis.against:g}" * bool(hypothesis.against)
+            text = f"the mean of {hypothesis.outcome}" + (
+                f" minus {hypothesis.against:g}" if hypothesis.against else ""
+            )
         case hypotheses.Paired():
             text = f"the mean of {' minus '.join(hypothesis.outcome)} within participants"
         case hypotheses.TwoSample():
@@ -125,12 +132,12 @@ def question(hypothesis: Hypothesis) -> str:
         case hypotheses.Correlation():
             text = f"the correlation of {hypothesis.x} with {hypothesis.y}"
         case hypotheses.Binary():
-            text = f"the rate of success in {hypothesis.outcome}" + f" ({' against '.join(groups)})" * bool(groups)
+            text = f"the rate of success in {hypothesis.outcome}" + (f" ({' against '.join(groups)})" if groups else "")
         case _:
             text = "the estimate from the lab's own model"
     if isinstance(hypothesis, hypotheses.Adjusted) and (others := hypothesis.covariates + hypothesis.factors):
         text += f", adjusted for {wording.listed(others)}"
-    return text + f", among those where {conditions(hypothesis.where)}" * bool(hypothesis.where)
+    return text + (f", among those where {conditions(hypothesis.where)}" if hypothesis.where else "")
 
 
 def _test(hypothesis: Hypothesis, was: str, *, named: bool) -> str:
@@ -153,20 +160,20 @@ def _test(hypothesis: Hypothesis, was: str, *, named: bool) -> str:
             f" The effect {was} estimated under {comparison.estimation_prior.spelt()}, with no restriction of"
             " direction."
         )
-    return text + f" This hypothesis {was} watched, but not used to stop." * (not hypothesis.decides)
+    return text + (f" This hypothesis {was} watched, but not used to stop." if not hypothesis.decides else "")
 
 
 def _condition(written: object) -> str:
     if not isinstance(written, dict):
         return wording.listed([spelt(value) or "blank" for value in as_list(written)], "or")
     words = {"is": "", "min": "at least ", "max": "at most ", "not": "not "}
-    return wording.listed(
-        [word + _condition(written[key]) for key, word in words.items() if key in written]
-    ) + " (or blank)" * ("blank" in written)
+    return wording.listed([word + _condition(written[key]) for key, word in words.items() if key in written]) + (
+        " (or blank)" if "blank" in written else ""
+    )
 
 
 def _described(found: Description, *, binary: bool) -> str:
     if binary:
         return f"{found.label}, {round(found.mean * found.n):,} of {found.n:,} ({found.mean:.1%})"
     mean, sd = wording.figures(found.mean, found.sd or 0, spread=found.sd or 0)
-    return f"{found.label}, n = {found.n:,}, M = {mean}" + f", SD = {sd}" * (found.sd is not None)
+    return f"{found.label}, n = {found.n:,}, M = {mean}" + (f", SD = {sd}" if found.sd is not None else "")

@@ -128,7 +128,7 @@ def costs_in_words(protocol: Protocol, costs: Json) -> str:
 def unreachable(protocol: Protocol) -> list[str]:
     notes = []
     for hypothesis, threshold, needed in out_of_reach(protocol):
-        each = " per group" * (hypothesis.group_count > 1)
+        each = " per group" if hypothesis.group_count > 1 else ""
         needs = f"it needs at least {needed:,}{each}" if needed else "no sample size is enough"
         notes.append(
             f"For {hypothesis.name!r}, no data can reach {wording.threshold(threshold)} by n ="

@@ -164,7 +164,7 @@ class EvidenceAxis:
             for power in powers:
                 height = self._height(sign * power)
                 if power > 2 and (power <= self.knee or abs(height) > self.knee + 0.3):
-                    ticks[height] = f"10<sup>{'−' * (sign < 0)}{power}</sup>"
+                    ticks[height] = f"10<sup>{'−' if sign < 0 else ''}{power}</sup>"
         name = "BF<sub>10</sub>" if self.sign > 0 else "BF<sub>01</sub>"
         note = f", compressed beyond {wording.threshold(10**self.knee)}" if self.compressed else ""
         return titled(

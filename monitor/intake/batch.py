@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
-from monitor.intake import jatos, ordering, trials
+from monitor.intake import jatos, ordering
 from monitor.intake.observations import ANALYSED, AWAITING, Standing, observer_of
 from monitor.intake.problems import BatchRefused, Problem, Problems
 from monitor.intake.receipt import Receipt
@@ -234,7 +234,7 @@ class _Receiver:
         if old is None or "filtered" in old or (id_ in self.outcomes and id_ not in rows.kept):
             return
         failing = [row for row in rows.dropped[id_] if rows.failed_column(row)]
-        new = _without_failing(old, rows, id_, failing) if failing else None
+        new = rows.without_failing(old, id_, failing) if failing else None
         if new is None:
             return
         if not self.reasoned:
@@ -292,17 +292,3 @@ def _outcome(standings: tuple[Standing, ...]) -> str:
             return "new"
         outcome = "incomplete" if status == AWAITING else outcome
     return outcome
-
-
-def _without_failing(old: Record, rows: Rows, id_: str, failing: list[int]) -> Record | None:
-    """The record without what these rows show to fail `where`; None if they are not stored rows at all."""
-    kept = rows.kept.get(id_, [])
-    if "trials" not in old:
-        return None if kept else old | {"filtered": True}
-    # Trials that drop out of the middle clash with the stored ones. These are those that drop off the end.
-    sent = rows.as_session(kept + [row for row in failing if not kept or row > kept[-1]])
-    for at, session in enumerate(old["trials"]):
-        if trials.length(session) > len(kept) and trials.begins_with(sent, session, len(kept) + 1, rows.readers):
-            sessions = [*old["trials"][:at], *[rows.as_session(kept)] * bool(kept), *old["trials"][at + 1 :]]
-            return old | {"trials": sessions} if sessions else old | {"filtered": True}
-    return None

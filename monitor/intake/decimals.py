@@ -72,7 +72,7 @@ def _readings(cells: list[str], named: set[float | bool | str]) -> Iterator[tupl
             if (found := shape.fullmatch(cell.strip())) and (found[2] or found[3]):
                 sign, whole, fraction, exponent = found.groups("")
                 whole = whole if whole.isdigit() else re.sub(r"\D", "", whole)
-                reading[mark] = f"{sign.replace('−', '-')}{whole}{'.' * bool(fraction)}{fraction}{exponent}"
+                reading[mark] = f"{sign.replace('−', '-')}{whole}{'.' if fraction else ''}{fraction}{exponent}"
         if reading and not (named and isinstance(label := value_of(cell), str) and label in named):
             yield cell, reading
 

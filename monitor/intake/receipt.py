@@ -1,5 +1,6 @@
 """The account of a batch: nothing is dropped in silence."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 OUTCOMES = {
@@ -34,3 +35,7 @@ class Receipt:
         if any(self.rows[key] != count for key, count in by_id.items()):
             text += f" By id: {', '.join(f'{count:,} {OUTCOMES[key]}' for key, count in by_id.items())}."
         return text
+
+
+def first_of(names: Sequence[str], most: int) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from monitor.errors import suggest
-from monitor.intake import decimals, limits
+from monitor.intake import decimals, limits, trials
 from monitor.intake.cells import BLANKS, Readers
 from monitor.intake.measures import NOT_A_NUMBER, Fault, passes
 from monitor.intake.problems import Problem, Problems, Unreadable, quoted
@@ -72,6 +72,19 @@ class Rows:
         values = {name: self._value(name, row) for name, _ in self._where}
         failed = (rule[0] for rule in self._where if not passes([rule], values.get, []))
         return next((name for name in failed if values[name] is not None), None)
+
+    def without_failing(self, old: Record, id_: str, failing: list[int]) -> Record | None:
+        """The record without what these rows show to fail `where`; None if they are not stored rows at all."""
+        kept = self.kept.get(id_, [])
+        if "trials" not in old:
+            return None if kept else old | {"filtered": True}
+        # Trials that drop out of the middle clash with the stored ones. These are those that drop off the end.
+        sent = self.as_session(kept + [row for row in failing if not kept or row > kept[-1]])
+        for at, session in enumerate(old["trials"]):
+            if trials.length(session) > len(kept) and trials.begins_with(sent, session, len(kept) + 1, self.readers):
+                sessions = [*old["trials"][:at], *([self.as_session(kept)] if kept else []), *old["trials"][at + 1 :]]
+                return old | {"trials": sessions} if sessions else old | {"filtered": True}
+        return None
 
     def as_session(self, rows: list[int]) -> Session:
         return {"file": self.table.file, "columns": {name: [texts[row] for row in rows] for name, texts in self._trial}}

@@ -11,6 +11,7 @@ from monitor.intake import formats, limits
 from monitor.intake.cells import Readers
 from monitor.intake.formats import frames
 from monitor.intake.problems import BatchRefused, Problem, Problems, Unreadable, quoted
+from monitor.intake.receipt import first_of
 from monitor.intake.tables import Table, Wanted
 from monitor.intake.uploads import Upload, is_data_file, read_paths
 from monitor.protocol import Protocol
@@ -115,8 +116,7 @@ def _read_files(uploads: Sequence[Upload], wanted: Wanted, sources: Sources) -> 
             limits.enforce(cells := cells + len(table.rows) * len(table.columns), limits.CELLS, "cells in use")
             sources.tables.append(table)
     if passed_over:
-        more = f" and {len(passed_over) - 10:,} more" * (len(passed_over) > 10)
-        sources.notes.append(f"Passed over, as holding no data for this protocol: {', '.join(passed_over[:10])}{more}.")
+        sources.notes.append(f"Passed over, as holding no data for this protocol: {first_of(passed_over, 10)}.")
 
 
 def _no_columns(table: Table, columns: Columns) -> Problem:

@@ -165,7 +165,8 @@ def as_commented_toml(sample: Sample) -> str:
             for key, value in hypothesis.items()
         ),
     ]
-    lines += ["# against = 0  # the value that the mean is compared with"] * (hypothesis["test"] == "one-sample")
+    if hypothesis["test"] == "one-sample":
+        lines.append("# against = 0  # the value that the mean is compared with")
     lines += [
         'direction = "two-sided"  # or "greater", "less"',
         '# scale = "raw"  # with a prior: "raw" or "standardized"',

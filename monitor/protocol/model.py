@@ -44,7 +44,7 @@ class Protocol(Section):
 
     @property
     def blinded_roles(self) -> list[str]:
-        return ["owner", "analyst"] * self.blind if isinstance(self.blind, bool) else list(self.blind)
+        return ["owner", "analyst"] if self.blind is True else list(self.blind or ())
 
     def as_dict(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude_defaults=True)

@@ -2,21 +2,21 @@
 
 import logging
 import time
-import traceback
 from collections.abc import Callable, Iterable, Iterator
 from datetime import timedelta
 from functools import partial
 
-from sqlalchemy import or_, select, update
+from sqlalchemy import ColumnElement, or_, select, update
 from sqlalchemy.exc import DBAPIError
 
 from monitor import __version__
 from monitor.analysis.sequences import History
 from monitor.analysis.state import State
 from monitor.analysis.step import Input, Step, advance
+from monitor.errors import for_the_log
 from monitor.intake.records import Revision
+from monitor.progress import bulk_work
 from monitor.protocol import Protocol
-from monitor.resources import bulk_work
 from monitor.services import findings, outbox
 from monitor.services.access import SCHEDULER, stored_protocol
 from monitor.services.context import Context
@@ -32,16 +32,14 @@ _WAITING = Experiment.last_input > Experiment.analysed
 
 
 def waiting(context: Context, *, even_if_leased: bool = False) -> list[str]:
-    free = or_(Experiment.lease_until.is_(None), Experiment.lease_until < now())
-    query = select(Experiment.name).where(_WAITING, *([] if even_if_leased else [free]))
+    query = select(Experiment.name).where(_WAITING, *([] if even_if_leased else [_unleased()]))
     with context.database.reading(snapshot=False) as connection:
         return list(connection.scalars(query.order_by(Experiment.last_data_at)))
 
 
 def take_turn(context: Context, name: str, worker: str) -> None:
     """Analyse for a while under a lease. The lease only saves work: `_commit` is what makes it exactly once."""
-    free = or_(Experiment.lease_until.is_(None), Experiment.lease_until < now())
-    claim = update(Experiment).where(Experiment.name == name, _WAITING, free)
+    claim = update(Experiment).where(Experiment.name == name, _WAITING, _unleased())
     with context.database.writing() as connection:
         until = now() + timedelta(seconds=context.settings.lease_seconds)
         if not connection.execute(claim.values(lease_holder=worker, lease_until=until)).rowcount:
@@ -73,10 +71,7 @@ def analyse_some(context: Context, name: str) -> bool:
     except DBAPIError:
         raise
     except Exception as error:
-        # The message could quote a participant's value, so only its type and place are logged.
-        log.error(
-            "Analysing %s failed: %s\n%s", name, type(error).__name__, "".join(traceback.format_tb(error.__traceback__))
-        )
+        log.error("Analysing %s failed: %s", name, for_the_log(error))
         _record_failure(context, name)
         return False
     return True
@@ -111,8 +106,12 @@ def record(ledger: Ledger, entry: Entry, step: Step) -> None:
         outbox.queue(ledger, ledger.append(kind, SCHEDULER, consequence))
 
 
+def _unleased() -> ColumnElement[bool]:
+    return or_(Experiment.lease_until.is_(None), Experiment.lease_until < now())
+
+
 def _steps(ledger: Ledger) -> Iterator[tuple[Entry, Protocol, Step]]:
-    state, protocols = checkpoints.load(ledger), ledger.entries([Kind.PROTOCOL, Kind.AMENDMENT])
+    state, protocols = checkpoints.load(ledger), ledger.protocols()
     after, deadline = ledger.experiment.analysed, time.monotonic() + _TURN_SECONDS
     while entries := ledger.entries(MAY_BE_ANALYSED, after=after, limit=100):
         for entry in filter(lambda entry: entry.needs_analysis, entries):

@@ -11,7 +11,7 @@ from monitor.intake.problems import BatchRefused
 from monitor.intake.receipt import Receipt
 from monitor.intake.sources import Sources, read_sources
 from monitor.intake.uploads import Upload
-from monitor.resources import bulk_work
+from monitor.progress import bulk_work
 from monitor.services import outbox
 from monitor.services.access import Access, Actor, Right, changing, read_reason, reading
 from monitor.services.context import Context

@@ -22,9 +22,10 @@ from monitor.analysis.sequences import newest
 from monitor.analysis.state import State
 from monitor.errors import Refusal
 from monitor.intake import limits
+from monitor.progress import bulk_work
 from monitor.protocol import Protocol
 from monitor.protocol.values import value_of
-from monitor.resources import TEMPLATES, bulk_work
+from monitor.resources import TEMPLATES
 from monitor.services import analyses, audits, spreadsheets, verification
 from monitor.services.access import Actor
 from monitor.services.context import Context

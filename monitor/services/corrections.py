@@ -14,6 +14,8 @@ from monitor.services.access import Access, Actor, changing, read_reason
 from monitor.services.context import Context
 from monitor.store.chain import Kind
 
+NO_SUCH_ID = "The experiment has no observation with that id. Ids are text: 007 is not 7."
+
 
 def correct(context: Context, actor: Actor, name: str, id_: str, values: Mapping[str, str], reason: str | None) -> None:
     """Set columns or measures of one observation. An empty value makes one missing."""
@@ -49,7 +51,7 @@ def set_excluded(context: Context, actor: Actor, name: str, id_: str, excluded: 
 def _stored_record(access: Access, id_: str) -> Record:
     record = access.ledger.records([id_]).get(id_) if id_.isprintable() else None
     if record is None or "cells" not in record:
-        raise NotFound("The experiment has no observation with that id. Ids are text: 007 is not 7.")
+        raise NotFound(NO_SUCH_ID)
     return record
 
 

@@ -11,6 +11,7 @@ from monitor.protocol.columns import FILE
 from monitor.services import analyses, findings
 from monitor.services.access import Access, Actor, Right, changing, read_reason, reading
 from monitor.services.context import Context
+from monitor.services.corrections import NO_SUCH_ID
 from monitor.store import chain, checkpoints
 from monitor.store.chain import Entry, Kind, StoredRevision
 from monitor.store.ledger import Ledger
@@ -65,7 +66,7 @@ def _erase_revisions(ledger: Ledger, id_: str) -> list[StoredRevision]:
     query = select(*(getattr(Revision, name) for name in StoredRevision._fields)).where(*theirs)
     revisions = list(map(StoredRevision._make, ledger.connection.execute(query))) if id_.isprintable() else []
     if not revisions:
-        raise NotFound("The experiment has no observation with that id. Ids are text: 007 is not 7.")
+        raise NotFound(NO_SUCH_ID)
     for revision in revisions:
         gone = dict.fromkeys(("subject", "record", "origin", "salt")) | {"seal": chain.seal_of(revision)}
         ledger.connection.execute(update(Revision).where(*theirs, Revision.event == revision.event).values(gone))
@@ -91,7 +92,7 @@ def _may_reveal(entry: Entry, part: str, their_events: set[int], mention: re.Pat
 
 def _reanalyse(ledger: Ledger, entry: Entry) -> None:
     """In the same transaction, because the checkpoint holds traces of their values too."""
-    versions = ledger.entries([Kind.PROTOCOL, Kind.AMENDMENT])
+    versions = ledger.protocols()
     protocol, step = analyses.step_for(ledger, checkpoints.load(ledger), entry, versions)
     analyses.record(ledger, entry, step)
     checkpoints.save(ledger, protocol, step.state)

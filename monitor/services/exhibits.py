@@ -131,7 +131,7 @@ def changed_values(view: View, number: int) -> list[tuple[str, str, str, str]]:
         shown = {spelling.get(name, name): text for name, text in (record["cells"] | record.get("by_hand", {})).items()}
         marks = {
             "trials": str(sum(map(length, record.get("trials", []))) or ""),
-            "left out": "by hand" * ("excluded" in record) or "by where" * ("filtered" in record),
+            "left out": ("by hand" if "excluded" in record else "") or ("by where" if "filtered" in record else ""),
         }
         return shown | {f"({name})": text for name, text in marks.items() if text}
 

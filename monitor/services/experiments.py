@@ -58,7 +58,7 @@ def amend(context: Context, actor: Actor, name: str, given: Any, reason: str | N
         ledger, old = access.ledger, access.protocol
         if protocol.fingerprint == old.fingerprint:
             raise Conflict("That is the protocol already in force.")
-        version = ledger.entries([Kind.PROTOCOL, Kind.AMENDMENT], limit=1, newest_first=True)[0].facts["version"] + 1
+        version = ledger.protocols()[-1].facts["version"] + 1
         if not ledger.experiment.last_input:
             _record(ledger, Kind.PROTOCOL, actor, protocol, {"version": version})
             return advice.on_protocol(protocol)

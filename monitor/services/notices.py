@@ -40,12 +40,13 @@ def compose(ledger: Ledger, entry: Entry, alert_id: str, link: str) -> tuple[Ale
     if sighted and entry.kind == Kind.LAPSE:
         paragraphs.append(wording.LAPSES[entry.facts["lapse"]])
     if shown := sighted and entry.kind == Kind.DECISION:
-        then = protocols_at(ledger.entries([Kind.PROTOCOL, Kind.AMENDMENT]), entry.facts["of"])[0]
+        then = protocols_at(ledger.protocols(), entry.facts["of"])[0]
         analysis = ledger.entry(entry.number - 1)
         assert analysis
         subject, paragraphs, more = _decision(then, entry.facts, analysis.detail(findings.RESULTS) or {})
         data |= more
-    paragraphs += [wording.SIMULATED] * protocol.simulated
+    if protocol.simulated:
+        paragraphs.append(wording.SIMULATED)
     subject = f"{subject} — {protocol.title or experiment.name}"
     return Alert(alert_id, type_, entry.at, subject, [*paragraphs, to_do], link, entry.head, data), shown
 

@@ -35,7 +35,7 @@ def report(context: Context, actor: Actor, name: str) -> str:
         history = sorted([*view.trail(_CHANGES, limit=None), *corrected], key=lambda event: event.number)
         versions = exhibits.protocol_versions(view)
     static = TEMPLATES / "static"
-    scripts = [rendering.plotly_script().decode()] * bool(shown) + [(static / "figures.js").read_text("utf-8")]
+    scripts = ([rendering.plotly_script().decode()] if shown else []) + [(static / "figures.js").read_text("utf-8")]
     return (
         rendering.standalone()
         .get_template("report.html")

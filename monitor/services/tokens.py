@@ -73,7 +73,9 @@ def bearer(context: Context, secret: str) -> Actor | None:
         row = find(connection, Use.API, secret)
     if row is None:
         return None
-    return Actor(f"token {row.id}" + f" ({row.label})" * bool(row.label), grant=(row.experiment_id, Role(row.role)))
+    return Actor(
+        f"token {row.id}" + (f" ({row.label})" if row.label else ""), grant=(row.experiment_id, Role(row.role))
+    )
 
 
 def issue(connection: Connection, use: Use, **values: Any) -> tuple[int, str]:

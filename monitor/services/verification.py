@@ -15,9 +15,8 @@ from monitor.analysis.state import State
 from monitor.analysis.step import advance
 from monitor.errors import BadArgument, Refusal
 from monitor.intake.records import Revision
-from monitor.progress import tracked
+from monitor.progress import bulk_work, tracked
 from monitor.protocol import Protocol
-from monitor.resources import bulk_work
 from monitor.services import findings
 from monitor.services.analyses import input_of, protocols_at
 from monitor.store import chain
@@ -64,11 +63,12 @@ class Replay:
     waiting: int = 0
 
     def sentence(self) -> str:
-        text = f"{self.events:,} events chained, {self.recomputed:,} analyses recomputed"
-        text += f", {self.not_recomputable:,} chained but not recomputable after an erasure" * bool(
-            self.not_recomputable
-        )
-        return text + f", {self.waiting:,} waiting" * bool(self.waiting) + f". Chain head: {self.head}"
+        parts = [f"{self.events:,} events chained", f"{self.recomputed:,} analyses recomputed"]
+        if self.not_recomputable:
+            parts.append(f"{self.not_recomputable:,} chained but not recomputable after an erasure")
+        if self.waiting:
+            parts.append(f"{self.waiting:,} waiting")
+        return f"{', '.join(parts)}. Chain head: {self.head}"
 
 
 def check(trail: Trail, known_head: str | None = None, also: Callable[[Replay], None] | None = None) -> Replay:

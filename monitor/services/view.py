@@ -1,6 +1,5 @@
 """Every read of an experiment. Blinding lives here: what the blind may see is listed, and the rest is withheld."""
 
-import json
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -9,7 +8,7 @@ from functools import cached_property
 from itertools import chain, islice
 from typing import Any
 
-from sqlalchemy import func, select
+from sqlalchemy import select
 
 from monitor.alerts import TRANSPORTS
 from monitor.analysis.results import Json, describe
@@ -18,13 +17,13 @@ from monitor.errors import Forbidden, NotFound
 from monitor.intake.observations import ANALYSED, AWAITING, Observation, observer_of
 from monitor.intake.records import Revision
 from monitor.protocol import Protocol
-from monitor.services.access import Access, Actor, Right, Role, is_blind, reading, stored_protocol
+from monitor.services.access import Access, Actor, Right, Role, is_blind, reading
 from monitor.services.analyses import protocols_at
 from monitor.services.context import Context
 from monitor.store import checkpoints, models
 from monitor.store.chain import Entry, Kind
 from monitor.store.ledger import Ledger
-from monitor.store.models import Account, Channel, Checkpoint, Experiment, Membership, Outbox, Token, now
+from monitor.store.models import Account, Channel, Membership, Outbox, Token, now
 
 Place = tuple[int, int]
 """An event, and a position among its revisions."""
@@ -54,8 +53,8 @@ def open_view(context: Context, actor: Actor, name: str) -> Iterator["View"]:
     with reading(context, actor, name) as access:
         view = View(access)
         yield view
-    if view.showed_evidence:
-        _note_viewings(context, actor, [name] * (not access.ledger.experiment.evidence_shown))
+    if view.showed_evidence and not access.ledger.experiment.evidence_shown:
+        note_viewings(context, actor, [name])
 
 
 class View:
@@ -93,8 +92,8 @@ class View:
             if trajectories and not self.blind
             else checkpoints.load_overview(self._ledger)
         )
-        status = _status(self._experiment, self._access.protocol, full, self.role)
-        self.showed_evidence |= _has_evidence(status)
+        status = status_for(self._experiment, self._access.protocol, full, self.role)
+        self.showed_evidence |= has_evidence(status)
         return status
 
     @cached_property
@@ -112,9 +111,7 @@ class View:
         """The one that the results follow, which lags an amendment until the worker has been."""
         if self._experiment.analysed >= self._experiment.last_input:
             return self._access.protocol
-        return protocols_at(
-            self._ledger.entries([Kind.PROTOCOL, Kind.AMENDMENT]), self._experiment.analysed or self.head_number
-        )[0]
+        return protocols_at(self._ledger.protocols(), self._experiment.analysed or self.head_number)[0]
 
     @property
     def results_protocol(self) -> Protocol:
@@ -149,7 +146,7 @@ class View:
     ) -> tuple[list[tuple[str, Observation]], Place | None]:
         """A page in order of first arrival, and where the next one starts."""
         ledger, observer = self.unblinded_ledger(), observer_of(self.protocol)
-        ids, following = ([id_] * id_.isprintable(), None) if id_ else ledger.first_arrivals(after, limit)
+        ids, following = ([id_] if id_.isprintable() else [], None) if id_ else ledger.first_arrivals(after, limit)
         records = ledger.records(ids)
         present = [i for i in ids if "cells" in records.get(i, ())]
         return list(zip(present, observer.each(map(records.__getitem__, present)), strict=True)), following
@@ -221,59 +218,20 @@ def head_number(context: Context, actor: Actor, name: str) -> int:
         return access.ledger.head_number
 
 
-def overview(context: Context, actor: Actor) -> list[tuple[Protocol, Json]]:
-    """Each experiment that the actor can open, with its status, in a fixed number of queries."""
-    failing = (
-        select(func.count())
-        .select_from(Outbox)
-        .join(Channel)
-        .where(
-            Outbox.experiment_id == Experiment.id,
-            Channel.active,
-            Outbox.error.is_not(None),
-            Outbox.event > _last_delivered(),
-        )
-    )
-    query = select(
-        *Experiment.__table__.c, Checkpoint.overview, failing.correlate(Experiment).scalar_subquery().label("failing")
-    ).outerjoin(Checkpoint)
-    with context.database.reading() as connection:
-        mine = select(Membership.experiment_id, Membership.role).where(Membership.account_id == actor.account_id)
-        roles = dict([actor.grant] if actor.grant else [(id_, Role(role)) for id_, role in connection.execute(mine)])
-        rows = connection.execute(query if actor.operator else query.where(Experiment.id.in_(roles))).all()
-    found: list[tuple[Protocol, Json]] = []
-    for row in sorted(rows, key=lambda row: row.last_data_at, reverse=True):
-        protocol, role = stored_protocol(row.protocol), Role.OWNER if actor.operator else roles[row.id]
-        status = _status(row, protocol, row.overview and json.loads(row.overview), role)
-        found.append((protocol, status | {"alert_failing": bool(row.failing)}))
-    unseen = {row.name for row in rows if not row.evidence_shown}
-    shown = {status["name"] for _, status in found if _has_evidence(status)}
-    _note_viewings(context, actor, sorted(unseen & shown))
-    return found
-
-
 def note_viewing(ledger: Ledger, viewer: str) -> None:
     """Record the first time that evidence leaves the service, so that an amendment can say whether it had."""
     if not ledger.experiment.evidence_shown:
         ledger.append(Kind.VIEWING, viewer, {}, evidence_shown=True)
 
 
-def _note_viewings(context: Context, actor: Actor, names: list[str]) -> None:
+def note_viewings(context: Context, actor: Actor, names: list[str]) -> None:
     for name in names:
         with context.database.writing() as connection:
             ledger = Ledger.of(connection, name, lock=True)
             note_viewing(ledger, actor.name)
 
 
-def _last_delivered() -> Any:
-    later = Outbox.__table__.alias()
-    newest = select(func.coalesce(func.max(later.c.event), 0)).where(
-        later.c.channel_id == Outbox.channel_id, later.c.status == "delivered"
-    )
-    return newest.correlate(Outbox).scalar_subquery()
-
-
-def _status(experiment: Any, protocol: Protocol, results: Json | None, role: Role) -> Json:
+def status_for(experiment: Any, protocol: Protocol, results: Json | None, role: Role) -> Json:
     results = results or describe(protocol, State(), trajectories=False)
     if blind := is_blind(role, protocol, experiment.unblinded):
         hypotheses = [{"name": result["name"], "n": result["n"]} for result in results["hypotheses"]]
@@ -295,7 +253,7 @@ def _status(experiment: Any, protocol: Protocol, results: Json | None, role: Rol
     )
 
 
-def _has_evidence(status: Json) -> bool:
+def has_evidence(status: Json) -> bool:
     return any(result.get("log_bf10") is not None for result in status["hypotheses"])
 
 

@@ -46,7 +46,7 @@ def withdraw(context: Context, actor: Actor, name: str, batch: int, reason: str 
         revise(access, Kind.WITHDRAWAL, {"batch": batch}, revisions, reason)
 
     in_part = revisions and any(_repeats_in_part(other) for number, other in standing.items() if number > batch)
-    return _staying(keepers) + [_SEND_AGAIN] * bool(in_part)
+    return _staying(keepers) + ([_SEND_AGAIN] if in_part else [])
 
 
 def _from_standing(versions: Sequence[Version], standing: dict[int, Entry], keeper: Entry | None) -> Record:

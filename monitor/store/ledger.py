@@ -156,6 +156,10 @@ class Ledger(Stored):
                 found[row.event].details[row.part] = Sealed(row.salt, row.content)
         return list(found.values())
 
+    def protocols(self) -> list[Entry]:
+        """Every version, oldest first."""
+        return self.entries([Kind.PROTOCOL, Kind.AMENDMENT])
+
     def entry(self, number: int) -> Entry | None:
         return next(iter(self.entries(after=number - 1, before=number + 1)), None) if 0 < number < _END - 1 else None
 

@@ -8,7 +8,7 @@ from flask import Blueprint, render_template, request
 from monitor.analysis import calculator
 from monitor.errors import BadArgument, Refusal
 from monitor.services import pooling
-from monitor.services.view import overview
+from monitor.services.overview import overview
 from monitor.stats import combination
 from monitor.stats.evidence import calculate
 from monitor.stats.priors import parse_number

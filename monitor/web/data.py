@@ -45,7 +45,7 @@ def add(name: str) -> ResponseReturnValue:
     if form.get("way") == "type":
         given = [{key.removeprefix("cell."): text for key, text in form.items() if key.startswith("cell.")}]
     elif form.get("way") == "paste":
-        given = [Upload(UNNAMED, form.get("pasted", "").encode() + b"\n")] * bool(form.get("pasted", "").strip())
+        given = [Upload(UNNAMED, form.get("pasted", "").encode() + b"\n")] if form.get("pasted", "").strip() else []
     else:
         given = [Upload(file.filename, file.read()) for file in request.files.getlist("files") if file.filename]
     if not given:

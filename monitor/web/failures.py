@@ -1,7 +1,6 @@
 """Every failure as a reason that the sender can act on: JSON for programs, a page for people."""
 
 import logging
-import traceback
 from typing import Any
 
 from flask import Flask, Response, jsonify, make_response, render_template, request
@@ -68,8 +67,7 @@ def _explain(error: Exception) -> tuple[int, str, dict[str, str]]:
             "The database cannot be used just now. Try again: sending a batch twice does no harm.",
             {"Retry-After": "2"},
         )
-    # Neither the message, which could quote a value, nor the path, which could hold a sign-in link.
-    log.error("%s in %s\n%s", type(error).__name__, request.endpoint, "".join(traceback.format_tb(error.__traceback__)))
+    log.error("%s met %s", request.endpoint, errors.for_the_log(error))  # not the path, which could be a sign-in link
     return 500, "Something went wrong in the server. The operator will find where in its log.", {}
 
 

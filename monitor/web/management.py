@@ -26,7 +26,7 @@ def add_channel(name: str) -> str:
     if (days := form.get("quiet_days", type=int)) is None and form.get("quiet_days"):
         raise BadArgument("quiet_days", "must be a whole number.")
     secret = channels.add(*asker(), name, form["kind"], form["target"], days)[1]
-    return done("Channel added. Send it a test." + " Its signing secret is shown only now:" * bool(secret), secret)
+    return done("Channel added. Send it a test." + (" Its signing secret is shown only now:" if secret else ""), secret)
 
 
 @routes.post("/channels/<int:number>/test")

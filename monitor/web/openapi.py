@@ -88,7 +88,9 @@ def document() -> Json:
             "required": True,
             "schema": {"type": "string", "pattern": f"^{NAME.pattern}$"},
         }
-        path = paths.setdefault(re.sub(r"<(\w+)>", r"{\1}", op.path), {"parameters": [name] * ("<name>" in op.path)})
+        path = paths.setdefault(
+            re.sub(r"<(\w+)>", r"{\1}", op.path), {"parameters": [name] if "<name>" in op.path else []}
+        )
         path[op.method] = described
     return {
         "openapi": "3.1.0",

@@ -5,7 +5,8 @@ from flask import Blueprint, Response, render_template, request
 from monitor.errors import Conflict
 from monitor.figures import rendering, wording
 from monitor.services import exhibits, health
-from monitor.services.view import head_number, open_view, overview
+from monitor.services.overview import overview
+from monitor.services.view import head_number, open_view
 from monitor.store.chain import Kind
 from monitor.store.models import now
 from monitor.web import downloads

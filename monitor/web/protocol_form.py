@@ -171,7 +171,8 @@ def form_of(protocol: Json) -> Form:
     write(
         fields.GENERAL,
         "",
-        protocol | {"blind": blind[0] if isinstance(blind, list) and len(set(blind)) == 1 else "true" * bool(blind)},
+        protocol
+        | {"blind": blind[0] if isinstance(blind, list) and len(set(blind)) == 1 else ("true" if blind else "")},
     )
     write(fields.DATA, "data.", data)
     for name in ("where", "include"):
@@ -226,7 +227,7 @@ def _flattened(weights: Json, prefix: str = "") -> Iterator[tuple[str, Any]]:
 
 def _condition_row(condition: Any) -> dict[str, str]:
     parts = dict(condition) if isinstance(condition, dict) else {"is": condition}
-    blank = "on" * bool(parts.pop("blank", None))
+    blank = "on" if parts.pop("blank", None) else ""
     if parts.keys() == {"min", "max"}:
         parts = {"between": [parts["min"], parts["max"]]}
     (operator, value), *others = parts.items()
@@ -256,7 +257,7 @@ def _text(value: Any, kind: str) -> str:
     if kind in ("columns", "values"):
         return ", ".join(_text(item, "value" if kind == "values" else "name") for item in as_list(value))
     if kind == "flag":
-        return "on" * bool(value)
+        return "on" if value else ""
     if kind == "number" and isinstance(value, float):
         return repr(value).removesuffix(".0")
     # Quotes keep the text "1" apart from the number, and a comma inside a label from one between labels.

@@ -110,9 +110,12 @@ class _Planner:
         return Simulation(protocol, sources, self.batch_size)
 
     def assumptions(self) -> list[str]:
-        stopping, notes = (self.protocol.stopping, ["Groups fill in turn."] * (self.protocol.lead.group_count > 1))
+        stopping = self.protocol.stopping
+        notes = ["Groups fill in turn."] if self.protocol.lead.group_count > 1 else []
         if stopping.every == "batch":
-            notes.append(f"Each batch holds {self.batch_size:,} observation{'s' * (self.batch_size > 1)} (batch_size).")
+            notes.append(
+                f"Each batch holds {self.batch_size:,} observation{'s' if self.batch_size > 1 else ''} (batch_size)."
+            )
         if not stopping.last_n:
             notes.append(f"There is no max_n, so a study still running at n = {self.horizon:,} counts as inconclusive.")
         if len(self.deciding) > 1:
