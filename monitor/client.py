@@ -10,7 +10,7 @@ from urllib.parse import quote, urlencode
 import urllib3
 
 from monitor.errors import Refusal
-from monitor.intake.uploads import Upload, read_paths
+from monitor.intake.uploads import Upload, listed, read_paths
 
 
 class Refused(Refusal):
@@ -71,7 +71,7 @@ class Client:
             fields = [("folder" if upload.swept_up else "file", (upload.name, upload.data)) for upload in uploads]
             body, kind = urllib3.encode_multipart_formdata(fields)
         else:
-            columns = {str(name): list(data[name]) for name in data.columns} if hasattr(data, "columns") else data
+            columns = {str(name): listed(data[name]) for name in data.columns} if hasattr(data, "columns") else data
             body, kind = json.dumps(columns, default=_plain).encode(), "application/json"
         return self._request(
             "POST", f"/{quote(self.experiment)}/batches?{urlencode(query)}", body, {"Content-Type": kind}
@@ -108,4 +108,4 @@ class Client:
 def _plain(value: Any) -> Any:
     if type(value).__name__ in ("NAType", "NaTType"):
         return None
-    return value.tolist() if hasattr(value, "tolist") else str(value)
+    return listed(value) if hasattr(value, "tolist") else str(value)

@@ -8,7 +8,8 @@ from monitor.analysis import advice
 from monitor.analysis.results import Answer, describe
 from monitor.analysis.state import State
 from monitor.analysis.step import Input, advance
-from monitor.intake.batch import Stored, receive
+from monitor.intake.batch import receive
+from monitor.intake.receiver import Stored
 from monitor.intake.sources import read_sources
 from monitor.progress import bulk_work
 from monitor.protocol import read_protocol

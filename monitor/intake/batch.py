@@ -1,45 +1,15 @@
 """A batch: its files read, compared with what is stored, and turned into revisions and a receipt."""
 
-from collections import Counter
-from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
-from monitor.intake import jatos, ordering
-from monitor.intake.observations import ANALYSED, AWAITING, Standing, observer_of
-from monitor.intake.problems import BatchRefused, Problem, Problems
+from monitor.intake import jatos
+from monitor.intake.problems import BatchRefused
 from monitor.intake.receipt import Receipt
-from monitor.intake.records import Overwrite, Record, Revision, is_whole, merge, row_count
-from monitor.intake.rows import Rows
+from monitor.intake.receiver import Receiver, Stored
+from monitor.intake.records import Revision
 from monitor.intake.sources import Sources
-from monitor.intake.tables import Table
-from monitor.intake.uploads import UNNAMED
-from monitor.progress import in_parts, tracked
 from monitor.protocol import Protocol
-from monitor.protocol.columns import FILE, ROW
-
-_AT_ONCE = 2000
-_GIVE_A_REASON = "If this is a correction, send it again with a reason."
-_OTHER_TRIALS = (
-    f"If this is another person, give them another id; if another session, set sessions = true. {_GIVE_A_REASON}"
-)
-_TWICE = "Another file of this batch has the other value. Send only the right one, or give each person an id."
-
-
-class Stored:
-    """What a batch needs to know of earlier ones. As it stands, it is an experiment with no data."""
-
-    def records(self, ids: Collection[str]) -> dict[str, Record]:
-        return {}
-
-    def erased(self, ids: Collection[str]) -> set[str]:
-        return set()
-
-    def count(self) -> int:
-        return 0
-
-    def file_names(self) -> dict[str, str]:
-        """By SHA-256."""
-        return {}
+from monitor.protocol.columns import FILE
 
 
 @dataclass(frozen=True)
@@ -57,13 +27,16 @@ def receive(
     protocol: Protocol, sources: Sources, stored: Stored, event: int, *, reasoned: bool = False, compare: bool = True
 ) -> Batch:
     """With `compare` off, ids that are stored count as known whatever their values."""
-    receiver = _Receiver(protocol, stored, sources.problems, event, reasoned, compare)
+    receiver = Receiver(protocol, stored, sources.problems, event, reasoned, compare)
     for number, table in enumerate(sources.tables):
         try:
             receiver.take(table, number)
         except BatchRefused as refusal:
             sources.problems.add(refusal.problems[0])
-        table.columns = {name: [] for name in table.columns}  # a million rows' cells are worth letting go of
+        if not (receiver.failing and receiver.failing[-1][0].table is table):
+            table.columns = {name: [] for name in table.columns}  # a million rows' cells are worth letting go of
+    for rows, ids in receiver.failing:
+        receiver.mind_dropped(rows, ids)
     if protocol.columns.id == [FILE]:
         for problem in jatos.counted_twice(receiver.after, receiver.stored_files.values(), receiver.counts):
             sources.problems.add(problem)
@@ -71,224 +44,3 @@ def receive(
     receipt = receiver.receipt
     receipt.ignored_columns, receipt.notes = sources.ignored_columns, [*sources.notes, *receipt.notes]
     return Batch(receiver.revisions(), receipt, receiver.origins, receiver.repeated)
-
-
-class _Receiver:
-    def __init__(
-        self, protocol: Protocol, stored: Stored, problems: Problems, event: int, reasoned: bool, compare: bool
-    ) -> None:
-        self.columns, self.observer = protocol.columns, observer_of(protocol)
-        self.stored, self.problems, self.reasoned, self.compare = stored, problems, reasoned, compare
-        self.event, self.receipt = event, Receipt()
-        self.before: dict[str, Record] = {}
-        self.after: dict[str, Record] = {}
-        self.outcomes: dict[str, str] = {}
-        self.further_rows = Counter[str]()
-        """Beyond the one row that each id in `outcomes` is taken to have."""
-        self.order_cells: dict[str, str] = {}
-        self.origins: dict[str, str] = {}
-        self.repeated: set[str] = set()
-        self.stored_files = stored.file_names() if FILE in self.columns.id else {}
-        self.file_names = dict(self.stored_files)
-
-    def take(self, table: Table, number: int) -> None:
-        self._add_implicit_columns(table)
-        rows = Rows(table, self.observer.readers, self.problems, id_prefix=f"{number}:")
-        erased = self.stored.erased(rows.kept)
-        self.receipt.notes += table.notes
-        self.receipt.rows_read += len(table.rows)
-        self.receipt.rows["filtered_out"] += rows.filtered_count
-        self.receipt.rows["empty"] += rows.empty_count
-        if self.columns.id == [ROW]:
-            self._require_all_stored_rows(rows)
-
-        if self.columns.id == [FILE] and self.stored.erased([table.sha256]):
-            erased |= set(rows.kept)  # their file under another name
-        if rows.unjudged:
-            self._mind_unjudged(rows)
-
-        for ids in in_parts(tracked(rows.kept, "Comparing", len(rows.kept)), _AT_ONCE):
-            self._take_ids(rows, ids, erased)
-        if self.compare:
-            self._recall(rows.dropped)
-            for id_ in rows.dropped:
-                self._mind_dropped(rows, id_)
-        if FILE in self.columns.id:
-            self.origins |= dict.fromkeys(rows.kept, f"{table.sha256} {self.file_names[table.sha256]}")
-            if table.sha256 not in self.stored_files and self.compare:
-                # Nothing changes, but the revision remembers these bytes, so that a copy of them is known too.
-                self._recall(rows.kept)
-                self.after |= {id_: record for id_ in rows.kept if (record := self._current(id_))}
-        for name in self.columns.order:
-            cells, reader = table.columns.get(name, []), self.observer.readers[name]
-            for id_, indexes in rows.kept.items() if cells else ():
-                found = (cells[row].strip() for row in indexes if reader[cells[row]] is not None)
-                self.order_cells[id_] = self.order_cells.get(id_) or next(found, "")
-
-    def revisions(self) -> list[Revision]:
-        for outcome, count in Counter(self.outcomes.values()).items():
-            self.receipt.rows[outcome] += count
-            self.receipt.observations[outcome] += count
-        for id_, count in self.further_rows.items():
-            self.receipt.rows[self.outcomes[id_]] += count
-        least = self.columns.data.min_rows or 0
-        if short := [n for record in (self.after.values() if least else ()) if (n := row_count(record)) < least]:
-            self.receipt.notes.append(
-                f"Incomplete ids with fewer than the {least:,} rows that min_rows asks for, after `where`:"
-                f" {len(short):,}. The longest has {max(short):,}."
-            )
-        ids: Iterable[str] = self.after
-        if column := self.columns.data.order_by:
-            ids = ordering.arrange(
-                {id_: self.order_cells.get(id_, "") for id_ in ids}, column, self.columns.data.day_first
-            )
-        return [Revision(id_, self.after[id_], self.before.get(id_)) for id_ in ids]
-
-    def counts(self, id_: str) -> bool:
-        record = self.after.get(id_) or self.stored.records([id_]).get(id_)
-        return record is not None and _outcome(self.observer.observe(record).standings) == "new"
-
-    def _recall(self, ids: Iterable[str]) -> None:
-        self.before |= self.stored.records([id_ for id_ in ids if id_ not in self.before and id_ not in self.after])
-
-    def _current(self, id_: str) -> Record | None:
-        record = self.after.get(id_) or self.before.get(id_)
-        return record if record and "cells" in record else None
-
-    def _take_ids(self, rows: Rows, ids: list[str], erased: set[str]) -> None:
-        self._recall(ids)
-        changed = []
-        for id_ in ids:
-            indexes = rows.kept[id_]
-            if further := len(indexes) - (id_ not in self.outcomes):
-                self.further_rows[id_] += further
-            if id_ in erased:
-                self.outcomes[id_] = "erased"
-            elif unchanged := self._take_id(rows, id_, indexes):
-                self.outcomes.setdefault(id_, unchanged)
-                if id_ not in self.after:
-                    self.before.pop(id_, None)  # so that an export sent again takes no more memory than at first
-            else:
-                changed.append(id_)
-        self._observe(rows, changed)
-
-    def _take_id(self, rows: Rows, id_: str, indexes: list[int]) -> str | None:
-        """Lay the id's rows over its record. If that changes nothing, returns why."""
-        sent = rows.record(id_, indexes)
-        if (old := self._current(id_)) is None:
-            if rows.unjudged:
-                return "filtered_out"
-            # After a withdrawal it comes back under any changes that were made by hand.
-            self.after[id_] = self.before[id_] | sent if id_ in self.before else sent
-            return None
-        if not self.compare:
-            return "known"
-        new, overwrites = (old, []) if sent == old else merge(old, sent, self.observer.readers)
-        if id_ in self.before and (new is old or is_whole(sent, new)):
-            self.repeated.add(id_)
-        if new is old or new | {"unfinished": ""} == old | {"unfinished": ""}:
-            self.after |= {id_: new} if new != old else {}
-            return "known"
-        if overwrites and self._judge(rows, id_, indexes, old, overwrites):
-            new["corrected"] = self.event
-        self.after[id_] = new
-        return None
-
-    def _observe(self, rows: Rows, changed: list[str]) -> None:
-        known = (id_ for id_ in changed if "cells" in self.before.get(id_, ()))
-        counted = set()
-        for ids, observed in self.observer.in_parts(known if self.before else (), self.before.__getitem__):
-            counted |= {id_ for id_, own in zip(ids, observed.standings, strict=True) if _outcome(own) == "new"}
-        for ids, observed in self.observer.in_parts(changed, self.after.__getitem__):
-            for i, faults in sorted(observed.faults.items()):
-                for fault in dict.fromkeys(faults):
-                    rows.report_fault(fault, rows.kept[ids[i]])
-            for id_, outcome in zip(ids, map(_outcome, observed.standings), strict=True):
-                corrected = self.after[id_].get("corrected") == self.event
-                self.outcomes[id_] = (
-                    "corrected" if corrected else "updated" if outcome == "new" and id_ in counted else outcome
-                )
-
-    def _judge(self, rows: Rows, id_: str, indexes: list[int], old: Record, overwrites: list[Overwrite]) -> bool:
-        """Whether the overwrites amount to a correction; reports them if they cannot be accepted."""
-        counted = self.observer.counted_columns(old) | old.get("by_hand", {}).keys()
-        twice = id_ in self.outcomes and self.outcomes[id_] != "known"
-        fixed = twice or ROW in self.columns.id
-        corrections = [o for o in overwrites if fixed or o.column is None or o.trial is not None or o.column in counted]
-        for change in corrections if twice or not self.reasoned else ():
-            row, mend = indexes[change.trial or 0], _GIVE_A_REASON
-            if change.column is None:
-                complaint = "this id was found to fail `where`, and now passes."
-            elif change.trial is None:
-                complaint = "{value} differs from what was received for this id."
-                row = next(row for row in indexes if rows.texts[change.column][row])
-            else:
-                complaint, mend = "{value} differs from this id's trials as they were received.", _OTHER_TRIALS
-            values = {"id": id_, "value": change.value, "stored": change.stored, "needs_reason": not twice}
-            rows.report(complaint, _TWICE if twice else mend, row, change.column, **values)
-        return bool(corrections)
-
-    def _mind_dropped(self, rows: Rows, id_: str) -> None:
-        """A stored row that now fails `where` is a correction."""
-        old = self._current(id_)
-        if old is None or "filtered" in old or (id_ in self.outcomes and id_ not in rows.kept):
-            return
-        failing = [row for row in rows.dropped[id_] if rows.failed_column(row)]
-        new = rows.without_failing(old, id_, failing) if failing else None
-        if new is None:
-            return
-        if not self.reasoned:
-            complaint = (
-                "this id passed `where` before, and now fails it."
-                if "filtered" in new
-                else "a trial that passed `where` now fails it."
-            )
-            mend = (
-                _GIVE_A_REASON
-                if "trials" in old
-                else f"If this is another visit, send it with the id's other rows. {_GIVE_A_REASON}"
-            )
-            rows.report(complaint, mend, failing[0], rows.failed_column(failing[0]), id=id_, needs_reason=True)
-        self.further_rows[id_] -= id_ not in self.outcomes  # its rows are counted as filtered out
-        self.after[id_], self.outcomes[id_] = new | {"corrected": self.event}, "corrected"
-
-    def _mind_unjudged(self, rows: Rows) -> None:
-        """A follow-up file need not repeat the columns of `where`, but then it cannot bring anyone new."""
-        self._recall(rows.kept)
-        strangers = {id_: indexes for id_, indexes in rows.kept.items() if self._current(id_) is None}
-        if len(strangers) == len(rows.kept) and any(map(any, rows.texts.values())):
-            mend = "Add the column: `where` needs it to judge a new id."
-            rows.report("the file lacks this column.", mend, 0, rows.unjudged[0])
-        elif strangers:
-            name = self.columns.spelling[rows.unjudged[0]]
-            self.receipt.notes.append(
-                f"{rows.table.file} has no column {name!r}, so ids that had not passed `where` before were filtered"
-                " out."
-            )
-
-    def _add_implicit_columns(self, table: Table) -> None:
-        if FILE in self.columns.read:
-            if table.file == UNNAMED:
-                raise BatchRefused(
-                    [Problem('the protocol uses "@file", but these data have no name.', "Send them as a named file.")]
-                )
-            name = self.file_names.setdefault(table.sha256, table.file) if FILE in self.columns.id else table.file
-            table.columns[FILE] = [name] * len(table.rows)
-        if ROW in self.columns.read:
-            table.columns[ROW] = [str(row) for row in range(1, len(table.rows) + 1)]
-
-    def _require_all_stored_rows(self, rows: Rows) -> None:
-        self._recall(rows.ids)
-        present = sum("cells" in self.before.get(id_, ()) for id_ in rows.ids)
-        if (absent := self.stored.count() - present) > 0:
-            complaint = f'with id = "@row" a file must begin with all the stored rows, and {absent:,} are not there.'
-            self.problems.add(Problem(complaint, "Send the whole file, in its first order.", rows.table.file))
-
-
-def _outcome(standings: tuple[Standing, ...]) -> str:
-    outcome = "excluded"
-    for status, _, _ in standings:
-        if status == ANALYSED:
-            return "new"
-        outcome = "incomplete" if status == AWAITING else outcome
-    return outcome

@@ -1,6 +1,6 @@
 """What is stored of one id, and how a new file's rows are laid over it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypedDict
 
@@ -22,6 +22,8 @@ class Record(TypedDict, total=False):
     """A later file showed that the id fails `where`."""
     by_hand: dict[str, str]
     """Corrections, which lie on top of the files."""
+    withdrawn: "Record"
+    """While it has no cells: the data that those corrections were made to."""
     excluded: bool
     corrected: int
     """The event that last corrected it, so that results can also be given without the change."""
@@ -99,7 +101,7 @@ def _finishes(old: Record, sent: Record, change: Overwrite, readers: Readers) ->
     return change.trial == trials.length(last) - 1 and len(list(trials.clashes(last, sent["trials"][0], readers))) == 1
 
 
-def rebuilt(current: Record, standing: Iterable[tuple[Record | None, Record]]) -> Record:
+def rebuilt(versions: Sequence[Record], standing: Iterable[tuple[Record | None, Record]]) -> Record:
     """From what the batches that still stand each changed, as (before, after). Changes by hand stay on top."""
     record = Record()
     for before, after in standing:
@@ -119,7 +121,41 @@ def rebuilt(current: Record, standing: Iterable[tuple[Record | None, Record]]) -
             record["filtered"] = True
         elif "filtered" not in after:
             record.pop("filtered", None)
-    for key in ("by_hand", "excluded", "corrected"):
+    current = versions[-1]
+    for key in ("excluded", "corrected"):
         if key in current:
             record[key] = current[key]
+    if "cells" not in record:
+        if current.get("by_hand"):
+            record |= {"by_hand": current["by_hand"], "withdrawn": current.get("withdrawn") or _data(current)}
+        return record
+    # A withdrawn file may have displaced a correction, so each one ever made is tried, the newest last.
+    by_hand = {
+        column: text
+        for version in versions
+        for column, text in version.get("by_hand", {}).items()
+        if "cells" in version and version["cells"].get(column) == record["cells"].get(column)
+    }
+    return record | {"by_hand": by_hand} if by_hand else record
+
+
+def returned(empty: Record, sent: Record, readers: Readers) -> Record:
+    """An id that comes back after a withdrawal keeps the corrections whose errors it still has."""
+    record, was = empty | sent, empty.get("withdrawn")
+    if was:
+        del record["withdrawn"]
+        same_data = not merge(was, sent, readers)[1]
+        record["by_hand"] = {
+            column: text
+            for column, text in empty["by_hand"].items()
+            if (
+                readers[column].same(was["cells"].get(column, ""), sent["cells"][column])
+                if column in sent["cells"]
+                else same_data
+            )
+        }
     return record
+
+
+def _data(record: Record) -> Record:
+    return {"cells": record["cells"], "trials": record["trials"]} if "trials" in record else {"cells": record["cells"]}

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from monitor.errors import suggest
-from monitor.intake import decimals, limits, trials
+from monitor.intake import decimals, limits, totals, trials
 from monitor.intake.cells import BLANKS, Readers
 from monitor.intake.measures import NOT_A_NUMBER, Fault, passes
 from monitor.intake.problems import Problem, Problems, Unreadable, quoted
@@ -19,7 +19,6 @@ from monitor.protocol.values import Value, fold, spelt
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _ID_JOINER = " / "
-_SUMMARY_ROWS = {"total", "totals", "grand total", "sum", "mean", "average", "median", "gesamt", "summe", "mittelwert"}
 
 
 def range_fault(column: str, value: Value | None, bounds: Sequence[float]) -> Fault | None:
@@ -87,7 +86,11 @@ class Rows:
         return None
 
     def as_session(self, rows: list[int]) -> Session:
-        return {"file": self.table.file, "columns": {name: [texts[row] for row in rows] for name, texts in self._trial}}
+        columns = {name: [texts[row] for row in rows] for name, texts in self._trial}
+        session = Session(file=self.table.file, columns=columns)
+        if self.columns.data.sessions:
+            session["sha256"] = self.table.sha256
+        return session
 
     def report(self, complaint: str, mend: str, row: int, column: str | None = None, **more: Any) -> None:
         """`row` counts from 0 among the table's rows."""
@@ -159,12 +162,12 @@ class Rows:
     def _gather(self) -> None:
         ranged = [(name, bounds) for name, bounds in self.columns.ranges.items() if name in self.table.columns]
         faults: list[Fault] = []
-        last_rows = len(self.ids) - 5
+        summing = {*self.table.totals, *totals.find(self.ids)}
         for row, id_ in enumerate(self.ids):
             if self._where and not passes(self._where, lambda name: self._value(name, row), faults):  # noqa: B023
                 self.filtered_count += 1
                 self.dropped.setdefault(id_, []).append(row)
-            elif row >= last_rows and fold(id_).rstrip(":") in _SUMMARY_ROWS:
+            elif row in summing:
                 self.filtered_count += 1
                 self.table.notes.append(
                     f"{self.table.file}: row {self.table.rows[row]} sums up the others, and was left out."

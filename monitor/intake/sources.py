@@ -16,7 +16,7 @@ from monitor.intake.tables import Table, Wanted
 from monitor.intake.uploads import Upload, is_data_file, read_paths
 from monitor.protocol import Protocol
 from monitor.protocol.columns import FILE, ROW, Columns
-from monitor.protocol.values import fold, value_of
+from monitor.protocol.values import fold
 
 
 @dataclass
@@ -84,8 +84,7 @@ def read_sources(protocol: Protocol, data: Any, constants: Mapping[str, str] | N
 @lru_cache(maxsize=64)
 def _wanted(protocol: Protocol) -> Wanted:
     names, readers = protocol.columns.read, Readers(protocol.columns)
-    missing = {value_of(code) for code in protocol.data.missing}
-    return Wanted(protocol.data, frozenset(names), {name: readers.named(name) | missing for name in names})
+    return Wanted(protocol.data, frozenset(names), {name: readers.named(name) for name in names})
 
 
 def printable(text: str) -> str:

@@ -9,7 +9,7 @@ from itertools import chain, islice
 from operator import itemgetter
 from typing import Any
 
-from monitor.intake import limits
+from monitor.intake import limits, totals
 from monitor.intake.problems import Unreadable, quoted
 from monitor.progress import tracked
 from monitor.protocol.data import Data
@@ -49,6 +49,8 @@ class Table:
     sha256: str = ""
     unfinished: str = ""
     """The column in which the file ends with no line ending."""
+    totals: list[int] = field(default_factory=list)
+    """Indexes of rows that sum up the others, where no id tells so."""
 
 
 def text_of(cell: Any) -> str:
@@ -130,6 +132,10 @@ def from_grid(file: str, grid: Iterable[Sequence[str]], wanted: Wanted, *, ends_
     columns = {name: _sharing(list(map(itemgetter(i), picked))) for i, name in enumerate(places)}
     unbroken = numbers and numbers[-1] - numbers[0] == len(numbers) - 1
     table = Table(file, header, columns, range(numbers[0], numbers[-1] + 1) if unbroken else numbers)
+    if not columns.keys() & set(map(fold, wanted.settings.id)) and 0 not in places.values():
+        # With no id column, such a row is named in its first cell. A name that recurs there is data.
+        first_cells = list(map(itemgetter(-1), picked))
+        table.totals = [i for i in totals.find(first_cells) if first_cells.count(first_cells[i]) == 1]
     if ends_mid_line and numbers[-1:] == [number]:
         _mind_last_row(table, places, short, wanted)
     return table

@@ -1,7 +1,9 @@
 """An id's trials, and how a new file's relate to the stored ones: the same, more, another session, or a clash."""
 
+from collections import Counter
 from collections.abc import Iterator
-from typing import NamedTuple, TypedDict
+from itertools import chain
+from typing import NamedTuple, NotRequired, TypedDict
 
 from monitor.intake.cells import Readers
 from monitor.intake.uploads import UNNAMED
@@ -11,6 +13,8 @@ from monitor.protocol.values import fold, spelt
 class Session(TypedDict):
     file: str
     columns: dict[str, list[str]]
+    sha256: NotRequired[str]
+    """Of its file, where sessions are pooled."""
 
 
 class Clash(NamedTuple):
@@ -29,8 +33,8 @@ def merge(sessions: list[Session], sent: Session, readers: Readers) -> tuple[lis
     pooled = readers.columns.data.sessions
     if pooled and any(_lies_within(sent, session, readers) for session in sessions):
         return sessions, None
-    # One file may gather several sessions that came one by one.
-    sessions = [session for session in sessions if not (pooled and _lies_within(session, sent, readers))]
+    if pooled:
+        sessions = _not_gathered_in(sent, sessions, readers)
     for at, session in enumerate(sessions):
         if next(clashes(session, sent, readers), None) is None:
             return [*sessions[:at], _filled(session, sent), *sessions[at + 1 :]], None
@@ -38,6 +42,28 @@ def merge(sessions: list[Session], sent: Session, readers: Readers) -> tuple[lis
         if not pooled or session["file"] == sent["file"] != UNNAMED or _is_an_edit(session, sent, readers):
             return [*sessions[:at], sent, *sessions[at + 1 :]], min(clashes(session, sent, readers))
     return [*sessions, sent], None
+
+
+def may_be_chance(sessions: list[Session], sent: Session, readers: Readers) -> bool:
+    """Whether another file matches stored rows too plainly to tell a repeat from a new session, as a diary's can."""
+    if not readers.columns.data.sessions or _is_distinctive(sent, readers):
+        return False
+    alike = [session for session in sessions if _lies_within(sent, session, readers)]
+    same_file = (s.get("sha256") == sent.get("sha256") or s["file"] == sent["file"] != UNNAMED for s in alike)
+    return bool(alike) and not any(same_file)
+
+
+def holds_in_order(whole: Session, part: Session, readers: Readers) -> bool:
+    """Whether `whole` is `part` with more rows put in, and perhaps with blanks filled."""
+    rows = iter(range(length(whole)))
+
+    def same(i: int, j: int) -> bool:
+        return all(
+            not cells[i] or (name in whole["columns"] and readers[name].same(cells[i], whole["columns"][name][j]))
+            for name, cells in part["columns"].items()
+        )
+
+    return length(whole) > length(part) and all(any(same(i, j) for j in rows) for i in range(length(part)))
 
 
 def clashes(stored: Session, sent: Session, readers: Readers) -> Iterator[Clash]:
@@ -68,7 +94,7 @@ def _filled(stored: Session, sent: Session) -> Session:
         column: [old or new for old, new in zip(padded(stored, column), padded(sent, column), strict=True)]
         for column in stored["columns"] | sent["columns"]
     }
-    return {"file": stored["file"], "columns": columns}
+    return stored | {"columns": columns}
 
 
 def _lines(session: Session, readers: Readers, names: list[str]) -> list[str]:
@@ -78,9 +104,27 @@ def _lines(session: Session, readers: Readers, names: list[str]) -> list[str]:
 
 
 def _lies_within(part: Session, whole: Session, readers: Readers) -> bool:
-    """Further down than the first row. One row, or rows that are all alike, could lie there by chance."""
     inner, outer = (_lines(session, readers, readers.columns.trial) for session in (part, whole))
-    return len(set(inner)) > 1 and "\n".join(["", *inner, ""]) in "\n".join([*outer, ""])
+    return "\n".join(["", *inner, ""]) in "\n".join(["", *outer, ""])
+
+
+def _is_distinctive(session: Session, readers: Readers) -> bool:
+    """One row, or rows that are all alike, could match others by chance."""
+    return readers.columns.names_sessions or len(set(_lines(session, readers, readers.columns.trial))) > 1
+
+
+def _not_gathered_in(sent: Session, sessions: list[Session], readers: Readers) -> list[Session]:
+    """One file may gather several sessions that came one by one. One that it only continues keeps its place."""
+    lines, *stored = (_lines(session, readers, readers.columns.trial) for session in (sent, *sessions))
+    joined = list(chain.from_iterable(stored))
+    one_row_each = len(joined) == len(stored) and Counter(joined) <= Counter(lines)
+    if len(sessions) > 1 and (one_row_each or lines[: len(joined)] == joined):
+        return []
+    return [
+        session
+        for session, own in zip(sessions, stored, strict=True)
+        if lines[: len(own)] == own or not (_is_distinctive(session, readers) and _lies_within(session, sent, readers))
+    ]
 
 
 def _is_an_edit(stored: Session, sent: Session, readers: Readers) -> bool:

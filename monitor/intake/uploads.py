@@ -1,4 +1,4 @@
-"""Files as they are sent. This module stays light, since the client imports it too."""
+"""Files and columns as they are sent. This module stays light, since the client imports it too."""
 
 import os
 import re
@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from monitor.errors import Refusal
 from monitor.intake import limits
@@ -57,3 +58,12 @@ def read_paths(paths: Iterable[str | os.PathLike[str]]) -> list[Upload]:
         return [Upload(name, file.read_bytes() if file in wanted else b"", swept) for name, file, swept in found]
     except OSError as error:
         raise Refusal(f"Cannot read {error.filename}: {error.strerror}.") from None
+
+
+def listed(cells: Any) -> Any:
+    """An array or a series as a list. In single precision, 0.7 must not become 0.699999988."""
+    if str(getattr(cells, "dtype", "")).lower() == "float32":
+        import numpy as np
+
+        cells = np.asarray(cells, "float32").astype(str).astype(float)
+    return cells.tolist() if hasattr(cells, "tolist") else list(cells)

@@ -42,11 +42,15 @@ class Columns:
                 trial += sources + self._judged(measure.where)
             else:
                 plain += [source for source in sources if not self.is_measure_in(source, name)]
+        trial += self._name([data.session_by] if data.session_by and trial else [])
         self.plain = list(dict.fromkeys(plain))
         """Those with one value per id."""
         self.trial = list(dict.fromkeys(trial))
         """Those kept row by row."""
         self.stored = list(dict.fromkeys(plain + trial))
+        picks = {repr(measure.where) for measure in self.measures.values() if measure.over_rows}
+        self.names_sessions = bool(data.session_by) or len(picks) > 1
+        """Whether rows say which session they are of, as they do if each measure picks its own visit."""
         self.filters = self._judged(data.where)
         self.order = self._name([data.order_by] if data.order_by else [])
         checked = self._name(key for key in (*data.range, *data.recode) if "*" not in key)

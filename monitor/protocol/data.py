@@ -71,6 +71,8 @@ class Data(Section):
     range: dict[Name, Annotated[list[Number], Field(min_length=2, max_length=2)]] = {}
     min_rows: Count | None = None
     sessions: bool = False
+    session_by: Name | None = None
+    """A column such as the day, without which two short sessions could look the same."""
     measures: dict[Name, Measure] = {}
     include: Conditions = {}
     order_by: Name | None = None
@@ -99,6 +101,8 @@ class Data(Section):
         for column, (low, high) in self.range.items():
             if low > high:
                 raise BadArgument(f"range.{column}", "must be [lowest, highest].")
+        if self.session_by and not self.sessions:
+            raise BadArgument("session_by", "needs sessions = true.")
         if len(set(map(fold, self.measures))) < len(self.measures):
             raise BadArgument("measures", "two measures have the same name.")
         return self

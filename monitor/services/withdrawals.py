@@ -55,7 +55,7 @@ def _from_standing(versions: Sequence[Version], standing: dict[int, Entry], keep
     pairs = zip([None, *(version.record for version in versions)], versions, strict=False)
     changes = [(before, after.record) for before, after in pairs if after.event in standing and after.event > since]
     whole = [(None, version.record) for version in versions if version.event <= since][-1:]
-    return rebuilt(versions[-1].record, [*whole, *changes])
+    return rebuilt([version.record for version in versions], [*whole, *changes])
 
 
 def _repeats(batch: Entry, place: int) -> bool:

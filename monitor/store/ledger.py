@@ -12,7 +12,7 @@ from sqlalchemy import Connection, Row, Select, bindparam, insert, select, tuple
 
 from monitor.analysis.sequences import History, newest, place_of
 from monitor.intake import records
-from monitor.intake.batch import Stored
+from monitor.intake.receiver import Stored
 from monitor.intake.records import Record
 from monitor.progress import in_parts, tracked
 from monitor.store import chain

@@ -71,6 +71,7 @@ DATA = [
         "For trial files; counted after the filters below.",
     ),
     Field("sessions", "A participant may have several trial files", "flag", advanced=True),
+    Field("session_by", "Column that tells those sessions apart", "column", "Such as the day.", advanced=True),
     Field("order_by", "Order each batch by", "column", "The default is the file's own order.", advanced=True),
     Field("later", "Columns that only come in later files", "columns", advanced=True),
     Field("decimal", "Decimal mark", "choice", choices={"": "Find it", ".": "Point", ",": "Comma"}, advanced=True),

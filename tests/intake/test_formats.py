@@ -15,8 +15,9 @@ from hypothesis import strategies as st
 
 from monitor import Refusal, analyze
 from monitor.intake import limits
-from monitor.intake.batch import Stored, receive
+from monitor.intake.batch import receive
 from monitor.intake.observations import Observer
+from monitor.intake.receiver import Stored
 from monitor.intake.sources import read_sources
 from monitor.protocol import read_protocol
 from tests.support import TWO_GROUPS, protocol
@@ -76,6 +77,12 @@ SAVED = {
     "title, empty rows, case and padding": "Study 3, May\n\n,,\n ID , Arm ,X\n"
     + CSV[9:].replace("thérapie", " THÉRAPIE ").replace("\n", "\n,,\n\n"),
     "a row of totals": CSV + "Total,thérapie,1299.25\n",
+    "rows of summaries": CSV + "\nN,,4\nM,,433\nSD,,750\nMax,,1300\n",
+    "tabs, with quotes as text": CSV.replace(",", "\t")
+    .replace("x\n", "x\tnote\n")
+    .replace("1.5\n", '1.5\t"Blue" was hard\n'),
+    "R's write.table": '"id" "arm" "x"\n"1" "007" "thérapie" 1.5\n'
+    '"2" "7" "None" -2.25\n"3" "a b" "thérapie" 1300\n"4" "9" "None" NA\n',
     "pasted together": CSV + "id,arm,x\n",
     "Qualtrics": CSV.replace("x\n", 'x\nWho?,Which?,"How\nmuch?"\n' + ",".join(['"{""ImportId"":""Q""}"'] * 3) + "\n"),
     "Gorilla": CSV + "END OF FILE\n",
@@ -154,6 +161,7 @@ def test_settings_settle_what_a_file_leaves_open(content, settings):
         ('[{"id": 1, "arm": "None", "x": 1}, {"id"', "JSON breaks off"),
         ("[[1, 2]]", "not objects"),
         (CSV.encode()[:-10] + "é".encode()[:1], "middle of a character"),
+        (CSV.encode() + b"caf\xe9,None,1\n", "line 6 .* not UTF-8"),
         ("", "empty"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "not a table"),
         ("<!DOCTYPE html><p>Please sign in", "not a table"),
@@ -255,6 +263,40 @@ def test_two_components_of_one_jatos_run_do_not_pass_for_two_people(quick_lab):
         with pytest.raises(Refusal, match="same JATOS run"):
             quick_lab.send(sent)
     assert quick_lab.result()["n"] == 2
+
+
+@pytest.mark.parametrize(
+    ("labels", "settings", "successes"),
+    [
+        ({1: "No", 2: "Yes", -8: "Refused", -9: "Unknown"}, {"missing": [-8, -9]}, 1),
+        ({1: "No", 2: "Yes", -8: "Refused"}, {"missing": ["Refused"]}, 1),
+        ({1: "Yes", 2: "No", -8: "Refused"}, {"missing": [-8]}, 3),
+        ({1: "False", 2: "True", -8: "Refused"}, {"missing": [-8]}, 1),
+        ({1: "0", 2: "1", -8: "Refused", -9: "Unknown"}, {"missing": [-8, -9]}, 1),
+        ({1: "No, never", 2: "Yes"}, {"missing": [-8]}, None),
+    ],
+)
+def test_a_code_is_never_read_against_its_own_label(labels, settings, successes, tmp_path):
+    frame = pd.DataFrame({"id": [1.0, 2, 3, 4, 5], "hit": [1, 1, 1, 2, -8]})
+    pyreadstat.write_sav(frame, str(path := tmp_path / "study.sav"), variable_value_labels={"hit": labels})
+    rate = protocol(settings, test="proportion", outcome="hit")
+    if successes is None:
+        with pytest.raises(Refusal, match="neither success nor failure"):
+            analyze(rate, path)
+    else:
+        assert analyze(rate, path).hypotheses[0].summary == {"successes": successes, "n": 4}
+
+
+def test_only_summaries_are_left_out_at_the_end():
+    assert list(read("id,x\nSD,1\nMax,2\nMean,1.5\nSD,0.7\n", hypothesis={})) == ["SD", "Max"]
+    assert list(read("who,x\nA,1\nB,2\nTotal,3\n", {"id": "@row"}, {})) == ["1", "2"]
+    assert list(read("task,x\nsum,1\nproduct,2\nsum,3\n", {"id": "@row"}, {})) == ["1", "2", "3"]
+
+
+@pytest.mark.parametrize("kind", ["float32", "Float32"])
+def test_a_single_precision_column_keeps_its_decimal_value(kind):
+    frame = pd.DataFrame({"id": ["a", "b"], "x": pd.Series([0.7, None], dtype=kind)})
+    assert read(frame, hypothesis={}) == {"a": (None, 0.7), "b": (None, None)}
 
 
 def test_single_precision_keeps_its_decimal_value(tmp_path):

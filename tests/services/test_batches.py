@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from sqlalchemy import event
 
 from monitor import Refusal, analyze
+from monitor.services import erasure, experiments
 from tests.support import TWO_GROUPS, near, protocol, rows
 from tests.support.lab import file
 
@@ -130,6 +131,56 @@ def test_sessions_are_pooled_and_no_trial_counts_twice(quick_lab):
         quick_lab.send(trials(1, 2, 8, 10, 20, name="mended"))
     quick_lab.send(trials(1, 2, 8, 10, 20, name="mended"), reason="A typo")
     assert quick_lab.values()["a"]["x"] == 8.2
+
+
+def test_two_days_of_a_diary_with_one_value_are_never_taken_for_one(quick_lab):
+    days = [file(f"id,day,rt\na,{day},{x}\n", f"{day}.csv") for day, x in enumerate([0, 0, 0, 0, 6])]
+    quick_lab.create(protocol(TRIALS | {"sessions": True})).send(days[0])
+    assert counts(quick_lab.send(file(days[0].data, "copy.csv"))) == {"known": 1}
+    with pytest.raises(Refusal, match="session_by"):
+        quick_lab.send(days[1])
+    quick_lab.do(experiments.amend, protocol(TRIALS | {"sessions": True, "session_by": "day"}), "As it says")
+    for _ in range(2):
+        quick_lab.send(days)
+        assert quick_lab.values()["a"]["x"] == 1.2
+
+
+@pytest.mark.parametrize("whole", [(2, 5), (5, 2)])
+def test_a_whole_export_gathers_sessions_of_one_row(quick_lab, whole):
+    quick_lab.create(protocol(TRIALS | {"sessions": True}))
+    for values, name in (((2,), "one"), ((5,), "two"), (whole, "both")):
+        quick_lab.send(trials(*values, name=name))
+    assert quick_lab.values()["a"]["x"] == 3.5
+
+
+def test_a_visit_may_come_between_stored_rows_but_a_trial_may_not(quick_lab):
+    visits = {name: {"mean": "score", "where": {"visit": name}} for name in ("before", "after")}
+    quick_lab.create(protocol({"measures": visits}, test="paired", outcome=["after", "before"]))
+    quick_lab.send(first := "id,visit,score\na,before,1\na,extra,7\n")
+    assert counts(quick_lab.send("id,visit,score\na,before,1\na,after,3\na,extra,7\n")) == {"new": 3}
+    assert counts(quick_lab.send(first)) == {"known": 2}
+    with pytest.raises(Refusal, match="reason"):
+        quick_lab.send("id,visit,score\na,before,1\na,before,2\na,after,3\na,extra,7\n")
+    assert quick_lab.values() == {"a": {"before": 1, "after": 3}}
+
+
+def test_a_folder_in_which_only_a_later_file_passes_where_can_be_sent_again(quick_lab):
+    folder = [file("id,visit,x\na,1,5\n", "1.csv"), file("id,visit,x\na,2,7\n", "2.csv")]
+    quick_lab.create(protocol({"where": {"visit": 2}})).send(folder)
+    assert counts(quick_lab.send(folder)) == {"known": 1, "filtered_out": 1}
+
+
+def test_someone_erased_leaves_no_file_name_even_if_their_rows_fail_where(quick_lab):
+    quick_lab.create(protocol({"where": {"ok": 1}})).send("id,ok,x\nANNA7,1,1\n")
+    quick_lab.do(erasure.erase, "ANNA7", "Consent withdrawn")
+    assert counts(quick_lab.send(file("id,ok,x\nANNA7,0,1\n", "ANNA7.csv"))) == {"erased": 1}
+    assert "ANNA7" not in str(quick_lab.sql("SELECT content FROM detail"))
+
+
+def test_an_erased_row_says_that_it_must_keep_its_place(quick_lab):
+    quick_lab.create(protocol({"id": "@row"})).send("x\n1\n2\n")
+    quick_lab.do(erasure.erase, "2", "Consent withdrawn")
+    assert "data row 2" in quick_lab.send("x\n1\n0\n7\n").notes[0]
 
 
 def test_an_id_in_several_files_of_one_batch_counts_once(quick_lab):

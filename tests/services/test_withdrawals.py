@@ -54,6 +54,40 @@ def test_a_file_whose_data_stay_is_still_known_under_another_name(quick_lab):
     assert quick_lab.values() == {"a.csv": {"x": 1.5}, "b.csv": {"x": 3.5}}
 
 
+@pytest.mark.parametrize("displacing", [5, 9])
+def test_a_correction_comes_back_when_the_file_that_displaced_it_is_withdrawn(quick_lab, displacing):
+    quick_lab.create().send("id,x\na,50\n")
+    quick_lab.do(corrections.correct, "a", {"x": "5"}, "A typo")
+    quick_lab.do(withdraw, quick_lab.send(f"id,x\na,{displacing}\n", reason="Mended").batch, "Wrong file")
+    assert quick_lab.values() == {"a": {"x": 5}}
+
+
+@pytest.mark.parametrize("data", [None, {"measures": {"x": {"mean": "x"}}}])
+@pytest.mark.parametrize(("returning", "counted"), [(500, 50), (3, 3)])
+def test_a_correction_of_withdrawn_data_covers_only_the_same_error(quick_lab, data, returning, counted):
+    batch = quick_lab.create(protocol(data)).send("id,x\na,500\n").batch
+    quick_lab.do(corrections.correct, "a", {"x": "50"}, "A typo")
+    quick_lab.do(withdraw, batch, "Another study's file")
+    quick_lab.send(f"id,x\na,{returning}\n")
+    assert (quick_lab.values(), quick_lab.result()["n"], quick_lab.verify().waiting) == ({"a": {"x": counted}}, 1, 0)
+
+
+def test_someone_stays_out_whom_a_standing_export_shows_to_fail_where(quick_lab):
+    quick_lab.create(protocol({"where": {"ok": 1}})).send("id,ok,x\na,1,1\n")
+    batch = quick_lab.send("id,ok,x\na,0,1\nz,1,9\n", reason="No consent").batch
+    quick_lab.send("id,ok,x\na,0,1\n")
+    quick_lab.do(withdraw, batch, "It held a pilot")
+    assert quick_lab.result()["n"] == 0
+
+
+def test_a_copy_under_the_right_name_does_not_keep_the_wrong_one_as_an_id(quick_lab):
+    batch = quick_lab.create(protocol({"id": "@file"})).send(file("x\n1\n", "wrong.csv")).batch
+    quick_lab.send(file("x\n1\n", "right.csv"))
+    assert "send it again" in quick_lab.do(withdraw, batch, "Wrong name")[0]
+    quick_lab.send(file("x\n1\n", "right.csv"))
+    assert list(quick_lab.values()) == ["right.csv"]
+
+
 def test_a_growing_export_is_remembered_in_one_span(quick_lab):
     quick_lab.create()
     for end in range(3, 30, 3):

@@ -2,7 +2,6 @@
 
 import hashlib
 import io
-import re
 import zipfile
 from collections.abc import Iterator, Sequence
 
@@ -17,8 +16,6 @@ from monitor.intake.uploads import Upload, is_data_file, natural_order
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _ZIP = (b"PK\x03\x04", b"PK\x05\x06")
-_CUT_CHARACTER = re.compile(rb"(?:[\xc2-\xf4]|[\xe0-\xf4][\x80-\xbf]|[\xf0-\xf4][\x80-\xbf]{2})\Z")  # of UTF-8
-_WHOLE_CHARACTER = re.compile(rb"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}")
 _BINARY_READERS = (
     (workbook.recognises, workbook.read),
     (labelled.is_spss, labelled.read_spss),
@@ -80,9 +77,9 @@ def _read_text(file: str, data: bytes, wanted: Wanted) -> Table:
             text = str(min(fits, key=lambda fit: _ENCODINGS.index(fit.encoding), default="\0"))
     except UnicodeError:
         raise Unreadable(file, f"it is not {stated} text.", "Correct `encoding` under [data].") from None
-    if not stated and _CUT_CHARACTER.search(data[-3:]) and _WHOLE_CHARACTER.search(data):
-        # Such a file would pass for Windows text, and "Zoë" would come in a second time under another spelling.
-        raise Unreadable(file, "it ends in the middle of a character.", "Send it again once it has been written.")
+    if not stated and (line := _line_that_spoils_utf8(data)):
+        complaint = f"line {line:,} ends in the middle of a character, or is not UTF-8 like the rest."
+        raise Unreadable(file, complaint, "Mend that line, or send the file again once it has been written.")
     text = text.removeprefix("\ufeff")
     if (
         text.count("\0") * 100 > len(text)
@@ -94,3 +91,15 @@ def _read_text(file: str, data: bytes, wanted: Wanted) -> Table:
     if not text or text.isspace():
         raise Unreadable(file, "it is empty.", "Send it again once it has been written.")
     return (json_rows.read if json_rows.recognises(text) else delimited.read)(file, text, wanted)
+
+
+def _line_that_spoils_utf8(data: bytes) -> int | None:
+    """One bad byte makes a file pass for Windows text, and "Zoë" would come in again under another spelling."""
+    try:
+        data.decode()
+    except UnicodeDecodeError as error:
+        text = data.decode(errors="replace")
+        bad, accented = text.count("\ufffd"), len(text) - len(text.encode("ascii", "ignore"))
+        if accented >= 2 * bad and b"\0" not in data:
+            return data.count(b"\n", 0, error.start) + 1
+    return None

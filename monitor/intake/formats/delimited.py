@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice
 
 from monitor.intake import limits
 from monitor.intake.problems import Unreadable
@@ -12,6 +12,8 @@ from monitor.intake.tables import HEADER_WITHIN, Table, Wanted, find_header, fro
 
 SEPARATORS = ",;\t| "
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+_QUOTE_AS_TEXT = re.compile(r'(?:^|\t)"[^"\t\r\n]*" *[^"\t\r\n ]', re.MULTILINE)  # which no quoted cell can look like
+_ROW_NAMES = re.compile(r'(?:"[^"\r\n]*"[ \t]?)+\r?\n"\d+"[ \t]')  # as R's write.table gives
 
 csv.field_size_limit(limits.LINE_CHARACTERS)  # jsPsych can put a recording in one cell
 
@@ -30,6 +32,9 @@ def read(file: str, text: str, wanted: Wanted) -> Table:
     separator = max(fits, key=fits.__getitem__)
     # A file with none of the columns should be told that, and not what is wrong with its quotes.
     grid = _rows(file, text, separator, strict=bool(fits[separator][0] or wanted.settings.columns))
+    if separator in " \t" and _ROW_NAMES.match(text):
+        header, first = next(grid), next(grid)
+        grid = chain([["", *header] if len(first) == len(header) + 1 else header, first], grid)
     table = from_grid(file, grid, wanted, ends_mid_line=not text.endswith(("\n", "\r")))
     table.separator = separator
     return table
@@ -43,7 +48,10 @@ def _rows(file: str, text: str, separator: str, *, strict: bool) -> Iterator[lis
             yield line.lstrip(" ") if separator == " " else line
 
     # Strict, because a stray quote would otherwise swallow the rows after it without a word.
-    reader = csv.reader(lines(), delimiter=separator, skipinitialspace=True, strict=strict)
+    unquoted = separator == "\t" and "\t" in text and '"' in text and _QUOTE_AS_TEXT.search(text)
+    reader = csv.reader(
+        lines(), delimiter=separator, skipinitialspace=True, strict=strict, quotechar=None if unquoted else '"'
+    )
     number = 0
     try:
         for number, row in enumerate(reader, 1):

@@ -5,7 +5,7 @@ from typing import Any
 
 from monitor.errors import BadArgument
 from monitor.intake.tables import Table, Wanted, from_columns
-from monitor.intake.uploads import UNNAMED
+from monitor.intake.uploads import UNNAMED, listed
 
 
 def read(data: Any, wanted: Wanted) -> Table:
@@ -22,4 +22,4 @@ def read(data: Any, wanted: Wanted) -> Table:
 def _listed(cells: Any) -> list[Any]:
     if isinstance(cells, str):
         raise TypeError
-    return cells.tolist() if hasattr(cells, "tolist") else list(cells)
+    return listed(cells)

@@ -60,7 +60,7 @@ def _read(function: str, file: str, data: bytes, wanted: Wanted) -> Table:
     cells = load(usecols=list(used.values()), row_limit=limits.ROWS + 1)[0] if used else {}
 
     table = from_columns(file, cells.items(), wanted)
-    table.header = header
+    table.header, missing = header, set(map(value_of, wanted.settings.missing))
     for name, column in used.items():
         if about.readstat_variable_types[column] == "float":
             # Stata's default type has single precision: 0.7 must not arrive as 0.699999988.
@@ -72,6 +72,7 @@ def _read(function: str, file: str, data: bytes, wanted: Wanted) -> Table:
         if swaps is None:
             complaint = f"in column {quoted(column)}, the protocol's numbers could be codes or value labels."
             raise Unreadable(file, complaint, "Save the file without that column's value labels.")
+        swaps |= {code: label for code, label in labels.items() if value_of(label) in missing}
         table.columns[name] = [swaps.get(cell, cell) for cell in table.columns[name]]
     return table
 
@@ -82,11 +83,21 @@ def _labels_to_use(labels: dict[str, str], named: set[Value]) -> dict[str, str] 
     Choosing value by value would read 1 = "No" as the default success, 1, beside 2 = "Yes".
     """
     by_label = {code: label for code, label in labels.items() if value_of(label) in named}
-    by_code = {code for code in labels if value_of(code) in named}
-    if len(by_code) > len(by_label) or (by_code.isdisjoint(by_label) and not any(map(_is_number, by_label.values()))):
+    by_code = {code: label for code, label in labels.items() if value_of(code) in named}
+    if not by_label or (by_code.keys().isdisjoint(by_label) and len(by_code) + len(by_label) == len(named)):
+        return by_label  # it names codes, or each value in its own way
+    crossed = {code: label for code, label in by_label.items() if _meaning(label) not in (None, value_of(code))}
+    if any(map(_is_number, crossed.values())) and len(by_code) >= len(by_label):
+        return None if len(by_code) == len(by_label) else {}
+    if len(by_code) > len(by_label) and not crossed:
         return {code: label for code, label in by_label.items() if code not in by_code}
-    crossed = any(_is_number(label) and value_of(label) != value_of(code) for code, label in by_label.items())
-    return None if crossed and len(by_code) == len(by_label) else by_label
+    return by_code | by_label if crossed else by_label
+
+
+def _meaning(label: str) -> Value | None:
+    """The code that a label could be mistaken for."""
+    value = value_of(label)
+    return {"yes": 1.0, "no": 0.0}.get(value) if isinstance(value, str) else value
 
 
 def _is_number(text: str) -> bool:
