@@ -24,13 +24,14 @@ def of_evidence(result: Evidence, interval: Any = None) -> Json:
     if result.marginal_h1 is not None:
         answer |= {"marginal_h1": _plain(result.marginal_h1), "marginal_h0": _plain(result.marginal_h0)}
     if interval is not None:
-        require("interval", len(interval) == 2, "must be [low, high].")
-        ends = [sign * math.inf if end is None else end for end, sign in zip(interval, (-1, 1), strict=True)]
-        answer["interval_probability"] = {
-            "prior": result.posterior.prior_probability(*ends),
-            "posterior": _plain(result.posterior.probability(*ends)),
-        }
+        answer["interval_probability"] = probability_of(result.posterior, interval)
     return answer
+
+
+def probability_of(posterior: Posterior, interval: Any) -> Json:
+    require("interval", len(interval) == 2, "must be [low, high].")
+    ends = [sign * math.inf if end is None else end for end, sign in zip(interval, (-1, 1), strict=True)]
+    return {"prior": posterior.prior_probability(*ends), "posterior": _plain(posterior.probability(*ends))}
 
 
 def of_combination(result: Combined) -> Json:

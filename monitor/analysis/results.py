@@ -41,6 +41,9 @@ def describe(protocol: Protocol, state: State, *, trajectories: bool = True) -> 
         "decision_holds": decision and not decision.lapse,
         "lapse": decision and decision.lapse,
         "decided_after_change": decision and decision.after_change,
+        "decided_by_closing": decision and decision.by_closing,
+        "rule_amended_before": decision and decision.rule_amended,
+        "amended_since": decision and any(c.kind == "amendment" and c.event > decision.event for c in state.changes),
         "changes": [vars(change) for change in state.changes],
         "hypotheses": [_hypothesis(protocol, hypothesis, state, trajectories) for hypothesis in protocol.hypotheses],
     }

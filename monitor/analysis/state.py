@@ -68,6 +68,8 @@ class Decision:
     n: dict[str, int]
     by_closing: bool
     after_change: bool = False
+    rule_amended: bool = False
+    """Whether the stopping rule was no longer the first protocol's."""
     points: dict[str, Point] | None = None
     """The evidence at that look; None once an erasure has destroyed it."""
     without_change: dict[str, float | None] | None = None

@@ -97,7 +97,8 @@ def _decide(judge: Judge, event: Input, passed: int, changes: list[Change]) -> t
     decision = judge.decision(event.number, int(places[stop]), by_closing=closing)
     if any(change.kind not in ("erasure", "reopening") for change in changes):
         decision = replace(decision, without_change=_without_change(event, decision.place))
-    return replace(decision, after_change=bool(changes)), places[: stop + 1]
+    amended = (event.first_protocol or event.protocol).stopping != event.protocol.stopping
+    return replace(decision, after_change=bool(changes), rule_amended=amended), places[: stop + 1]
 
 
 def _without_change(event: Input, place: int) -> dict[str, float | None]:

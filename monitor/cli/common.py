@@ -66,9 +66,9 @@ def print_json(value: Any) -> None:
 
 
 def print_status(protocol: "Protocol | None", status: dict[str, Any]) -> None:
-    from monitor.figures import wording
+    from monitor.figures import answers, wording
 
-    say(wording.headline(protocol, status), *wording.explanation(protocol, status))
+    say(answers.headline(protocol, status), *answers.explanation(protocol, status))
     for result in status["hypotheses"] if protocol else ():
         flow = result["flow"]
         say(

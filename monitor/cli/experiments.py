@@ -109,13 +109,13 @@ def list_() -> None:
 
     Example: monitor list
     """
-    from monitor.figures import wording
+    from monitor.figures import answers
     from monitor.services.overview import overview
 
     for protocol, status in overview(*as_operator()):
         say(
             f"{status['name']:<24} n = {max(h['n'] for h in status['hypotheses']):<8,}"
-            f" {wording.headline(protocol, status)}"
+            f" {answers.headline(protocol, status)}"
         )
 
 

@@ -1,5 +1,6 @@
 """The calculator's answers in words."""
 
+import math
 from collections.abc import Sequence
 
 from monitor.analysis.results import Json
@@ -10,7 +11,7 @@ from monitor.stats.sensitivity import Robustness
 _STANDINGS = {
     "h1": "reaches the upper threshold",
     "h0": "reaches the lower threshold",
-    "inconclusive": "stays between the thresholds",
+    "inconclusive": "reaches no threshold",
 }
 
 
@@ -32,12 +33,7 @@ def in_words(answer: Json, comparison: Comparison, interval: Sequence[float | No
             f" {answer['marginal_h0']:.4g} given the null."
         )
     if interval and (chances := answer.get("interval_probability")):
-        low, high = interval
-        where = f"below {high:g}" if low is None else f"above {low:g}"
-        if low is not None and high is not None:
-            where = f"between {low:g} and {high:g}"
-        before = "" if chances["prior"] is None else f"; before the data it was {chances['prior']:.3g}"
-        lines.append(f"The probability that it lies {where} is {chances['posterior']:.3g}{before}.")
+        lines.append(within(posterior["effect"], interval, chances))
     if product := answer.get("product"):
         each = wording.listed([wording.big(one) for one in answer["each_log_bf10"]])
         lines.append(
@@ -47,12 +43,24 @@ def in_words(answer: Json, comparison: Comparison, interval: Sequence[float | No
     return lines
 
 
+def within(effect: str, interval: Sequence[float | None], chances: Json) -> str:
+    low, high = interval
+    where = "anywhere"
+    if low is not None:
+        where = f"above {low:g}" if high is None else f"between {low:g} and {high:g}"
+    elif high is not None:
+        where = f"below {high:g}"
+    before = "" if chances["prior"] is None else f"; before the data it was {wording.chance(chances['prior'])}"
+    return f"The probability that the {effect} lies {where} is {wording.chance(chances['posterior'])}{before}."
+
+
 def robustness(found: Robustness) -> str:
     low, high = (end and wording.rounded(end) for end in found.same_verdict)
     stated, best, first, last = map(wording.rounded, (found.stated_scale, found.best_scale, *found.scales[[0, -1]]))
     stretch = f" from {low} to {high}" if low and high else f" above {low}" if low else f" below {high}" if high else ""
+    bounded = any(map(math.isfinite, found.log_bounds))
+    standing = f" {_STANDINGS[found.verdict]} for any scale{stretch}, and" if bounded else ""
     return (
-        f"The prior's scale is {stated}. The Bayes factor {_STANDINGS[found.verdict]} for any scale{stretch}"
-        f" (searching from {first} to {last}). It is largest at a scale of {best},"
-        f" where BF₁₀ = {wording.big(found.best_log_bf10)}."
+        f"The prior's scale is {stated}. Among scales from {first} to {last}, the Bayes factor{standing} is largest at"
+        f" a scale of {best}, where BF₁₀ = {wording.big(found.best_log_bf10)}."
     )

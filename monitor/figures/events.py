@@ -5,7 +5,6 @@ from monitor.figures import wording
 from monitor.intake.receipt import Receipt
 from monitor.intake.uploads import UNNAMED
 
-_VERDICTS = {"h1": "for H1", "h0": "for H0", "precise": "precise enough", "inconclusive": "inconclusive"}
 _FIXED = {
     "correction": "An observation was corrected by hand.",
     "erasure": "A participant was erased.",
@@ -51,7 +50,7 @@ def sentence(kind: str, facts: Json, details: Json) -> str:
             ]
             return f"Event {facts['of']} analysed by version {facts['version']}: {'; '.join(found)}."
         case "decision":
-            verdicts = [f"{name} {_VERDICTS[verdict]}" for name, verdict in facts.get("verdicts", {}).items()]
+            verdicts = [f"{name} {wording.VERDICTS[verdict]}" for name, verdict in facts.get("verdicts", {}).items()]
             return f"Stop at n = {facts['stopped_at']:,}{': ' if verdicts else ''}{'; '.join(verdicts)}."
         case "alert":
             outcome = "delivered" if facts["delivered"] else "given up"

@@ -1,6 +1,7 @@
 """Figures of the evidence: the trajectory, and its robustness."""
 
 import math
+from collections import Counter
 
 from monitor.analysis.results import Json
 from monitor.figures import wording
@@ -35,18 +36,19 @@ def trajectory(protocol: Protocol, hypothesis: Hypothesis, result: Json, changes
 
     first_look = stopping.least_n(hypothesis.group_count)
     last = max([*n[-1:], then["n"] if then else math.ceil(first_look * 1.1), 1])
-    bottom, top = axis.range
+    (bottom, top), flags_at = axis.range, Counter[int]()
     for label, kind in wording.CHANGES.items():
         if sizes := sorted({change["n"] for change in changes if change["kind"] == label}):
             last = max(last, sizes[-1])
             flag = {"size": 10, "symbol": _CHANGE_SYMBOLS[label], "color": GREEN}
-            traces.append(
-                markers(sizes, [bottom] * len(sizes), kind.capitalize(), flag, hovertext=kind, hoverinfo="x+text")
-            )
+            heights = [bottom + flags_at[size] * (top - bottom) * 0.04 for size in sizes]  # so that none hides another
+            flags_at.update(sizes)
+            traces.append(markers(sizes, heights, kind.capitalize(), flag, hovertext=kind, hoverinfo="x+text"))
     if then:
         star = {"size": 15, "symbol": "diamond", "color": BLUE, "line": {"color": "white", "width": 1.5}}
-        traces.insert(0, line([then["n"]] * 2, [bottom, top], None, BLUE, 1))
-        traces.append(markers([then["n"]], [axis.place(stopped) or 0], f"Stop (n = {then['n']:,})", star))
+        label = f"Stop (n = {then['n']:,})"
+        traces.insert(0, line([then["n"]] * 2, [bottom, top], label if stopped is None else None, BLUE, 1))
+        traces += [] if stopped is None else [markers([then["n"]], [axis.place(stopped)], label, star)]
     elif not looks and result["n"] < first_look:
         traces.append(line([first_look] * 2, [bottom, top], f"First look (n = {first_look:,})", GREY, 1, "dashdot"))
     table = {"n": n, "log_bf10": values, "look": path["look"]}

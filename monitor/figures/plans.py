@@ -88,7 +88,7 @@ def plan_in_words(protocol: Protocol, plan: Json) -> list[str]:
     def share(key: str) -> str:
         return f"{percent(plan[key])} (± {errors[key] * 100:.1f})"
 
-    lines = [f"Of {plan['runs']:,} simulated studies with a true effect of {plan['effect']} (± one simulation error):"]
+    lines = [f"Of {plan['runs']:,} simulated studies with {truth(protocol, plan)} (± one simulation error):"]
     lines += [
         f"{share(ending)} end {words}"
         for ending, words in endings(protocol).items()
@@ -111,16 +111,24 @@ def plan_in_words(protocol: Protocol, plan: Json) -> list[str]:
     return lines
 
 
+def truth(protocol: Protocol, plan: Json) -> str:
+    return f"a true {'rate' if protocol.lead.test == 'proportion' else 'effect'} of {plan['effect']}"
+
+
 def costs_in_words(protocol: Protocol, costs: Json) -> str:
     (h1, h0), null, effect = wording.sides(protocol.lead.comparison), costs["null"], costs["effect"]
+    several = sum(hypothesis.decides for hypothesis in protocol.hypotheses) > 1
+    some, each = (" in at least one test", " in all") if several else ("", "")
+    if several:
+        h1, h0 = "the alternative", "the null"
     text = (
-        f"In {null['runs']:,} simulated studies with {h0}, {percent(null['h1'])} stopped for {h1}, and n averaged"
-        f" {null['mean_n']:,.0f}."
+        f"In {null['runs']:,} simulated studies with {'every null true' if several else h0},"
+        f" {percent(null['misleading'])} stopped for {h1}{some}, and n averaged {null['mean_n']:,.0f}."
     )
     if effect:
         text += (
-            f" With a true effect of {effect['effect']}, the smallest that matters, {percent(effect['h0'])} stopped for"
-            f" {h0} and {percent(effect['h1'])} for {h1}, and n averaged {effect['mean_n']:,.0f}."
+            f" With {truth(protocol, effect)}, the smallest that matters, {percent(effect['misleading'])} stopped for"
+            f" {h0}{some} and {percent(effect['h1'])} for {h1}{each}, and n averaged {effect['mean_n']:,.0f}."
         )
     return text
 
@@ -141,9 +149,10 @@ def forecast_in_words(protocol: Protocol, forecast: Json) -> str:
     chances = [
         f"{forecast[ending]:.0%} {words}" for ending, words in endings(protocol).items() if forecast[ending] >= 0.005
     ]
-    more = forecast["quantiles_more"]
+    more, size = forecast["quantiles_more"], forecast["batch_size"]
+    batches = f" That supposes batches of {size:,}." if protocol.stopping.every == "batch" else ""
     return (
         f"Forecast, not a result: by n = {forecast['by_n']:,}, the chances of each ending are"
         f" {wording.listed(chances)}. It is likely to take about {wording.count(more['0.5'], 'more observation')}, and"
-        f" in 9 cases of 10 no more than {more['0.9']:,}."
+        f" in 9 cases of 10 no more than {more['0.9']:,}.{batches}"
     )

@@ -1,15 +1,16 @@
 """The template environment that pages and the report share."""
 
 import gzip
+import re
 from datetime import datetime
 from functools import cache
 from importlib.resources import files
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from monitor import __version__
-from monitor.figures import calculations, estimates, events, evidence, paragraphs, plans, wording
+from monitor.figures import answers, calculations, estimates, events, evidence, methods, plans, wording
 from monitor.protocol.values import spelt
 from monitor.resources import TEMPLATES
 
@@ -18,14 +19,15 @@ def equip(environment: Environment) -> Environment:
     modules = {
         "calculations": calculations,
         "wording": wording,
-        "paragraphs": paragraphs,
+        "answers": answers,
+        "methods": methods,
         "events": events,
         "estimates": estimates,
         "evidence": evidence,
         "plans": plans,
     }
     environment.globals.update(modules, version=__version__)
-    environment.filters.update(moment=_moment, thousands="{:,}".format, spelt=spelt)
+    environment.filters.update(moment=_moment, thousands="{:,}".format, spelt=spelt, apa=_apa)
     environment.undefined = StrictUndefined
     environment.trim_blocks = environment.lstrip_blocks = True
     return environment
@@ -48,3 +50,8 @@ def plotly_script_gzipped() -> bytes:
 def _moment(iso: str) -> Markup:
     """In UTC; the page's script rewrites it in the reader's zone."""
     return Markup('<time datetime="{}">{} UTC</time>').format(iso, f"{datetime.fromisoformat(iso):%Y-%m-%d %H:%M}")
+
+
+def _apa(text: str) -> Markup:
+    """Statistical symbols in italics."""
+    return Markup(re.sub(r"(?<![\w&#])(M|SD|SE|n|z|[tr](?=\(\d))(?= = |\(\d)", r"<i>\1</i>", str(escape(text))))

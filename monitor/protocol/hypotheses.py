@@ -207,6 +207,12 @@ class Contrast(Scaled):
         return list(flatten(self.weights, ()))
 
     @property
+    def scaled_weights(self) -> list[float]:
+        """A standardized effect has no units to take up their size, so there the positive ones sum to 1."""
+        total = 1 if self.raw else math.fsum(weight for _, weight in self.weighted if weight > 0)
+        return [weight / total for _, weight in self.weighted]
+
+    @property
     def numbers(self) -> list[str]:
         return [self.outcome] if self.outcome else [column for (column,), _ in self.weighted]
 

@@ -8,13 +8,12 @@ from statistics import median
 
 import tomli_w
 
-from monitor.analysis.designs import design_for
 from monitor.analysis.planning import forecasts, plans
 from monitor.analysis.results import Json
 from monitor.analysis.state import Track
-from monitor.analysis.trace import standing_at, summary_at
+from monitor.analysis.trace import summary_at
 from monitor.errors import BadArgument, Refusal, TooLarge
-from monitor.figures import estimates, evidence, paragraphs
+from monitor.figures import estimates, evidence
 from monitor.intake.records import Record
 from monitor.intake.trials import length
 from monitor.protocol import Hypothesis, Protocol, hypotheses
@@ -79,13 +78,6 @@ class Exhibit:
         uniform = replace(comparison, estimation_prior=Prior("beta", (1.0, 1.0)))
         return estimates.rates(
             self.posterior.rates or posterior_of(self.summary, uniform, self.posterior.level).rates, groups.names
-        )
-
-    def paragraph(self) -> str:
-        design = design_for(self.hypothesis)
-        described = design.describe(standing_at(design, self.track.totals))
-        return paragraphs.results(
-            self.protocol, self.hypothesis, self.result, described, self.posterior.effect if self.posterior else ""
         )
 
 

@@ -40,7 +40,7 @@ def consequences(entry: Entry, step: Step) -> list[tuple[Kind, Json]]:
     if decision and step.decided:
         facts = {
             key: getattr(decision, key)
-            for key in ("place", "stopped_at", "verdicts", "n", "by_closing", "after_change")
+            for key in ("place", "stopped_at", "verdicts", "n", "by_closing", "after_change", "rule_amended")
         }
         return [(Kind.DECISION, {"of": entry.number, **facts})]
     if decision and step.lapsed:

@@ -2,7 +2,7 @@
 
 from monitor.alerts.base import Alert
 from monitor.analysis.results import Json
-from monitor.figures import wording
+from monitor.figures import answers, wording
 from monitor.protocol import Protocol
 from monitor.services import findings
 from monitor.services.access import stored_protocol
@@ -38,7 +38,7 @@ def compose(ledger: Ledger, entry: Entry, alert_id: str, link: str) -> tuple[Ale
         data |= {"stop": True, "stopped_at": entry.facts["stopped_at"]}
     sighted = experiment.unblinded or not protocol.blinded_roles
     if sighted and entry.kind == Kind.LAPSE:
-        paragraphs.append(wording.LAPSES[entry.facts["lapse"]])
+        paragraphs.append(answers.LAPSES[entry.facts["lapse"]])
     if shown := sighted and entry.kind == Kind.DECISION:
         then = protocols_at(ledger.protocols(), entry.facts["of"])[0]
         analysis = ledger.entry(entry.number - 1)
@@ -52,6 +52,14 @@ def compose(ledger: Ledger, entry: Entry, alert_id: str, link: str) -> tuple[Ale
 
 
 def _decision(protocol: Protocol, facts: Json, results: Json) -> tuple[str, list[str], Json]:
+    status = {
+        "stop": True,
+        "stopped_at": facts["stopped_at"],
+        "decision_holds": True,
+        "decided_by_closing": facts["by_closing"],
+        "rule_amended_before": facts["rule_amended"],
+        "amended_since": False,
+    }
     hypotheses, paragraphs = [], []
     for hypothesis in protocol.hypotheses:
         name = hypothesis.name
@@ -64,14 +72,10 @@ def _decision(protocol: Protocol, facts: Json, results: Json) -> tuple[str, list
         }
         found["log_bf10_without_change"] = (results.get("without_change") or {}).get(name)
         hypotheses.append(found)
-        text = wording.at_decision(protocol, hypothesis, found | {"at_decision": found})
+        text = answers.at_decision(protocol, hypothesis, found | {"at_decision": found}, status)
         paragraphs.append(f"{name}: {text}" if len(protocol.hypotheses) > 1 else text)
     if facts["after_change"] and all(found["log_bf10_without_change"] is None for found in hypotheses):
-        paragraphs.append(wording.AFTER_CHANGE)
-    status = {
-        "stop": True,
-        "decision_holds": True,
-        "hypotheses": [found | {"at_decision": found} for found in hypotheses],
-    }
+        paragraphs.append(answers.AFTER_CHANGE)
+    status["hypotheses"] = [found | {"at_decision": found} for found in hypotheses]
     data = {"verdicts": facts["verdicts"], "hypotheses": hypotheses, "after_change": facts["after_change"]}
-    return wording.headline(protocol, status), paragraphs, data
+    return answers.headline(protocol, status), paragraphs, data

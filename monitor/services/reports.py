@@ -1,11 +1,18 @@
 """The report: one self-contained page. Before the data, and for the blind, it is the preregistration."""
 
-from monitor.figures import rendering
+from itertools import pairwise
+
+from monitor.analysis.descriptives import describe_sample
+from monitor.analysis.results import Json
+from monitor.analysis.sequences import redrawn
+from monitor.figures import methods, rendering, results
+from monitor.progress import bulk_work
+from monitor.protocol import Protocol, read_protocol
 from monitor.resources import TEMPLATES
 from monitor.services import exhibits
 from monitor.services.access import Actor
 from monitor.services.context import Context
-from monitor.services.view import open_view
+from monitor.services.view import ShownEvent, View, open_view
 from monitor.store.chain import Kind
 from monitor.store.models import now
 
@@ -34,6 +41,10 @@ def report(context: Context, actor: Actor, name: str) -> str:
         ]
         history = sorted([*view.trail(_CHANGES, limit=None), *corrected], key=lambda event: event.number)
         versions = exhibits.protocol_versions(view)
+        first, amendments = _amendments([event for event, _ in versions], status)
+        paragraphs = _results(view, shown, status, history)
+    costs, obstacle = exhibits.costs(first)
+    method = methods.paragraph(first, future=not view.locked, costs=costs, unblinded=_unblinding(history))
     static = TEMPLATES / "static"
     scripts = ([rendering.plotly_script().decode()] if shown else []) + [(static / "figures.js").read_text("utf-8")]
     return (
@@ -47,9 +58,53 @@ def report(context: Context, actor: Actor, name: str) -> str:
             exhibits=shown,
             history=history,
             versions=versions,
-            costs=exhibits.costs(protocol)[0],
+            method=[method, *amendments],
+            obstacle=obstacle,
+            paragraphs=paragraphs,
             made_at=now().isoformat(),
             style=(static / "style.css").read_text("utf-8"),
             scripts=scripts,
         )
     )
+
+
+def _amendments(versions: list[ShownEvent], status: Json) -> tuple[Protocol, list[str]]:
+    """The protocol under which the first data arrived, and a paragraph on each change to it."""
+    drafts = sum(event.kind == Kind.PROTOCOL for event in versions)
+    in_force = [(event, read_protocol(event.details["protocol"])) for event in versions[drafts - 1 :]]
+    sizes = {change["event"]: change["n"] for change in status.get("changes", [])}
+    return in_force[0][1], [
+        methods.amendment(
+            old,
+            new,
+            n=sizes.get(event.number),
+            evidence_shown=event.facts["evidence_shown"],
+            reason=event.details.get("reason"),
+        )
+        for (_, old), (event, new) in pairwise(in_force)
+    ]
+
+
+def _unblinding(history: list[ShownEvent]) -> str:
+    kinds = [event.kind for event in history]
+    if Kind.UNBLINDING not in kinds:
+        return ""
+    at = kinds.index(Kind.UNBLINDING)
+    ended = not {Kind.DECISION, Kind.CLOSING}.isdisjoint(kinds[:at]) and Kind.REOPENING not in kinds
+    return f"{history[at].at[:10]}, {'after collection had ended' if ended else 'while data could still be collected'}"
+
+
+def _results(view: View, shown: list[exhibits.Exhibit], status: Json, history: list[ShownEvent]) -> list[str]:
+    if not shown:
+        return []
+    ledger, protocol = view.unblinded_ledger(), shown[0].protocol
+    with bulk_work():
+        arrivals = redrawn(protocol, ledger.history(last=ledger.experiment.analysed))
+    decisions = [event.facts for event in history if event.kind == Kind.DECISION]
+    set_aside = decisions[:-1] if status["stop"] else decisions
+    return [
+        results.paragraph(
+            protocol, one.hypothesis, one.result, status, describe_sample(one.hypothesis, arrived), set_aside
+        )
+        for one, arrived in zip(shown, arrivals, strict=True)
+    ]

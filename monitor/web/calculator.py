@@ -11,9 +11,9 @@ from monitor.services import pooling
 from monitor.services.overview import overview
 from monitor.stats import combination
 from monitor.stats.evidence import calculate
-from monitor.stats.priors import parse_number
 from monitor.stats.sensitivity import robustness
 from monitor.stats.summaries import SUMMARIES, summary_kind
+from monitor.web import numbers
 from monitor.web.guards import asker
 
 routes = Blueprint("calculator", __name__)
@@ -26,9 +26,9 @@ def page() -> str:
     try:
         if summary := request.args.get("summary"):
             arguments: dict[str, Any] = {
-                key: _number(key, request.args.get(key)) for key in FIGURES[summary_kind(summary).name]
+                key: numbers.typed(key, request.args.get(key)) for key in FIGURES[summary_kind(summary).name]
             } | _priors()
-            ends = [_number(key, request.args.get(key)) for key in ("from", "to")]
+            ends = [numbers.typed(key, request.args.get(key)) for key in ("from", "to")]
             interval = None if ends == [None, None] else ends
             result = calculate(summary, **arguments)
             found = {"result": result, "answer": calculator.of_evidence(result, interval), "interval": interval}
@@ -65,19 +65,12 @@ def _study(line: str) -> dict[str, Any]:
     summary, words = (summary_kind(request.args.get("summary")).name, line.replace(";", " ").replace(", ", " ").split())
     if len(words) > len(names := FIGURES[summary]):
         raise BadArgument("studies", f"each line takes {', '.join(names)}.")
-    return {"summary": summary} | {name: _number(name, word) for name, word in zip(names, words, strict=False)}
+    return {"summary": summary} | {name: numbers.typed(name, word) for name, word in zip(names, words, strict=False)}
 
 
 def _priors() -> dict[str, Any]:
     options: dict[str, Any] = {
         key: text for key in ("prior", "direction", "null") if (text := request.args.get(key, "").strip())
     }
-    ends = [_number("null_interval", request.args.get(key)) for key in ("null_low", "null_high")]
+    ends = [numbers.typed("null_interval", request.args.get(key)) for key in ("null_low", "null_high")]
     return options if ends == [None, None] else options | {"null_interval": ends}
-
-
-def _number(name: str, text: str | None) -> float | None:
-    try:
-        return parse_number(text) if text and text.strip() else None
-    except ValueError:
-        raise BadArgument(name, "must be a number, with a decimal point.") from None

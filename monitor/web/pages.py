@@ -2,14 +2,17 @@
 
 from flask import Blueprint, Response, render_template, request
 
+from monitor.analysis import calculator
+from monitor.analysis.planning import plans as planning
+from monitor.analysis.results import Json
 from monitor.errors import Conflict
-from monitor.figures import rendering, wording
+from monitor.figures import answers, calculations, plans, rendering
 from monitor.services import exhibits, health
 from monitor.services.overview import overview
 from monitor.services.view import head_number, open_view
 from monitor.store.chain import Kind
 from monitor.store.models import now
-from monitor.web import downloads
+from monitor.web import downloads, numbers
 from monitor.web.guards import asker, context, public
 
 routes = Blueprint("pages", __name__)
@@ -23,7 +26,7 @@ def scheduler_runs() -> bool:
 
 @routes.get("/")
 def home() -> str:
-    listed = [(protocol, status, wording.needs(status, now())) for protocol, status in overview(*asker())]
+    listed = [(protocol, status, answers.needs(status, now())) for protocol, status in overview(*asker())]
     listed.sort(key=lambda item: (not item[2], item[1]["closed"]))
     return render_template("overview.html", experiments=listed)
 
@@ -73,6 +76,27 @@ def protocol(name: str) -> str:
             versions=exhibits.protocol_versions(view),
             costs=exhibits.costs(view.protocol),
         )
+
+
+@routes.post("/experiments/<name>/plan")
+def plan(name: str) -> str:
+    with open_view(*asker(), name) as view:
+        protocol = view.protocol
+    goals: Json = {key: numbers.typed(key, request.form.get(key)) for key in ("power", "misleading")}
+    found = planning.plan(protocol, request.form.get("effect", ""), **goals, most_draws=exhibits.MOST_DRAWS_ONLINE)
+    return render_template("lines.html", lines=[*plans.plan_in_words(protocol, found), *found["assumptions"]])
+
+
+@routes.post("/experiments/<name>/probability")
+def probability(name: str) -> str:
+    ends = [numbers.typed(key, request.form.get(key)) for key in ("from", "to")]
+    with open_view(*asker(), name) as view:
+        shown = [(one.hypothesis.name, one.posterior) for one in exhibits.of(view, view.status()) if one.posterior]
+    lines = [
+        f"{hypothesis}: {calculations.within(posterior.effect, ends, calculator.probability_of(posterior, ends))}"
+        for hypothesis, posterior in shown
+    ]
+    return render_template("lines.html", lines=lines or ["There is no posterior yet."])
 
 
 @routes.get("/experiments/<name>/protocol.toml")

@@ -192,7 +192,8 @@ PLANNING = [
         "smallest_effect",
         "Smallest effect that matters",
         "number",
-        "In the units of the effect, such as 0.3 SDs. It is used only to work out error rates.",
+        "In the units of the effect, such as 0.3 SDs; for one proportion, the rate itself."
+        " It is used only to work out error rates.",
     ),
     Field("batch_size", "Observations in a typical batch", "number"),
     Field("sd", "Expected SD, for effects in the outcome's own units", "number"),

@@ -89,7 +89,12 @@ def test_calculate_in_words(run):
     words = run("calculate estimate --estimate 2.8 --se 1.09 --prior 'half-normal(2)' --interval 0 1 --robustness")
     assert all(
         part in words
-        for part in ("BF₁₀ = 12.0, strong evidence for an effect", "given the theory", "between 0 and 1", "BF₁₀ = 12.7")
+        for part in (
+            "BF₁₀ = 12.0, strong evidence for a positive effect",
+            "given the theory",
+            "between 0 and 1",
+            "BF₁₀ = 12.7",
+        )
     )
 
 

@@ -89,7 +89,8 @@ def test_the_report_holds_the_methods_results_changes_and_fingerprints(quick_lab
     operator = Site(quick_lab.create(protocol(top={"planning": {"smallest_effect": 0.3}}))).operator()
     before = operator.get("/experiments/study/report").text
     assert re.search(
-        r"will be examined after each batch from n = 20.*% stopped for an effect.*% stopped for no effect", before
+        r"will be examined after each batch from <i>n</i> = 20.*% stopped for an effect.*% stopped for no effect",
+        before,
     )
     quick_lab.send(rows(0, 25))
     quick_lab.send(rows(25, 45, -1.25))
@@ -98,10 +99,10 @@ def test_the_report_holds_the_methods_results_changes_and_fingerprints(quick_lab
     fingerprint = quick_lab.status()["fingerprint"]
     page = html.unescape(operator.get("/experiments/study/report").text.split("</main>")[0])
     for words in (
-        "stopped at n = 25 with BF₁₀ = 7,386",
+        "stopped at <i>n</i> = 25, under the protocol as it then was, with BF₁₀ = 7,386",
         "including 19 that arrived after the stop",
         "disagree with the decision",
-        "1 were excluded",
+        "1 was excluded (1 by hand)",
         "Fire alarm",
         "+upper = 5",
         fingerprint,

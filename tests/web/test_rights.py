@@ -24,6 +24,7 @@ ALLOWED = {
     **dict.fromkeys(
         ["pages.outlook", "pages.protocol", "pages.protocol_file", "pages.report", "pages.export"], SIGHTED
     ),
+    **dict.fromkeys(["pages.plan", "pages.probability"], SIGHTED),
     **dict.fromkeys(["api.protocol", "api.forecast", "api.export", "api.report"], SIGHTED),
     **dict.fromkeys(["data.add", "api.send_batch"], SENDERS),
     **dict.fromkeys(["designer.edit", "data.correct", "data.exclude", "data.withdraw", "data.erase"], OWNER),

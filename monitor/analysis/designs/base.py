@@ -60,14 +60,6 @@ class Running:
         return self.counts.sum(axis=0)
 
 
-@dataclass(frozen=True)
-class Description:
-    label: str
-    n: int
-    mean: float
-    sd: float | None
-
-
 class Design(ABC, Generic[Test]):
     stratified: ClassVar[bool] = True
 
@@ -85,21 +77,6 @@ class Design(ABC, Generic[Test]):
 
     def sample_size(self, running: Running) -> Floats:
         return running.n
-
-    def describe(self, running: Running) -> list[Description]:
-        """Means and SDs at the last point, for the report."""
-        groups = self.hypothesis.groups
-        return [
-            self._described(name, running, i, 0)
-            for i, name in enumerate(groups.names if groups else self.hypothesis.needs[:1])
-        ]
-
-    @staticmethod
-    def _described(label: str, running: Running, stratum: int, variable: int) -> Description:
-        moments = running.strata[stratum]
-        n = int(moments.n[-1])
-        sd = float(np.sqrt(max(moments.comoment[variable, variable, -1], 0) / (n - 1))) if n > 1 else None
-        return Description(label, n, float(running.shift[variable] + moments.mean[variable, -1]), sd)
 
 
 def first_gap(*cases: tuple[Bools, Gap]) -> Ints:

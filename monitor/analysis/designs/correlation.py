@@ -1,6 +1,6 @@
 import numpy as np
 
-from monitor.analysis.designs.base import Description, Design, Gap, Running, first_gap
+from monitor.analysis.designs.base import Design, Gap, Running, first_gap
 from monitor.analysis.moments import is_constant
 from monitor.protocol import hypotheses
 from monitor.stats import axes, summaries
@@ -20,6 +20,3 @@ class Correlation(Design[hypotheses.Correlation]):
             (1 - r * r < 1e-13 + rounding, Gap.PERFECT),
         )
         return summaries.Correlation(r, n), gap
-
-    def describe(self, running: Running) -> list[Description]:
-        return [self._described(name, running, 0, i) for i, name in enumerate(self.hypothesis.numbers)]

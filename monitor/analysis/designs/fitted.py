@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from monitor.analysis.designs.base import Description, Design, Gap, Running, first_gap
+from monitor.analysis.designs.base import Design, Gap, Running, first_gap
 from monitor.protocol import hypotheses
 from monitor.stats import summaries
 from monitor.stats.arrays import LARGEST, LARGEST_N, Floats, Ints
@@ -17,6 +17,3 @@ class Fitted(Design[hypotheses.Estimate]):
 
     def sample_size(self, running: Running) -> Floats:
         return np.clip(np.rint(running.latest[2]), 0, LARGEST_N)
-
-    def describe(self, running: Running) -> list[Description]:
-        return []

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from monitor.analysis.designs.base import Description, Design, Entry, Gap, Running, berry, first_gap, raw_summary
+from monitor.analysis.designs.base import Design, Entry, Gap, Running, berry, first_gap, raw_summary
 from monitor.analysis.moments import is_constant
 from monitor.protocol.hypotheses import Adjusted
 from monitor.stats.arrays import Bools, Floats, Ints
@@ -70,6 +70,3 @@ class Linear(Design[Adjusted]):
             return raw_summary(hypothesis, slope, se * (berry(n) if hypothesis.likelihood == "berry" else 1), df), gap
         size = rest[1, 1] if hypothesis.groups else rest[1, 1] / (total[1, 1] / (n - 1))
         return TStatistic(slope / se, df, size, n), gap
-
-    def describe(self, running: Running) -> list[Description]:
-        return [self._described(self.hypothesis.outcome, running, 0, 0)]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from monitor.analysis.designs.base import Description, Design, Entry, Gap, Running, berry, first_gap, raw_summary
+from monitor.analysis.designs.base import Design, Entry, Gap, Running, berry, first_gap, raw_summary
 from monitor.analysis.moments import is_constant
 from monitor.protocol.hypotheses import Contrast, OneSample, Scaled
 from monitor.stats.arrays import Floats, Ints
@@ -17,8 +17,7 @@ class Means(Design[Scaled]):
         super().__init__(hypothesis)
         weights = np.array([1.0] if isinstance(hypothesis, OneSample) else [1.0, -1.0])
         if isinstance(hypothesis, Contrast):
-            weights = np.array([weight for _, weight in hypothesis.weighted])
-            weights /= 1 if hypothesis.raw else weights[weights > 0].sum()
+            weights = np.array(hypothesis.scaled_weights)
         self.of_columns: Floats = np.ones(1) if hypothesis.groups else weights
         self.of_groups: Floats = weights if hypothesis.groups else np.ones(1)
         self.against = hypothesis.against if isinstance(hypothesis, OneSample) else 0.0
@@ -28,11 +27,6 @@ class Means(Design[Scaled]):
         # Taking out the first column keeps a large offset that the columns share from costing digits.
         combined = self.of_columns @ (x - x[0]) + _total(self.of_columns) * x[0]
         return combined[None], (np.abs(self.of_columns) @ magnitudes)[None]
-
-    def describe(self, running: Running) -> list[Description]:
-        if len(self.of_columns) == 1:
-            return super().describe(running)
-        return [self._described("difference" if self.hypothesis.test == "paired" else "contrast", running, 0, 0)]
 
     def summarise(self, running: Running) -> tuple[Summary, Ints]:
         weights = self.of_groups

@@ -52,6 +52,18 @@ def favours_alternative(comparison: Comparison, effects: Floats) -> Bools:
     return {"less": below, "greater": above}.get(comparison.direction, below | above)
 
 
+def mattering(comparison: Comparison, smallest: float) -> float:
+    """The smallest effect that matters is often given as a size, so it takes the sign of the direction."""
+    signs = (1,) if comparison.axis is axes.RATE else (1, -1)
+    for effect in (sign * smallest for sign in signs):
+        if favours_alternative(comparison, np.array(effect)):
+            return effect
+    noun = "rate" if comparison.axis is axes.RATE else "effect"
+    raise BadArgument(
+        "smallest_effect", f"give a true {noun} that the alternative predicts; {smallest:g} is the null's."
+    )
+
+
 def _as_effect(comparison: Comparison, written: float) -> float:
     return float(np.tanh(written)) if comparison.axis is axes.FISHER_Z else written
 

@@ -43,11 +43,13 @@ def forecast(protocol: Protocol, state: State, batch_size: int) -> Json:
     if breadth > 900:
         raise Conflict("There is no forecast for a model with this many covariates and levels.")
     runs = min(max(_DRAWS // (ahead * breadth), 200), 4000)
-    found = outcomes(Simulation(protocol, sources, protocol.planning.batch_size or batch_size).tally(runs, SEED))
+    batch_size = protocol.planning.batch_size or batch_size
+    found = outcomes(Simulation(protocol, sources, batch_size).tally(runs, SEED))
     keys = ("h1", "h0", "precise", "mixed", "inconclusive", "runs", "standard_errors", "distribution_n")
     more = {share: end - n for share, end in found["quantiles_n"].items()}
     return {key: found[key] for key in keys} | {
         "n": n,
+        "batch_size": batch_size,
         "by_n": n + ahead,
         "mean_more": found["mean_n"] - n,
         "quantiles_more": more,

@@ -54,7 +54,7 @@ def plan(
     planner = _Planner(protocol, effect, int(runs), int(seed), most_draws)
     simulation = planner.simulation()
     result = outcomes(simulation.tally(runs, seed)) | {
-        "effect": ", ".join(f"{e.centre:g}" if e.family == "point" else str(e) for e in planner.effects),
+        "effect": planner.effects_in_words(),
         "seed": int(seed),
         "max_n": int(simulation.n[-1]),
         "assumptions": planner.assumptions(),
@@ -70,12 +70,13 @@ def plan(
 
 def costs(protocol: Protocol, **options: Any) -> Json:
     """Both ways to mislead: plans under the null, and under the smallest effect that matters."""
-    null = {h.name: effects.null_effect(h.comparison) for h in protocol.hypotheses if h.decides}
-    smallest = protocol.planning.smallest_effect
-    return {
-        "null": plan(protocol, null, **options),
-        "effect": None if smallest is None else plan(protocol, smallest, **options),
-    }
+    deciding, smallest = (
+        {h.name: h.comparison for h in protocol.hypotheses if h.decides},
+        protocol.planning.smallest_effect,
+    )
+    null = {name: effects.null_effect(comparison) for name, comparison in deciding.items()}
+    effect = None if smallest is None else {name: effects.mattering(one, smallest) for name, one in deciding.items()}
+    return {"null": plan(protocol, null, **options), "effect": effect and plan(protocol, effect, **options)}
 
 
 def with_horizon(protocol: Protocol, horizon: int) -> Protocol:
@@ -109,15 +110,20 @@ class _Planner:
         ]
         return Simulation(protocol, sources, self.batch_size)
 
+    def effects_in_words(self) -> str:
+        spelt = [f"{effect.centre:g}" if effect.family == "point" else str(effect) for effect in self.effects]
+        named = (f"{text} for {hypothesis.name}" for text, hypothesis in zip(spelt, self.deciding, strict=True))
+        return spelt[0] if len(set(spelt)) == 1 else " and ".join(named)
+
     def assumptions(self) -> list[str]:
         stopping = self.protocol.stopping
         notes = ["Groups fill in turn."] if self.protocol.lead.group_count > 1 else []
         if stopping.every == "batch":
-            notes.append(
-                f"Each batch holds {self.batch_size:,} observation{'s' if self.batch_size > 1 else ''} (batch_size)."
-            )
+            notes.append(f"Each batch holds {self.batch_size:,} observation{'s' if self.batch_size > 1 else ''}.")
         if not stopping.last_n:
-            notes.append(f"There is no max_n, so a study still running at n = {self.horizon:,} counts as inconclusive.")
+            notes.append(
+                f"There is no last look, so a study still running at n = {self.horizon:,} counts as inconclusive."
+            )
         if len(self.deciding) > 1:
             notes.append("The hypotheses' outcomes are independent of one another.")
         if any(getattr(hypothesis, "covariates", None) or hypothesis.categories for hypothesis in self.deciding):

@@ -1,0 +1,185 @@
+"""The Method paragraph in APA style, which in the future tense is the preregistration's."""
+
+import math
+from collections.abc import Iterator
+
+from monitor import __version__
+from monitor.analysis.results import Json
+from monitor.figures import answers, plans, wording
+from monitor.protocol import Hypothesis, Protocol, hypotheses
+from monitor.protocol.conditions import Conditions
+from monitor.protocol.data import Data, Measure
+from monitor.protocol.fields import as_list
+from monitor.protocol.values import spelt
+from monitor.stats import axes
+from monitor.stats.comparison import Comparison
+from monitor.stats.priors import Prior
+
+_NAMED_PRIORS = {"bic": "the BIC approximation", "jzs": "the JZS prior", "flat": "a flat prior"}
+_SIDES = {
+    "two-sided": "two-sided",
+    "greater": "restricted to values above the null",
+    "less": "restricted to values below the null",
+}
+_LIKELIHOODS = {"t": "a t distribution", "normal": "normal", "berry": "normal, with a small-sample correction"}
+
+
+def paragraph(protocol: Protocol, *, future: bool = False, costs: Json | None = None, unblinded: str = "") -> str:
+    """`unblinded` says when blinding ended, to follow "until"."""
+    were = "will be" if future else "were"
+    parts = [f"Data {were} collected sequentially and judged by Bayes factors.", *_procedure(protocol, future)]
+    if costs:
+        parts += [plans.costs_in_words(protocol, costs), *costs["null"]["assumptions"]]
+    if protocol.blinded_roles:
+        who = wording.listed([f"{role}s" for role in protocol.blinded_roles])
+        parts.append(f"The experiment's {who} {were} blinded to the evidence{unblinded and ' until '}{unblinded}.")
+    parts.append(
+        f"Analyses {were} run by Bayes Monitor {__version__} under the protocol with fingerprint"
+        f" {protocol.fingerprint}."
+    )
+    return " ".join(parts)
+
+
+def amendment(old: Protocol, new: Protocol, *, n: int | None, evidence_shown: bool, reason: str | None) -> str:
+    before, after = (list(_procedure(protocol, future=False)) for protocol in (old, new))
+    when = f"{'after' if evidence_shown else 'before any'} evidence had been shown"
+    why = f", for this reason: “{reason}”" if reason else ""
+    parts = [f"The protocol was amended{'' if n is None else f' at n = {n:,},'} {when}{why}."]
+    if dropped := [sentence for sentence in before if sentence not in after]:
+        parts.append(f"This ceased to apply: “{' '.join(dropped)}”")
+    if added := [sentence for sentence in after if sentence not in before]:
+        parts.append(f"This applied from then on, to all data: “{' '.join(added)}”")
+    return " ".join([*parts, f"The new fingerprint is {new.fingerprint}."])
+
+
+def conditions(written: Conditions) -> str:
+    return wording.listed([f"{column} was {_condition(condition)}" for column, condition in written.items()])
+
+
+def question(hypothesis: Hypothesis) -> str:
+    """The effect, in a phrase."""
+    groups = hypothesis.groups.names if hypothesis.groups else []
+    match hypothesis:
+        case hypotheses.OneSample():
+            text = f"the mean of {hypothesis.outcome}" + (
+                f" minus {hypothesis.against:g}" if hypothesis.against else ""
+            )
+        case hypotheses.Paired():
+            text = f"the mean of {' minus '.join(hypothesis.outcome)} within participants"
+        case hypotheses.TwoSample():
+            text = f"the difference in {hypothesis.outcome} between groups ({' minus '.join(groups)})"
+        case hypotheses.Contrast():
+            pairs = zip(hypothesis.weighted, hypothesis.scaled_weights, strict=True)
+            weights = ", ".join(f"{' '.join(cell)} {weight:+.3g}".replace(" -", " −") for (cell, _), weight in pairs)
+            text = (
+                f"a contrast{f' of {hypothesis.outcome} between groups' if groups else ' within participants'}"
+                f" ({weights})"
+            )
+        case hypotheses.Regression():
+            text = f"the slope of {hypothesis.outcome} on {hypothesis.predictor}"
+        case hypotheses.Correlation():
+            text = f"the correlation of {hypothesis.x} with {hypothesis.y}"
+        case hypotheses.Binary():
+            success = wording.listed(list(map(spelt, hypothesis.success)), "or")
+            text = f"the rate of {success or 'success'} in {hypothesis.outcome}"
+            text += f" ({' against '.join(groups)})" if groups else ""
+        case _:
+            text = "the estimate from the lab's own model"
+    if isinstance(hypothesis, hypotheses.Adjusted) and (others := hypothesis.covariates + hypothesis.factors):
+        text += f", adjusted for {wording.listed(others)}"
+    return text + (f", among those where {conditions(hypothesis.where)}" if hypothesis.where else "")
+
+
+def _procedure(protocol: Protocol, future: bool) -> Iterator[str]:
+    was, were = ("will be", "will be") if future else ("was", "were")
+    yield from _cleaning(protocol.data, was, were)
+    for hypothesis in protocol.hypotheses:
+        yield from _test(hypothesis, was, named=len(protocol.hypotheses) > 1)
+    if ends := answers.endings(protocol, past=not future):
+        stops = "will stop" if future else "was to stop"
+        yield f"The evidence {was} examined {answers.looks(protocol)}, and collection {stops} {ends}."
+    else:
+        yield f"No stopping threshold {was} set."
+    if (groups := protocol.lead.group_count) > 1:
+        least = protocol.stopping.least_per_group(groups)
+        yield f"Each look {'will need' if future else 'needed'} at least {least} in every group."
+    if sum(hypothesis.decides for hypothesis in protocol.hypotheses) > 1:
+        agreeing = ", in the same direction" if protocol.stopping.require == "agree" else ""
+        yield f"All deciding hypotheses {'will have' if future else 'had'} to be conclusive at one look{agreeing}."
+
+
+def _cleaning(data: Data, was: str, were: str) -> Iterator[str]:
+    if data.missing:
+        yield f"Values of {wording.listed(list(map(spelt, data.missing)), 'or')} {were} treated as missing."
+    if data.where:
+        yield f"Only rows where {conditions(data.where)} {were} used."
+    if data.min_rows:
+        yield f"Participants with fewer than {wording.count(data.min_rows, 'row')} {were} treated as incomplete."
+    for name, measure in data.measures.items():
+        yield f"For each participant, {name} {was} computed as {_measure(measure)}."
+    if data.include:
+        yield f"Participants {were} included only if {conditions(data.include)}."
+
+
+def _measure(measure: Measure) -> str:
+    text = f"the {measure.statistic} of {'the log of ' if measure.log else ''}{wording.listed(measure.sources)}"
+    if measure.where:
+        text += f" where {conditions(measure.where)}"
+    if measure.reverse:
+        text += f", with {wording.listed(measure.reverse)} reversed"
+    if measure.trim_sd:
+        text += f", after trimming values beyond {measure.trim_sd:g} SD"
+    if measure.min_items:
+        text += f", from at least {wording.count(measure.min_items, 'item' if measure.is_scale else 'trial')}"
+        text += " (prorated for any missing)" if measure.is_scale and measure.statistic == "sum" else ""
+    return text
+
+
+def _test(hypothesis: Hypothesis, was: str, *, named: bool) -> Iterator[str]:
+    comparison, opening = hypothesis.comparison, f"For {hypothesis.name}, the" if named else "The"
+    yield (
+        f"{opening} effect {was} defined as {question(hypothesis)}, and tested with"
+        f" {_prior(comparison, comparison.prior)}, {_SIDES[comparison.direction]}, against {_null(comparison)}."
+    )
+    if isinstance(hypothesis, hypotheses.Scaled) and hypothesis.raw:
+        adjusted = isinstance(hypothesis, hypotheses.Adjusted) and (hypothesis.covariates or hypothesis.factors)
+        welch = ", with Welch's standard error" if hypothesis.groups and not adjusted else ""
+        welch += " and degrees of freedom" if welch and hypothesis.likelihood == "t" else ""
+        yield f"The likelihood {was} taken as {_LIKELIHOODS[hypothesis.likelihood]}{welch}."
+    if comparison.estimation_prior != comparison.prior or comparison.direction != "two-sided":
+        prior = _prior(comparison, comparison.estimation_prior)
+        yield f"The effect {was} estimated under {prior}, with no restriction of direction."
+    if not hypothesis.decides:
+        yield f"{hypothesis.name if named else 'This hypothesis'} {was} watched, but not used to stop."
+
+
+def _prior(comparison: Comparison, prior: Prior) -> str:
+    axis = comparison.kind.axis(prior)
+    on = "Fisher's z" if axis is axes.FISHER_Z else f"the {axis.effect}"
+    if comparison.gives_separate_rates(prior):
+        on = "each group's rate"
+    elif axis is axes.RHO and prior.family == "beta":
+        on += ", stretched from −1 to 1"
+    return _NAMED_PRIORS.get(prior.family, f"a {prior.spelt()} prior on {on}")
+
+
+def _null(comparison: Comparison) -> str:
+    def point(value: float) -> str:
+        on_z = comparison.axis is axes.FISHER_Z and value
+        return (f"z = {value:g} (ρ = {math.tanh(value):.3g})" if on_z else f"{value:g}").replace("-", "−")
+
+    if comparison.null_interval:
+        return f"a null interval from {' to '.join(map(point, comparison.null_interval))}"
+    if comparison.separate_rates:
+        return "one shared rate"
+    null = comparison.null
+    return f"a null of {point(null.centre)}" if null.family == "point" else f"{_prior(comparison, null)} as the null"
+
+
+def _condition(written: object) -> str:
+    if not isinstance(written, dict):
+        return wording.listed([spelt(value) or "blank" for value in as_list(written)], "or")
+    words = {"is": "", "min": "at least ", "max": "at most ", "not": "not "}
+    return wording.listed([word + _condition(written[key]) for key, word in words.items() if key in written]) + (
+        " (or blank)" if "blank" in written else ""
+    )
