@@ -104,7 +104,9 @@ def at_decision(protocol: Protocol, hypothesis: Hypothesis, result: Json, status
         ]
     else:
         sentences = [f"{text} with no Bayes factor."]
-    if result["verdict"] == "precise":
+    if not hypothesis.decides:
+        sentences.append("This test was only watched, and did not bear on the stop.")
+    elif result["verdict"] == "precise":
         sentences.append("The credible interval was narrow enough.")
     elif result["verdict"] == "inconclusive" and value is not None:
         sentences.append(_why_inconclusive(protocol, value, status))

@@ -150,7 +150,7 @@ def _test(hypothesis: Hypothesis, was: str, *, named: bool) -> Iterator[str]:
         prior = _prior(comparison, comparison.estimation_prior)
         yield f"The effect {was} estimated under {prior}, with no restriction of direction."
     if not hypothesis.decides:
-        yield f"{hypothesis.name if named else 'This hypothesis'} {was} watched, but not used to stop."
+        yield f"{f'The test of {hypothesis.name}' if named else 'This test'} {was} watched, but not used to stop."
 
 
 def _prior(comparison: Comparison, prior: Prior) -> str:

@@ -39,8 +39,8 @@ def superscript(number: str | int) -> str:
 
 
 def threshold(value: float) -> str:
-    if value < 1 and math.isclose(1 / value, round(1 / value)):
-        return f"1/{round(1 / value):,}"
+    if value < 1 and math.isclose(2 / value, round(2 / value)):
+        return f"1/{threshold(round(2 / value) / 2)}"
     return f"{value:,.4g}" if value < 1000 else f"{value:,.0f}"
 
 

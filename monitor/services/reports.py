@@ -60,6 +60,7 @@ def report(context: Context, actor: Actor, name: str) -> str:
             versions=versions,
             method=[method, *amendments],
             obstacle=obstacle,
+            rates_known=costs is not None,
             paragraphs=paragraphs,
             made_at=now().isoformat(),
             style=(static / "style.css").read_text("utf-8"),

@@ -117,12 +117,12 @@ class _Planner:
 
     def assumptions(self) -> list[str]:
         stopping = self.protocol.stopping
-        notes = ["Groups fill in turn."] if self.protocol.lead.group_count > 1 else []
+        notes = ["Simulated groups fill in turn."] if self.protocol.lead.group_count > 1 else []
         if stopping.every == "batch":
-            notes.append(f"Each batch holds {self.batch_size:,} observation{'s' if self.batch_size > 1 else ''}.")
+            notes.append(f"The simulation takes batches of {self.batch_size:,}.")
         if not stopping.last_n:
             notes.append(
-                f"There is no last look, so a study still running at n = {self.horizon:,} counts as inconclusive."
+                f"With no last look, a simulated study still running at n = {self.horizon:,} counts as inconclusive."
             )
         if len(self.deciding) > 1:
             notes.append("The hypotheses' outcomes are independent of one another.")
