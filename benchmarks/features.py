@@ -26,7 +26,7 @@ def run():
         with installation() as (lab, processes):
             for feature, ways in ways_in(lab, processes, n).items():
                 for interface, work in ways.items():
-                    timings.setdefault((feature, interface), []).append(best(work, 2 if n < SIZES[-1] else 1))
+                    timings.setdefault((feature, interface), []).append(best(work, 2))
     heading("Feature", "Interface", *(f"n = {n:,}" for n in SIZES))
     for names, seconds in timings.items():
         row(*names, *map(spelt, seconds))

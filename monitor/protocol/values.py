@@ -9,11 +9,12 @@ Value = float | bool | str
 """A number, a truth value (which equals 1 or 0), or a folded label."""
 
 _TRUTH = {"true": True, "false": False}
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(33, 127)}  # as an East Asian keyboard types ASCII
 
 
 def fold(text: str) -> str:
     text = " ".join(text.split())
-    return text.lower() if text.isascii() else unicodedata.normalize("NFC", text.casefold())
+    return text.lower() if text.isascii() else unicodedata.normalize("NFC", text.translate(_FULL_WIDTH).casefold())
 
 
 def value_of(given: str | float | bool) -> Value:

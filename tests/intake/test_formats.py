@@ -83,6 +83,7 @@ SAVED = {
     .replace("1.5\n", '1.5\t"Blue" was hard\n'),
     "R's write.table": '"id" "arm" "x"\n"1" "007" "thérapie" 1.5\n'
     '"2" "7" "None" -2.25\n"3" "a b" "thérapie" 1300\n"4" "9" "None" NA\n',
+    "full-width letters": CSV.replace("None", "Ｎｏｎｅ").replace("arm", "ａｒｍ"),  # noqa: RUF001
     "pasted together": CSV + "id,arm,x\n",
     "Qualtrics": CSV.replace("x\n", 'x\nWho?,Which?,"How\nmuch?"\n' + ",".join(['"{""ImportId"":""Q""}"'] * 3) + "\n"),
     "Gorilla": CSV + "END OF FILE\n",
