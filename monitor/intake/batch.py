@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from monitor.intake import jatos
+from monitor.intake import fits, jatos
 from monitor.intake.problems import BatchRefused
 from monitor.intake.receipt import Receipt
 from monitor.intake.receiver import Receiver, Stored
@@ -41,6 +41,9 @@ def receive(
         for problem in jatos.counted_twice(receiver.after, receiver.stored_files.values(), receiver.counts):
             sources.problems.add(problem)
     sources.problems.refuse_if_any()
-    receipt = receiver.receipt
+    revisions, receipt = receiver.revisions(), receiver.receipt
+    for problem in () if reasoned else fits.out_of_order(protocol, stored, revisions):
+        sources.problems.add(problem)
+    sources.problems.refuse_if_any()
     receipt.ignored_columns, receipt.notes = sources.ignored_columns, [*sources.notes, *receipt.notes]
-    return Batch(receiver.revisions(), receipt, receiver.origins, receiver.repeated)
+    return Batch(revisions, receipt, receiver.origins, receiver.repeated)

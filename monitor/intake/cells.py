@@ -51,7 +51,8 @@ class Readers(dict[str, Reader]):
 
     def named(self, column: str) -> set[Value]:
         """The labels that the protocol gives a meaning in this column."""
-        return self.columns.labels.get(column, set()) | set(self.columns.recodes.get(column, ()))
+        columns = self.columns
+        return {*columns.labels.get(column, ()), *columns.implied.get(column, ()), *columns.recodes.get(column, ())}
 
     def __missing__(self, column: str) -> Reader:
         missing = {*BLANKS, *map(value_of, self.columns.data.missing)} - self.named(column)

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from monitor.intake.problems import BatchRefused, Problem
 from monitor.protocol.values import value_of
 
-_PSYCHOPY = re.compile(r"(\d{4})[-_](\w+?)[-_](\d\d)_(\d\d)h?(\d\d)(?:\.(\d\d(?:\.\d+)?))?")
+_PSYCHOPY = re.compile(r"(\d{4})[-_](\w+?)[-_](\d\d)[_ ](\d\d)[h-]?(\d\d)(?:[.-](\d\d(?:\.\d+)?))?( [+-]\d{4})?")
 
 
 def arrange(cells: Mapping[str, str], column: str, day_first: bool | None) -> list[str]:
@@ -51,7 +51,8 @@ def _time(text: str, day_first: bool) -> float | None:
     from dateutil import parser
 
     if found := _PSYCHOPY.fullmatch(text):
-        text = f"{found[1]}-{found[2]}-{found[3]} {found[4]}:{found[5]}:{found[6] or '00'}"
+        text = f"{found[1]}-{found[2]}-{found[3]} {found[4]}:{found[5]}:{found[6] or '00'}{found[7] or ''}"
+    text = re.sub(r"(\d{4},? \d\d?)\.(\d\d)$", r"\1:\2", text)  # 04.01.2027 9.30
     moment = None
     with suppress(ValueError):
         moment = datetime.fromisoformat(text)
@@ -61,5 +62,10 @@ def _time(text: str, day_first: bool) -> float | None:
         with suppress(ValueError, OverflowError):
             # JavaScript's dates end like "GMT+0100 (CET)", which dateutil would read with the sign reversed.
             plain = re.sub(r"GMT([+-]\d{4}).*", r"\1", text)
-            moment = parser.parse(plain, dayfirst=day_first and bool(numeric), default=datetime(2000, 1, 1, tzinfo=UTC))
+            moment = parser.parse(
+                plain,
+                dayfirst=day_first and bool(numeric),
+                default=datetime(2000, 1, 1, tzinfo=UTC),
+                tzinfos=lambda _name, offset: offset,  # a zone's bare name, such as CST, does not say which it is
+            )
     return None if moment is None else moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

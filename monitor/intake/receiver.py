@@ -40,8 +40,8 @@ class Stored:
     def erased(self, ids: Collection[str]) -> set[str]:
         return set()
 
-    def count(self) -> int:
-        return 0
+    def current(self) -> dict[str, Record]:
+        return {}
 
     def file_names(self) -> dict[str, str]:
         """By SHA-256."""
@@ -188,7 +188,7 @@ class Receiver:
         readers = self.observer.readers
         new, overwrites = merge(old, sent, readers)
         of_cells = [overwrite for overwrite in overwrites if overwrite.trial is None]
-        if len(of_cells) == len(overwrites) or len(old["trials"]) > 1:
+        if len(of_cells) == len(overwrites) or len(old["trials"]) > 1 or self.columns.session:
             return new, overwrites
         fewer, more = sorted((old["trials"], sent["trials"]), key=lambda sessions: trials.length(sessions[0]))
         if trials.holds_in_order(more[0], fewer[0], readers):
@@ -284,7 +284,7 @@ class Receiver:
     def _require_all_stored_rows(self, rows: Rows) -> None:
         self._recall(rows.ids)
         present = sum("cells" in self.before.get(id_, ()) for id_ in rows.ids)
-        if (absent := self.stored.count() - present) > 0:
+        if (absent := len(self.stored.current()) - present) > 0:
             complaint = f'with id = "@row" a file must begin with all the stored rows, and {absent:,} are not there.'
             self.problems.add(Problem(complaint, "Send the whole file, in its first order.", rows.table.file))
 

@@ -64,16 +64,22 @@ def merge(old: Record, sent: Record, readers: Readers) -> tuple[Record, list[Ove
         new["by_hand"] = by_hand
     if new.pop("filtered", False):
         overwrites.append(Overwrite(None))
-    if "trials" in sent:
-        new["trials"], clash = trials.merge(old.get("trials", []), sent["trials"][0], readers)
-        overwrites += [Overwrite(clash.column, clash.stored, clash.value, clash.trial)] if clash else []
+    rows_before = 0
+    for session in sent.get("trials", ()):
+        new["trials"], clash = trials.merge(new.get("trials", []), session, readers)
+        overwrites += [Overwrite(clash.column, clash.stored, clash.value, rows_before + clash.trial)] if clash else []
+        rows_before += trials.length(session)
     if "rows" in sent:
         new["rows"] = max(old.get("rows", 0), sent["rows"])
     if "unfinished" in sent and new != old:
         new["unfinished"] = sent["unfinished"]
     elif "unfinished" not in sent and (old.get("unfinished") in sent["cells"] or "trials" in sent):
         new.pop("unfinished", None)
-    return new, [overwrite for overwrite in overwrites if not _finishes(old, sent, overwrite, readers)]
+    overwrites = [overwrite for overwrite in overwrites if not _finishes(old, sent, overwrite, readers)]
+    for name in by_hand.keys() & readers.columns.measures.keys():
+        if not readers.columns.behind([name]).isdisjoint(overwrite.column for overwrite in overwrites):
+            del by_hand[name]  # it corrected other data than these
+    return new, overwrites
 
 
 def is_whole(sent: Record, merged: Record) -> bool:
@@ -98,10 +104,11 @@ def _finishes(old: Record, sent: Record, change: Overwrite, readers: Readers) ->
     if change.trial is None:
         return change.column not in old.get("by_hand", ())
     last = old["trials"][-1]
-    return change.trial == trials.length(last) - 1 and len(list(trials.clashes(last, sent["trials"][0], readers))) == 1
+    clashing = ([clash.trial for clash in trials.clashes(last, session, readers)] for session in sent["trials"])
+    return last["columns"][change.column or ""][-1] == change.stored and [trials.length(last) - 1] in clashing
 
 
-def rebuilt(versions: Sequence[Record], standing: Iterable[tuple[Record | None, Record]]) -> Record:
+def rebuilt(versions: Sequence[Record], standing: Iterable[tuple[Record | None, Record]], readers: Readers) -> Record:
     """From what the batches that still stand each changed, as (before, after). Changes by hand stay on top."""
     record = Record()
     for before, after in standing:
@@ -110,11 +117,13 @@ def rebuilt(versions: Sequence[Record], standing: Iterable[tuple[Record | None, 
         record["cells"] = record.get("cells", {}) | {
             k: text for k, text in after["cells"].items() if known.get(k) != text
         }
-        added = [session for session in after.get("trials", []) if session not in earlier.get("trials", [])]
-        if added:
-            # A session that this batch replaced is gone, even if it had replaced a withdrawn one in its turn.
-            kept = [session for session in record.get("trials", []) if session in after["trials"]]
-            record["trials"] = kept + added
+        was, now = earlier.get("trials", []), after.get("trials", [])
+        sessions = [session for session in record.get("trials", []) if session in now or session not in was]
+        for session in now:
+            if session not in was:
+                sessions = trials.merge(sessions, session, readers)[0]
+        if sessions:
+            record["trials"] = sessions
         if "rows" in after:
             record["rows"] = after["rows"]
         if "filtered" in after and "filtered" not in earlier:
@@ -134,7 +143,7 @@ def rebuilt(versions: Sequence[Record], standing: Iterable[tuple[Record | None, 
         column: text
         for version in versions
         for column, text in version.get("by_hand", {}).items()
-        if "cells" in version and version["cells"].get(column) == record["cells"].get(column)
+        if "cells" in version and _still_applies(column, version, record, readers)
     }
     return record | {"by_hand": by_hand} if by_hand else record
 
@@ -144,17 +153,18 @@ def returned(empty: Record, sent: Record, readers: Readers) -> Record:
     record, was = empty | sent, empty.get("withdrawn")
     if was:
         del record["withdrawn"]
-        same_data = not merge(was, sent, readers)[1]
         record["by_hand"] = {
-            column: text
-            for column, text in empty["by_hand"].items()
-            if (
-                readers[column].same(was["cells"].get(column, ""), sent["cells"][column])
-                if column in sent["cells"]
-                else same_data
-            )
+            column: text for column, text in empty["by_hand"].items() if _still_applies(column, was, sent, readers)
         }
     return record
+
+
+def _still_applies(name: str, was: Record, now: Record, readers: Readers) -> bool:
+    """Whether a correction of this column or measure, made to `was`, would correct the same error in `now`."""
+    if name not in readers.columns.measures:
+        return readers[name].same(was["cells"].get(name, ""), now["cells"].get(name, ""))
+    changed = (overwrite.column for overwrite in merge(_data(was), _data(now), readers)[1])
+    return readers.columns.behind([name]).isdisjoint(changed)
 
 
 def _data(record: Record) -> Record:

@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from monitor.errors import suggest
@@ -58,8 +59,9 @@ class Rows:
         else:
             record = {"cells": dict(self._single_values(id_, rows))}
         if self._trial:
-            if any(map(any, (session := self.as_session(rows))["columns"].values())):
-                record["trials"] = [session]
+            sessions = map(self.as_session, self._by_session(rows))
+            if filled := [session for session in sessions if any(map(any, session["columns"].values()))]:
+                record["trials"] = filled
         elif self.columns.data.min_rows:
             record["rows"] = len(rows)
         if (last := self.table.unfinished) in self.texts and rows[-1] == len(self.ids) - 1:
@@ -88,7 +90,7 @@ class Rows:
     def as_session(self, rows: list[int]) -> Session:
         columns = {name: [texts[row] for row in rows] for name, texts in self._trial}
         session = Session(file=self.table.file, columns=columns)
-        if self.columns.data.sessions:
+        if self.columns.data.sessions and not self.columns.session:
             session["sha256"] = self.table.sha256
         return session
 
@@ -110,6 +112,14 @@ class Rows:
         found = [row for row in rows if cells and self.readers[fault.column][cells[row]] == fault.value]
         value = cells[found[0]].strip() if cells and found else spelt(fault.value)
         self.report(fault.complaint, fault.mend, (found or rows)[0], fault.column, value=value, expected=fault.expected)
+
+    def _by_session(self, rows: list[int]) -> Iterable[list[int]]:
+        if not (named := [name for name in self.columns.session if name in self.texts]):
+            return [rows]
+        sessions = defaultdict(list)
+        for row in rows:
+            sessions[self._value(named[0], row)].append(row)
+        return sessions.values()
 
     def _value(self, name: str, row: int) -> Value | None:
         return self.readers[name][self.table.columns[name][row]]
@@ -162,7 +172,8 @@ class Rows:
     def _gather(self) -> None:
         ranged = [(name, bounds) for name, bounds in self.columns.ranges.items() if name in self.table.columns]
         faults: list[Fault] = []
-        summing = {*self.table.totals, *totals.find(self.ids)}
+        end = totals.start(self.ids)
+        summing = {*self.table.totals, *(row for row in range(end, len(self.ids)) if totals.is_name(self.ids[row]))}
         for row, id_ in enumerate(self.ids):
             if self._where and not passes(self._where, lambda name: self._value(name, row), faults):  # noqa: B023
                 self.filtered_count += 1
@@ -172,6 +183,8 @@ class Rows:
                 self.table.notes.append(
                     f"{self.table.file}: row {self.table.rows[row]} sums up the others, and was left out."
                 )
+            elif row > end and id_ and self._holds_a_value(row):
+                self.report("the row comes after one that sums up the others.", "Remove the rows of totals.", row)
             elif id_:
                 self.kept.setdefault(id_, []).append(row)
                 if ranged:

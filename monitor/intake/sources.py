@@ -8,7 +8,6 @@ from typing import Any
 
 from monitor.errors import suggest
 from monitor.intake import formats, limits
-from monitor.intake.cells import Readers
 from monitor.intake.formats import frames
 from monitor.intake.problems import BatchRefused, Problem, Problems, Unreadable, quoted
 from monitor.intake.receipt import first_of
@@ -83,8 +82,7 @@ def read_sources(protocol: Protocol, data: Any, constants: Mapping[str, str] | N
 
 @lru_cache(maxsize=64)
 def _wanted(protocol: Protocol) -> Wanted:
-    names, readers = protocol.columns.read, Readers(protocol.columns)
-    return Wanted(protocol.data, frozenset(names), {name: readers.named(name) for name in names})
+    return Wanted(protocol.data, frozenset(protocol.columns.read), protocol.columns)
 
 
 def printable(text: str) -> str:

@@ -12,8 +12,9 @@ from typing import Any
 from monitor.intake import limits, totals
 from monitor.intake.problems import Unreadable, quoted
 from monitor.progress import tracked
+from monitor.protocol.columns import ROW, Columns
 from monitor.protocol.data import Data
-from monitor.protocol.values import Value, fold, value_of
+from monitor.protocol.values import fold, value_of
 
 HEADER_WITHIN = 100  # rows
 
@@ -30,7 +31,8 @@ class Wanted:
 
     settings: Data
     columns: frozenset[str] = frozenset()
-    labels: dict[str, set[Value]] = field(default_factory=dict)
+    uses: Columns | None = None
+    """What the protocol does with them."""
 
     def takes(self, name: str) -> bool:
         return name in self.columns if self.columns else bool(name)
@@ -132,10 +134,12 @@ def from_grid(file: str, grid: Iterable[Sequence[str]], wanted: Wanted, *, ends_
     columns = {name: _sharing(list(map(itemgetter(i), picked))) for i, name in enumerate(places)}
     unbroken = numbers and numbers[-1] - numbers[0] == len(numbers) - 1
     table = Table(file, header, columns, range(numbers[0], numbers[-1] + 1) if unbroken else numbers)
-    if not columns.keys() & set(map(fold, wanted.settings.id)) and 0 not in places.values():
-        # With no id column, such a row is named in its first cell. A name that recurs there is data.
-        first_cells = list(map(itemgetter(-1), picked))
-        table.totals = [i for i in totals.find(first_cells) if first_cells.count(first_cells[i]) == 1]
+    if set(map(fold, wanted.settings.id)) <= {ROW} and 0 not in places.values():
+        # With no id, such rows are named in their first cells. A name that recurs there is data.
+        labels = list(map(itemgetter(-1), picked))
+        start = totals.start(labels)
+        if all(totals.is_name(label) and labels.count(label) == 1 for label in labels[start:]):
+            table.totals = list(range(start, len(labels)))
     if ends_mid_line and numbers[-1:] == [number]:
         _mind_last_row(table, places, short, wanted)
     return table

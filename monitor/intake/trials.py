@@ -9,6 +9,8 @@ from monitor.intake.cells import Readers
 from monitor.intake.uploads import UNNAMED
 from monitor.protocol.values import fold, spelt
 
+_UNKEYED = object()
+
 
 class Session(TypedDict):
     file: str
@@ -30,6 +32,8 @@ def length(session: Session) -> int:
 
 def merge(sessions: list[Session], sent: Session, readers: Readers) -> tuple[list[Session], Clash | None]:
     """After a clash, the sessions are as they would be if it were accepted as a correction."""
+    if readers.columns.session:
+        return _merge_by_key(sessions, sent, readers)
     pooled = readers.columns.data.sessions
     if pooled and any(_lies_within(sent, session, readers) for session in sessions):
         return sessions, None
@@ -44,9 +48,24 @@ def merge(sessions: list[Session], sent: Session, readers: Readers) -> tuple[lis
     return [*sessions, sent], None
 
 
+def _merge_by_key(sessions: list[Session], sent: Session, readers: Readers) -> tuple[list[Session], Clash | None]:
+    """With `session_by`, that column alone says which session rows belong to."""
+    [column], reader = readers.columns.session, readers[readers.columns.session[0]]
+    key = reader[sent["columns"].get(column, [""])[0]]
+    keys = [reader[session["columns"][column][0]] if column in session["columns"] else _UNKEYED for session in sessions]
+    if key in keys:
+        at = keys.index(key)
+    else:  # it may have been stored before the protocol named that column
+        unkeyed = (i for i, one in enumerate(keys) if one is _UNKEYED and not any(clashes(sessions[i], sent, readers)))
+        if (at := next(unkeyed, -1)) < 0:
+            return [*sessions, sent], None
+    clash = min(clashes(sessions[at], sent, readers), default=None)
+    return [*sessions[:at], sent if clash else _filled(sessions[at], sent), *sessions[at + 1 :]], clash
+
+
 def may_be_chance(sessions: list[Session], sent: Session, readers: Readers) -> bool:
     """Whether another file matches stored rows too plainly to tell a repeat from a new session, as a diary's can."""
-    if not readers.columns.data.sessions or _is_distinctive(sent, readers):
+    if not readers.columns.data.sessions or readers.columns.session or _is_distinctive(sent, readers):
         return False
     alike = [session for session in sessions if _lies_within(sent, session, readers)]
     same_file = (s.get("sha256") == sent.get("sha256") or s["file"] == sent["file"] != UNNAMED for s in alike)
@@ -110,7 +129,7 @@ def _lies_within(part: Session, whole: Session, readers: Readers) -> bool:
 
 def _is_distinctive(session: Session, readers: Readers) -> bool:
     """One row, or rows that are all alike, could match others by chance."""
-    return readers.columns.names_sessions or len(set(_lines(session, readers, readers.columns.trial))) > 1
+    return len(set(_lines(session, readers, readers.columns.trial))) > 1
 
 
 def _not_gathered_in(sent: Session, sessions: list[Session], readers: Readers) -> list[Session]:

@@ -8,7 +8,7 @@ from typing import TypeVar
 from monitor.errors import BadArgument, suggest
 from monitor.protocol.conditions import Conditions, compiled
 from monitor.protocol.data import Data
-from monitor.protocol.hypotheses import Hypothesis
+from monitor.protocol.hypotheses import Binary, Hypothesis
 from monitor.protocol.values import Value, fold, value_of
 from monitor.stats.arrays import require
 
@@ -22,6 +22,8 @@ class Columns:
         self.spelling: dict[str, str] = {}
         """Each column and measure as the protocol first writes it."""
         self.labels: dict[str, set[Value]] = defaultdict(set)
+        self.implied: dict[str, set[Value]] = {}
+        """Labels that count without being named: an outcome's yes and no."""
         self.numeric: set[str] = set()
 
         self.id = self._name(data.id)
@@ -42,15 +44,13 @@ class Columns:
                 trial += sources + self._judged(measure.where)
             else:
                 plain += [source for source in sources if not self.is_measure_in(source, name)]
-        trial += self._name([data.session_by] if data.session_by and trial else [])
+        self.session = self._name([data.session_by] if data.session_by and trial else [])
+        trial += self.session
         self.plain = list(dict.fromkeys(plain))
         """Those with one value per id."""
         self.trial = list(dict.fromkeys(trial))
         """Those kept row by row."""
         self.stored = list(dict.fromkeys(plain + trial))
-        picks = {repr(measure.where) for measure in self.measures.values() if measure.over_rows}
-        self.names_sessions = bool(data.session_by) or len(picks) > 1
-        """Whether rows say which session they are of, as they do if each measure picks its own visit."""
         self.filters = self._judged(data.where)
         self.order = self._name([data.order_by] if data.order_by else [])
         checked = self._name(key for key in (*data.range, *data.recode) if "*" not in key)
@@ -124,8 +124,11 @@ class Columns:
 
     def _note_kinds(self, hypothesis: Hypothesis) -> None:
         self.numeric.update(map(fold, hypothesis.numbers))
-        if hypothesis.outcomes:
-            self.labels[fold(hypothesis.outcomes[0])].update(hypothesis.outcomes[1])
+        if isinstance(hypothesis, Binary):
+            name, stated = fold(hypothesis.outcome), [*hypothesis.success, *hypothesis.failure]
+            self.labels[name].update(map(value_of, stated))
+            if not (hypothesis.success and hypothesis.failure):
+                self.implied[name] = set(hypothesis.outcomes[1])
         if hypothesis.groups:
             for cell in hypothesis.groups.index:
                 for column, level in zip(hypothesis.groups.columns, cell, strict=True):

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 from monitor.errors import Conflict, NotFound
 from monitor.figures import wording
+from monitor.intake.cells import Readers
+from monitor.intake.observations import observer_of
 from monitor.intake.records import Record, Revision, from_files, rebuilt
 from monitor.services.access import Actor, changing
 from monitor.services.context import Context
@@ -35,10 +37,10 @@ def withdraw(context: Context, actor: Actor, name: str, batch: int, reason: str 
         brought = {id_ for _, id_, _ in ledger.history(batch, batch)}
         earlier = ledger.history(last=batch - 1) if "repeated" in entry.facts else ()
         held = brought | {id_ for place, id_, _ in earlier if _repeats(entry, place)}
-        revisions, keepers = [], []
+        revisions, keepers, readers = [], [], observer_of(access.protocol).readers
         for id_, versions in ledger.versions(held).items():
             keeper = next((other for other in repeating if any(_repeats(other, v.place) for v in versions)), None)
-            old, new = versions[-1].record, _from_standing(versions, standing, keeper)
+            old, new = versions[-1].record, _from_standing(versions, standing, keeper, readers)
             if from_files(new) != from_files(old):
                 revisions.append(Revision(id_, new, old))
             elif keeper and keeper.number > batch:
@@ -49,13 +51,16 @@ def withdraw(context: Context, actor: Actor, name: str, batch: int, reason: str 
     return _staying(keepers) + ([_SEND_AGAIN] if in_part else [])
 
 
-def _from_standing(versions: Sequence[Version], standing: dict[int, Entry], keeper: Entry | None) -> Record:
-    """`keeper` is the last standing batch that gave every value of the id, so what came before it does not matter."""
-    since = keeper.number if keeper else 0
-    pairs = zip([None, *(version.record for version in versions)], versions, strict=False)
-    changes = [(before, after.record) for before, after in pairs if after.event in standing and after.event > since]
-    whole = [(None, version.record) for version in versions if version.event <= since][-1:]
-    return rebuilt([version.record for version in versions], [*whole, *changes])
+def _from_standing(
+    versions: Sequence[Version], standing: dict[int, Entry], keeper: Entry | None, readers: Readers
+) -> Record:
+    """`keeper` is the last standing batch that gave every value of the id, and not only what it changed."""
+    records = [version.record for version in versions]
+    pairs = zip([None, *records], versions, strict=False)
+    steps = {version.event: (before, version.record) for before, version in pairs if version.event in standing}
+    if keeper:
+        steps[keeper.number] = None, [version.record for version in versions if version.event <= keeper.number][-1]
+    return rebuilt(records, [steps[event] for event in sorted(steps)], readers)
 
 
 def _repeats(batch: Entry, place: int) -> bool:

@@ -233,9 +233,6 @@ class Ledger(Stored):
         digests = set(self.connection.scalars(select(Tombstone.digest).where(Tombstone.experiment_id == self.id)))
         return {id_ for id_ in ids if chain.tombstone(key, id_) in digests}
 
-    def count(self) -> int:
-        return len(self.current())
-
     def file_names(self) -> dict[str, str]:
         withdrawn = {entry.facts["batch"] for entry in self.entries([Kind.WITHDRAWAL])}
         query = select(Revision.event, Revision.subject, Revision.origin).where(Revision.experiment_id == self.id)

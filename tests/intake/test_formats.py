@@ -84,6 +84,12 @@ SAVED = {
     "R's write.table": '"id" "arm" "x"\n"1" "007" "thérapie" 1.5\n'
     '"2" "7" "None" -2.25\n"3" "a b" "thérapie" 1300\n"4" "9" "None" NA\n',
     "full-width letters": CSV.replace("None", "Ｎｏｎｅ").replace("arm", "ａｒｍ"),  # noqa: RUF001
+    "summaries before the mean": CSV + "Min,,-2\nMax,,1300\nAvg,,433\nStd. Dev.,,750\n",
+    "tabs, with a quote inside quotes": CSV.replace(",", "\t")
+    .replace("x\n", "x\tnote\tage\n")
+    .replace("1.5\n", '1.5\t"It said:\n""go"" twice"\t35\n'),
+    "tabs, with R's escapes": '"id"\t"arm"\t"x"\t"note"\n'
+    + CSV[9:].replace(",", "\t").replace("1.5\n", '1.5\t"a \\"b\\" c"\n'),
     "pasted together": CSV + "id,arm,x\n",
     "Qualtrics": CSV.replace("x\n", 'x\nWho?,Which?,"How\nmuch?"\n' + ",".join(['"{""ImportId"":""Q""}"'] * 3) + "\n"),
     "Gorilla": CSV + "END OF FILE\n",
@@ -163,6 +169,8 @@ def test_settings_settle_what_a_file_leaves_open(content, settings):
         ("[[1, 2]]", "not objects"),
         (CSV.encode()[:-10] + "é".encode()[:1], "middle of a character"),
         (CSV.encode() + b"caf\xe9,None,1\n", "line 6 .* not UTF-8"),
+        (CSV + "Mean,,4\nSpread,,2\n", "comes after one that sums up"),
+        ('id\tarm\tx\tnote\na\tNone\t1\t"great\nb\tNone\t2\tok\nc\tNone\t3\tit is 24"\n', "quotation mark"),
         ("", "empty"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "not a table"),
         ("<!DOCTYPE html><p>Please sign in", "not a table"),
@@ -288,9 +296,48 @@ def test_a_code_is_never_read_against_its_own_label(labels, settings, successes,
         assert analyze(rate, path).hypotheses[0].summary == {"successes": successes, "n": 4}
 
 
+@pytest.mark.parametrize(
+    ("labels", "settings", "successes"),
+    [
+        ({0: "No", 1: "Yes"}, {"recode": {"hit": {"0": 1, "1": 0}}, "missing": [3]}, 1),
+        ({0: "No", 1: "Yes"}, {"range": {"hit": [0, 1]}, "missing": [3]}, 3),
+        ({1: "Yes", 0: "No", 3: "Unsure"}, {"where": {"hit": {"not": 3}}}, 3),
+        ({0: "Yes", 1: "No", 3: "Unsure"}, {"recode": {"hit": {"3": ""}}}, 1),
+        ({0: "Yes", 1: "No"}, {"where": {"hit": [0, 1]}}, None),
+        ({0: "No", 1: "Yes"}, {"where": {"hit": [0, 1]}, "include": {"hit": {"not": "Yes"}}}, None),
+    ],
+)
+def test_a_code_that_the_protocol_names_always_matches_or_the_file_is_refused(labels, settings, successes, tmp_path):
+    frame = pd.DataFrame({"id": [1.0, 2, 3, 4, 5], "hit": [1, 1, 1, 0, 3]})
+    pyreadstat.write_sav(frame, str(path := tmp_path / "study.sav"), variable_value_labels={"hit": labels})
+    rate = protocol(settings, test="proportion", outcome="hit")
+    if successes is None:
+        with pytest.raises(Refusal, match="by its code or by its label"):
+            analyze(rate, path)
+    else:
+        assert analyze(rate, path).hypotheses[0].summary == {"successes": successes, "n": 4}
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        ("2024-03-13 18h52.18.263622 +0100", "2024-03-13 18h02.18.263622 +0000"),
+        ("2027-01-04 09-30-00", "2027-01-04 09-45-00"),
+        ("2027-01-04_09-30-00", "2027-01-04_10-05-00"),
+        ("14.01.2027 9.30", "14.01.2027 10.05"),
+        ("Mon Jan 4 09:30:00 CET 2027", "Mon Jan 4 10:05:00 CET 2027"),
+    ],
+)
+def test_times_as_lab_software_writes_them(times):
+    assert list(read(f"id,at,x\nb,{times[1]},1\na,{times[0]},2\n", {"order_by": "at"}, {})) == ["a", "b"]
+
+
 def test_only_summaries_are_left_out_at_the_end():
     assert list(read("id,x\nSD,1\nMax,2\nMean,1.5\nSD,0.7\n", hypothesis={})) == ["SD", "Max"]
     assert list(read("who,x\nA,1\nB,2\nTotal,3\n", {"id": "@row"}, {})) == ["1", "2"]
+    assert read("word,rt\ntable,1\nmean,5\n", {"id": "@file", "measures": {"x": {"sum": "rt"}}}, {}) == {
+        "export.csv": (None, 6)
+    }
     assert list(read("task,x\nsum,1\nproduct,2\nsum,3\n", {"id": "@row"}, {})) == ["1", "2", "3"]
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from sqlalchemy import event
 
 from monitor import Refusal, analyze
-from monitor.services import erasure, experiments
+from monitor.services import corrections, erasure, experiments
 from tests.support import TWO_GROUPS, near, protocol, rows
 from tests.support.lab import file
 
@@ -143,6 +143,40 @@ def test_two_days_of_a_diary_with_one_value_are_never_taken_for_one(quick_lab):
     for _ in range(2):
         quick_lab.send(days)
         assert quick_lab.values()["a"]["x"] == 1.2
+
+
+@given(st.lists(st.dictionaries(st.integers(1, 5), st.integers(0, 1), min_size=1), min_size=1, max_size=6))
+def test_with_session_by_each_day_counts_once_whatever_the_files(quick_lab, exports):
+    quick_lab.create(protocol({"measures": {"x": {"sum": "rt"}}, "sessions": True, "session_by": "day"}), next(names))
+    days = {}
+    for export in exports:
+        sent = file("id,day,rt\n" + "".join(f"a,{day},{x + 1}\n" for day, x in export.items()), "today.csv")
+        if changes := any(days.get(day, x) != x for day, x in export.items()):
+            with pytest.raises(Refusal, match="reason"):
+                quick_lab.send(sent)
+        quick_lab.send(sent, reason="Mended" if changes else None)
+        days |= export
+        assert quick_lab.values()["a"]["x"] == sum(days.values()) + len(days)
+
+
+def test_a_correction_of_a_measure_goes_with_the_trials_that_it_corrected(quick_lab):
+    quick_lab.create(protocol(TRIALS)).send(trials(1, 200))
+    quick_lab.do(corrections.correct, "a", {"x": "1.5"}, "A typo")
+    quick_lab.send(trials(1, 200))
+    assert quick_lab.values()["a"]["x"] == 1.5
+    quick_lab.send(trials(7, 8, 9), reason="That was another person's file")
+    assert quick_lab.values()["a"]["x"] == 8
+
+
+def test_an_older_fit_cannot_pass_for_the_newest(quick_lab):
+    fits = "id,estimate,se,n\n2,0.1,0.2,60\n1,0.9,0.3,25\n"
+    with pytest.raises(Refusal, match="order_by"):
+        quick_lab.create(protocol(test="estimate", prior="normal(0, 1)")).send(fits)
+    quick_lab.create(protocol({"order_by": "n"}, test="estimate", prior="normal(0, 1)"), "ordered").send(fits)
+    with pytest.raises(Refusal, match=r"fewer observations \(58\)"):
+        quick_lab.send(smaller := "id,estimate,se,n\n3,0.1,0.2,58\n")
+    quick_lab.send(smaller, reason="Two were excluded")
+    assert quick_lab.result()["n"] == 58
 
 
 @pytest.mark.parametrize("whole", [(2, 5), (5, 2)])

@@ -88,6 +88,16 @@ def test_a_copy_under_the_right_name_does_not_keep_the_wrong_one_as_an_id(quick_
     assert list(quick_lab.values()) == ["right.csv"]
 
 
+def test_a_shorter_copy_does_not_cost_the_trials_of_a_standing_batch(quick_lab):
+    def send(*values):
+        return quick_lab.send([{"id": "a", "rt": x} for x in values], reason="As it should be").batch
+
+    quick_lab.create(protocol({"measures": {"x": {"mean": "rt"}}}))
+    _, wrong, _ = send(1, 2, 9), send(5, 6, 7), send(1, 2)
+    quick_lab.do(withdraw, wrong, "Wrong file")
+    assert quick_lab.values() == {"a": {"x": 4}}
+
+
 def test_a_growing_export_is_remembered_in_one_span(quick_lab):
     quick_lab.create()
     for end in range(3, 30, 3):
@@ -95,21 +105,28 @@ def test_a_growing_export_is_remembered_in_one_span(quick_lab):
     assert {len(event.facts["repeated"]["spans"]) for event in quick_lab.events("batch")[1:]} == {1}
 
 
-@settings(max_examples=80)
+@settings(max_examples=120)
 @given(
     steps=st.lists(st.dictionaries(st.integers(0, 7), st.integers(1, 2), min_size=1) | st.integers(0, 9), max_size=9),
-    trials=st.booleans(),
+    kind=st.sampled_from(["plain", "trials", "days"]),
 )
-def test_any_sendings_and_withdrawals_leave_the_newest_standing_values(quick_lab, steps, trials):
-    quick_lab.create(protocol({"measures": {"x": {"mean": "rt"}}} if trials else None), next(names))
-    standing = {}
+def test_any_sendings_and_withdrawals_leave_the_newest_standing_values(quick_lab, steps, kind):
+    summed = {"measures": {"x": {"sum": "x"}}}
+    data = {"plain": None, "trials": summed, "days": summed | {"sessions": True, "session_by": "day"}}[kind]
+    quick_lab.create(protocol(data), next(names))
+    standing, repeats = {}, 2 if kind == "trials" else 1
     for step in steps:
         if isinstance(step, dict):
-            sent = [{"id": id_, "rt" if trials else "x": x} for id_, x in step.items() for _ in range(1 + trials)]
+            sent = [{"id": "a" if kind == "days" else key, "day": key, "x": x} for key, x in step.items()] * repeats
             standing[quick_lab.send(sent, reason="As it should be").batch] = step
         elif standing:
-            quick_lab.do(withdraw, batch := list(standing)[step % len(standing)], "A mistake")
+            notes = quick_lab.do(withdraw, batch := list(standing)[step % len(standing)], "A mistake")
             del standing[batch]
-        assert quick_lab.values() == {str(id_): {"x": x} for batch in standing.values() for id_, x in batch.items()}
+            if "send it again" in "".join(notes):
+                assert kind == "days"
+                return
+        newest = {str(key): x * repeats for batch in standing.values() for key, x in batch.items()}
+        expected = {"a": sum(newest.values())} if kind == "days" and newest else newest
+        assert {id_: values["x"] for id_, values in quick_lab.values().items()} == expected
     assert quick_lab.result()["n"] == len(quick_lab.values())
     assert quick_lab.verify().waiting == 0

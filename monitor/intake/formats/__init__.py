@@ -79,7 +79,11 @@ def _read_text(file: str, data: bytes, wanted: Wanted) -> Table:
         raise Unreadable(file, f"it is not {stated} text.", "Correct `encoding` under [data].") from None
     if not stated and (line := _line_that_spoils_utf8(data)):
         complaint = f"line {line:,} ends in the middle of a character, or is not UTF-8 like the rest."
-        raise Unreadable(file, complaint, "Mend that line, or send the file again once it has been written.")
+        raise Unreadable(
+            file,
+            complaint,
+            "Mend that line, send the file again when it is whole, or name its `encoding` under [data].",
+        )
     text = text.removeprefix("\ufeff")
     if (
         text.count("\0") * 100 > len(text)

@@ -2,9 +2,11 @@
 
 import csv
 import re
+from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain, islice
+from typing import Any
 
 from monitor.intake import limits
 from monitor.intake.problems import Unreadable
@@ -12,7 +14,7 @@ from monitor.intake.tables import HEADER_WITHIN, Table, Wanted, find_header, fro
 
 SEPARATORS = ",;\t| "
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
-_QUOTE_AS_TEXT = re.compile(r'(?:^|\t)"[^"\t\r\n]*" *[^"\t\r\n ]', re.MULTILINE)  # which no quoted cell can look like
+_QUOTE_AS_TEXT = re.compile(r'(?:^|\t)"[^"\t\r\n]*" *[^"\t\r\n ]', re.MULTILINE)
 _ROW_NAMES = re.compile(r'(?:"[^"\r\n]*"[ \t]?)+\r?\n"\d+"[ \t]')  # as R's write.table gives
 
 csv.field_size_limit(limits.LINE_CHARACTERS)  # jsPsych can put a recording in one cell
@@ -22,16 +24,17 @@ def read(file: str, text: str, wanted: Wanted) -> Table:
     def fit(separator: str) -> tuple[int, bool]:
         head: list[list[str]] = []
         with suppress(Unreadable):
-            head.extend(islice(_rows(file, text, separator, strict=False), HEADER_WITHIN))
+            head.extend(islice(_rows(file, text, separator, quotings[separator], strict=False), HEADER_WITHIN))
         score, at = find_header(head, wanted)
         # In a file of one column every separator finds its name, and one that splits nothing is right.
         return score, all(len(row) <= len(head[at]) for row in head[at + 1 :])
 
     present = [separator for separator in SEPARATORS if separator in text[:1_000_000] or separator == "\t"]
+    quotings = {separator: _quoting(text, separator) for separator in present}
     fits = {separator: fit(separator) for separator in present}
     separator = max(fits, key=fits.__getitem__)
     # A file with none of the columns should be told that, and not what is wrong with its quotes.
-    grid = _rows(file, text, separator, strict=bool(fits[separator][0] or wanted.settings.columns))
+    grid = _rows(file, text, separator, quotings[separator], strict=bool(fits[separator][0] or wanted.settings.columns))
     if separator in " \t" and _ROW_NAMES.match(text):
         header, first = next(grid), next(grid)
         grid = chain([["", *header] if len(first) == len(header) + 1 else header, first], grid)
@@ -40,23 +43,40 @@ def read(file: str, text: str, wanted: Wanted) -> Table:
     return table
 
 
-def _rows(file: str, text: str, separator: str, *, strict: bool) -> Iterator[list[str]]:
+def _quoting(text: str, separator: str) -> dict[str, Any]:
+    """Where the usual way fails: R escapes a quote with a backslash, and many tools with tabs quote nothing."""
+    others: list[dict[str, Any]] = [{"escapechar": "\\"}] if separator in " \t" and '\\"' in text else []
+    if separator == "\t" and '"' in text and "\t" in text and _QUOTE_AS_TEXT.search(text):
+        others.append({"quotechar": None})
+    for quoting in [{}, *others] if others else ():
+        with suppress(Unreadable):
+            deque(_rows("", text, separator, quoting, strict=True), maxlen=0)
+            return quoting
+    return {}
+
+
+def _holds_rows(cell: str) -> bool:
+    """As when one comment begins with a quotation mark, and a later one ends with one."""
+    return "\t" in cell.partition("\n")[2].partition("\n")[0] and "\t" in cell.rpartition("\n")[2]
+
+
+def _rows(file: str, text: str, separator: str, quoting: dict[str, Any], *, strict: bool) -> Iterator[list[str]]:
     def lines() -> Iterator[str]:
         for found in _LINE.finditer(text):
-            if len(line := found[0]) > limits.COLUMNS:
-                limits.enforce(len(line), limits.LINE_CHARACTERS, "characters on one line", file)
-            yield line.lstrip(" ") if separator == " " else line
+            if len(whole := found[0]) > limits.COLUMNS:
+                limits.enforce(len(whole), limits.LINE_CHARACTERS, "characters on one line", file)
+            yield whole.lstrip(" ") if separator == " " else whole
 
     # Strict, because a stray quote would otherwise swallow the rows after it without a word.
-    unquoted = separator == "\t" and "\t" in text and '"' in text and _QUOTE_AS_TEXT.search(text)
-    reader = csv.reader(
-        lines(), delimiter=separator, skipinitialspace=True, strict=strict, quotechar=None if unquoted else '"'
-    )
-    number = 0
+    reader = csv.reader(lines(), delimiter=separator, skipinitialspace=True, strict=strict, **quoting)
+    number = line = 0
     try:
         for number, row in enumerate(reader, 1):
             if number > 2 * limits.ROWS:
                 limits.enforce(number, limits.ROWS, "rows", file)
+            if separator == "\t" and reader.line_num > line + 1 and any(map(_holds_rows, row)):
+                raise csv.Error
+            line = reader.line_num
             yield row
     except csv.Error:
         mend = "Close or remove the quote. If the file was still being written, send it again."

@@ -9,6 +9,7 @@ from typing import Any
 from monitor.intake import limits
 from monitor.intake.problems import Unreadable, quoted
 from monitor.intake.tables import Table, Wanted, from_columns, places_of, text_of
+from monitor.protocol.columns import Columns
 from monitor.protocol.values import Value, value_of
 
 _SECONDS = 300  # many times what the largest file takes
@@ -68,30 +69,33 @@ def _read(function: str, file: str, data: bytes, wanted: Wanted) -> Table:
 
             table.columns[name] = [cell and text_of(np.float32(cell)) for cell in table.columns[name]]
         labels = {text_of(code): label for code, label in about.variable_value_labels.get(column, {}).items()}
-        swaps = _labels_to_use(labels, wanted.labels.get(name, set()))
+        swaps = _labels_to_use(labels, name, wanted.uses) if wanted.uses else {}
         if swaps is None:
-            complaint = f"in column {quoted(column)}, the protocol's numbers could be codes or value labels."
-            raise Unreadable(file, complaint, "Save the file without that column's value labels.")
+            complaint = f"in column {quoted(column)}, the protocol could mean a value by its code or by its label."
+            raise Unreadable(file, complaint, "Use only labels for that column, or save it without its value labels.")
         swaps |= {code: label for code, label in labels.items() if value_of(label) in missing}
         table.columns[name] = [swaps.get(cell, cell) for cell in table.columns[name]]
     return table
 
 
-def _labels_to_use(labels: dict[str, str], named: set[Value]) -> dict[str, str] | None:
-    """The protocol speaks of a column's labels or of its codes, whichever it names more of.
-
-    Choosing value by value would read 1 = "No" as the default success, 1, beside 2 = "Yes".
-    """
-    by_label = {code: label for code, label in labels.items() if value_of(label) in named}
-    by_code = {code: label for code, label in labels.items() if value_of(code) in named}
-    if not by_label or (by_code.keys().isdisjoint(by_label) and len(by_code) + len(by_label) == len(named)):
-        return by_label  # it names codes, or each value in its own way
-    crossed = {code: label for code, label in by_label.items() if _meaning(label) not in (None, value_of(code))}
-    if any(map(_is_number, crossed.values())) and len(by_code) >= len(by_label):
-        return None if len(by_code) == len(by_label) else {}
-    if len(by_code) > len(by_label) and not crossed:
-        return {code: label for code, label in by_label.items() if code not in by_code}
-    return by_code | by_label if crossed else by_label
+def _labels_to_use(labels: dict[str, str], name: str, uses: Columns) -> dict[str, str] | None:
+    """A value is read as its label if the protocol names that, and else as its code. None if that is in doubt."""
+    recoded = uses.recodes.get(name, {}).keys()
+    named = uses.labels.get(name, set()) | recoded
+    by_code = {code for code in labels if value_of(code) in named}
+    differing = {code: label for code, label in labels.items() if value_of(label) != value_of(code)}
+    by_label = {code: label for code, label in differing.items() if value_of(label) in named}
+    # A label such as 0 or True can be another value's code. The protocol speaks of whichever it names more of.
+    if numeric := [label for label in by_label.values() if not isinstance(value_of(label), str)]:
+        spoken = sum(value_of(label) in named for label in labels.values()) + 0.5 * (not _is_number(numeric[0]))
+        return None if spoken == len(by_code) else differing if spoken > len(by_code) else {}
+    if name in uses.implied:
+        # 1 is the default success, so 1 = "No" beside 2 = "Yes" must be read by its label.
+        crossed = {code for code, label in differing.items() if _meaning(label) not in (None, value_of(code))}
+        taken = {_meaning(labels[code]) for code in crossed}
+        misleading = crossed | {code for code in differing if value_of(code) in taken}
+        by_label |= {code: labels[code] for code in misleading if value_of(code) not in recoded}
+    return by_label if by_code.isdisjoint(by_label) else None
 
 
 def _meaning(label: str) -> Value | None:
