@@ -67,8 +67,13 @@ class Client:
         query += [(flag, "true") for flag, on in (("dry_run", dry_run), ("unattended", unattended)) if on]
         items = [data] if isinstance(data, str | os.PathLike) else data
         if isinstance(items, Sequence) and items and not isinstance(items[0], Mapping):
+            if not isinstance(items[0], str | os.PathLike | Upload):
+                raise Refusal("Give a row, a list of rows, a mapping of columns, a data frame, or paths.")
             uploads: Sequence[Any] = items if isinstance(items[0], Upload) else read_paths(items)
-            fields = [("folder" if upload.swept_up else "file", (upload.name, upload.data)) for upload in uploads]
+            fields = [
+                ("folder" if upload.swept_up else "file", (upload.name.encode(errors="replace").decode(), upload.data))
+                for upload in uploads
+            ]
             body, kind = urllib3.encode_multipart_formdata(fields)
         else:
             columns = {str(name): listed(data[name]) for name in data.columns} if hasattr(data, "columns") else data
@@ -79,6 +84,10 @@ class Client:
 
     def status(self) -> dict[str, Any]:
         return self._request("GET", f"/{quote(self.experiment)}")
+
+    def landmarks(self, head: str = "") -> dict[str, Any]:
+        """The chain's `head`, the protocol's `fingerprint`, and whether the trail `holds` an earlier head."""
+        return self._request("GET", f"/{quote(self.experiment)}/landmarks?{urlencode({'head': head})}")
 
     def _request(
         self, method: str, path: str, body: bytes | None = None, headers: Mapping[str, str] | None = None

@@ -31,7 +31,12 @@ class Settings(BaseSettings):
     @classmethod
     def _origin(cls, url: str | None) -> str | None:
         parts = urlsplit(url or "")
-        if url and not (parts.scheme in ("http", "https") and parts.hostname and parts.path in ("", "/")):
+        if url and not (
+            parts.scheme in ("http", "https")
+            and parts.hostname
+            and parts.port != 0
+            and url.rstrip("/") == f"{parts.scheme}://{parts.netloc}"
+        ):
             raise ValueError("must be like https://monitor.example.org, with no path")
         return url and url.rstrip("/")
 

@@ -2,42 +2,61 @@
 
 import hashlib
 import json
+import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import Protocol
 
 from monitor.intake import limits
 from monitor.intake.uploads import Upload, files_in, is_data_file
 
+_SECONDS_BETWEEN_RECHECKS = 60
+
 
 class FileRefused(Exception):
-    """This file will never be accepted as it is."""
+    """This file will not be accepted as it is, under this protocol."""
 
 
 class TryLater(Exception):
     """Nothing can be sent for now, through no fault of the file."""
 
 
+class Destination(Protocol):
+    """An experiment, here or on a server. Each method may raise `TryLater`."""
+
+    def send(self, upload: Upload) -> tuple[str, str]:
+        """The receipt in words, and the chain head after the batch."""
+
+    def holds(self, head: str) -> bool:
+        """Whether the audit trail passes through that head."""
+
+    def fingerprint(self) -> str:
+        """Of the protocol in force."""
+
+
 class Watcher:
     def __init__(
-        self,
-        folder: Path,
-        memory: Path,
-        send: Callable[[Upload], str],
-        say: Callable[[str], None],
-        settle_seconds: float,
+        self, folder: Path, memory: Path, destination: Destination, say: Callable[[str], None], settle_seconds: float
     ) -> None:
         """`memory` is a file of what has been dealt with. Without it a restart would bring back withdrawn batches."""
-        self._folder, self._memory, self._send, self._say, self._settle = (folder, memory, send, say, settle_seconds)
-        self._done: dict[str, str] = json.loads(memory.read_text("utf-8")) if memory.exists() else {}
+        self._folder, self._memory, self._destination = folder, memory, destination
+        self._say, self._settle = say, settle_seconds
+        self._done: dict[str, list[str]] = json.loads(memory.read_text("utf-8")) if memory.exists() else {}
+        """By a digest of name and content: its batches' heads, and the fingerprints under which it was refused."""
         self._seen: dict[str, tuple[tuple[int, int], float]] = {}
         self._checked: dict[str, tuple[int, int]] = {}
         self._outage: str | None = None
-        self.refused = 0
+        self.refused: dict[str, float] = {}
+        """When each was last looked at, since an amendment may come to let it in."""
 
     def scan(self) -> int:
         """Send what is ready, oldest first. Returns how many files are still waiting."""
+        for name, since in list(self.refused.items()):
+            if time.monotonic() - since > _SECONDS_BETWEEN_RECHECKS:
+                del self.refused[name]
+                self._checked.pop(name, None)
         waiting = self._changed_files()
         for name in sorted(waiting, key=lambda name: self._seen[name][0][0]):
             stamp, since = self._seen[name]
@@ -70,14 +89,21 @@ class Watcher:
             data = file.read(min(stamp[1], limits.BYTES) + 1)
         if _stamp(path) != stamp:
             return False
-        if self._done.get(name) == (digest := hashlib.sha256(data).hexdigest()):
+        marks = self._done.setdefault(hashlib.sha256(os.fsencode(name) + b"\0" + data).hexdigest(), [])
+        self.refused.pop(name, None)
+        # The trail is asked, and not only our memory: a database restored from a backup may lack the batch.
+        if any(self._destination.holds(mark) for mark in marks if ":" in mark):
+            return True
+        if (fingerprint := self._destination.fingerprint()) in marks:
+            self.refused[name] = time.monotonic()
             return True
         try:
-            self._say(f"{name}: {self._send(Upload(name, data))}")
+            words, mark = self._destination.send(Upload(name, data))
         except FileRefused as refusal:
-            self.refused += 1
-            self._say(f"{name}: {refusal}")
-        self._outage, self._done[name] = None, digest
+            words, mark, self.refused[name] = str(refusal), fingerprint, time.monotonic()
+        self._say(f"{name}: {words}")
+        self._outage = None
+        marks.append(mark)
         self._memory.parent.mkdir(parents=True, exist_ok=True)
         draft = self._memory.with_suffix(".draft")
         draft.write_text(json.dumps(self._done), "utf-8")

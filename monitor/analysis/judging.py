@@ -60,7 +60,7 @@ class Judge:
         now = self.decision(recorded.event, recorded.place, by_closing=recorded.by_closing)
         for trace, arrived in self.courses:
             name, at = trace.hypothesis.name, arrived.count_by([recorded.place])
-            if trace.hypothesis.decides and now.verdicts[name] != recorded.verdicts.get(name):
+            if trace.hypothesis.decides and now.verdicts[name] != recorded.verdicts.get(name, now.verdicts[name]):
                 ready = self.rule.is_ready(trace.hypothesis, trace.n[at], trace.smallest_group[at])[0]
                 return "verdict" if ready else "too few"
         last = recorded.by_closing | self.rule.is_last(np.array([now.stopped_at]))

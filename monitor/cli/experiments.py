@@ -114,7 +114,7 @@ def list_() -> None:
 
     for protocol, status in overview(*as_operator()):
         say(
-            f"{status['name']:<24} n = {max(h['n'] for h in status['hypotheses']):<8,}"
+            f"{status['name']:<24} n = {max(h['n'] or 0 for h in status['hypotheses']):<8,}"
             f" {answers.headline(protocol, status)}"
         )
 

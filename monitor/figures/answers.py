@@ -13,7 +13,7 @@ OVERRUN_DISAGREES = "All the data together disagree with the decision: they woul
 LAPSES = {
     "verdict": "After a change to the data or the protocol, the evidence at that look gives another verdict.",
     "too few": "After a change, that look has fewer observations than the rule needs (min_n or min_per_group).",
-    "not last": "After a change, that look is no longer the last one, and the rule would have gone on.",
+    "not last": "After a change to the data or the protocol, the rule would have gone on at that look.",
 }
 
 
@@ -54,7 +54,7 @@ def explanation(protocol: Protocol | None, status: Json) -> list[str]:
         where = (
             f"The experiment stopped at n = {status['stopped_at']:,}."
             if status["stop"]
-            else f"{count(max(r['n'] for r in results))} so far."
+            else f"{count(max(r['n'] or 0 for r in results))} so far."
         )
         return [f"{where} You are blind to the evidence."]
     sentences = []
@@ -91,7 +91,7 @@ def at_decision(protocol: Protocol, hypothesis: Hypothesis, result: Json, status
     then, n = result["at_decision"], status["stopped_at"]
     value, text = then["log_bf10"], f"The experiment stopped at n = {n:,}"
     if status["decided_by_closing"]:
-        text = f"Before the rule had stopped the experiment, an owner closed it at n = {n:,}"
+        text = f"Not the rule but an owner ended the experiment, by closing it at n = {n:,}"
     if then["n"] != n:
         text += f" ({then['n']:,} for this hypothesis)"
     if status["amended_since"]:

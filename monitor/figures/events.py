@@ -38,6 +38,8 @@ def sentence(kind: str, facts: Json, details: Json) -> str:
                 else ""
             )
             return Receipt(facts["rows_read"], facts["rows"], facts["observations"]).sentence() + source
+        case "refusal" if "amendment" in facts:
+            return "An amendment was refused, because stored values did not fit it."
         case "refusal":
             return f"A batch was refused, with {wording.count(facts['problems'], 'problem')}."
         case "exclusion":

@@ -19,8 +19,9 @@ def paragraph(
     """`set_aside` holds the facts of earlier decisions, after which the experiment was reopened."""
     parts = [*_flow(hypothesis, result["flow"], status)]
     for facts in set_aside:
-        verdict = wording.VERDICTS[facts["verdicts"].get(hypothesis.name, "inconclusive")]
-        parts.append(f"The experiment stopped at n = {facts['stopped_at']:,} ({verdict}), but an owner reopened it.")
+        verdict = f" ({wording.VERDICTS[found]})" if (found := facts["verdicts"].get(hypothesis.name)) else ""
+        ended = "was closed" if facts["by_closing"] else "stopped"
+        parts.append(f"The experiment {ended} at n = {facts['stopped_at']:,}{verdict}, but an owner reopened it.")
     if then := result["at_decision"]:
         parts.append(answers.at_decision(protocol, hypothesis, result, status))
     if status["lapse"]:

@@ -27,6 +27,8 @@ class Receipt:
     notes: list[str] = field(default_factory=list)
     batch: int | None = None
     """The number of its event in the audit trail; None for a dry run."""
+    head: str | None = None
+    """The chain head at that event."""
 
     def sentence(self) -> str:
         parts = [f"{self.rows[key]:,} {words}" for key, words in OUTCOMES.items() if self.rows[key] or key == "new"]

@@ -65,7 +65,7 @@ class Receiver:
         self.repeated: set[str] = set()
         self.failing: list[tuple[Rows, list[str]]] = []
         """Stored ids with rows that fail `where`. They are judged last, since another file may hold rows that pass."""
-        self.stored_files = stored.file_names() if FILE in self.columns.id else {}
+        self.stored_files = stored.file_names() if FILE in self.columns.id and compare else {}
         self.file_names = dict(self.stored_files)
 
     def take(self, table: Table, number: int) -> None:

@@ -17,7 +17,7 @@ from monitor.services.access import Access, Actor, Right, changing, read_reason,
 from monitor.services.context import Context
 from monitor.stats.summaries import Estimate
 from monitor.store import chain, checkpoints
-from monitor.store.chain import Kind
+from monitor.store.chain import Entry, Kind
 from monitor.store.models import now
 
 _BETWEEN_REFUSAL_ALERTS = timedelta(hours=1)
@@ -51,7 +51,8 @@ def ingest(
                     raise Conflict("The protocol changed while the batch was being read. Send it again.")
                 batch = _receive(access, sources, reasoned=reason is not None, dry_run=dry_run)
                 if not dry_run:
-                    batch.receipt.batch = _store(access, sources, batch, reason)
+                    entry = _store(access, sources, batch, reason)
+                    batch.receipt.batch, batch.receipt.head = entry.number, entry.head
                 return batch.receipt
     except (BatchRefused, TooLarge) as refusal:
         if not dry_run:
@@ -84,7 +85,7 @@ def _receive(access: Access, sources: Sources, *, reasoned: bool, dry_run: bool)
     return batch
 
 
-def _store(access: Access, sources: Sources, batch: Batch, reason: str | None) -> int:
+def _store(access: Access, sources: Sources, batch: Batch, reason: str | None) -> Entry:
     ledger, receipt = access.ledger, vars(batch.receipt)
     facts = {key: receipt[key] for key in ("rows_read", "rows", "observations")}
     facts["revised"] = sum(revision.previous is not None for revision in batch.revisions)
@@ -99,7 +100,7 @@ def _store(access: Access, sources: Sources, batch: Batch, reason: str | None) -
     details = {"files": None if batch.receipt.rows["erased"] else files, "reason": reason}
     seen = chain.to_text(sorted({*ledger.columns_seen(), *sources.present}))
     fresh = {"last_data_at": now()} if batch.revisions else {}
-    entry = ledger.append(
+    return ledger.append(
         Kind.BATCH,
         access.actor.name,
         facts,
@@ -110,7 +111,6 @@ def _store(access: Access, sources: Sources, batch: Batch, reason: str | None) -
         refused_at=None,
         **fresh,
     )
-    return entry.number
 
 
 def _record_refusal(context: Context, actor: Actor, name: str, problems: int, *, unattended: bool) -> None:

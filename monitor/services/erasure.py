@@ -45,7 +45,9 @@ def _erase(access: Access, id_: str, reason: str) -> None:
     parts, events = defaultdict(list), {revision.event for revision in revisions}
     for entry in ledger.entries():
         for part, sealed in entry.details.items():
-            if sealed.content is not None and _may_reveal(entry, part, events, mention, numeric=id_.isdecimal()):
+            if sealed.content is not None and _may_reveal(
+                entry, part, events, mention, numeric=id_.isdecimal() and len(id_) <= 3
+            ):
                 parts[part].append(entry.number)
                 this = Detail.experiment_id == ledger.id, Detail.event == entry.number, Detail.part == part
                 connection.execute(update(Detail).where(*this).values(salt=None, content=None))
@@ -81,9 +83,10 @@ def _may_reveal(entry: Entry, part: str, their_events: set[int], mention: re.Pat
     if part == "files":
         # A batch keeps no list of the ids that it found known or filtered out, so any such may be theirs.
         unlisted = (since and entry.facts["rows"]["known"]) or entry.facts["rows"]["filtered_out"]
-        named = not numeric and mention.search(" ".join(entry.detail(part)["notes"]))
+        files = entry.detail(part)
+        named = not numeric and mention.search(" ".join([*files["notes"], *(file["name"] for file in files["files"])]))
         return bool(entry.number in their_events or unlisted or named)
-    # A bare number in the reason for an amendment or a closing is hardly ever a participant.
+    # A small number in the reason for an amendment or a closing is hardly ever a participant.
     could_mean_them = not numeric or (since and chain.REVISIONS in entry.digests)
     return part == "reason" and (
         entry.number in their_events or (could_mean_them and bool(mention.search(entry.detail(part))))

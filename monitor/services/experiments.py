@@ -63,8 +63,16 @@ def amend(context: Context, actor: Actor, name: str, given: Any, reason: str | N
             _record(ledger, Kind.PROTOCOL, actor, protocol, {"version": version})
             return advice.on_protocol(protocol)
         _check_amendment(access, protocol)
-        facts = {"version": version, "evidence_shown": ledger.experiment.evidence_shown}
-        _record(ledger, Kind.AMENDMENT, actor, protocol, facts, read_reason(reason))
+        reason, misfits = read_reason(reason), _misfits(ledger, protocol)
+        if not misfits:
+            facts = {"version": version, "evidence_shown": ledger.experiment.evidence_shown}
+            _record(ledger, Kind.AMENDMENT, actor, protocol, facts, reason)
+        elif access.blind:
+            # That some value does not fit is itself a clue to the data, so the attempt goes on the record.
+            ledger.append(Kind.REFUSAL, actor.name, {"amendment": True}, {"reason": reason})
+    if misfits:
+        found = "Some stored values do not fit it." if access.blind else " ".join(map(str, misfits[:3]))
+        raise ProtocolRefused({"": found})
     notes = advice.on_protocol(protocol)
     if set(protocol.columns.stored) - set(old.columns.stored) or any(
         getattr(protocol.data, key) != getattr(old.data, key) for key in _READ_AT_INTAKE
@@ -140,12 +148,11 @@ def _check_amendment(access: Access, protocol: Protocol) -> None:
     if access.blind and checkpoints.load(access.ledger).decision:
         # Whether the decision still held under other thresholds would give its verdict away.
         raise Conflict("A blind experiment that has stopped cannot be amended. Reopen it or unblind it first.")
-    observer, problems = observer_of(protocol), Problems()
-    records = access.ledger.current()
+
+
+def _misfits(ledger: Ledger, protocol: Protocol) -> list[Problem]:
+    observer, problems, records = observer_of(protocol), Problems(), ledger.current()
     for id_, observation in zip(records, observer.each(records.values()), strict=True):
         for column, value, complaint, mend, expected in observation.faults:
             problems.add(Problem(complaint, mend, "stored data", None, id_, column, spelt(value), expected=expected))
-    if problems.listed:
-        # To the blind, even which ids clash would be a way to probe the stored values.
-        found = "Some stored values do not fit it." if access.blind else " ".join(map(str, problems.listed[:3]))
-        raise ProtocolRefused({"": found})
+    return problems.listed

@@ -27,6 +27,7 @@ _NOTICES = {
                    "If testing goes on, check that the data are being sent."),
     Kind.TEST: ("channel.test", "Test alert", "This channel works.", "There is nothing to do."),
 }  # fmt: skip
+_CLOSED = "Stop enrolling participants. The experiment takes no more data unless an owner reopens it."
 
 
 def compose(ledger: Ledger, entry: Entry, alert_id: str, link: str) -> tuple[Alert, bool]:
@@ -45,6 +46,7 @@ def compose(ledger: Ledger, entry: Entry, alert_id: str, link: str) -> tuple[Ale
         assert analysis
         subject, paragraphs, more = _decision(then, entry.facts, analysis.detail(findings.RESULTS) or {})
         data |= more
+        to_do = _CLOSED if entry.facts["by_closing"] else to_do
     if protocol.simulated:
         paragraphs.append(wording.SIMULATED)
     subject = f"{subject} — {protocol.title or experiment.name}"
@@ -60,7 +62,7 @@ def _decision(protocol: Protocol, facts: Json, results: Json) -> tuple[str, list
         "rule_amended_before": facts["rule_amended"],
         "amended_since": False,
     }
-    hypotheses, paragraphs = [], []
+    hypotheses, paragraphs, erased = [], [], {} if results else {"reason": "erased"}
     for hypothesis in protocol.hypotheses:
         name = hypothesis.name
         numbers = results.get("at_decision", {}).get(name, {})
@@ -72,7 +74,7 @@ def _decision(protocol: Protocol, facts: Json, results: Json) -> tuple[str, list
         }
         found["log_bf10_without_change"] = (results.get("without_change") or {}).get(name)
         hypotheses.append(found)
-        text = answers.at_decision(protocol, hypothesis, found | {"at_decision": found}, status)
+        text = answers.at_decision(protocol, hypothesis, found | {"at_decision": found | erased}, status)
         paragraphs.append(f"{name}: {text}" if len(protocol.hypotheses) > 1 else text)
     if facts["after_change"] and all(found["log_bf10_without_change"] is None for found in hypotheses):
         paragraphs.append(answers.AFTER_CHANGE)

@@ -17,6 +17,7 @@ from monitor.errors import Forbidden, NotFound
 from monitor.intake.observations import ANALYSED, AWAITING, Observation, observer_of
 from monitor.intake.records import Revision
 from monitor.protocol import Protocol
+from monitor.protocol.values import fold
 from monitor.services.access import Access, Actor, Right, Role, is_blind, reading
 from monitor.services.analyses import protocols_at
 from monitor.services.context import Context
@@ -30,7 +31,7 @@ Place = tuple[int, int]
 
 _BLIND_FACTS = {
     *("version", "fingerprint", "evidence_shown", "copy_of"),
-    *("rows_read", "rows", "observations", "problems", "unattended", "batch", "excluded"),
+    *("rows_read", "rows", "observations", "problems", "unattended", "batch", "excluded", "amendment"),
     *("of", "n", "stopped_at", "attempts", "days"),
     *("alert", "about", "channel", "via", "delivered", "active", "token", "role", "was", "email", "invitation"),
 }
@@ -103,7 +104,7 @@ class View:
     def unblinded_ledger(self) -> Ledger:
         """For reports, exports and other work on the data themselves."""
         self._access.require_sight()
-        self.showed_evidence |= bool(self._experiment.analysed)
+        self.showed_evidence |= bool(self._experiment.analysed) and self._experiment.columns_seen != "[]"
         return self._ledger
 
     @cached_property
@@ -126,6 +127,12 @@ class View:
         return [
             self._shown(entry) for entry in self._ledger.entries(kinds, before=before, limit=limit, newest_first=True)
         ]
+
+    def landmarks(self, head: str = "") -> Json:
+        number = head.partition(":")[0]
+        entry = self._ledger.entry(int(number)) if number.isascii() and number.isdigit() and len(number) < 10 else None
+        holds = entry is not None and entry.head == head
+        return {"head": self.head, "fingerprint": self._access.protocol.fingerprint, "holds": holds}
 
     def event(self, number: int) -> ShownEvent:
         if (entry := self._ledger.entry(number)) is None:
@@ -206,7 +213,11 @@ class View:
             # The hash may be shown: it covers salted digests, which are withheld, so no guess can be tried on it.
             parts = ["protocol"] if self.role is not Role.COLLECTOR and "protocol" in entry.details else []
             parts += ["reason"] if parts and "reason" in entry.details else []
-            event = replace(event, facts={key: value for key, value in entry.facts.items() if key in _BLIND_FACTS})
+            facts = {key: value for key, value in entry.facts.items() if key in _BLIND_FACTS}
+            if "n" in facts:
+                telling = _within_a_group(self._access.protocol)
+                facts["n"] = {name: n for name, n in facts["n"].items() if name not in telling}
+            event = replace(event, facts=facts)
         else:
             parts = list(entry.details)
             self.showed_evidence |= entry.kind in (Kind.ANALYSIS, Kind.DECISION)
@@ -233,8 +244,11 @@ def note_viewings(context: Context, actor: Actor, names: list[str]) -> None:
 
 def status_for(experiment: Any, protocol: Protocol, results: Json | None, role: Role) -> Json:
     results = results or describe(protocol, State(), trajectories=False)
+    if results["stop"] and results["fingerprint"] != protocol.fingerprint:  # the worker has yet to see an amendment
+        results = results | {"amended_since": True}
     if blind := is_blind(role, protocol, experiment.unblinded):
-        hypotheses = [{"name": result["name"], "n": result["n"]} for result in results["hypotheses"]]
+        telling = _within_a_group(protocol)
+        hypotheses = [{"name": h["name"], "n": None if h["name"] in telling else h["n"]} for h in results["hypotheses"]]
         results = {"stop": results["stop"], "stopped_at": results["stopped_at"], "hypotheses": hypotheses}
     return (
         {"name": experiment.name}
@@ -251,6 +265,15 @@ def status_for(experiment: Any, protocol: Protocol, results: Json | None, role: 
             "analysis_failing": experiment.failures > 0,
         }
     )
+
+
+def _within_a_group(protocol: Protocol) -> set[str]:
+    """Hypotheses whose n rises only for one of another's groups, and so would tell each participant's group."""
+    return {
+        hypothesis.name
+        for hypothesis in protocol.hypotheses
+        if set(map(fold, hypothesis.where)) & protocol.columns.grouping - set(map(fold, hypothesis.needs))
+    }
 
 
 def has_evidence(status: Json) -> bool:

@@ -124,7 +124,7 @@ def _engine(text_url: str) -> Engine:
             )
         except ImportError:
             raise Refusal('PostgreSQL needs its driver. In the checkout, run: pip install ".[postgresql]"') from None
-    if url.get_backend_name() != "sqlite" or url.database in (None, "", ":memory:"):
+    if url.drivername not in ("sqlite", "sqlite+pysqlite") or url.query or url.database in (None, "", ":memory:"):
         raise Refusal("MONITOR_DATABASE_URL must be like sqlite:///path/monitor.db or postgresql://user@host/name.")
     path = Path(url.database or "").expanduser()
     try:

@@ -121,6 +121,13 @@ def events(name: str) -> Json:
         return {"head": view.head, "events": list(map(asdict, view.trail(before=before)))}
 
 
+@operation("GET", f"{_ONE}/landmarks", parameters=[query("head", {"type": "string"}, "An earlier chain head.")])
+def landmarks(name: str) -> Json:
+    """The chain's head, the protocol's fingerprint, and whether the trail holds an earlier head."""
+    with open_view(*asker(), name) as view:
+        return view.landmarks(request.args.get("head", ""))
+
+
 @operation("GET", f"{_ONE}/protocol")
 def protocol(name: str) -> Json:
     """The protocol in force, and its fingerprint."""

@@ -127,6 +127,7 @@ class Refusal(Answer):
 
 class Receipt(Answer):
     batch: int | None
+    head: str | None
     rows_read: int
     rows: dict[str, int]
     observations: dict[str, int]
@@ -149,7 +150,7 @@ class HypothesisStatus(Answer):
     """Someone blind gets only `name` and `n`."""
 
     name: str
-    n: int
+    n: int | None
     verdict: Literal["h1", "h0", "precise", "inconclusive"] | None = None
     log_bf10: float | None = None
     posterior: Interval | None = None

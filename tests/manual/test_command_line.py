@@ -121,7 +121,14 @@ def test_bad_input_gets_a_message(run, line, words):
 
 @pytest.mark.parametrize(
     ("name", "value"),
-    [("DATABASE_URL", "mysql://x"), ("DATABASE_URL", "sqlite:///data.json"), ("BASE_URL", "example.org")],
+    [
+        ("DATABASE_URL", "mysql://x"),
+        ("DATABASE_URL", "sqlite:///data.json"),
+        ("BASE_URL", "http://x:abc"),
+        ("BASE_URL", "https://a.example?x=1"),
+        ("DATABASE_URL", "sqlite+aiosqlite:///a.db"),
+        ("BASE_URL", "example.org"),
+    ],
 )
 def test_bad_settings_get_a_message(run, monkeypatch, name, value):
     monkeypatch.setenv(f"MONITOR_{name}", value)

@@ -305,3 +305,12 @@ def test_lost_results_are_never_built_upon_and_can_be_rebuilt(busy):
         busy.status()
     busy.do(audits.rebuild)
     assert busy.status() == before
+
+
+def test_an_erasure_reaches_long_numbers_in_reasons_and_names_of_empty_files(quick_lab):
+    quick_lab.create().send([file("id,x\n", "48213_try1.csv"), file("id,x\nb,1\n", "b.csv")])
+    quick_lab.send("id,x\n48213,2\n")
+    quick_lab.do(experiments.close, "Participant 48213 was the last")
+    quick_lab.do(erasure.erase, "48213", "Consent withdrawn")
+    stored = str(quick_lab.sql("SELECT content FROM detail"))
+    assert ("48213_" in stored, "48213 was" in stored) == (False, False)

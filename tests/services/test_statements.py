@@ -97,7 +97,7 @@ def test_closing_and_early_unblinding_are_not_passed_off_as_the_rules_doing(quic
     quick_lab.do(experiments.close, "It looked good")
     text = prose(quick_lab)
     assert re.search(r"blinded to the evidence until \S+, while data could still be collected", text)
-    assert "Before the rule had stopped the experiment, an owner closed it at n = 35" in text
+    assert "Not the rule but an owner ended the experiment, by closing it at n = 35" in text
 
 
 def test_a_decision_that_was_set_aside_or_has_lapsed_is_in_the_results(quick_lab):
@@ -184,3 +184,21 @@ def test_the_pages_answer_the_reverse_questions_and_give_a_ranges_probability(qu
     planned = operator.submit("/experiments/study/plan", effect="normal(0.6, 0.1)", power="0.8", misleading="0.05").text
     assert re.search(r"smallest max_n that will do is \d+.*mildest lower threshold", planned, re.DOTALL)
     assert "lies above 0 is 0.500" in operator.submit("/experiments/study/probability", **{"from": "0"}).text
+
+
+def test_a_hypothesis_added_after_the_decision_neither_undoes_it_nor_shares_its_verdict(quick_lab):
+    quick_lab.create().send(sample(25, 0.8))
+    quick_lab.work()
+    added = protocol()
+    added["hypotheses"].append({"name": "later", "test": "one-sample", "outcome": "x"})
+    quick_lab.do(experiments.amend, added, "An afterthought")
+    assert quick_lab.status()["decision_holds"]
+    quick_lab.do(experiments.reopen, "To go on")
+    assert "stopped at n = 25, but an owner reopened it" in prose(quick_lab)
+
+
+def test_the_overview_does_not_retell_a_decision_while_an_amendment_waits(quick_lab):
+    quick_lab.create(protocol(direction="greater")).send(sample(25, 0.8))
+    quick_lab.work()
+    quick_lab.do(experiments.amend, protocol(direction="less"), "Second thoughts")
+    assert "evidence for the alternative" in Site(quick_lab).operator().get("/").text

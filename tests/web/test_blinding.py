@@ -11,7 +11,7 @@ from monitor.cli import monitor
 from monitor.services import channels, experiments
 from monitor.settings import sqlite_url
 from tests.support import TWO_GROUPS, protocol, rows
-from tests.support.lab import Lab
+from tests.support.lab import Lab, file
 from tests.support.site import Site
 
 BLIND = protocol(None, {"min_n": 80}, {"blind": True}, **TWO_GROUPS, direction="greater")
@@ -118,3 +118,24 @@ def test_an_independent_analyst_sees_until_and_after_the_owner_does(quick_lab):
     quick_lab.do(experiments.reopen, "Not done")
     assert who_sees() == [True, True, False]
     assert len(quick_lab.events("unblinding")) == 1
+
+
+def test_the_n_of_a_subgroup_does_not_tell_the_blind_who_is_in_it(quick_lab):
+    given = protocol(top={"blind": True}, **TWO_GROUPS)
+    given["hypotheses"].append({"name": "within", "test": "one-sample", "outcome": "x", "where": {"arm": "drug"}})
+    quick_lab.create(given).send("id,arm,x\na,drug,1\n")
+    assert [result["n"] for result in quick_lab.status()["hypotheses"]] == [1, None]
+    assert quick_lab.events("analysis")[0].facts["n"] == {"main": 1}
+    collector = Site(quick_lab).member("collector")
+    assert {collector.get(path).status_code for path in ("/", "/experiments/study", "/experiments/study/data")} == {200}
+
+
+def test_the_blind_cannot_try_guesses_without_leaving_a_trace(quick_lab):
+    blind = protocol({"id": "@file"}, top={"blind": True})
+    quick_lab.create(blind).send(file("x\n4\n", "a.csv"))
+    assert [quick_lab.send(file(f"x\n{x}\n", "guess.csv"), dry_run=True).rows["new"] for x in (3, 4)] == [1, 1]
+    blind["hypotheses"].append({"name": "probe", "test": "proportion", "outcome": "x", "where": {"x": {"min": 3}}})
+    for reason, words, recorded in ((None, "reason", 0), ("Curiosity", "do not fit", 1)):
+        with pytest.raises(Refusal, match=words):
+            quick_lab.do(experiments.amend, blind, reason)
+        assert len(quick_lab.events("refusal")) == recorded

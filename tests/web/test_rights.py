@@ -20,7 +20,7 @@ ALLOWED = {
     **dict.fromkeys(
         ["pages.evidence", "pages.head", "pages.audit", "pages.event", "data.page", "management.page"], MEMBERS
     ),
-    **dict.fromkeys(["management.verify", "api.status", "api.events", "api.verify"], MEMBERS),
+    **dict.fromkeys(["management.verify", "api.status", "api.events", "api.landmarks", "api.verify"], MEMBERS),
     **dict.fromkeys(
         ["pages.outlook", "pages.protocol", "pages.protocol_file", "pages.report", "pages.export"], SIGHTED
     ),

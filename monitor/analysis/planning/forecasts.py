@@ -8,7 +8,7 @@ import numpy as np
 from monitor.analysis.designs import design_for
 from monitor.analysis.planning import effects
 from monitor.analysis.planning.outcomes import outcomes
-from monitor.analysis.planning.plans import HORIZON_PER_GROUP, SEED, with_horizon
+from monitor.analysis.planning.plans import HORIZON_PER_GROUP, SEED, has_slow_widths, with_horizon
 from monitor.analysis.planning.simulation import Simulation, Source
 from monitor.analysis.planning.worlds import world_for
 from monitor.analysis.results import Json, evidence
@@ -42,6 +42,8 @@ def forecast(protocol: Protocol, state: State, batch_size: int) -> Json:
     breadth = sum(len(state.tracks[hypothesis.name].totals.shift) ** 2 for hypothesis in deciding)
     if breadth > 900:
         raise Conflict("There is no forecast for a model with this many covariates and levels.")
+    if has_slow_widths(protocol):
+        raise Conflict("There is no forecast of an interval's width under separate priors on two rates.")
     runs = min(max(_DRAWS // (ahead * breadth), 200), 4000)
     batch_size = protocol.planning.batch_size or batch_size
     found = outcomes(Simulation(protocol, sources, batch_size).tally(runs, SEED))

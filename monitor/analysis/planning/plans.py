@@ -79,6 +79,12 @@ def costs(protocol: Protocol, **options: Any) -> Json:
     return {"null": plan(protocol, null, **options), "effect": effect and plan(protocol, effect, **options)}
 
 
+def has_slow_widths(protocol: Protocol) -> bool:
+    """The interval of a difference of two beta variables costs hundreds of times what a Bayes factor does."""
+    comparisons = [hypothesis.comparison for hypothesis in protocol.hypotheses if hypothesis.decides]
+    return bool(protocol.stopping.width) and any(one.gives_separate_rates(one.estimation_prior) for one in comparisons)
+
+
 def with_horizon(protocol: Protocol, horizon: int) -> Protocol:
     return protocol if protocol.stopping.last_n else _with(protocol, "stopping", max_n=horizon)
 
@@ -192,6 +198,7 @@ class _Planner:
             max(len(hypothesis.needs) - 1, 1) ** 2 if hypothesis.test != "contrast" else 1
             for hypothesis in self.deciding
         )
+        breadth *= 300 if has_slow_widths(self.protocol) else 1
         return last_n <= MOST_N and last_n * breadth <= 10_000_000 and self.runs * last_n * breadth <= self.most_draws
 
 
