@@ -6,8 +6,9 @@ from collections.abc import Collection, Iterable
 from monitor.intake import ordering, trials
 from monitor.intake.observations import ANALYSED, AWAITING, Standing, observer_of
 from monitor.intake.problems import BatchRefused, Problem, Problems
+from monitor.intake.rebuilding import is_whole, returned
 from monitor.intake.receipt import Receipt
-from monitor.intake.records import Overwrite, Record, Revision, is_whole, merge, returned, row_count
+from monitor.intake.records import Overwrite, Record, Revision, merge, row_count
 from monitor.intake.rows import Rows
 from monitor.intake.tables import Table
 from monitor.intake.uploads import UNNAMED

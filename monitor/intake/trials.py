@@ -9,8 +9,6 @@ from monitor.intake.cells import Readers
 from monitor.intake.uploads import UNNAMED
 from monitor.protocol.values import fold, spelt
 
-_UNKEYED = object()
-
 
 class Session(TypedDict):
     file: str
@@ -30,10 +28,18 @@ def length(session: Session) -> int:
     return max(map(len, session["columns"].values()), default=0)
 
 
-def merge(sessions: list[Session], sent: Session, readers: Readers) -> tuple[list[Session], Clash | None]:
+def merge(sessions: list[Session], sent: list[Session], readers: Readers) -> tuple[list[Session], list[Clash]]:
     """After a clash, the sessions are as they would be if it were accepted as a correction."""
     if readers.columns.session:
         return _merge_by_key(sessions, sent, readers)
+    found = []
+    for session in sent:
+        sessions, clash = _merge_by_content(sessions, session, readers)
+        found += [clash] if clash else []
+    return sessions, found
+
+
+def _merge_by_content(sessions: list[Session], sent: Session, readers: Readers) -> tuple[list[Session], Clash | None]:
     pooled = readers.columns.data.sessions
     if pooled and any(_lies_within(sent, session, readers) for session in sessions):
         return sessions, None
@@ -48,19 +54,27 @@ def merge(sessions: list[Session], sent: Session, readers: Readers) -> tuple[lis
     return [*sessions, sent], None
 
 
-def _merge_by_key(sessions: list[Session], sent: Session, readers: Readers) -> tuple[list[Session], Clash | None]:
+def _merge_by_key(sessions: list[Session], sent: list[Session], readers: Readers) -> tuple[list[Session], list[Clash]]:
     """With `session_by`, that column alone says which session rows belong to."""
-    [column], reader = readers.columns.session, readers[readers.columns.session[0]]
-    key = reader[sent["columns"].get(column, [""])[0]]
-    keys = [reader[session["columns"][column][0]] if column in session["columns"] else _UNKEYED for session in sessions]
-    if key in keys:
-        at = keys.index(key)
-    else:  # it may have been stored before the protocol named that column
-        unkeyed = (i for i, one in enumerate(keys) if one is _UNKEYED and not any(clashes(sessions[i], sent, readers)))
-        if (at := next(unkeyed, -1)) < 0:
-            return [*sessions, sent], None
-    clash = min(clashes(sessions[at], sent, readers), default=None)
-    return [*sessions[:at], sent if clash else _filled(sessions[at], sent), *sessions[at + 1 :]], clash
+    [column], found, rows_before = readers.columns.session, [], 0
+
+    def key(session: Session) -> object:
+        return readers[column][session["columns"].get(column, [""])[0]]
+
+    def rows(*some: Session) -> Counter[str]:
+        others = [name for name in readers.columns.trial if name != column]
+        return Counter(line for session in some for line in _lines(session, readers, others))
+
+    # One that was stored before the protocol named the column gives way to the same rows with their key.
+    unkeyed = [session for session in sessions if column not in session["columns"] and not rows(session) <= rows(*sent)]
+    by_key = {key(session): session for session in sessions if column in session["columns"]}
+    for session in sent:
+        stored = by_key.setdefault(key(session), session)
+        if clash := min(clashes(stored, session, readers), default=None):
+            found.append(clash._replace(trial=rows_before + clash.trial))
+        by_key[key(session)] = session if clash else _filled(stored, session)
+        rows_before += length(session)
+    return [*unkeyed, *by_key.values()], found
 
 
 def may_be_chance(sessions: list[Session], sent: Session, readers: Readers) -> bool:

@@ -7,7 +7,8 @@ from monitor.errors import Conflict, NotFound
 from monitor.figures import wording
 from monitor.intake.cells import Readers
 from monitor.intake.observations import observer_of
-from monitor.intake.records import Record, Revision, from_files, rebuilt
+from monitor.intake.rebuilding import from_files, rebuilt
+from monitor.intake.records import Record, Revision
 from monitor.services.access import Actor, changing
 from monitor.services.context import Context
 from monitor.services.corrections import revise

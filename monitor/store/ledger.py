@@ -12,6 +12,7 @@ from sqlalchemy import Connection, Row, Select, bindparam, insert, select, tuple
 
 from monitor.analysis.sequences import History, newest, place_of
 from monitor.intake import records
+from monitor.intake.rebuilding import from_files
 from monitor.intake.receiver import Stored
 from monitor.intake.records import Record
 from monitor.progress import in_parts, tracked
@@ -243,7 +244,7 @@ class Ledger(Stored):
             (version.event, id_)
             for id_, versions in self.versions({id_ for event, id_, _ in files if event in withdrawn}).items()
             for version in versions
-            if records.from_files(version.record) == records.from_files(versions[-1].record)
+            if from_files(version.record) == from_files(versions[-1].record)
         }
         return {
             origin[:64]: origin[65:] for event, id_, origin in files if event not in withdrawn or (event, id_) in stayed

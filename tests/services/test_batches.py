@@ -159,6 +159,14 @@ def test_with_session_by_each_day_counts_once_whatever_the_files(quick_lab, expo
         assert quick_lab.values()["a"]["x"] == sum(days.values()) + len(days)
 
 
+def test_naming_the_session_column_later_counts_no_day_twice(quick_lab):
+    summed, export = {"measures": {"x": {"sum": "rt"}}, "sessions": True}, "id,day,rt\na,1,1\na,2,2\na,1,4\n"
+    quick_lab.create(protocol(summed)).send(export)
+    quick_lab.do(experiments.amend, protocol(summed | {"session_by": "day"}), "Days can look alike")
+    quick_lab.send(export + "a,3,8\n")
+    assert quick_lab.values()["a"]["x"] == 15
+
+
 def test_a_correction_of_a_measure_goes_with_the_trials_that_it_corrected(quick_lab):
     quick_lab.create(protocol(TRIALS)).send(trials(1, 200))
     quick_lab.do(corrections.correct, "a", {"x": "1.5"}, "A typo")
