@@ -14,6 +14,7 @@ from monitor.analysis.sequences import History, place_of
 from monitor.analysis.state import State
 from monitor.analysis.step import advance
 from monitor.errors import BadArgument, Refusal
+from monitor.figures import wording
 from monitor.intake.records import Revision
 from monitor.progress import bulk_work, tracked
 from monitor.protocol import Protocol
@@ -63,7 +64,8 @@ class Replay:
     waiting: int = 0
 
     def sentence(self) -> str:
-        parts = [f"{self.events:,} events chained", f"{self.recomputed:,} analyses recomputed"]
+        analyses = "analysis" if self.recomputed == 1 else "analyses"
+        parts = [f"{wording.count(self.events, 'event')} chained", f"{self.recomputed:,} {analyses} recomputed"]
         if self.not_recomputable:
             parts.append(f"{self.not_recomputable:,} chained but not recomputable after an erasure")
         if self.waiting:
