@@ -13,6 +13,7 @@ def paragraph(
     hypothesis: Hypothesis,
     result: Json,
     status: Json,
+    effect: str,
     described: Sequence[Description],
     set_aside: Sequence[Json],
 ) -> str:
@@ -35,7 +36,7 @@ def paragraph(
         parts.append(f"With all {wording.count(result['n'])}{overrun}{amended}, {evidence}.")
     if result["overrun_disagrees"]:
         parts.append(answers.OVERRUN_DISAGREES)
-    return " ".join([*parts, *_estimates(protocol, hypothesis, result, described)])
+    return " ".join([*parts, *_estimates(protocol, hypothesis, result, effect, described)])
 
 
 def _flow(hypothesis: Hypothesis, flow: Json, status: Json) -> Iterator[str]:
@@ -66,21 +67,14 @@ def _reason(rule: str) -> str:
 
 
 def _estimates(
-    protocol: Protocol, hypothesis: Hypothesis, result: Json, described: Sequence[Description]
+    protocol: Protocol, hypothesis: Hypothesis, result: Json, effect: str, described: Sequence[Description]
 ) -> Iterator[str]:
     if described:
         listed = "; ".join(_described(one, binary=bool(hypothesis.outcomes)) for one in described)
         yield f"The data were as follows: {listed}."
     if statistic := _statistic(result["summary"]):
         yield f"They gave {statistic}."
-    comparison, posterior = hypothesis.comparison, result["posterior"]
-    estimation = comparison.estimation_prior
-    effect = (
-        "difference of rates"
-        if comparison.gives_separate_rates(estimation)
-        else comparison.kind.axis(estimation).effect
-    )
-    median, lower, upper = wording.ends_of(posterior)
+    median, lower, upper = wording.ends_of(result["posterior"])
     yield (
         f"The posterior median of the {effect} was {median}, {protocol.credible_level * 100:g}% credible interval"
         f" [{lower}, {upper}]."

@@ -33,10 +33,9 @@ def receive(
             receiver.take(table, number)
         except BatchRefused as refusal:
             sources.problems.add(refusal.problems[0])
-        if not (receiver.failing and receiver.failing[-1][0].table is table):
+        if not receiver.still_needs(table):
             table.columns = {name: [] for name in table.columns}  # a million rows' cells are worth letting go of
-    for rows, ids in receiver.failing:
-        receiver.mind_dropped(rows, ids)
+    receiver.judge_failing()
     if protocol.columns.id == [FILE]:
         for problem in jatos.counted_twice(receiver.after, receiver.stored_files.values(), receiver.counts):
             sources.problems.add(problem)

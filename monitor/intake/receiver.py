@@ -126,10 +126,14 @@ class Receiver:
             )
         return [Revision(id_, self.after[id_], self.before.get(id_)) for id_ in ids]
 
-    def mind_dropped(self, rows: Rows, ids: list[str]) -> None:
-        self._recall(ids)
-        for id_ in ids:
-            self._mind_dropped(rows, id_)
+    def still_needs(self, last_taken: Table) -> bool:
+        return bool(self.failing) and self.failing[-1][0].table is last_taken
+
+    def judge_failing(self) -> None:
+        for rows, ids in self.failing:
+            self._recall(ids)
+            for id_ in ids:
+                self._mind_dropped(rows, id_)
 
     def counts(self, id_: str) -> bool:
         record = self.after.get(id_) or self.stored.records([id_]).get(id_)

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import Any
 
 from monitor.errors import suggest
@@ -65,7 +64,8 @@ class Sources:
 
 def read_sources(protocol: Protocol, data: Any, constants: Mapping[str, str] | None = None) -> Sources:
     """`data` is uploads, paths, or what `frames` takes. `constants` adds a column to every row."""
-    columns, wanted = protocol.columns, _wanted(protocol)
+    columns = protocol.columns
+    wanted = Wanted(protocol.data, frozenset(columns.read), columns)
     sources = Sources(columns, protocol.fingerprint)
     data = [data] if isinstance(data, str | os.PathLike) else data
     listed = isinstance(data, Sequence) and len(data) > 0
@@ -78,11 +78,6 @@ def read_sources(protocol: Protocol, data: Any, constants: Mapping[str, str] | N
     for column, text in (constants or {}).items():
         _add_constant(sources, column, text)
     return sources
-
-
-@lru_cache(maxsize=64)
-def _wanted(protocol: Protocol) -> Wanted:
-    return Wanted(protocol.data, frozenset(protocol.columns.read), protocol.columns)
 
 
 def printable(text: str) -> str:

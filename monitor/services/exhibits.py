@@ -53,6 +53,11 @@ class Exhibit:
             return None
         return posterior_of(self.summary, self.hypothesis.comparison, self.protocol.credible_level)
 
+    @property
+    def effect(self) -> str:
+        """The name of what the posterior is of, once there is one."""
+        return self.posterior.effect if self.posterior else ""
+
     @cached_property
     def robustness(self) -> Robustness | None:
         comparison = self.hypothesis.comparison

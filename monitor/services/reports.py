@@ -105,7 +105,13 @@ def _results(view: View, shown: list[exhibits.Exhibit], status: Json, history: l
     set_aside = decisions[:-1] if status["stop"] else decisions
     return [
         results.paragraph(
-            protocol, one.hypothesis, one.result, status, describe_sample(one.hypothesis, arrived), set_aside
+            protocol,
+            one.hypothesis,
+            one.result,
+            status,
+            one.effect,
+            describe_sample(one.hypothesis, arrived),
+            set_aside,
         )
         for one, arrived in zip(shown, arrivals, strict=True)
     ]

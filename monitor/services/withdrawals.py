@@ -25,7 +25,7 @@ def withdraw(context: Context, actor: Actor, name: str, batch: int, reason: str 
     with changing(context, actor, name) as access:
         ledger = access.ledger
         batches = {entry.number: entry for entry in ledger.entries([Kind.BATCH])}
-        withdrawn = {entry.facts["batch"] for entry in ledger.entries([Kind.WITHDRAWAL])}
+        withdrawn = ledger.withdrawn_batches()
         if (entry := batches.pop(batch, None)) is None:
             raise NotFound(f"There is no batch {batch}. Its number is on its receipt and in the audit trail.")
         if batch in withdrawn:

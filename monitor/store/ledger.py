@@ -161,6 +161,9 @@ class Ledger(Stored):
         """Every version, oldest first."""
         return self.entries([Kind.PROTOCOL, Kind.AMENDMENT])
 
+    def withdrawn_batches(self) -> set[int]:
+        return {entry.facts["batch"] for entry in self.entries([Kind.WITHDRAWAL])}
+
     def entry(self, number: int) -> Entry | None:
         return next(iter(self.entries(after=number - 1, before=number + 1)), None) if 0 < number < _END - 1 else None
 
@@ -201,11 +204,13 @@ class Ledger(Stored):
         # The cost must follow the batch, so ids that lie far in are looked up one by one.
         early, spans, left = self._in_order(query.limit(4 * len(ids)), 0, _END), [], set(ids)
         for held, run in groupby(early, lambda row: row[2] in ids):
+            if not held:
+                continue
             places = []
-            for event, position, subject in run if held else ():
+            for event, position, subject in run:
                 places.append(place_of(event, position))
                 left.discard(subject)
-            spans += [(places[0], places[-1])] if held else []
+            spans.append((places[0], places[-1]))
         late = {subject: place_of(event, position) for event, position, subject, _ in self._texts(left)}
         return spans + [(place, place) for place in sorted(late.values())]
 
@@ -235,7 +240,7 @@ class Ledger(Stored):
         return {id_ for id_ in ids if chain.tombstone(key, id_) in digests}
 
     def file_names(self) -> dict[str, str]:
-        withdrawn = {entry.facts["batch"] for entry in self.entries([Kind.WITHDRAWAL])}
+        withdrawn = self.withdrawn_batches()
         query = select(Revision.event, Revision.subject, Revision.origin).where(Revision.experiment_id == self.id)
         rows = self.connection.execute(query.order_by(Revision.event))
         files = [(event, id_, origin) for event, id_, origin in rows if id_ and origin]

@@ -70,10 +70,8 @@ def plan(
 
 def costs(protocol: Protocol, **options: Any) -> Json:
     """Both ways to mislead: plans under the null, and under the smallest effect that matters."""
-    deciding, smallest = (
-        {h.name: h.comparison for h in protocol.hypotheses if h.decides},
-        protocol.planning.smallest_effect,
-    )
+    deciding = {h.name: h.comparison for h in protocol.hypotheses if h.decides}
+    smallest = protocol.planning.smallest_effect
     null = {name: effects.null_effect(comparison) for name, comparison in deciding.items()}
     effect = None if smallest is None else {name: effects.mattering(one, smallest) for name, one in deciding.items()}
     return {"null": plan(protocol, null, **options), "effect": effect and plan(protocol, effect, **options)}
