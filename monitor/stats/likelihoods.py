@@ -114,14 +114,19 @@ class LogOddsRatio(Likelihood):
         self.centre, self.width = first.centre - second.centre, np.hypot(first.width, second.width)
 
     def log(self, x: Floats, looks: Ints) -> Floats:
-        def log_joint(mean: Floats) -> Floats:
-            return self.first.log(mean + x / 2, looks) + self.second.log(mean - x / 2, looks) - mean**2 / 2
-
         mode, width = self.mean_log_odds(x, looks)
-        peak = log_joint(mode)
-        stride = np.where(log_joint(mode - 3 * width) > log_joint(mode + 3 * width), width, -width)
+        peak = self.first.log(mode + x / 2, looks) + self.second.log(mode - x / 2, looks) - mode**2 / 2
+        n1, n2, p1, p2 = self.first.n[looks], self.second.n[looks], expit(mode + x / 2), expit(mode - x / 2)
+        slope = self.first.successes[looks] + self.second.successes[looks] - mode
+
+        def fall(shift: Floats) -> Floats:
+            """The inner integrand's log at mode + shift, less its peak. Both groups share one exponential."""
+            growth = np.exp(shift) - 1
+            return shift * (slope - shift / 2) - n1 * np.log(1 + p1 * growth) - n2 * np.log(1 + p2 * growth)
+
+        stride = np.where(fall(-3 * width) > fall(3 * width), width, -width)
         # The trapezoid rule converges geometrically on a smooth, log-concave integrand such as this.
-        area = sum(np.exp(np.minimum(log_joint(mode + step * stride) - peak, 1)) for step in self._STEPS)
+        area = sum(np.exp(np.minimum(fall(step * stride), 1)) for step in self._STEPS)
         return peak + np.log(np.maximum(area, 1) * width)
 
     def mean_log_odds(self, x: Floats, looks: Ints) -> tuple[Floats, Floats]:
@@ -133,18 +138,23 @@ class LogOddsRatio(Likelihood):
         weight1, weight2 = self.first.width[looks] ** -2, self.second.width[looks] ** -2
         guess = weight1 * (self.first.centre[looks] - x / 2) + weight2 * (self.second.centre[looks] + x / 2)
         mode = np.clip(guess / (weight1 + weight2 + 1), low, high)
+        # Points far in a tail take many more rounds than the rest, so each leaves `state` once it has settled.
+        result, open_ = np.empty((2, x.size)), np.arange(x.size)
+        state = np.reshape(np.broadcast_arrays(mode, low, high, x / 2, n1, n2, successes), (7, -1))
         for round_ in range(100):
-            p1, p2 = expit(mode + x / 2), expit(mode - x / 2)
+            mode, low, high, half, n1, n2, successes = state
+            p1, p2 = expit(mode + half), expit(mode - half)
             slope = successes - n1 * p1 - n2 * p2 - mode
             curvature = n1 * p1 * (1 - p1) + n2 * p2 * (1 - p2) + 1
-            settled = slope**2 < 1e-6 * curvature
-            if settled.all():
+            result[0, open_], result[1, open_] = mode, curvature
+            if not (unsettled := np.flatnonzero(slope**2 >= 1e-6 * curvature)).size:
                 break
             low, high = np.where(slope > 0, mode, low), np.where(slope > 0, high, mode)
             newton = mode + slope / curvature
             trusted = (low < newton) & (newton < high) & (round_ < 6 or round_ % 2 == 0)
-            mode = np.where(settled, mode, np.where(trusted, newton, (low + high) / 2))
-        return mode, curvature**-0.5
+            state[:3] = np.where(trusted, newton, (low + high) / 2), low, high
+            state, open_ = state.take(unsettled, axis=1), open_[unsettled]
+        return result[0].reshape(x.shape), result[1].reshape(x.shape) ** -0.5
 
 
 class Product(Likelihood):
