@@ -44,7 +44,7 @@ def goal(what, figures, value, *, at_most=None, at_least=None, unit="×"):
         what,
         figures,
         f"{value:.3g}{unit}",
-        f"{'≤' if at_most else '≥'} {at_most or at_least:.3g}{unit}" + " **short**" * (not met),
+        f"{'≤' if at_most else '≥'} {round(at_most or at_least, 3):,}{unit}" + " **short**" * (not met),
     )
 
 
