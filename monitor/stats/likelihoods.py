@@ -117,12 +117,12 @@ class LogOddsRatio(Likelihood):
         mode, width = self.mean_log_odds(x, looks)
         peak = self.first.log(mode + x / 2, looks) + self.second.log(mode - x / 2, looks) - mode**2 / 2
         n1, n2, p1, p2 = self.first.n[looks], self.second.n[looks], expit(mode + x / 2), expit(mode - x / 2)
-        slope = self.first.successes[looks] + self.second.successes[looks] - mode
+        linear = self.first.successes[looks] + self.second.successes[looks] - mode
 
         def fall(shift: Floats) -> Floats:
             """The inner integrand's log at mode + shift, less its peak. Both groups share one exponential."""
             growth = np.exp(shift) - 1
-            return shift * (slope - shift / 2) - n1 * np.log(1 + p1 * growth) - n2 * np.log(1 + p2 * growth)
+            return shift * (linear - shift / 2) - n1 * np.log(1 + p1 * growth) - n2 * np.log(1 + p2 * growth)
 
         stride = np.where(fall(-3 * width) > fall(3 * width), width, -width)
         # The trapezoid rule converges geometrically on a smooth, log-concave integrand such as this.
