@@ -45,7 +45,7 @@ def verify(target: str | None, head: str | None) -> None:
     Example: monitor verify stroop
     """
     from monitor.services import audits, bundles
-    from monitor.services.verification import Mismatch
+    from monitor.services.integrity import Mismatch
 
     if target and Path(target).is_file():
         name, replay = bundles.verify(Path(target), head)

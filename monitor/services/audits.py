@@ -11,7 +11,8 @@ from monitor.analysis.results import describe
 from monitor.services import verification
 from monitor.services.access import Actor, changing, reading, require_operator
 from monitor.services.context import Context
-from monitor.services.verification import Replay, Trail, difference, expect
+from monitor.services.integrity import Trail, expect
+from monitor.services.verification import Replay, difference
 from monitor.store import chain, checkpoints
 from monitor.store.chain import Entry, Kind
 from monitor.store.ledger import Ledger

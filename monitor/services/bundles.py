@@ -29,7 +29,8 @@ from monitor.resources import TEMPLATES
 from monitor.services import analyses, audits, spreadsheets, verification
 from monitor.services.access import Actor
 from monitor.services.context import Context
-from monitor.services.verification import Replay, Trail, difference, expect
+from monitor.services.integrity import Trail, expect
+from monitor.services.verification import Replay, difference
 from monitor.services.view import open_view
 from monitor.store.chain import Entry, Sealed, StoredRevision
 

@@ -131,6 +131,7 @@ def _record(
         facts | {"fingerprint": protocol.fingerprint},
         details,
         protocol=chain.to_text(protocol.as_dict()),
+        fingerprint=protocol.fingerprint,
     )
 
 

@@ -44,6 +44,8 @@ class Experiment(Base):
     id: Mapped[int] = mapped_column(primary_key=True)
     name: Mapped[str] = mapped_column(unique=True)
     protocol: Mapped[str]
+    fingerprint: Mapped[str] = mapped_column(server_default="")
+    """As it was recorded for that protocol."""
     head_number: Mapped[int] = mapped_column(default=0)
     head_hash: Mapped[str] = mapped_column(default="")
     last_input: Mapped[int] = mapped_column(default=0)

@@ -13,8 +13,8 @@ from monitor.errors import BadArgument
 from monitor.intake.uploads import UNNAMED, Upload
 from monitor.protocol.values import spelt
 from monitor.services import audits, batches, corrections, erasure, exhibits, experiments, health, withdrawals
+from monitor.services.integrity import Mismatch
 from monitor.services.overview import overview
-from monitor.services.verification import Mismatch
 from monitor.services.view import open_view
 from monitor.stats import combination, elicitation, evidence, sensitivity
 from monitor.web import downloads, messages, openapi

@@ -24,7 +24,7 @@ from monitor.services import (
     members,
     tokens,
 )
-from monitor.services.verification import Mismatch
+from monitor.services.integrity import Mismatch
 from monitor.settings import sqlite_url
 from tests.support import protocol, rows
 from tests.support.lab import OPERATOR, Lab, file
