@@ -4,7 +4,7 @@ from monitor.alerts.base import Alert
 from monitor.analysis.results import Json
 from monitor.figures import answers, wording
 from monitor.protocol import Protocol
-from monitor.services import findings
+from monitor.services import audience, findings
 from monitor.services.access import stored_protocol
 from monitor.services.analyses import protocols_at
 from monitor.store.chain import Entry, Kind
@@ -12,7 +12,7 @@ from monitor.store.ledger import Ledger
 
 # The webhook's type, the subject, what happened, and what to do.
 _NOTICES = {
-    Kind.DECISION: ("experiment.stopped", "Stop collecting", "The stopping rule was met at n = {stopped_at:,}.",
+    Kind.DECISION: ("experiment.stopped", "Stop collecting", "The experiment stopped at n = {stopped_at:,}.",
                     "Stop enrolling participants. Data that still arrive are kept, and reported as overrun."),
     Kind.LAPSE: ("decision.lapsed", "The decision to stop no longer holds",
                  "The rule is no longer met at n = {stopped_at:,}.",
@@ -31,13 +31,13 @@ _CLOSED = "Stop enrolling participants. The experiment takes no more data unless
 
 
 def compose(ledger: Ledger, entry: Entry, alert_id: str, link: str) -> tuple[Alert, bool]:
-    """The alert, and whether it shows evidence. Anyone may read a channel, so blinding anyone blinds it."""
+    """The alert, and whether it shows evidence."""
     experiment, protocol = ledger.experiment, stored_protocol(ledger.experiment.protocol)
     type_, subject, happened, to_do = _NOTICES[Kind(entry.kind)]
     paragraphs, data = ([happened.format(**entry.facts)], {"experiment": experiment.name, "title": protocol.title})
     if "stopped_at" in entry.facts:
         data |= {"stop": True, "stopped_at": entry.facts["stopped_at"]}
-    sighted = experiment.unblinded or not protocol.blinded_roles
+    sighted = audience.may_hold_evidence(ledger, alert_id)
     if sighted and entry.kind == Kind.LAPSE:
         paragraphs.append(answers.LAPSES[entry.facts["lapse"]])
     if shown := sighted and entry.kind == Kind.DECISION:
@@ -46,7 +46,8 @@ def compose(ledger: Ledger, entry: Entry, alert_id: str, link: str) -> tuple[Ale
         assert analysis
         subject, paragraphs, more = _decision(then, entry.facts, analysis.detail(findings.RESULTS) or {})
         data |= more
-        to_do = _CLOSED if entry.facts["by_closing"] else to_do
+    if entry.kind == Kind.DECISION and experiment.closed:
+        to_do = _CLOSED
     if protocol.simulated:
         paragraphs.append(wording.SIMULATED)
     subject = f"{subject} — {protocol.title or experiment.name}"

@@ -3,7 +3,18 @@
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import DateTime, Dialect, ForeignKey, ForeignKeyConstraint, Index, MetaData, Text, TypeDecorator
+from sqlalchemy import (
+    DateTime,
+    Dialect,
+    ForeignKey,
+    ForeignKeyConstraint,
+    Index,
+    MetaData,
+    Text,
+    TypeDecorator,
+    text,
+    true,
+)
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 
@@ -138,8 +149,11 @@ class Channel(Base):
 
     id: Mapped[int] = mapped_column(primary_key=True)
     experiment_id: Mapped[int] = mapped_column(ForeignKey("experiment.id"), index=True)
+    name: Mapped[str] = mapped_column(server_default="")
     kind: Mapped[str]
     target: Mapped[str]
+    evidence: Mapped[bool] = mapped_column(server_default=true())
+    """Whether it asks for the evidence, or for "stop" alone."""
     secret: Mapped[str | None]
     quiet_days: Mapped[int | None]
     quiet_told_at: Mapped[datetime | None]
@@ -168,8 +182,15 @@ class Account(Base):
     __tablename__ = "account"
 
     id: Mapped[int] = mapped_column(primary_key=True)
-    email: Mapped[str] = mapped_column(unique=True)
+    email: Mapped[str]
     password_hash: Mapped[str]
+    """Empty until a password is chosen."""
+    confirmed: Mapped[bool] = mapped_column(server_default=true())
+    """Whether the operator vouches for the address. If not, it may have other accounts, each with its own password."""
+
+    __table_args__ = (
+        Index(None, "email", unique=True, sqlite_where=text("confirmed"), postgresql_where=text("confirmed")),
+    )
 
 
 class Membership(Base):
