@@ -23,30 +23,52 @@ D = TypeVar("D", bound=Design[Any])
 
 
 class World(ABC, Generic[D]):
-    def __init__(self, design: D, supposed: Planning, data: Running | None = None) -> None:
-        self.design, self.supposed, self.data = design, supposed, data
+    def __init__(self, design: D, supposed: Planning, data: Running | None = None, *, in_units: bool = False) -> None:
+        self.design = design
+        self.supposed = supposed
+        self.data = data
+        self.in_units = in_units or getattr(design.hypothesis, "raw", False)
+        """Whether supposed data have the outcome's own units. Otherwise their SD is 1."""
 
     @property
     def ends(self) -> tuple[float, float]:
         """The range of possible effects."""
         return -1e60, 1e60
 
+    @property
+    def sd(self) -> float:
+        """The supposed SD of the outcome, about what the model explains."""
+        return 1.0
+
+    @property
+    def predictor_sd(self) -> float:
+        return 1.0
+
+    @property
+    def unit(self) -> float:
+        """How large an effect of 1 is in the units of the supposed data."""
+        return 1.0 if getattr(self.design.hypothesis, "raw", False) else self.sd / self.predictor_sd
+
     @abstractmethod
     def draw(self, rng: np.random.Generator, effects: Floats, groups: Ints) -> Floats: ...
 
-    def _needed(self, name: str, meaning: str) -> float:
+    def needed(self, name: str, meaning: str) -> float:
         if (value := getattr(self.supposed, name)) is None:
             raise BadArgument(name, f"to simulate this design, give {meaning}.")
         return value
 
 
 class MeansWorld(World[Means]):
+    @property
+    def sd(self) -> float:
+        what = "the outcome" if self.design.of_columns.size == 1 else "each participant's difference or contrast"
+        return self.needed("sd", f"the SD of {what}, in its own units") if self.in_units else 1.0
+
     def draw(self, rng: np.random.Generator, effects: Floats, groups: Ints) -> Floats:
-        weights, raw = self.design.of_groups[:, None], self.design.hypothesis.raw
+        weights = self.design.of_groups[:, None]
         if self.data is None:
-            what = "the outcome" if self.design.of_columns.size == 1 else "each participant's difference or contrast"
-            sd: Any = self._needed("sd", f"the SD of {what}, in its own units") if raw else 1.0
-            means = (effects + self.design.against) * weights / (weights**2).sum()
+            sd: Any = self.sd
+            means = (effects * self.unit + self.design.against) * weights / (weights**2).sum()
         else:
             means, sd = self._fitted(rng, effects, self.data)
         x = rng.standard_normal((len(effects), len(groups)))
@@ -74,15 +96,24 @@ class MeansWorld(World[Means]):
 
 
 class LinearWorld(World[Linear]):
+    @property
+    def sd(self) -> float:
+        return self.needed("sd", "the outcome's residual SD") if self.in_units else 1.0
+
+    @property
+    def predictor_sd(self) -> float:
+        if self.in_units and not self.design.hypothesis.groups:
+            return self.needed("predictor_sd", "the SD of the predictor")
+        return 1.0
+
     def draw(self, rng: np.random.Generator, effects: Floats, groups: Ints) -> Floats:
         hypothesis, studies = self.design.hypothesis, len(effects)
         if self.data is None:
             count = 1 + len(hypothesis.covariates) + len(hypothesis.factors)
             root, centre, others = np.eye(count), np.zeros(count + 1), np.zeros((count - 1, studies))
-            sd = np.full(studies, self._needed("sd", "the outcome's residual SD") if hypothesis.raw else 1.0)
-            if hypothesis.raw and not hypothesis.groups:
-                root[0, 0] = self._needed("predictor_sd", "the SD of the predictor")
-            slopes = effects
+            sd = np.full(studies, self.sd)
+            root[0, 0] = self.predictor_sd
+            slopes = effects * self.unit
         else:
             moments, n = self.data.strata[0], float(self.data.n[0])
             total, centre = moments.comoment[..., 0], moments.mean[:, 0]
@@ -127,7 +158,7 @@ class CountsWorld(World[Counts]):
     def ends(self) -> tuple[float, float]:
         if not self.design.hypothesis.groups:
             return 0, 1
-        base = self._needed("base_rate", "the second group's rate of success")
+        base = self.needed("base_rate", "the second group's rate of success")
         return (-base, 1 - base) if self.design.hypothesis.comparison.separate_rates else (-100, 100)
 
     def draw(self, rng: np.random.Generator, effects: Floats, groups: Ints) -> Floats:
@@ -162,12 +193,14 @@ WORLDS: dict[type[Design[Any]], type[World[Any]]] = {
 }
 
 
-def world_for(design: Design[Any], supposed: Planning, data: Running | None = None) -> World[Any]:
+def world_for(
+    design: Design[Any], supposed: Planning, data: Running | None = None, *, in_units: bool = False
+) -> World[Any]:
     if type(design) not in WORLDS:
         raise BadArgument(
             "test", f"an {design.hypothesis.test!r} test cannot be simulated: the model is the lab's own."
         )
-    return WORLDS[type(design)](design, supposed, data)
+    return WORLDS[type(design)](design, supposed, data, in_units=in_units)
 
 
 def _residual_sd(
