@@ -11,6 +11,7 @@ import urllib3
 
 from monitor.errors import Refusal
 from monitor.intake.uploads import Upload, listed, read_paths
+from monitor.proxies import pool_for
 
 
 class Refused(Refusal):
@@ -45,7 +46,7 @@ class Client:
             backoff_jitter=0.3,
             respect_retry_after_header=False,  # a short one would replace the back-off, and use up the tries
         )
-        self._pool = urllib3.PoolManager(retries=retry, timeout=urllib3.Timeout(connect=10, read=timeout))
+        self._pool = pool_for(url, retries=retry, timeout=urllib3.Timeout(connect=10, read=timeout))
 
     @cached_property
     def experiment(self) -> str:

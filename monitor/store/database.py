@@ -19,6 +19,13 @@ __all__ = ["DBAPIError", "Database", "describe_failure"]
 
 _BUSY_SECONDS = 120  # longer than storing the largest batch takes
 _MIGRATION_LOCK = 0x4241_5945
+_POSTGRESQL_OPTIONS = {
+    "connect_timeout": 10,
+    # Otherwise psycopg follows the database's encoding, and under SQL_ASCII gives bytes for text.
+    "client_encoding": "utf8",
+    # Prepare no statements: behind PgBouncer, the next transaction may run on another connection, which lacks them.
+    "prepare_threshold": None,
+}
 
 
 class Database:
@@ -59,6 +66,8 @@ class Database:
     def migrate(self) -> None:
         known = sorted(path.name.split("_")[0] for path in (MIGRATIONS / "versions").glob("[0-9]*.py"))
         with self.reading(snapshot=False) as connection:
+            if not self.is_sqlite:
+                _require_utf8(connection)
             found = inspect(connection).has_table("alembic_version")
             version = connection.scalar(text("SELECT version_num FROM alembic_version")) if found else None
         if version is not None and version not in known:
@@ -108,6 +117,15 @@ def describe_failure(error: DBAPIError) -> str:
     return f"The database could not be used: {(str(error.orig).splitlines() or ['no reason given'])[0]}"
 
 
+def _require_utf8(connection: Connection) -> None:
+    encoding = connection.scalar(text("SHOW server_encoding"))
+    if encoding != "UTF8":
+        raise Refusal(
+            f"This database's encoding is {encoding}, and Bayes Monitor needs UTF-8. Nothing was changed. "
+            "To make one that will do: createdb --encoding=UTF8 --locale=C --template=template0 NAME"
+        )
+
+
 def _engine(text_url: str) -> Engine:
     try:
         url = make_url(text_url.replace("postgres://", "postgresql://", 1))
@@ -119,7 +137,7 @@ def _engine(text_url: str) -> Engine:
             return create_engine(
                 url.set(drivername="postgresql+psycopg"),
                 pool_pre_ping=True,
-                connect_args={"connect_timeout": 10},
+                connect_args=_POSTGRESQL_OPTIONS,
                 **options,
             )
         except ImportError:

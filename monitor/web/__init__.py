@@ -10,12 +10,14 @@ from monitor.figures import rendering
 from monitor.resources import TEMPLATES
 from monitor.services.context import Context
 from monitor.web import accounts, api, calculator, data, designer, failures, guards, management, pages
+from monitor.web.incoming import InMemoryRequest
 
 
 def create_app(context: Context, listening_on: str = "127.0.0.1") -> Flask:
     for media_type, suffix in (("text/javascript", ".js"), ("text/css", ".css"), ("image/svg+xml", ".svg")):
         mimetypes.add_type(media_type, suffix)  # Windows's registry may say otherwise, and browsers then refuse it
     app = Flask("monitor", template_folder=TEMPLATES, static_folder=TEMPLATES / "static")
+    app.request_class = InMemoryRequest
     key = context.cookie_key()
     app.config.update(
         CONTEXT=context,

@@ -4,10 +4,11 @@ import os
 import shutil
 import subprocess
 import tempfile
+from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
-from tests.support import free_port, needs
+from tests.support import eventually, free_port, needs
 
 
 class Cluster:
@@ -48,7 +49,28 @@ class Cluster:
         if (self.folder / "data" / "postmaster.pid").exists():
             self.run("pg_ctl", "stop", "-D", "data", "-w", "-m", "immediate")
 
-    def new_database(self):
+    def new_database(self, *options):
         name = f"test_{next(self.numbers)}"
-        self.run("createdb", "-h", "127.0.0.1", "-p", str(self.port), "-U", "monitor", name)
+        self.run("createdb", "-h", "127.0.0.1", "-p", str(self.port), "-U", "monitor", *options, name)
         return f"postgresql://monitor@127.0.0.1:{self.port}/{name}"
+
+    @contextmanager
+    def behind_pgbouncer(self):
+        """Give a new database's URL. All clients share two connections to it, a transaction at a time."""
+        program = needs("PgBouncer", shutil.which("pgbouncer") or shutil.which("pgbouncer", path="/usr/sbin"))
+        url = self.new_database()
+        port = free_port()
+        log = self.folder / f"pgbouncer-{port}.log"
+        (self.folder / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={self.port} user=monitor\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_type = any\n"
+            "pool_mode = transaction\ndefault_pool_size = 2\nserver_round_robin = 1\n"
+        )
+        with log.open("wb") as output:
+            process = subprocess.Popen([program, "pgbouncer.ini"], cwd=self.folder, user=self.user, stderr=output)
+        try:
+            eventually(lambda: f"listening on 127.0.0.1:{port}" in log.read_text())
+            yield url.replace(f":{self.port}/", f":{port}/")
+        finally:
+            process.kill()
+            process.wait()

@@ -26,9 +26,13 @@ class Call:
 
 
 class Receiver:
-    """`script` lists its next answers: a status, (status, headers), "hang" or "drip". After those it answers 204."""
+    """`script` lists its next answers: a status, (status, headers), "hang", "drop" or "drip". Then it answers 204.
+
+    `says` makes the body of an answer from the call.
+    """
 
     def __init__(self, tls=None):
+        self.says = lambda call: b""
         self.calls, self.script, self.closing = [], [], threading.Event()
         outer = self
 
@@ -39,6 +43,8 @@ class Receiver:
                 outer.calls.append(Call(self.path, dict(self.headers), body, time.monotonic()))
                 if answer == "hang":
                     outer.closing.wait(60)
+                elif answer == "drop":
+                    self.close_connection = True
                 elif answer == "drip":
                     self.drip()
                 else:
@@ -47,6 +53,7 @@ class Receiver:
                     for header in headers.items():
                         self.send_header(*header)
                     self.end_headers()
+                    self.wfile.write(outer.says(outer.calls[-1]))
 
             def drip(self):
                 for byte in b"HTTP/1.1 200 OK\r\nX-Slow: " + b"x" * 300:
