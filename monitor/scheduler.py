@@ -18,7 +18,10 @@ from monitor.store.database import describe_failure
 log = logging.getLogger(__name__)
 _TICK_SECONDS = 0.2
 # Receivers that hang each hold a thread, so deliveries have many, and none of the analyses'.
-_THREADS = {"default": 4, "analysis": 4, "delivery": 32}
+# Mail has its own, since one silent mail server holds every e-mail for minutes.
+_THREADS = {"default": 4, "analysis": 4, "delivery": 32, "mail": 32}
+# How long stopping waits for a receiver: well within the minute that docker-compose.yml allows.
+GRACE_SECONDS = 30
 
 
 class Scheduler:
@@ -28,8 +31,9 @@ class Scheduler:
         from apscheduler.schedulers.background import BackgroundScheduler
 
         self._context, self._name = context, secrets.token_hex(8)
-        self._running: dict[str, set[Hashable]] = {"analysis": set(), "delivery": set()}
+        self._running: dict[str, set[Hashable]] = {"analysis": set(), "delivery": set(), "mail": set()}
         self._lock, self._stopping = threading.Lock(), False
+        self._leaving = threading.Event()
         self._last_complaint = ""
         self._clock = BackgroundScheduler(
             executors={name: ThreadPoolExecutor(count) for name, count in _THREADS.items()},
@@ -50,16 +54,23 @@ class Scheduler:
         self._clock.add_job(self._guarded, "interval", [work], seconds=seconds, next_run_time=datetime.now(UTC))
 
     def stop(self) -> None:
-        """Lets the work in hand finish."""
+        """Let the work in hand finish. An alert whose receiver takes too long is left for the next start."""
         with self._lock:
             self._stopping = True
-        self._clock.shutdown()
+        grace = threading.Timer(GRACE_SECONDS, self._leaving.set)
+        grace.start()
+        try:
+            self._clock.shutdown()
+        finally:
+            grace.cancel()
+            self._leaving.set()  # a second Ctrl+C ends the grace
 
     def _tick(self) -> None:
         for name in analyses.waiting(self._context):
             self._start("analysis", name, partial(analyses.take_turn, self._context, name, self._name))
-        for alert_id, channel in deliveries.due(self._context):
-            self._start("delivery", channel, partial(deliveries.attempt, self._context, alert_id))
+        for alert in deliveries.due(self._context):
+            attempt = partial(deliveries.attempt, self._context, alert.id, leaving=self._leaving)
+            self._start("mail" if alert.kind == "email" else "delivery", alert.channel_id, attempt)
 
     def _start(self, pool: str, key: Hashable, work: Callable[[], object]) -> None:
         """One job at a time for each experiment or channel, so that none can take every thread."""
@@ -99,6 +110,16 @@ def run_once(context: Context) -> bool:
     """Do all that is due. False if an analysis failed."""
     outcomes = [analyses.catch_up(context, name) for name in analyses.waiting(context, even_if_leased=True)]
     deliveries.queue_silences(context)
-    with futures.ThreadPoolExecutor(_THREADS["delivery"]) as pool:
-        list(pool.map(partial(deliveries.attempt, context), [alert_id for alert_id, _ in deliveries.due(context)]))
+    _deliver_all(context)
     return all(outcomes)
+
+
+def _deliver_all(context: Context) -> None:
+    leaving = threading.Event()
+    attempt = partial(deliveries.attempt, context, leaving=leaving)
+    with futures.ThreadPoolExecutor(_THREADS["delivery"]) as pool:
+        try:
+            list(pool.map(attempt, [alert.id for alert in deliveries.due(context)]))
+        except KeyboardInterrupt:
+            leaving.set()
+            raise

@@ -12,6 +12,7 @@ down_revision = "0001"
 def upgrade() -> None:
     keep_fingerprints()
     name_channels()
+    keep_replies()
     allow_confined_logins()
 
 
@@ -32,6 +33,11 @@ def name_channels() -> None:
     op.add_column("channel", sa.Column("name", sa.Text(), nullable=False, server_default=""))
     op.add_column("channel", sa.Column("evidence", sa.Boolean(), nullable=False, server_default=sa.true()))
     op.execute("UPDATE channel SET name = CASE kind WHEN 'email' THEN target ELSE kind END")
+
+
+def keep_replies() -> None:
+    """A receiver's own words are kept apart from ours, since not every member may read them."""
+    op.add_column("outbox", sa.Column("reply", sa.Text()))
 
 
 def allow_confined_logins() -> None:

@@ -29,11 +29,30 @@ class Alert:
 
 
 class Undelivered(Exception):
-    """The message is stored and shown, so it must never hold a URL or a password."""
+    """The message is logged, and shown to every member, so it must hold only our own words and no credential.
 
-    def __init__(self, message: str, *, permanent: bool = False, retry_after: float = 0) -> None:
+    `reply` is what the server said. It may quote the alert, so it is kept apart from the message.
+    """
+
+    def __init__(self, message: str, *, reply: str = "", permanent: bool = False, retry_after: float = 0) -> None:
         super().__init__(message)
-        self.permanent, self.retry_after = permanent, retry_after
+        self.reply = reply
+        self.permanent = permanent
+        self.retry_after = retry_after
+
+
+class Gone(Undelivered):
+    """The receiver wants no more alerts, now or later."""
+
+    MESSAGE = "The receiver answered 410 (gone for good), so the channel was switched off."
+
+    def __init__(self, reply: str) -> None:
+        super().__init__(self.MESSAGE, reply=reply, permanent=True)
+
+
+def with_reply(message: str, reply: str | None) -> str:
+    """Add the server's own words to ours, for someone who may read them."""
+    return f"{message} It said: “{reply}”" if reply else message
 
 
 def tls_failure(party: str, error: ssl.SSLError) -> Undelivered:
@@ -57,11 +76,6 @@ class Transport(ABC):
 
     def new_secret(self) -> str | None:
         return None
-
-
-def patience(settings: Settings) -> float:
-    """Seconds for one attempt: less than its lease, so that no other worker starts the same one."""
-    return min(settings.lease_seconds * 0.75, 30)
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import http.client
 import ipaddress
+import re
 import socket
 import ssl
 from collections.abc import Mapping
@@ -9,15 +10,20 @@ from contextlib import closing, suppress
 from functools import cache
 from urllib.parse import unquote
 
+from urllib3 import BaseHTTPResponse
 from urllib3.connection import HTTPConnection, HTTPSConnection
 from urllib3.exceptions import HTTPError, InvalidHeader, LocationParseError
 from urllib3.util import Retry, Url, make_headers, parse_url
 
 from monitor import __version__
-from monitor.alerts.base import Transport, Undelivered, deadline, patience, tls_failure
+from monitor.alerts import replies
+from monitor.alerts.base import Gone, Transport, Undelivered, deadline, tls_failure
+from monitor.authorities import tls_context
 from monitor.errors import Refusal
 from monitor.settings import Settings
 
+CONNECT_SECONDS = 10
+ANSWER_SECONDS = 30  # Standard Webhooks advises 15 to 30
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
 
 
@@ -36,11 +42,8 @@ def post(target: str, body: bytes, headers: Mapping[str, str], settings: Setting
     """Only 2xx succeeds, and no redirect is followed."""
     try:
         url = _parsed(target)
-        *others, last = _addresses(url, settings)
-        for address in others[:2]:
-            with suppress(OSError, HTTPError):
-                return _post_to(address, url, body, headers, patience(settings) / 3)
-        return _post_to(last, url, body, headers, patience(settings) / (len(others[:2]) + 1))
+        with closing(_connect(url, _addresses(url, settings))) as connection:
+            _exchange(connection, url, body, _common_headers(url) | dict(headers))
     except Refusal as refusal:
         raise Undelivered(str(refusal)) from None
     except ssl.SSLError as error:
@@ -79,28 +82,75 @@ def _addresses(url: Url, settings: Settings) -> list[str]:
     return found
 
 
-def _post_to(address: str, url: Url, body: bytes, headers: Mapping[str, str], seconds: float) -> None:
+def _connect(url: Url, addresses: list[str]) -> HTTPConnection:
+    """Try each address until one connects. Nothing has been sent by then, so no receiver gets a second copy."""
+    failures = []
+    for address in addresses:
+        connection = _connection_to(address, url)
+        try:
+            connection.connect()
+        except (OSError, HTTPError) as error:
+            connection.close()
+            failures.append(error)
+        else:
+            return connection
+    raise failures[0]
+
+
+def _connection_to(address: str, url: Url) -> HTTPConnection:
     # Connecting to the very address that was checked leaves DNS no second chance to answer otherwise.
-    connection = HTTPConnection(address, url.port or 80, timeout=seconds)
-    if url.scheme == "https":
-        name = (url.host or "").strip("[]")
-        connection = HTTPSConnection(
-            address, url.port or 443, timeout=seconds, server_hostname=name, ssl_context=_tls()
-        )
+    if url.scheme == "http":
+        return HTTPConnection(address, url.port or 80, timeout=CONNECT_SECONDS)
+    name = (url.host or "").strip("[]")
+    return HTTPSConnection(address, url.port or 443, timeout=CONNECT_SECONDS, server_hostname=name, ssl_context=_tls())
+
+
+def _common_headers(url: Url) -> dict[str, str]:
     sign_in = url.auth and unquote(url.auth, "latin-1")  # urllib3 encodes it so, which gives the URL's own bytes
-    common = make_headers(user_agent=f"bayes-monitor/{__version__}", basic_auth=sign_in)
-    common |= {"Host": url.netloc.rpartition("@")[2] if url.netloc else "", "Content-Type": "application/json"}
-    with closing(connection), deadline(seconds, lambda: connection.sock):
-        connection.request("POST", url.request_uri, body, common | dict(headers), preload_content=False)
-        with closing(connection.getresponse()) as reply:
-            status, wait = reply.status, reply.headers.get("Retry-After", "0")
-    if not 200 <= status < 300:
-        retry_after = 0.0
-        with suppress(InvalidHeader, OverflowError, ValueError):
-            retry_after = Retry().parse_retry_after(wait)
-        raise Undelivered(f"The receiver answered {status}.", permanent=status == 410, retry_after=retry_after)
+    headers = make_headers(user_agent=f"bayes-monitor/{__version__}", basic_auth=sign_in)
+    return headers | {"Host": url.netloc or "", "Content-Type": "application/json"}
+
+
+def _exchange(connection: HTTPConnection, url: Url, body: bytes, headers: dict[str, str]) -> None:
+    """Send the request, and raise `Undelivered` unless the answer is 2xx."""
+    connection.timeout = ANSWER_SECONDS
+    open_socket = connection.sock  # the connection may forget it while the answer's body is still being read
+    with deadline(ANSWER_SECONDS, lambda: open_socket):
+        connection.request("POST", url.request_uri, body, headers, preload_content=False)
+        with closing(connection.getresponse()) as response:
+            if 200 <= response.status < 300:
+                return
+            reply = replies.quotable(_start_of_body(response), _credentials(url, headers))
+    if response.status == 410:
+        raise Gone(reply)
+    raise Undelivered(f"The receiver answered {response.status}.", reply=reply, retry_after=_retry_after(response))
+
+
+def _start_of_body(response: BaseHTTPResponse) -> bytes:
+    try:
+        return response.read(replies.MOST_BYTES, decode_content=False)
+    except (OSError, HTTPError):
+        return b""  # the status counts even if the body never comes
+
+
+def _credentials(url: Url, headers: Mapping[str, str]) -> list[str]:
+    """List what a reply must not repeat: all of the URL but its host, whole or in pieces, and the signed headers."""
+    password = (url.auth or "").partition(":")[2]
+    parts = [url.auth or "", password, (url.path or "").strip("/"), url.query or ""]
+    parts += [unquote(part) for part in parts]
+    # A reply may escape the punctuation between the pieces. Shorter ones are words like "api" and "hooks".
+    pieces = re.findall(r"[\w-]{6,}", " ".join(parts))
+    signed = [headers.get(name, "").removeprefix("Basic ") for name in ("authorization", "webhook-signature")]
+    return parts + pieces + signed
+
+
+def _retry_after(response: BaseHTTPResponse) -> float:
+    try:
+        return Retry().parse_retry_after(response.headers.get("Retry-After", "0"))
+    except (InvalidHeader, OverflowError, ValueError):
+        return 0
 
 
 @cache
 def _tls() -> ssl.SSLContext:
-    return ssl.create_default_context()
+    return tls_context()

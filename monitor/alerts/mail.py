@@ -3,6 +3,7 @@
 import re
 import smtplib
 import ssl
+from base64 import b64encode
 from contextlib import closing, suppress
 from email.message import EmailMessage
 from email.utils import formatdate, parseaddr
@@ -10,12 +11,20 @@ from functools import cache
 from html import escape
 from urllib.parse import SplitResult, unquote, urlsplit
 
-from monitor.alerts.base import Alert, Transport, Undelivered, deadline, patience, tls_failure
+from monitor.alerts import replies
+from monitor.alerts.base import Alert, Transport, Undelivered, deadline, tls_failure
+from monitor.authorities import tls_context
 from monitor.errors import Refusal
 from monitor.settings import Settings
 
 _ADDRESS = re.compile(r"[\w.!#$%&'*+/^`{|}~-]{1,64}@[a-z\d-]+(\.[a-z\d-]+)*", re.ASCII | re.IGNORECASE)
 _THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
+# RFC 5321, section 4.5.3.2: a sender should wait up to 5 minutes at each step, and 10 after the message itself.
+# By then the server usually has the message, so giving up early and trying again delivers copies.
+STEP_SECONDS = 5 * 60
+AFTER_MESSAGE_SECONDS = 10 * 60
+_GOODBYE_SECONDS = 2
+_SEND_THE_MESSAGE = 354
 
 
 def check_address(address: str) -> None:
@@ -33,23 +42,62 @@ class Mail(Transport):
 
     def send(self, alert: Alert, target: str, secret: str | None, settings: Settings) -> None:
         try:
-            _deliver(_server(settings), _message(alert, settings.mail_from or "", target), patience(settings))
+            url = _server(settings)
         except Refusal as refusal:
             raise Undelivered(str(refusal)) from None
-        except smtplib.SMTPRecipientsRefused as error:
-            code, text = next(iter(error.recipients.values()))
+        try:
+            _deliver(url, _message(alert, settings.mail_from or "", target))
+        except OSError as error:  # smtplib's and ssl's errors are of this kind too
+            raise _explained(error, _credentials(url)) from None
+
+
+class _PatientSMTP(smtplib.SMTP):
+    """Gives each reply its own time, however slowly its bytes arrive."""
+
+    next_wait: float | None = None
+
+    def getreply(self) -> tuple[int, bytes]:
+        seconds = self.next_wait or STEP_SECONDS
+        if self.sock:
+            self.sock.settimeout(seconds)
+        with deadline(seconds, lambda: self.sock):
+            code, words = super().getreply()
+        self.next_wait = AFTER_MESSAGE_SECONDS if code == _SEND_THE_MESSAGE else None
+        return code, words
+
+
+class _PatientSMTPS(_PatientSMTP, smtplib.SMTP_SSL):
+    """The same, with TLS from the start."""
+
+
+def _explained(error: OSError, credentials: list[str]) -> Undelivered:
+    match error:
+        case smtplib.SMTPRecipientsRefused():
+            [(code, words)] = error.recipients.values()
+            reply = replies.quotable(words, credentials)
             # Only "no such mailbox" is final. Other refusals, such as to relay, the operator can mend.
-            if code >= 500 and text.startswith(b"5.1.1 "):
-                raise Undelivered(f"There is no such mailbox ({code}).", permanent=True) from None
-            raise Undelivered(f"The mail server refused the address, or the sender ({code}).") from None
-        except smtplib.SMTPResponseException as error:
-            raise Undelivered(f"The mail server answered {error.smtp_code}.") from None
-        except smtplib.SMTPNotSupportedError:
-            raise Undelivered("The mail server offers no TLS, or no sign-in. See MONITOR_SMTP_URL.") from None
-        except ssl.SSLError as error:
-            raise tls_failure("mail server", error) from None
-        except OSError as error:
-            raise Undelivered(f"No answer from the mail server ({type(error).__name__}).") from None
+            if code >= 500 and words.startswith(b"5.1.1 "):
+                return Undelivered(f"The mail server has no such mailbox ({code}).", reply=reply, permanent=True)
+            return Undelivered(f"The mail server refused the address, or the sender ({code}).", reply=reply)
+        case smtplib.SMTPResponseException(smtp_error=bytes(words)):
+            reply = replies.quotable(words, credentials)
+            return Undelivered(f"The mail server answered {error.smtp_code}.", reply=reply)
+        case smtplib.SMTPNotSupportedError():
+            return Undelivered("The mail server offers no TLS, or no sign-in. See MONITOR_SMTP_URL.")
+        case ssl.SSLError():
+            return tls_failure("mail server", error)
+    if type(error) is smtplib.SMTPException:  # what `login` raises when it knows none of the methods on offer
+        return Undelivered("The mail server does not let programs sign in with a password.")
+    return Undelivered(f"No answer from the mail server ({type(error).__name__}).")
+
+
+def _credentials(url: SplitResult) -> list[str]:
+    """List the password as it is written, and as AUTH LOGIN and AUTH PLAIN send it."""
+    if not url.password:
+        return []
+    password = unquote(url.password)
+    plain = f"\0{unquote(url.username or '')}\0{password}"
+    return [password, b64encode(password.encode()).decode(), b64encode(plain.encode()).decode()]
 
 
 def _server(settings: Settings) -> SplitResult:
@@ -79,22 +127,26 @@ def _message(alert: Alert, sender: str, recipient: str) -> EmailMessage:
     return message
 
 
-def _deliver(url: SplitResult, message: EmailMessage, seconds: float) -> None:
-    host, tls = (url.hostname or "", ssl.create_default_context())  # smtplib's own default checks no certificate
-    if url.scheme == "smtps":
-        smtp: smtplib.SMTP = smtplib.SMTP_SSL(host, url.port or 465, _own_name(), timeout=seconds / 2, context=tls)
-    else:
-        smtp = smtplib.SMTP(host, url.port or 587, _own_name(), timeout=seconds / 2)
-    with closing(smtp), deadline(seconds, lambda: smtp.sock):
+def _deliver(url: SplitResult, message: EmailMessage) -> None:
+    with closing(_connect(url)) as smtp:
         smtp.ehlo_or_helo_if_needed()
-        wants_tls = host not in _THIS_MACHINE or (url.username and smtp.has_extn("starttls"))
+        wants_tls = url.hostname not in _THIS_MACHINE or (url.username and smtp.has_extn("starttls"))
         if url.scheme == "smtp" and url.query != "tls=off" and wants_tls:
-            smtp.starttls(context=tls)
+            smtp.starttls(context=tls_context())  # smtplib's own default checks no certificate
         if url.username:
             smtp.login(unquote(url.username), unquote(url.password or ""))
         smtp.send_message(message)
-        with suppress(OSError):  # the message is accepted by now
+        # The message is accepted by now, and recording that should not wait for a goodbye.
+        smtp.next_wait = _GOODBYE_SECONDS
+        with suppress(OSError):
             smtp.quit()
+
+
+def _connect(url: SplitResult) -> _PatientSMTP:
+    host = url.hostname or ""
+    if url.scheme == "smtps":
+        return _PatientSMTPS(host, url.port or 465, _own_name(), timeout=STEP_SECONDS, context=tls_context())
+    return _PatientSMTP(host, url.port or 587, _own_name(), timeout=STEP_SECONDS)
 
 
 @cache

@@ -60,6 +60,8 @@ def sentence(kind: str, facts: Json, details: Json) -> str:
                 f"The {facts['via']} alert of event {facts['about']} was {outcome} after"
                 f" {wording.count(facts['attempts'], 'attempt')}."
             )
+        case "channel" if facts.get("gone"):
+            return f"Channel {facts['channel']} was switched off, because its receiver answered 410 (gone for good)."
         case "channel":
             return (
                 f"Channel {facts['channel']} ({details.get('target') or facts['via']}) was"

@@ -1,14 +1,15 @@
 """Where an experiment's alerts go."""
 
-from sqlalchemy import insert, select, update
+from sqlalchemy import insert, select
 
 from monitor.alerts import TRANSPORTS
+from monitor.alerts.base import with_reply
 from monitor.errors import BadArgument, Conflict, NotFound, Refusal
-from monitor.services import deliveries, outbox
+from monitor.services import background, deliveries, outbox
 from monitor.services.access import Access, Actor, Right, changing, reading
 from monitor.services.context import Context
 from monitor.store.chain import Kind
-from monitor.store.models import Channel, Outbox
+from monitor.store.models import Channel
 
 MOST_CHANNELS = 50
 
@@ -54,21 +55,28 @@ def add(
 
 def remove(context: Context, actor: Actor, name: str, number: int) -> None:
     with changing(context, actor, name) as access:
-        kind, connection = _kind_of(access, number), access.ledger.connection
-        connection.execute(update(Channel).where(Channel.id == number).values(active=False, secret=None))
-        unsent = update(Outbox).where(Outbox.channel_id == number, Outbox.status == "waiting")
-        connection.execute(unsent.values(status="cancelled", due_at=None))
-        access.ledger.append(Kind.CHANNEL, actor.name, {"channel": number, "via": kind, "active": False})
+        outbox.end_channel(access.ledger, actor.name, number, _kind_of(access, number))
 
 
-def send_test(context: Context, actor: Actor, name: str, number: int) -> None:
-    """At once, and only once, so that whoever asked learns the outcome."""
+def send_test(context: Context, actor: Actor, name: str, number: int, wait_seconds: float | None = None) -> bool:
+    """Send a test at once, and only once, so that whoever asked learns the outcome.
+
+    Return False if the receiver has not answered within `wait_seconds`. The attempt then goes on without the caller.
+    """
     with changing(context, actor, name) as access:
         _kind_of(access, number)
+        if outbox.test_under_way(access.ledger, number):
+            raise Conflict("The last test of this channel is still waiting for an answer.")
         entry = access.ledger.append(Kind.TEST, actor.name, {"channel": number})
         [alert_id] = outbox.queue(access.ledger, entry, [number], held_for=context.settings.lease_seconds)
-    if failure := deliveries.attempt(context, alert_id, held=True):
-        raise Refusal(f"The test alert did not arrive. {failure}")
+    attempt = background.start(lambda: deliveries.attempt(context, alert_id, held=True))
+    try:
+        failure = attempt.result(wait_seconds)
+    except TimeoutError:
+        return False
+    if failure:
+        raise Refusal(f"The test alert did not arrive. {with_reply(str(failure), failure.reply)}")
+    return True
 
 
 def _kind_of(access: Access, number: int) -> str:

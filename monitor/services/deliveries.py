@@ -2,14 +2,18 @@
 
 import logging
 import random
-from datetime import timedelta
+import threading
+from concurrent import futures
+from contextlib import suppress
+from datetime import datetime, timedelta
 from typing import Any
 
 from sqlalchemy import or_, select, update
+from sqlalchemy.exc import DBAPIError
 
 from monitor.alerts import TRANSPORTS
-from monitor.alerts.base import Undelivered
-from monitor.services import notices, outbox
+from monitor.alerts.base import Alert, Gone, Undelivered
+from monitor.services import background, notices, outbox
 from monitor.services.access import SCHEDULER
 from monitor.services.context import Context
 from monitor.services.view import note_viewing
@@ -24,45 +28,74 @@ WAITS = (1, 5, 30, 120, 600, _HOUR / 2, *(hours * _HOUR for hours in (1, 2, 4, 6
 """Seconds before each further attempt: a week in all."""
 
 
-def due(context: Context) -> list[tuple[str, int]]:
-    """Each alert with its channel. First attempts go first, so that dead receivers delay no one."""
-    query = select(Outbox.id, Outbox.channel_id).where(Outbox.due_at <= now()).order_by(Outbox.attempts, Outbox.event)
+def due(context: Context) -> list[Any]:
+    """List each alert's `id`, `channel_id` and `kind`. First attempts go first, so that dead receivers delay no one."""
+    query = select(Outbox.id, Outbox.channel_id, Channel.kind).join(Channel).where(Outbox.due_at <= now())
     with context.database.reading(snapshot=False) as connection:
-        return [(row.id, row.channel_id) for row in connection.execute(query.limit(1000))]
+        return list(connection.execute(query.order_by(Outbox.attempts, Outbox.event).limit(1000)))
 
 
-def attempt(context: Context, alert_id: str, *, held: bool = False) -> Undelivered | None:
-    """Moving `due_at` on is the lease: if this process dies, the alert falls due again."""
-    lease = now() + timedelta(seconds=context.settings.lease_seconds)
-    claim = update(Outbox).where(Outbox.id == alert_id, Outbox.due_at <= (lease if held else now()))
-    with context.database.writing() as connection:
-        if not connection.execute(claim.values(due_at=lease, tried_at=now(), attempts=Outbox.attempts + 1)).rowcount:
-            return None
-        columns = (
-            Outbox.id,
-            Outbox.event,
-            Outbox.attempts,
-            Outbox.channel_id,
-            Channel.kind,
-            Channel.target,
-            Channel.secret,
-        )
-        joined = select(*columns, Experiment.name).select_from(Outbox).join(Channel).join(Experiment)
-        row = connection.execute(joined.where(Outbox.id == alert_id)).one()
+def attempt(
+    context: Context, alert_id: str, *, held: bool = False, leaving: threading.Event | None = None
+) -> Undelivered | None:
+    """Try once to deliver an alert, and return the failure if there was one.
+
+    Moving `due_at` on is the lease. It is renewed for as long as the receiver takes, which may be minutes.
+    If this process dies, or sets `leaving` because it must end, the lease runs out and the alert falls due again.
+    """
+    row = _claim(context, alert_id, held=held)
+    if row is None:
+        return None
     link = context.link(f"/experiments/{row.name}")
     with context.database.reading() as connection:
         ledger = Ledger.of(connection, row.name)
         [entry] = ledger.entries(after=row.event - 1, limit=1)
         alert, shows_evidence = notices.compose(ledger, entry, alert_id, link)
-    failure = None
+    sending = background.start(lambda: _send(context, row, alert))
+    renew_every = min(context.settings.lease_seconds / 4, 5)
+    while futures.wait([sending], renew_every).not_done:
+        if leaving and leaving.is_set():
+            return None
+        _renew_lease(context, row)
+    failure = sending.result()
+    _settle(context, row, failure, last_try=entry.kind == Kind.TEST, shows_evidence=shows_evidence)
+    return failure
+
+
+def _lease_end(context: Context) -> datetime:
+    return now() + timedelta(seconds=context.settings.lease_seconds)
+
+
+def _claim(context: Context, alert_id: str, *, held: bool) -> Any:
+    """Take the lease, and return what sending needs. Return None if the alert is not due, or another worker has it."""
+    lease_end = _lease_end(context)
+    claim = update(Outbox).where(Outbox.id == alert_id, Outbox.due_at <= (lease_end if held else now()))
+    claim = claim.values(due_at=lease_end, tried_at=now(), attempts=Outbox.attempts + 1)
+    alert = select(Outbox.id, Outbox.event, Outbox.attempts, Outbox.channel_id)
+    alert = alert.add_columns(Channel.kind, Channel.target, Channel.secret, Experiment.name)
+    alert = alert.select_from(Outbox).join(Channel).join(Experiment).where(Outbox.id == alert_id)
+    with context.database.writing() as connection:
+        if not connection.execute(claim).rowcount:
+            return None
+        return connection.execute(alert).one()
+
+
+def _renew_lease(context: Context, row: Any) -> None:
+    ours = update(Outbox).where(Outbox.id == row.id, Outbox.status == "waiting", Outbox.attempts == row.attempts)
+    # The receiver may have the alert already, so a database that is away for a moment must not end the attempt.
+    with suppress(DBAPIError), context.database.writing() as connection:
+        connection.execute(ours.values(due_at=_lease_end(context)))
+
+
+def _send(context: Context, row: Any, alert: Alert) -> Undelivered | None:
     try:
         TRANSPORTS[row.kind].send(alert, row.target, row.secret, context.settings)
     except Exception as error:
         # Whatever goes wrong must back off and show on the page. Only our own messages are sure to hold no secret.
         failure = error if isinstance(error, Undelivered) else Undelivered(f"Sending failed ({type(error).__name__}).")
-        log.warning("Alert %s of %s was not delivered: %s", alert_id, row.name, failure)
-    _settle(context, row, failure, last_try=entry.kind == Kind.TEST, shows_evidence=shows_evidence)
-    return failure
+        log.warning("Alert %s of %s was not delivered: %s", row.id, row.name, failure)
+        return failure
+    return None
 
 
 def queue_silences(context: Context) -> None:
@@ -83,25 +116,30 @@ def queue_silences(context: Context) -> None:
 
 
 def _settle(context: Context, row: Any, failure: Undelivered | None, *, last_try: bool, shows_evidence: bool) -> None:
-    changes: dict[str, Any] = {
-        "status": "failed" if failure else "delivered",
-        "due_at": None,
-        "error": failure and str(failure),
-    }
-    if failure and not (failure.permanent or last_try or row.attempts > len(WAITS)):
-        wait = max(WAITS[row.attempts - 1] * random.uniform(0.8, 1.2), min(failure.retry_after, 6 * _HOUR))
-        changes |= {"status": "waiting", "due_at": now() + timedelta(seconds=wait)}
+    """Store how the attempt went. An alert that is delivered or given up also goes on the record."""
+    changes = _outcome(row.attempts, failure, last_try=last_try)
+    unsettled = update(Outbox).where(Outbox.id == row.id, Outbox.status == "waiting")
+    if failure:
+        # If our lease ran out and another worker is trying, the outcome is for that one to store.
+        unsettled = unsettled.where(Outbox.attempts == row.attempts)
     with context.database.writing() as connection:
         ledger = Ledger.of(connection, row.name, lock=True)
-        unsettled = update(Outbox).where(Outbox.id == row.id, Outbox.status == "waiting")
-        if connection.execute(unsettled.values(changes)).rowcount and changes["status"] != "waiting":
-            facts = {
-                "alert": row.id,
-                "about": row.event,
-                "channel": row.channel_id,
-                "via": row.kind,
-                "attempts": row.attempts,
-            }
-            ledger.append(Kind.ALERT, SCHEDULER, facts | {"delivered": failure is None})
-            if shows_evidence and not failure:
-                note_viewing(ledger, f"{row.kind} channel {row.channel_id}")
+        if not connection.execute(unsettled.values(changes)).rowcount or changes["status"] == "waiting":
+            return
+        facts = {"alert": row.id, "about": row.event, "channel": row.channel_id, "via": row.kind}
+        ledger.append(Kind.ALERT, SCHEDULER, facts | {"attempts": row.attempts, "delivered": failure is None})
+        if shows_evidence and not failure:
+            note_viewing(ledger, f"{row.kind} channel {row.channel_id}")
+        if isinstance(failure, Gone):
+            outbox.end_channel(ledger, SCHEDULER, row.channel_id, row.kind, gone=True)
+
+
+def _outcome(attempts: int, failure: Undelivered | None, *, last_try: bool) -> dict[str, Any]:
+    """Return the outbox row's new values."""
+    if failure is None:
+        return {"status": "delivered", "due_at": None, "error": None, "reply": None}
+    why = {"error": str(failure), "reply": failure.reply or None}
+    if failure.permanent or last_try or attempts > len(WAITS):
+        return why | {"status": "failed", "due_at": None}
+    wait = max(WAITS[attempts - 1] * random.uniform(0.8, 1.2), min(failure.retry_after, 6 * _HOUR))
+    return why | {"status": "waiting", "due_at": now() + timedelta(seconds=wait)}

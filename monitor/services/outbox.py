@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Sequence
 from datetime import timedelta
 
-from sqlalchemy import and_, func, insert, select
+from sqlalchemy import and_, func, insert, select, update
 
 from monitor.store.chain import Entry, Kind
 from monitor.store.ledger import Ledger
@@ -24,6 +24,20 @@ def queue(ledger: Ledger, entry: Entry, channels: Sequence[int] | None = None, *
             insert(Outbox), [common | {"id": id_, "channel_id": c} for id_, c in zip(ids, channels, strict=True)]
         )
     return ids
+
+
+def end_channel(ledger: Ledger, actor: str, number: int, kind: str, **why: object) -> None:
+    """Switch a channel off, and cancel what waits for it. `why` adds facts to the event."""
+    ledger.connection.execute(update(Channel).where(Channel.id == number).values(active=False, secret=None))
+    unsent = update(Outbox).where(Outbox.channel_id == number, Outbox.status == "waiting")
+    ledger.connection.execute(unsent.values(status="cancelled", due_at=None))
+    ledger.append(Kind.CHANNEL, actor, {"channel": number, "via": kind, "active": False} | why)
+
+
+def test_under_way(ledger: Ledger, channel: int) -> bool:
+    """Say whether a test of this channel is waiting for its receiver. A test is tried once, so none waits to retry."""
+    tests = select(Outbox.id).join(Event).where(Outbox.channel_id == channel, Event.kind == str(Kind.TEST))
+    return ledger.connection.scalar(tests.where(Outbox.due_at > now()).limit(1)) is not None
 
 
 def last_queued(ledger: Ledger, kind: Kind) -> str | None:

@@ -3,8 +3,9 @@
 import json
 from typing import Any
 
-from sqlalchemy import func, select
+from sqlalchemy import and_, func, or_, select
 
+from monitor.alerts.base import Gone
 from monitor.analysis.results import Json
 from monitor.protocol import Protocol
 from monitor.services.access import Actor, Role, stored_protocol
@@ -15,17 +16,8 @@ from monitor.store.models import Channel, Checkpoint, Experiment, Membership, Ou
 
 def overview(context: Context, actor: Actor) -> list[tuple[Protocol, Json]]:
     """Each experiment that the actor can open, with its status, in a fixed number of queries."""
-    failing = (
-        select(func.count())
-        .select_from(Outbox)
-        .join(Channel)
-        .where(
-            Outbox.experiment_id == Experiment.id,
-            Channel.active,
-            Outbox.error.is_not(None),
-            Outbox.event > _last_delivered(),
-        )
-    )
+    failing = select(func.count()).select_from(Outbox).join(Channel)
+    failing = failing.where(Outbox.experiment_id == Experiment.id, _not_arriving())
     query = select(
         *Experiment.__table__.c, Checkpoint.overview, failing.correlate(Experiment).scalar_subquery().label("failing")
     ).outerjoin(Checkpoint)
@@ -44,9 +36,16 @@ def overview(context: Context, actor: Actor) -> list[tuple[Protocol, Json]]:
     return found
 
 
-def _last_delivered() -> Any:
+def _not_arriving() -> Any:
+    """An alert that failed counts until its channel works again. If that is gone, any later alert will do."""
+    failed = and_(Channel.active, Outbox.error.is_not(None), Outbox.event > _last_delivered("channel_id"))
+    gone = and_(Outbox.error == Gone.MESSAGE, Outbox.event >= _last_delivered("experiment_id"))
+    return or_(failed, gone)
+
+
+def _last_delivered(sharing: str) -> Any:
     later = Outbox.__table__.alias()
     newest = select(func.coalesce(func.max(later.c.event), 0)).where(
-        later.c.channel_id == Outbox.channel_id, later.c.status == "delivered"
+        later.c[sharing] == Outbox.__table__.c[sharing], later.c.status == "delivered"
     )
     return newest.correlate(Outbox).scalar_subquery()

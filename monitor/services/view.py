@@ -11,6 +11,7 @@ from typing import Any
 from sqlalchemy import select
 
 from monitor.alerts import TRANSPORTS
+from monitor.alerts.base import with_reply
 from monitor.analysis.results import Json, describe
 from monitor.analysis.state import State
 from monitor.errors import Forbidden, NotFound
@@ -33,7 +34,8 @@ _BLIND_FACTS = {
     *("version", "fingerprint", "evidence_shown", "copy_of"),
     *("rows_read", "rows", "observations", "problems", "unattended", "batch", "excluded", "amendment"),
     *("of", "n", "stopped_at", "attempts", "days"),
-    *("alert", "about", "channel", "via", "delivered", "active", "token", "role", "was", "email", "invitation"),
+    *("alert", "about", "channel", "via", "delivered", "active", "gone"),
+    *("token", "role", "was", "email", "invitation"),
 }
 
 
@@ -183,8 +185,15 @@ class View:
         rows = self._ledger.connection.execute(
             query.where(Outbox.experiment_id == self._ledger.id).order_by(Outbox.event.desc()).limit(100)
         )
-        keys = ("id", "kind", "at", "via", "channel_id", "status", "attempts", "error", "due_at")
-        return [{key: _plain(getattr(row, key)) for key in keys} for row in rows]
+        keys = ("id", "kind", "at", "via", "channel_id", "status", "attempts", "due_at")
+        return [{key: _plain(getattr(row, key)) for key in keys} | {"error": self._why_not(row)} for row in rows]
+
+    def _why_not(self, delivery: Any) -> str | None:
+        """A receiver's reply may quote the address and the alert, so only owners who may see both are shown it."""
+        if not (delivery.reply and self.may_manage) or (self.blind and delivery.kind != Kind.TEST):
+            return delivery.error
+        self.showed_evidence |= delivery.kind == Kind.DECISION
+        return with_reply(delivery.error, delivery.reply)
 
     def members(self) -> list[Json]:
         query = (

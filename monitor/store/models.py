@@ -174,6 +174,8 @@ class Outbox(Base):
     due_at: Mapped[datetime | None] = mapped_column(index=True)
     tried_at: Mapped[datetime | None]
     error: Mapped[str | None]
+    reply: Mapped[str | None]
+    """The receiver's own words on refusing. They may quote the alert, evidence and all."""
 
     __table_args__ = (_of_an_event(),)
 

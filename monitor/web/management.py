@@ -8,6 +8,7 @@ from monitor.services.view import open_view
 from monitor.web.guards import asker
 
 routes = Blueprint("management", __name__, url_prefix="/experiments/<name>")
+_TEST_WAIT_SECONDS = 5  # a mail server may take minutes, and requests have few threads
 
 
 def done(message: str, secret: str | None = None, link: str | None = None) -> str:
@@ -31,8 +32,9 @@ def add_channel(name: str) -> str:
 
 @routes.post("/channels/<int:number>/test")
 def test_channel(name: str, number: int) -> str:
-    channels.send_test(*asker(), name, number)
-    return done("The receiver accepted the test alert.")
+    if channels.send_test(*asker(), name, number, _TEST_WAIT_SECONDS):
+        return done("The receiver accepted the test alert.")
+    return done("The receiver has not answered yet. Its answer will appear under “Did they arrive?”.")
 
 
 @routes.post("/channels/<int:number>/removal")

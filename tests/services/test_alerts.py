@@ -127,8 +127,8 @@ def test_gone_ends_it_and_other_failures_back_off_for_days(quick_lab):
 
 
 @pytest.mark.parametrize("fault", ["hang", "drip"])
-def test_a_receiver_that_stalls_holds_up_no_other_and_gets_its_alert_in_the_end(lab, receiver, fault):
-    lab.configure(lease_seconds=2)
+def test_a_receiver_that_stalls_holds_up_no_other_and_gets_its_alert_in_the_end(lab, receiver, fault, monkeypatch):
+    monkeypatch.setattr(http, "ANSWER_SECONDS", 1.5)
     with Receiver() as stalling:
         stalling.script = [fault]
         lab.create().do(channels.add, "webhook", stalling.url)
