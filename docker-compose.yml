@@ -3,6 +3,7 @@
 
 x-monitor: &monitor
   build: .
+  pull_policy: build # otherwise `up` would go on running the old image after an upgrade
   init: true
   restart: unless-stopped
   stop_grace_period: 1m
@@ -23,6 +24,8 @@ services:
     <<: *monitor
     command: [serve, --host, 0.0.0.0, --port, "8000", --no-worker, --no-link]
     ports: ["127.0.0.1:8000:8000"]
+    # Commands run in this folder, so a backup made here outlives the container.
+    volumes: ["home:/home/monitor"]
     healthcheck:
       test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/healthz', timeout=5)"]
       interval: 30s
@@ -49,7 +52,7 @@ services:
       retries: 12
 
   mail:
-    image: axllent/mailpit:v1.27
+    image: axllent/mailpit:v1.34
     restart: unless-stopped
     ports: ["127.0.0.1:8025:8025"]
     healthcheck:
@@ -58,3 +61,4 @@ services:
 
 volumes:
   database:
+  home:

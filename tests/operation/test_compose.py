@@ -3,7 +3,7 @@
 import re
 import subprocess
 import sys
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import yaml
 
@@ -22,6 +22,20 @@ def test_it_has_no_default_secret_no_open_port_and_no_root():
         assert all(port.startswith("127.0.0.1:") for port in service.get("ports", []))
         assert all(":?" in value for name, value in service.get("environment", {}).items() if "PASSWORD" in name)
     assert "\nUSER monitor\n" in (ROOT / "Dockerfile").read_text("utf-8")
+
+
+def test_the_documented_backup_lands_on_a_volume():
+    manual = (ROOT / "docs" / "operation.md").read_text("utf-8")
+    service, name = re.search(r"docker compose exec (\w+) monitor backup (\S+)", manual).groups()
+    folder = re.search(r"^WORKDIR (\S+)", (ROOT / "Dockerfile").read_text("utf-8"), re.MULTILINE)[1]
+    backup = PurePosixPath(folder, name)
+    mounts = [volume.partition(":")[2] for volume in SERVICES[service]["volumes"]]
+    assert any(backup.is_relative_to(mount) for mount in mounts)
+    assert f"docker compose cp {service}:{backup} " in manual
+
+
+def test_starting_after_an_upgrade_rebuilds_the_image():
+    assert {service.get("pull_policy") for service in SERVICES.values() if "build" in service} == {"build"}
 
 
 def test_its_commands_and_health_checks_take_a_batch_to_an_e_mail(cluster, processes, inbox):
