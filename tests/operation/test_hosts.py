@@ -4,7 +4,6 @@ import os
 import socket
 import ssl
 import threading
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import pytest
@@ -127,10 +126,12 @@ class TestAPrivateAuthority:
 
 
 def test_everything_works_behind_pgbouncer_in_transaction_mode(cluster, receiver, tmp_path):
-    with cluster.behind_pgbouncer() as url, Lab(url) as lab:
+    with cluster.behind_pgbouncer() as url, Lab(url) as lab, Lab(url) as other_process:
         lab.create().do(channels.add, "webhook", receiver.url)
-        with ThreadPoolExecutor(4) as pool:
-            list(pool.map(lab.send, [rows(start, start + 1) for start in range(40)]))
+        # psycopg would prepare a statement on its sixth use, under a name that the other process takes too.
+        for start in range(0, 40, 2):
+            lab.send(rows(start, start + 1))
+            other_process.send(rows(start + 1, start + 2))
         lab.work()
         assert (lab.result()["n"], len(receiver.calls), lab.verify().recomputed) == (40, 1, 40)
         lab.do(erasure.erase, "p-39", "They asked.")
