@@ -188,8 +188,9 @@ def _warnings(protocol: "Protocol") -> list[str]:
     from monitor.services import exhibits
 
     notes = plans.unreachable(protocol)
-    if protocol.planning.smallest_effect is None:
-        ask = f"{exhibits.ASK_SMALLEST_EFFECT} That is `smallest_effect` under [planning]."
-        return [*notes, ask] if protocol.lead.test != "estimate" else notes
+    if protocol.lead.test == "estimate":
+        return notes
     costs, obstacle = exhibits.costs(protocol)
-    return [*notes, plans.costs_in_words(protocol, costs) if costs else obstacle or ""]
+    if costs:
+        notes.append(" ".join([plans.costs_in_words(protocol, costs), *costs["null"]["assumptions"]]))
+    return [*notes, obstacle] if obstacle else notes

@@ -204,6 +204,10 @@ def analyze(protocol: Path, files: tuple[Path, ...], constants: dict[str, str], 
 @click.option("--sd", type=float, help="On the raw scale: the SD of the outcome, or of the differences.")
 @click.option("--predictor-sd", type=float, help="For a raw slope.")
 @click.option("--base-rate", type=float, help="For two proportions: the second group's rate.")
+@click.option(
+    "--subgroup-share", help="The share that a hypothesis's own `where` takes: 0.25, or 'women = 0.6, men = 0.4'."
+)
+@click.option("--r-squared", type=float, help="For one outcome tested with and without covariates: what they explain.")
 @click.option("--batch-size", type=int, help="The default is one observation for each group.")
 @json_option
 def plan(protocol: Path, effect: tuple[str, ...], as_json: bool, **options: Any) -> None:

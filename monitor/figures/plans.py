@@ -5,6 +5,7 @@ from monitor.analysis.results import Json
 from monitor.figures import wording
 from monitor.figures.style import BLUE, GREEN, GREY, INK, ORANGE, EvidenceAxis, figure, line, markers, titled
 from monitor.protocol import Protocol
+from monitor.stats.comparison import Comparison
 
 _LOOKS = {
     "h1": (BLUE, "triangle-up", ""),
@@ -12,18 +13,46 @@ _LOOKS = {
     "precise": (GREEN, "square", "x"),
     "mixed": (INK, "cross", "+"),
     "inconclusive": (GREY, "circle", "."),
+    "running": (GREY, "triangle-right-open", ""),
 }
 
 
 def endings(protocol: Protocol) -> dict[str, str]:
-    h1, h0 = wording.sides(protocol.lead.comparison)
+    """Return the words for each way in which a study can end, to follow "end"."""
+    comparison = _common_comparison(protocol)
     return {
-        "h1": f"for {h1}",
-        "h0": f"for {h0}",
+        "h1": f"with {wording.favouring(comparison, null=False)}",
+        "h0": f"with {wording.favouring(comparison, null=True)}",
         "precise": "precise enough",
         "mixed": "with mixed verdicts",
         "inconclusive": "inconclusive",
     }
+
+
+def still_running(plan: Json) -> str:
+    return f"still running at n = {plan['by_n']:,}"
+
+
+def mean_n(plan: Json) -> str:
+    """Studies that are still running have yet to reach their n, so then only a lower limit is known."""
+    if plan["running"]:
+        return f"more than {int(plan['mean_n_at_least']):,}"
+    return f"{plan['mean_n']:,.0f}"
+
+
+def ends_by(plan: Json, *shares: str) -> str:
+    """Say by which n these shares of the studies end, as far as the simulation can tell."""
+    quantiles = {share: plan["quantiles_n"][share] for share in shares}
+    known = [f"{float(share):.0%} end by n = {n:,}" for share, n in quantiles.items() if n is not None]
+    running = [f"{percent(plan['running'])} are {still_running(plan)}"] if plan["running"] else []
+    return wording.listed(known + running)
+
+
+def _common_comparison(protocol: Protocol) -> Comparison | None:
+    """Return the lead's comparison if its words suit every deciding hypothesis."""
+    comparisons = [hypothesis.comparison for hypothesis in protocol.hypotheses if hypothesis.decides]
+    phrases = {(wording.favouring(one, null=False), wording.favouring(one, null=True)) for one in comparisons}
+    return protocol.lead.comparison if len(phrases) == 1 else None
 
 
 def percent(share: float) -> str:
@@ -34,7 +63,7 @@ def fan(protocol: Protocol, plan: Json) -> Json:
     studies = [study for study in plan["trajectories"] if study["n"]]
     bounds = protocol.stopping.log_bounds
     axis, traces = (EvidenceAxis.fitting([value for study in studies for value in study["log_bf10"]], bounds), [])
-    for ending, words in endings(protocol).items():
+    for ending, words in (endings(protocol) | {"running": still_running(plan)}).items():
         if own := [study for study in studies if study["ending"] == ending]:
             colour, symbol, _ = _LOOKS[ending]
             x = [n for study in own for n in (*study["n"], None)]
@@ -83,7 +112,7 @@ def sample_sizes(protocol: Protocol, plan: Json) -> Json:
 
 
 def plan_in_words(protocol: Protocol, plan: Json) -> list[str]:
-    errors, quantiles = plan["standard_errors"], plan["quantiles_n"]
+    errors = plan["standard_errors"]
 
     def share(key: str) -> str:
         return f"{percent(plan[key])} (± {errors[key] * 100:.1f})"
@@ -92,13 +121,11 @@ def plan_in_words(protocol: Protocol, plan: Json) -> list[str]:
     lines += [
         f"{share(ending)} end {words}"
         for ending, words in endings(protocol).items()
-        if plan[ending] or ending not in ("precise", "mixed")
+        if plan[ending] or ending in ("h1", "h0") or (ending == "inconclusive" and plan["max_n"])
     ]
     lines.append(f"{share('misleading')} end with misleading evidence")
-    lines.append(
-        f"n averages {plan['mean_n']:,.1f} (± {errors['mean_n']:.1f}); half end by {quantiles['0.5']:,}, 80% by"
-        f" {quantiles['0.8']:,} and 95% by {quantiles['0.95']:,}"
-    )
+    mean = mean_n(plan) if plan["running"] else f"{plan['mean_n']:,.1f} (± {errors['mean_n']:.1f})"
+    lines.append(f"n averages {mean}; {ends_by(plan, '0.5', '0.8', '0.95')}")
     if (found := plan.get("smallest_max_n")) and found["reason"]:
         lines.append(found["reason"])
     elif found:
@@ -115,22 +142,37 @@ def truth(protocol: Protocol, plan: Json) -> str:
     return f"a true {'rate' if protocol.lead.test == 'proportion' else 'effect'} of {plan['effect']}"
 
 
+def supposition(protocol: Protocol, kind: str, plan: Json) -> str:
+    """Say what is true in one of the plans behind the error rates, and why that value was chosen."""
+    reason = {"null": "", "edge": ", the edge of the null interval", "effect": ", the smallest that matters"}[kind]
+    if plan.get("typical"):
+        reason = ", taken as typical"
+    return truth(protocol, plan) + reason
+
+
 def costs_in_words(protocol: Protocol, costs: Json) -> str:
-    (h1, h0), null, effect = wording.sides(protocol.lead.comparison), costs["null"], costs["effect"]
-    several = sum(hypothesis.decides for hypothesis in protocol.hypotheses) > 1
-    some, each = (" in at least one test", " in all") if several else ("", "")
-    if several:
-        h1, h0 = "the alternative", "the null"
-    text = (
-        f"In {null['runs']:,} simulated studies with {'every null true' if several else h0},"
-        f" {percent(null['misleading'])} stopped for {h1}{some}, and n averaged {null['mean_n']:,.0f}."
-    )
-    if effect:
-        text += (
-            f" With {truth(protocol, effect)}, the smallest that matters, {percent(effect['misleading'])} stopped for"
-            f" {h0}{some} and {percent(effect['h1'])} for {h1}{each}, and n averaged {effect['mean_n']:,.0f}."
-        )
-    return text
+    sentences: list[str] = []
+    for kind, plan in costs.items():
+        opening = "With" if sentences else f"In {plan['runs']:,} simulated studies with"
+        sentence = f"{opening} {supposition(protocol, kind, plan)}, {_stops(protocol, plan)}"
+        if plan["running"]:
+            sentence += f"; {percent(plan['running'])} were {still_running(plan)}"
+        sentences.append(f"{sentence}, and n averaged {mean_n(plan)}.")
+    return " ".join(sentences)
+
+
+def _stops(protocol: Protocol, plan: Json) -> str:
+    """Say how often studies stopped for the wrong side and, given an effect, for the right one."""
+    words = endings(protocol)
+    deciding = sum(hypothesis.decides for hypothesis in protocol.hypotheses)
+    some = " in at least one test" if deciding > 1 else ""
+    each = " in all" if deciding > 1 else ""
+    misled = f"{percent(plan['misleading'])} stopped"
+    if not plan["alternatives_true"]:
+        return f"{misled} {words['h1']}{some}"
+    if len(plan["alternatives_true"]) == deciding:
+        return f"{misled} {words['h0']}{some} and {percent(plan['h1'])} {words['h1']}{each}"
+    return f"{misled} with misleading evidence{some} and {percent(plan['correct'])} with the right verdict{each}"
 
 
 def unreachable(protocol: Protocol) -> list[str]:
@@ -146,13 +188,29 @@ def unreachable(protocol: Protocol) -> list[str]:
 
 
 def forecast_in_words(protocol: Protocol, forecast: Json) -> str:
-    chances = [
-        f"{forecast[ending]:.0%} {words}" for ending, words in endings(protocol).items() if forecast[ending] >= 0.005
+    outcomes = {ending: f"that it ends {words}" for ending, words in endings(protocol).items()}
+    outcomes["running"] = "that it is still running"
+    chances = [f"{_chance(forecast[key])} {words}" for key, words in outcomes.items() if forecast[key] >= 0.005]
+    sentences = [
+        f"Forecast, not a result: by n = {forecast['by_n']:,}, the chances are {wording.listed(chances)}.",
+        _how_much_longer(forecast),
     ]
-    more, size = forecast["quantiles_more"], forecast["batch_size"]
-    batches = f" That supposes batches of {size:,}." if protocol.stopping.every == "batch" else ""
-    return (
-        f"Forecast, not a result: by n = {forecast['by_n']:,}, the chances of each ending are"
-        f" {wording.listed(chances)}. It is likely to take about {wording.count(more['0.5'], 'more observation')}, and"
-        f" in 9 cases of 10 no more than {more['0.9']:,}.{batches}"
-    )
+    if protocol.stopping.every == "batch":
+        sentences.append(f"That supposes batches of {forecast['batch_size']:,}.")
+    return " ".join([*sentences, *forecast["assumptions"]])
+
+
+def _chance(share: float) -> str:
+    """A simulation cannot show that anything is certain."""
+    return "over 99%" if share > 0.99 else f"{share:.0%}"
+
+
+def _how_much_longer(forecast: Json) -> str:
+    median = forecast["quantiles_more"]["0.5"]
+    most = forecast["quantiles_more"]["0.9"]
+    if median is None:
+        return "It is likely to go on beyond that, where the forecast ends."
+    likely = f"It is likely to take about {wording.count(median, 'more observation')}"
+    if most is None:
+        return f"{likely}, but it may go on beyond where the forecast ends."
+    return f"{likely}, and in 9 cases of 10 no more than {most:,}."

@@ -1,12 +1,16 @@
 """The `[planning]` section: what the planner supposes. It plays no part in the analysis."""
 
-from typing import Annotated
+import re
+from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
-from monitor.protocol.fields import Count, Number, Section
+from monitor.protocol.fields import Count, Name, Number, Section
+from monitor.stats.priors import parse_number
 
 Spread = Annotated[Number, Field(ge=1e-50, le=1e50)]
+_SMALLEST_SHARE = 0.001
+_NAMED_SHARE = re.compile(r"([^=]+)=([^,=]+)(?:,|$)")
 
 
 class Planning(Section):
@@ -15,3 +19,26 @@ class Planning(Section):
     predictor_sd: Spread | None = None
     base_rate: Annotated[Number, Field(gt=0, lt=1)] | None = None
     batch_size: Count | None = None
+    subgroup_share: float | dict[Name, float] | None = None
+    """The share of the participants that a hypothesis's own `where` takes; by name if there are several subgroups."""
+    r_squared: Annotated[Number, Field(ge=0, lt=1)] | None = None
+
+    @field_validator("subgroup_share", mode="before")
+    @classmethod
+    def _shares(cls, given: Any) -> Any:
+        """A form or a command line gives several as text: "women = 0.6, men = 0.4"."""
+        if isinstance(given, str) and "=" in given:
+            given = {name.strip(): share for name, share in _NAMED_SHARE.findall(given)}
+        if isinstance(given, dict):
+            return {name: _share(share) for name, share in given.items()}
+        return None if given is None else _share(given)
+
+
+def _share(given: Any) -> float:
+    try:
+        share = parse_number(str(given))
+    except ValueError:
+        raise ValueError('must be a number such as 0.25, or one for each subgroup: "women = 0.6, men = 0.4".') from None
+    if not _SMALLEST_SHARE <= share <= 1:
+        raise ValueError(f"must lie between {_SMALLEST_SHARE} and 1: 0.25 is a quarter.")
+    return share

@@ -8,7 +8,7 @@ from statistics import median
 
 import tomli_w
 
-from monitor.analysis.planning import forecasts, plans
+from monitor.analysis.planning import error_rates, forecasts, plans
 from monitor.analysis.results import Json
 from monitor.analysis.state import Track
 from monitor.analysis.trace import summary_at
@@ -27,7 +27,7 @@ from monitor.stats.sensitivity import Robustness, vary_scale
 from monitor.stats.summaries import Summary
 from monitor.store.chain import Kind
 
-ASK_SMALLEST_EFFECT = "To see both ways in which these thresholds can mislead, give the smallest effect that matters."
+ASK_SMALLEST_EFFECT = "For the rates at an effect of your own choice, give the smallest effect that matters."
 PLOTTED_OBSERVATIONS = 1000
 MOST_DRAWS_ONLINE = 40_000_000
 """Of a plan made for a page or a request: a few seconds' work."""
@@ -159,7 +159,7 @@ def _costs(text: str) -> tuple[Json | None, str | None]:
     protocol = stored_protocol(text)
     for runs in (plans.RUNS, plans.RUNS // 10):
         try:
-            found = plans.costs(protocol, runs=runs, trajectories=True, most_draws=MOST_DRAWS_ONLINE)
+            found = error_rates.simulate(protocol, runs=runs, trajectories=True, most_draws=MOST_DRAWS_ONLINE)
         except TooLarge:
             continue
         except Refusal as refusal:
@@ -169,7 +169,7 @@ def _costs(text: str) -> tuple[Json | None, str | None]:
                 else refusal
             )
             return None, f"The error rates are not known. {setting}"
-        return found, None if found["effect"] else ASK_SMALLEST_EFFECT
+        return found, ASK_SMALLEST_EFFECT if found["effect"].typical else None
     return None, "This design is too large to simulate here. Use `monitor plan`."
 
 

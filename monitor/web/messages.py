@@ -74,6 +74,8 @@ class PlanRequest(Request):
     predictor_sd: float | None = None
     base_rate: float | None = None
     batch_size: int | None = None
+    subgroup_share: float | dict[str, float] | None = None
+    r_squared: float | None = None
     trajectories: bool = False
 
 
@@ -195,6 +197,7 @@ class Endings(Answer):
     h1: float
     h0: float
     inconclusive: float
+    running: float
 
 
 class Verified(Answer):

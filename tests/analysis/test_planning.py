@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from monitor import Refusal, analyze, plan
-from monitor.analysis.planning import forecasts, plans, simulation
+from monitor.analysis.planning import error_rates, forecasts, plans, simulation
 from monitor.analysis.planning.reach import out_of_reach
 from monitor.analysis.state import State
 from monitor.analysis.step import Input, advance
@@ -49,7 +49,7 @@ def as_columns(name, variables):
 
 
 def first_studies(given, effect, runs):
-    planner = plans._Planner(read_protocol(given), effect, runs, 1, plans.MOST_DRAWS)
+    planner = plans.Planner(read_protocol(given), effect, runs, 1, plans.MOST_DRAWS)
     return planner.simulation(), next(planner.simulation().chunks(runs, 1))
 
 
@@ -62,7 +62,7 @@ def test_simulated_studies_get_the_same_decisions_from_analyze(name, stopping):
         protocol(None, stopping, {"planning": supposed | {"batch_size": 6}}, **hypothesis), effect, 2000
     )
     for study in range(12):
-        data = as_columns(name, chunk.data[:, study])
+        data = as_columns(name, chunk.lead.data[:, study])
         found = analyze(
             protocol(None, stopping | {"every": 6 if stopping["every"] == "batch" else 3}, **hypothesis), data
         )
@@ -88,7 +88,7 @@ def test_simulated_data_have_the_effect_that_was_asked_for(name):
     _, chunk = first_studies(
         protocol(None, {"max_n": 12_000}, {"planning": supposed | {"batch_size": 12_000}}, **hypothesis), effect, 1
     )
-    data = as_columns(name, chunk.data[:, 0])
+    data = as_columns(name, chunk.lead.data[:, 0])
     posterior = analyze(protocol(**hypothesis), data).hypotheses[0].posterior
     assert posterior.median == pytest.approx(effect, abs=posterior.upper - posterior.lower)
 
@@ -108,7 +108,9 @@ def test_the_design_of_schoenbrodt_and_wagenmakers_2018(effect, h1, h0, per_grou
 
 
 def test_both_costs_of_the_default_thresholds():
-    costs = plans.costs(read_protocol(protocol(None, EVERY_PAIR, {"planning": {"smallest_effect": 0.3}}, **TWO_GROUPS)))
+    costs = error_rates.simulate(
+        read_protocol(protocol(None, EVERY_PAIR, {"planning": {"smallest_effect": 0.3}}, **TWO_GROUPS))
+    )
     assert costs["null"].misleading == costs["null"].h1 == pytest.approx(0.07, abs=0.012)
     assert costs["effect"].misleading == costs["effect"].h0 == pytest.approx(0.40, abs=0.02)
 
@@ -199,12 +201,12 @@ def test_forecasts_are_calibrated(name, monkeypatch):
                 **hypothesis | {"direction": "two-sided"},
             )
         )
-        simulated = plans._Planner(
+        simulated = plans.Planner(
             read, prior if study % 2 else 0.5 * (name == "proportion"), 1, study, plans.MOST_DRAWS
         ).simulation()
         truth = next(simulated.chunks(1, 1000 + study))
         cells = [
-            dict(zip(columns, map(str, truth.data[:, 0, i]), strict=True)) | {"arm": TWO_GROUPS["levels"][i % 2]}
+            dict(zip(columns, map(str, truth.lead.data[:, 0, i]), strict=True)) | {"arm": TWO_GROUPS["levels"][i % 2]}
             for i in range(24)
         ]
         state = advance(

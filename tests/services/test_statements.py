@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 from monitor import Refusal
-from monitor.analysis.planning.plans import costs
+from monitor.analysis.planning import error_rates
 from monitor.figures import plans
 from monitor.protocol import read_protocol
 from monitor.services import corrections, erasure, experiments, pooling, reports
@@ -132,7 +132,7 @@ def test_thresholds_that_do_not_exist_are_not_cited(quick_lab):
 def test_the_smallest_effect_takes_the_sign_of_the_direction():
     def rates(**hypothesis):
         given = protocol(None, {"max_n": 60}, {"planning": {"smallest_effect": 0.3}}, **hypothesis)
-        return costs(read_protocol(given), runs=4000)["effect"]
+        return error_rates.simulate(read_protocol(given), runs=4000)["effect"]
 
     assert rates(direction="less").effect == "-0.3"
     assert rates(direction="less").misleading == pytest.approx(rates(direction="greater").misleading, abs=0.04)
@@ -143,10 +143,11 @@ def test_the_smallest_effect_takes_the_sign_of_the_direction():
 def test_the_quoted_error_rate_of_several_hypotheses_counts_any_false_verdict():
     tests = [{"name": name, "test": "one-sample", "outcome": name} for name in "xy"]
     both = read_protocol(protocol(stopping={"max_n": 100}) | {"hypotheses": tests})
-    found = costs(both, runs=4000)
+    found = error_rates.simulate(both, runs=4000)
     assert found["null"].misleading > 10 * found["null"].h1
-    assert f"{found['null'].misleading:.1%} stopped for the alternative in at least one" in plans.costs_in_words(
-        both, found
+    assert (
+        f"{found['null'].misleading:.1%} stopped with evidence for an effect in at least one"
+        in plans.costs_in_words(both, found)
     )
 
 

@@ -89,7 +89,8 @@ def test_the_report_holds_the_methods_results_changes_and_fingerprints(quick_lab
     operator = Site(quick_lab.create(protocol(top={"planning": {"smallest_effect": 0.3}}))).operator()
     before = operator.get("/experiments/study/report").text
     assert re.search(
-        r"will be examined after each batch from <i>n</i> = 20.*% stopped for an effect.*% stopped for no effect",
+        r"will be examined after each batch from <i>n</i> = 20.*% stopped with evidence for an effect.*"
+        r"% stopped with evidence for no effect",
         before,
     )
     quick_lab.send(rows(0, 25))

@@ -1,15 +1,26 @@
 """True effects for simulated studies: one value, or a distribution spelt like a prior."""
 
+import math
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from monitor.errors import BadArgument
+from monitor.protocol import Hypothesis
 from monitor.stats import axes
-from monitor.stats.arrays import Bools, Floats, as_float, require
+from monitor.stats.arrays import Bools, Floats, as_float, expit, require
 from monitor.stats.comparison import Comparison
+from monitor.stats.likelihoods import Level
+from monitor.stats.marginals import effect_quantiles
 from monitor.stats.priors import Prior, parse_number, parse_prior
+
+# Effects of medium size, by Cohen's conventions: d, r, and a rate's distance from its null value.
+_MEDIUM_D = 0.5
+_MEDIUM_R = 0.3
+_MEDIUM_RATE = 0.15
+_MEDIUM_LOG_ODDS_RATIO = 0.9  # d times the SD of the logistic distribution, which is 1.81
+_ROUNDING = 1e-12
 
 
 def read_effect(given: Any) -> Prior:
@@ -18,6 +29,10 @@ def read_effect(given: Any) -> Prior:
     with suppress(ValueError):
         return Prior("point", (parse_number(str(given)),))
     return parse_prior(given, "effect")
+
+
+def spelt(effect: Prior) -> str:
+    return f"{effect.centre:g}" if effect.family == "point" else str(effect)
 
 
 def null_effect(comparison: Comparison) -> float:
@@ -48,7 +63,10 @@ def favours_alternative(comparison: Comparison, effects: Floats) -> Bools:
         if theory != null_effect(comparison):
             return np.abs(effects - theory) < np.abs(effects - null_effect(comparison))
     ends = comparison.null_interval or (comparison.null.centre,) * 2
-    below, above = effects < _as_effect(comparison, ends[0]), effects > _as_effect(comparison, ends[1])
+    low, high = (_as_effect(comparison, end) for end in ends)
+    # An effect that was converted from another hypothesis's scale may miss the null in its last digit.
+    below = effects < low - _ROUNDING * abs(low)
+    above = effects > high + _ROUNDING * abs(high)
     return {"less": below, "greater": above}.get(comparison.direction, below | above)
 
 
@@ -62,6 +80,77 @@ def mattering(comparison: Comparison, smallest: float) -> float:
     raise BadArgument(
         "smallest_effect", f"give a true {noun} that the alternative predicts; {smallest:g} is the null's."
     )
+
+
+def typical(hypothesis: Hypothesis, base_rate: float | None) -> float:
+    """Return an effect of medium size, or the prior's median if that is smaller or the prior expects far more."""
+    comparison = hypothesis.comparison
+    side = _side(comparison)
+    null = null_effect(comparison)
+    medium = _medium(hypothesis, side, base_rate)
+    if comparison.prior.family == "bic" or comparison.separate_rates:
+        return _rounded(comparison, medium)
+    predicted = _predicted(comparison, side)
+    lowest_tenth = np.quantile(side * (predicted - null), 0.1)
+    median = float(np.median(predicted))
+    if lowest_tenth <= side * (medium - null) <= side * (median - null):
+        return _rounded(comparison, medium)
+    return _rounded(comparison, median)
+
+
+def edge(comparison: Comparison) -> float:
+    """Return the end of the null interval that faces the alternative."""
+    assert comparison.null_interval
+    return _as_effect(comparison, comparison.null_interval[_side(comparison) > 0])
+
+
+def _side(comparison: Comparison) -> int:
+    """Return -1 if the alternative lies mainly below the null, and otherwise 1."""
+    if comparison.direction != "two-sided":
+        return -1 if comparison.direction == "less" else 1
+    null = null_effect(comparison)
+    if comparison.separate_rates:
+        return 1
+    if comparison.prior.family == "bic":
+        return -1 if null > 0.5 else 1
+    centre = _as_effect(comparison, comparison.prior.centre)
+    if comparison.axis is axes.RHO:
+        centre = 2 * centre - 1  # a beta prior is stretched over the correlations
+    return -1 if centre < null else 1
+
+
+def _medium(hypothesis: Hypothesis, side: int, base_rate: float | None) -> float:
+    """Return an effect of medium size on the hypothesis's scale. Raw units have no convention, which gives NaN."""
+    comparison = hypothesis.comparison
+    if comparison.separate_rates:
+        base = base_rate or 0.5  # a plan goes on to ask for it
+        return float(expit(np.array(math.log(base / (1 - base)) + side * _MEDIUM_LOG_ODDS_RATIO))) - base
+    sizes = {
+        "correlation": _MEDIUM_R,
+        "regression": _MEDIUM_R,
+        "proportion": _MEDIUM_RATE,
+        "two-proportions": _MEDIUM_LOG_ODDS_RATIO,
+    }
+    size = math.nan if comparison.axis is axes.RAW else sizes.get(hypothesis.test, _MEDIUM_D)
+    return null_effect(comparison) + side * size
+
+
+def _predicted(comparison: Comparison, side: int) -> Floats:
+    """Return effects that the alternative holds equally likely, on one side of the null."""
+    prior = comparison.prior
+    if prior.family == "point":
+        return np.array([_as_effect(comparison, prior.centre)])
+    low, high = comparison.null_span
+    span = (high, math.inf) if side > 0 else (-math.inf, low)
+    return effect_quantiles(Level(axes.density(prior, comparison.axis)), prior, comparison.axis, [span], 99)
+
+
+def _rounded(comparison: Comparison, effect: float) -> float:
+    """Keep as few digits as move the effect by under a twentieth of its distance from the null."""
+    nearest_null = edge(comparison) if comparison.null_interval else null_effect(comparison)
+    room = min(abs(effect - bound) for bound in (nearest_null, *comparison.axis.ends))
+    candidates = (float(f"{effect:.{digits}g}") for digits in range(2, 16))
+    return next((candidate for candidate in candidates if abs(candidate - effect) < room / 20), effect)
 
 
 def _as_effect(comparison: Comparison, written: float) -> float:

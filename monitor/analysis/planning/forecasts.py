@@ -5,15 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from monitor.analysis.designs import design_for
-from monitor.analysis.planning import effects
+from monitor.analysis.planning import assumptions, effects, overlap, readings, subgroups
 from monitor.analysis.planning.outcomes import outcomes
-from monitor.analysis.planning.plans import HORIZON_PER_GROUP, SEED, has_slow_widths, with_horizon
-from monitor.analysis.planning.simulation import Simulation, Source
-from monitor.analysis.planning.worlds import world_for
+from monitor.analysis.planning.plans import HORIZON_PER_GROUP, SEED, has_slow_widths
+from monitor.analysis.planning.simulation import ENDINGS, Simulation, Source, last_look
 from monitor.analysis.results import Json, evidence
 from monitor.analysis.state import State, Track
-from monitor.analysis.trace import standing_at, summary_at
+from monitor.analysis.trace import summary_at
 from monitor.errors import Conflict
 from monitor.protocol import Hypothesis, Protocol
 from monitor.stats.arrays import Floats
@@ -27,50 +25,85 @@ _DRAWS, _FURTHEST = 4_000_000, 20_000
 
 
 def forecast(protocol: Protocol, state: State, batch_size: int) -> Json:
-    deciding = [hypothesis for hypothesis in protocol.hypotheses if hypothesis.decides]
+    """`batch_size` counts everyone in a batch, whether or not a hypothesis takes them."""
+    deciding: list[Hypothesis] = [hypothesis for hypothesis in protocol.hypotheses if hypothesis.decides]
+    _require_forecastable(protocol, state, deciding)
+    try:
+        families = overlap.families(protocol)
+    except overlap.CannotSimulate as refusal:
+        raise Conflict(f"There is no forecast. {refusal}") from None
+
+    # Each hypothesis goes on getting the share of the participants that it has had so far.
+    sizes = {hypothesis.name: state.tracks[hypothesis.name].latest.n for hypothesis in deciding}
+    bands = subgroups.bands(deciding, sizes)
+    lead = protocol.lead
+    n = sizes[lead.name]
+    received = sum(sum(by_group.values()) for by_group in state.tracks[lead.name].flow.values())
+    batch_size = protocol.planning.batch_size or batch_size
+    step = max(round(batch_size * n / received), 1)
+
+    further = min(max(HORIZON_PER_GROUP * lead.group_count, n), _FURTHEST)
+    end = last_look(protocol, step, max(n + further, protocol.stopping.least_n(lead.group_count)), start=n)
+    runs = _affordable_runs(state, deciding, max(end - n, 1) / bands[lead.name].share)
+    sources = [_source(protocol, family, state) for family in families]
+    found = outcomes(Simulation(protocol, sources, bands, step, end).tally(runs, SEED))
+
+    def more(total: float | None) -> float | None:
+        return None if total is None else total - n
+
+    return {key: found[key] for key in (*ENDINGS, "runs", "by_n", "standard_errors", "distribution_n")} | {
+        "n": n,
+        "batch_size": batch_size,
+        "mean_more": more(found["mean_n"]),
+        "quantiles_more": {share: more(total) for share, total in found["quantiles_n"].items()},
+        "assumptions": _assumptions(protocol, families, sizes),
+    }
+
+
+def _require_forecastable(protocol: Protocol, state: State, deciding: list[Hypothesis]) -> None:
     if state.decision or not deciding:
         raise Conflict("There is no forecast, because no decision is awaited.")
-    sources = [_source(protocol, hypothesis, state.tracks.get(hypothesis.name, Track())) for hypothesis in deciding]
-    n = state.tracks[protocol.lead.name].latest.n
-    horizon = max(
-        n + min(max(HORIZON_PER_GROUP * protocol.lead.group_count, n), _FURTHEST),
-        protocol.stopping.least_n(protocol.lead.group_count),
-    )
-    protocol = with_horizon(protocol, horizon)
-    if (ahead := max((protocol.stopping.last_n or 0) - n, 1)) > 5 * _FURTHEST:
+    if any(hypothesis.test == "estimate" for hypothesis in deciding):
+        raise Conflict("There is no forecast for a model that the lab fits itself.")
+    if any(state.tracks.get(hypothesis.name, Track()).latest.summary is None for hypothesis in deciding):
+        raise Conflict("There is no forecast until there is a Bayes factor.")
+    if has_slow_widths(protocol):
+        raise Conflict("There is no forecast of an interval's width under separate priors on two rates.")
+
+
+def _affordable_runs(state: State, deciding: list[Hypothesis], participants: float) -> int:
+    if participants > 5 * _FURTHEST:
         raise Conflict("There is no forecast while the last look is more than 100,000 observations away.")
     breadth = sum(len(state.tracks[hypothesis.name].totals.shift) ** 2 for hypothesis in deciding)
     if breadth > 900:
         raise Conflict("There is no forecast for a model with this many covariates and levels.")
-    if has_slow_widths(protocol):
-        raise Conflict("There is no forecast of an interval's width under separate priors on two rates.")
-    runs = min(max(_DRAWS // (ahead * breadth), 200), 4000)
-    batch_size = protocol.planning.batch_size or batch_size
-    found = outcomes(Simulation(protocol, sources, batch_size).tally(runs, SEED))
-    keys = ("h1", "h0", "precise", "mixed", "inconclusive", "runs", "standard_errors", "distribution_n")
-    more = {share: end - n for share, end in found["quantiles_n"].items()}
-    return {key: found[key] for key in keys} | {
-        "n": n,
-        "batch_size": batch_size,
-        "by_n": n + ahead,
-        "mean_more": found["mean_n"] - n,
-        "quantiles_more": more,
-    }
+    return min(max(int(_DRAWS // (participants * breadth)), 200), 4000)
 
 
-def _source(protocol: Protocol, hypothesis: Hypothesis, track: Track) -> Source:
-    design = design_for(hypothesis)
-    if hypothesis.test == "estimate":
-        raise Conflict("There is no forecast for a model that the lab fits itself.")
-    if (summary := summary_at(hypothesis, track.latest)) is None:
-        raise Conflict("There is no forecast until there is a Bayes factor.")
-    chance_h1 = evidence(track.latest.log_bf10, hypothesis.prior_odds)["probability_h1"]
+def _assumptions(protocol: Protocol, families: list[list[Hypothesis]], sizes: dict[str, int]) -> list[str]:
+    notes = assumptions.on_n(protocol.lead)
+    if len(set(sizes.values())) > 1:
+        notes.append("Each test goes on getting the share of the participants that it has had so far.")
+    notes += assumptions.on_families(families)
+    for source, *others in families:
+        if others:
+            notes.append(f"The effect in the data of {source.name!r} is drawn from that test's posterior.")
+    return notes
+
+
+def _source(protocol: Protocol, family: list[Hypothesis], state: State) -> Source:
+    hypothesis = family[0]
+    latest = state.tracks[hypothesis.name].latest
+    summary = summary_at(hypothesis, latest)
+    assert summary is not None
+    chance_h1 = evidence(latest.log_bf10, hypothesis.prior_odds)["probability_h1"]
     under_h1, under_h0 = _plausible_effects(summary, hypothesis.comparison)
 
     def draw(rng: np.random.Generator, count: int) -> Floats:
         return np.where(rng.random(count) < chance_h1, rng.choice(under_h1, count), rng.choice(under_h0, count))
 
-    return Source(world_for(design, protocol.planning, standing_at(design, track.totals)), draw)
+    totals = {member.name: state.tracks[member.name].totals for member in family}
+    return Source(readings.fitted(family, protocol.planning, totals), draw)
 
 
 def _plausible_effects(summary: Summary, comparison: Comparison) -> tuple[Floats, Floats]:

@@ -1,22 +1,19 @@
 """`monitor.plan`: how a protocol's studies end, and the thresholds or sample size that a goal calls for."""
 
 from bisect import bisect_left
-from collections.abc import Mapping
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 import numpy as np
 
-from monitor.analysis.designs import design_for
-from monitor.analysis.planning import effects
+from monitor.analysis.planning import assumptions, effects, overlap, readings, subgroups
 from monitor.analysis.planning.outcomes import fan, outcomes
-from monitor.analysis.planning.simulation import Simulation, Source, Tally
-from monitor.analysis.planning.worlds import world_for
+from monitor.analysis.planning.simulation import Simulation, Source, Tally, last_look
+from monitor.analysis.planning.truths import read_truths
 from monitor.analysis.results import Answer, Json
 from monitor.errors import BadArgument, TooLarge
 from monitor.protocol import Protocol, read_protocol
 from monitor.stats.arrays import as_float, require
-from monitor.stats.priors import Prior
 
 RUNS, SEED = 10_000, 1
 HORIZON_PER_GROUP = 500  # where a protocol with no max_n is cut off
@@ -45,18 +42,21 @@ def plan(
 ) -> Answer:
     """Simulate the protocol. `effect` is a number or a distribution, or one for each hypothesis by name.
 
+    Hypotheses on the same data have one true effect: that of the one that is named, or else of the first.
+
     `power` asks for the smallest `max_n` with that chance of a correct decision, and `misleading` for the
     smallest threshold that keeps misleading evidence under that rate. Other keywords override `[planning]`.
     """
     require("runs", isinstance(runs, int | np.integer) and runs >= 1, "must be a whole number, at least 1.")
     require("seed", isinstance(seed, int | np.integer) and seed >= 0, "must be a whole number, at least 0.")
     protocol = _with(_with(read_protocol(protocol), "planning", **supposed), "stopping", max_n=max_n)
-    planner = _Planner(protocol, effect, int(runs), int(seed), most_draws)
+    planner = Planner(protocol, effect, int(runs), int(seed), most_draws)
     simulation = planner.simulation()
     result = outcomes(simulation.tally(runs, seed)) | {
         "effect": planner.effects_in_words(),
         "seed": int(seed),
-        "max_n": int(simulation.n[-1]),
+        "alternatives_true": planner.alternatives_true(),
+        "max_n": protocol.stopping.last_n,
         "assumptions": planner.assumptions(),
     }
     if power is not None:
@@ -68,70 +68,83 @@ def plan(
     return Answer(result)
 
 
-def costs(protocol: Protocol, **options: Any) -> Json:
-    """Both ways to mislead: plans under the null, and under the smallest effect that matters."""
-    deciding = {h.name: h.comparison for h in protocol.hypotheses if h.decides}
-    smallest = protocol.planning.smallest_effect
-    null = {name: effects.null_effect(comparison) for name, comparison in deciding.items()}
-    effect = None if smallest is None else {name: effects.mattering(one, smallest) for name, one in deciding.items()}
-    return {"null": plan(protocol, null, **options), "effect": effect and plan(protocol, effect, **options)}
-
-
 def has_slow_widths(protocol: Protocol) -> bool:
     """The interval of a difference of two beta variables costs hundreds of times what a Bayes factor does."""
     comparisons = [hypothesis.comparison for hypothesis in protocol.hypotheses if hypothesis.decides]
     return bool(protocol.stopping.width) and any(one.gives_separate_rates(one.estimation_prior) for one in comparisons)
 
 
-def with_horizon(protocol: Protocol, horizon: int) -> Protocol:
-    return protocol if protocol.stopping.last_n else _with(protocol, "stopping", max_n=horizon)
-
-
-class _Planner:
+class Planner:
     def __init__(self, protocol: Protocol, effect: Any, runs: int, seed: int, most_draws: int) -> None:
-        self.protocol, self.runs, self.seed, self.most_draws = protocol, runs, seed, most_draws
+        self.protocol = protocol
+        self.runs = runs
+        self.seed = seed
+        self.most_draws = most_draws
         self.deciding = [hypothesis for hypothesis in protocol.hypotheses if hypothesis.decides]
         require("hypotheses", bool(self.deciding), "none of them decides, so there is nothing to plan.")
-        names = [hypothesis.name for hypothesis in self.deciding]
-        given = effect if isinstance(effect, Mapping) else dict.fromkeys(names, effect)
-        require("effect", set(given) == set(names), f"give one for each deciding hypothesis: {', '.join(names)}.")
-        self.effects: list[Prior] = [effects.read_effect(given[name]) for name in names]
-        self.worlds = [world_for(design_for(hypothesis), protocol.planning) for hypothesis in self.deciding]
-        self.groups = groups = protocol.lead.group_count
-        self.batch_size = protocol.planning.batch_size or groups
-        self.horizon = max(HORIZON_PER_GROUP * groups, 2 * protocol.stopping.least_n(groups))
+        self.names = [hypothesis.name for hypothesis in self.deciding]
+        self.families = overlap.families(protocol)
+        read = [readings.supposed(family, protocol.planning) for family in self.families]
+        self.truths = read_truths(effect, read, self.names)
+        self.shares = self._shares()
+        self.bands = subgroups.bands(self.deciding, self.shares)
+        self.groups = protocol.lead.group_count
+        self.batch_size = self.groups
+        """How many observations a batch adds to the lead hypothesis."""
+        if protocol.planning.batch_size:
+            self.batch_size = max(round(protocol.planning.batch_size * self.shares[protocol.lead.name]), 1)
+        self.horizon = max(HORIZON_PER_GROUP * self.groups, 2 * protocol.stopping.least_n(self.groups))
+
+    def _shares(self) -> dict[str, float]:
+        """Looks count the lead's observations. If all take its subgroup, the share matters only to a batch's size."""
+        protocol = self.protocol
+        one_sample = all(subgroups.are_same(one.where, protocol.lead.where) for one in self.deciding)
+        if one_sample and not (protocol.stopping.every == "batch" and protocol.planning.batch_size):
+            return dict.fromkeys(self.names, 1.0)
+        return subgroups.supposed_shares(self.deciding, protocol.planning)
 
     def simulation(self, **stopping: Any) -> Simulation:
-        protocol = with_horizon(_with(self.protocol, "stopping", **stopping), self.horizon)
-        if not self._affordable(last := protocol.stopping.last_n or 0):
+        protocol = _with(self.protocol, "stopping", **stopping)
+        end = last_look(protocol, self.batch_size, self.horizon)
+        if not self._affordable(end):
             raise TooLarge(
                 f"A plan can take max_n up to {MOST_N:,}, and {self.most_draws:,} values in all. This one has"
-                f" {self.runs:,} runs of {last:,}."
+                f" {self.runs:,} runs of {self._participants(end):,}."
             )
-        sources = [
-            Source(world, partial(effects.draw, effect, world.ends))
-            for world, effect in zip(self.worlds, self.effects, strict=True)
-        ]
-        return Simulation(protocol, sources, self.batch_size)
+        sources = [Source(truth.family, truth.draw) for truth in self.truths]
+        return Simulation(protocol, sources, self.bands, self.batch_size, end)
 
     def effects_in_words(self) -> str:
-        spelt = [f"{effect.centre:g}" if effect.family == "point" else str(effect) for effect in self.effects]
-        named = (f"{text} for {hypothesis.name}" for text, hypothesis in zip(spelt, self.deciding, strict=True))
-        return spelt[0] if len(set(spelt)) == 1 else " and ".join(named)
+        seen = {one.hypothesis.name: truth.seen_by(one) for truth in self.truths for one in truth.family}
+        spelt = {name: effects.spelt(effect) for name in self.names if (effect := seen[name])}
+        if len(spelt) == len(seen) and len(set(spelt.values())) == 1:
+            return spelt[self.names[0]]
+        return " and ".join(f"{text} for {name}" for name, text in spelt.items())
+
+    def alternatives_true(self) -> list[str]:
+        """Name the hypotheses for which the true effect is on the alternative's side, in most studies."""
+        found = set()
+        for truth in self.truths:
+            drawn = truth.draw(np.random.default_rng(self.seed), 1000)
+            for reading in truth.family:
+                if effects.favours_alternative(reading.hypothesis.comparison, reading.effects(drawn)).mean() > 0.5:
+                    found.add(reading.hypothesis.name)
+        return [name for name in self.names if name in found]
 
     def assumptions(self) -> list[str]:
-        stopping = self.protocol.stopping
-        notes = ["Simulated groups fill in turn."] if self.protocol.lead.group_count > 1 else []
-        if stopping.every == "batch":
-            notes.append(f"The simulation takes batches of {self.batch_size:,}.")
-        if not stopping.last_n:
-            notes.append(
-                f"With no last look, a simulated study still running at n = {self.horizon:,} counts as inconclusive."
-            )
-        if len(self.deciding) > 1:
-            notes.append("The hypotheses' outcomes are independent of one another.")
-        if any(getattr(hypothesis, "covariates", None) or hypothesis.categories for hypothesis in self.deciding):
+        protocol = self.protocol
+        notes = ["Simulated groups fill in turn."] if self.groups > 1 else []
+        notes += assumptions.on_n(protocol.lead)
+        if protocol.stopping.every == "batch":
+            notes.append(f"The simulation takes batches that add {self.batch_size:,} to n.")
+        for name, share in self.shares.items():
+            if share < 1:
+                notes.append(f"The subgroup of {name!r} is {share * 100:.3g}% of the participants, on average.")
+        notes += assumptions.on_families(self.families)
+        if any(map(overlap.adjustments, self.deciding)):
             notes.append("Covariates are unrelated to the predictor, and each factor takes one degree of freedom.")
+        if any(reading.drops_covariates for truth in self.truths for reading in truth.family):
+            notes.append(f"They explain {protocol.planning.r_squared:.0%} of the outcome's variance.")
         return notes
 
     def smallest_max_n(self, wanted: float) -> Json:
@@ -173,9 +186,8 @@ class _Planner:
 
     def smallest_threshold(self, wanted: float) -> Json:
         """Moves only the bound that misleads under this effect. The rate falls as it moves out."""
-        comparison, stopping = self.protocol.lead.comparison, self.protocol.stopping
-        drawn = effects.draw(self.effects[0], self.worlds[0].ends, np.random.default_rng(self.seed), 1000)
-        bound = "lower" if effects.favours_alternative(comparison, drawn).mean() > 0.5 else "upper"
+        stopping = self.protocol.stopping
+        bound = "lower" if self.protocol.lead.name in self.alternatives_true() else "upper"
         fixed = {"upper": stopping.upper_bound or False, "lower": stopping.lower_bound or False}
         rates: dict[float, float] = {}
 
@@ -191,13 +203,18 @@ class _Planner:
         size = _THRESHOLDS[at]
         return {"bound": bound, "threshold": float(size if bound == "upper" else 1 / size), "misleading": rates[size]}
 
+    def _participants(self, last_n: int) -> int:
+        """Return about how many must be simulated for the lead hypothesis to get `last_n` of them."""
+        return round(last_n / self.bands[self.protocol.lead.name].share)
+
     def _affordable(self, last_n: int) -> bool:
         breadth = sum(
             max(len(hypothesis.needs) - 1, 1) ** 2 if hypothesis.test != "contrast" else 1
             for hypothesis in self.deciding
         )
         breadth *= 300 if has_slow_widths(self.protocol) else 1
-        return last_n <= MOST_N and last_n * breadth <= 10_000_000 and self.runs * last_n * breadth <= self.most_draws
+        values = self._participants(last_n) * breadth
+        return last_n <= MOST_N and values <= 10_000_000 and self.runs * values <= self.most_draws
 
 
 def _with(protocol: Protocol, section: str, **changes: Any) -> Protocol:

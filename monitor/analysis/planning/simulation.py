@@ -1,7 +1,8 @@
 """Many studies at once, each followed to its end by the stopping rule."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,33 +11,47 @@ from monitor.analysis.designs.base import Running
 from monitor.analysis.moments import Moments
 from monitor.analysis.planning import screening
 from monitor.analysis.planning.effects import favours_alternative
+from monitor.analysis.planning.readings import Reading
+from monitor.analysis.planning.subgroups import EVERYONE, Band, Sample
 from monitor.analysis.planning.worlds import World
 from monitor.analysis.rule import H0, H1, INCONCLUSIVE, PRECISE, Codes, Rule
 from monitor.progress import tracked
-from monitor.protocol import Protocol
+from monitor.protocol import Hypothesis, Protocol
 from monitor.stats.arrays import Bools, Floats, Ints
 from monitor.stats.categories import TIE
 from monitor.stats.evidence import posterior_of
 from monitor.stats.summaries import Summary
 
-ENDINGS = ("inconclusive", "h1", "h0", "precise", "mixed")
+ENDINGS = ("inconclusive", "h1", "h0", "precise", "mixed", "running")
 MIXED = 4
+RUNNING = 5  # a study with no last look has not ended where the simulation does
 _VALUES_AT_ONCE = 120_000
 _WORTH_SCREENING = 10_000  # looks in all
 
 
 @dataclass(frozen=True)
-class Chunk:
-    """Some of the studies. Data and summaries are those of the first hypothesis."""
+class Course:
+    """One hypothesis in some of the studies."""
 
-    ending: Codes
-    look: Ints
-    """The index of the look at which each study ends."""
-    right: Bools
-    misleading: Bools
+    verdicts: Codes
+    """[study, look]"""
+    truth: Codes
+    """The verdict that would be right in each study. A forecast does not judge that."""
     data: Floats
     summary: Summary
     defined: Bools
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Some of the studies."""
+
+    ending: Codes
+    look: Ints
+    """The index of the look at which each study ends, or of the last one if it is still running."""
+    right: Bools
+    misleading: Bools
+    lead: Course
 
 
 @dataclass
@@ -54,23 +69,44 @@ class Tally:
         return int(self.endings.sum())
 
 
-@dataclass
+@dataclass(frozen=True)
 class Source:
-    """One deciding hypothesis in a simulation."""
+    """One set of data in a simulation, with the deciding hypotheses that read it."""
 
-    world: World[Any]
+    readings: Sequence[Reading]
     effects: Callable[[np.random.Generator, int], Floats]
-    screens: dict[str, screening.Screen] = field(default_factory=dict)
+    """Draws a true effect for each study, on the scale of the first reading."""
+
+    @property
+    def world(self) -> World[Any]:
+        return self.readings[0].world
+
+
+def last_look(protocol: Protocol, batch_size: int, horizon: int, start: int = 0) -> int:
+    """Return the n at which a simulation ends: the protocol's last look, or else its first from `horizon` on."""
+    stopping = protocol.stopping
+    if stopping.last_n:
+        return stopping.last_n
+    if stopping.every == "batch":
+        return start + math.ceil((horizon - start) / batch_size) * batch_size
+    first = stopping.least_n(protocol.lead.group_count)
+    return first + math.ceil((horizon - first) / stopping.every) * stopping.every
 
 
 class Simulation:
-    def __init__(self, protocol: Protocol, sources: Sequence[Source], batch_size: int) -> None:
-        """The protocol must have a last look. Groups fill in turn."""
-        self.protocol, self.sources, self.rule = protocol, sources, Rule(protocol)
-        assert self.rule.last_n
-        data = sources[0].world.data
+    def __init__(
+        self, protocol: Protocol, sources: Sequence[Source], bands: Mapping[str, Band], batch_size: int, end: int
+    ) -> None:
+        """`batch_size` and `end` count the lead hypothesis's observations, as looks do. Groups fill in turn."""
+        self.protocol = protocol
+        self.sources = sources
+        self.bands = bands
+        self.rule = Rule(protocol)
+        self._screens: dict[tuple[str, str], screening.Screen] = {}
+        worlds = {reading.hypothesis.name: reading.world for source in sources for reading in source.readings}
+        data = worlds[protocol.lead.name].data
         start = 0 if data is None else int(data.n[0])
-        n = np.arange(start, max(self.rule.last_n, start + 1) + 1)
+        n = np.arange(start, max(end, start + 1) + 1)
         is_look = np.diff(self.rule.scheduled(n), prepend=self.rule.scheduled(n[:1])) > 0
         is_look |= self.rule.every_batch & ((n - start) % batch_size == 0) & (n >= max(self.rule.first_n, start + 1))
         is_look[-1] = True
@@ -88,66 +124,122 @@ class Simulation:
         return total
 
     def chunks(self, runs: int, seed: int) -> Iterator[Chunk]:
-        rng, size = np.random.default_rng(seed), max(_VALUES_AT_ONCE // int(self.added[-1]), 1)
+        rng = np.random.default_rng(seed)
+        participants = self.added[-1] / self.bands[self.protocol.lead.name].share
+        size = max(int(_VALUES_AT_ONCE // participants), 1)
         screened = runs * len(self.n) > _WORTH_SCREENING
         for start in tracked(range(0, runs, size), "Simulating", runs // size + 1, 1):
             with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-                chunk = self._chunk(rng, min(size, runs - start), screened=screened)
-            yield chunk
+                courses = self._courses(rng, min(size, runs - start), screened=screened)
+            yield self._ended(courses)
 
-    def _chunk(self, rng: np.random.Generator, count: int, *, screened: bool) -> Chunk:
-        verdicts, truths, kept = [], [], []
+    def _courses(self, rng: np.random.Generator, count: int, *, screened: bool) -> dict[str, Course]:
+        """Draw each set of data once, and follow every hypothesis that reads it."""
+        sample = None
+        if set(self.bands.values()) != {EVERYONE}:
+            sample = Sample(rng, count, self.bands[self.protocol.lead.name], self.added)
+        courses = {}
         for source in self.sources:
-            design, effects = source.world.design, source.effects(rng, count)
-            groups = np.arange(self.added[-1]) % design.hypothesis.group_count
-            data = source.world.draw(rng, effects, groups)
-            running = self._running(source.world, data, groups)
-            summary, gap = design.summarise(running)
-            defined = np.broadcast_to(gap == 0, (count, len(self.n)))
-            verdicts.append(self._verdicts(source, summary, defined, running, screened=screened))
-            truths.append(np.where(favours_alternative(design.hypothesis.comparison, effects), H1, H0))
-            kept.append((data, summary, defined))
+            effects = source.effects(rng, count)
+            group_count = source.world.design.hypothesis.group_count
+            size = sample.size if sample else int(self.added[-1])
+            whole_rounds = math.ceil(size / group_count) * group_count
+            drawn = source.world.draw(rng, effects, np.arange(whole_rounds) % group_count)
+            for reading in source.readings:
+                courses[reading.hypothesis.name] = self._course(reading, drawn, effects, sample, screened=screened)
+        return courses
 
-        look = self.rule.stops(verdicts, self.rule.is_last(self.n)).argmax(axis=-1)
-        final, truth = np.array([verdict[np.arange(count), look] for verdict in verdicts]), np.array(truths)
-        ending = np.where((final == final[0]).all(axis=0), final[0], MIXED) * (final != INCONCLUSIVE).all(axis=0)
-        misleading = ((final != truth) & (final != INCONCLUSIVE) & (final != PRECISE)).any(axis=0)
-        return Chunk(
-            ending.astype(np.int8), look, ((final == truth) | (final == PRECISE)).all(axis=0), misleading, *kept[0]
+    def _course(
+        self, reading: Reading, drawn: Floats, effects: Floats, sample: Sample | None, *, screened: bool
+    ) -> Course:
+        hypothesis = reading.hypothesis
+        band = self.bands[hypothesis.name]
+        data = reading.variables(drawn)
+        points = self.added
+        counts = None
+        if sample:
+            counts = sample.counts(band)
+            points = np.unique(counts)
+            data = _taken(data, sample.places(band)[:, : points[-1]], reading.groups)
+        elif reading.world is not reading.source:
+            data = _taken(data, np.arange(points[-1])[None], reading.groups)
+
+        running = _running(reading.world, data, points)
+        summary, gap = reading.world.design.summarise(running)
+        defined = np.broadcast_to(gap == 0, (len(effects), len(points)))
+        verdicts = self._verdicts(hypothesis, summary, defined, running, screened=screened)
+        if counts is not None:  # each study has reached an n of its own at each look
+            verdicts = np.take_along_axis(verdicts, np.searchsorted(points, counts), axis=1)
+
+        truth = np.zeros(len(effects), np.int8)
+        if reading.world.data is None:
+            truth += np.where(favours_alternative(hypothesis.comparison, reading.effects(effects)), H1, H0)
+        return Course(verdicts, truth, data, summary, defined)
+
+    def _ended(self, courses: Mapping[str, Course]) -> Chunk:
+        stops = self.rule.stops([course.verdicts for course in courses.values()], self.rule.is_last(self.n))
+        stopped = stops.any(axis=-1)
+        look = np.where(stopped, stops.argmax(axis=-1), len(self.n) - 1)
+        final = np.array([course.verdicts[np.arange(len(look)), look] for course in courses.values()])
+        truth = np.array([course.truth for course in courses.values()])
+        ending = np.select(
+            [~stopped, (final == INCONCLUSIVE).any(axis=0), (final != final[0]).any(axis=0)],
+            [RUNNING, INCONCLUSIVE, MIXED],
+            final[0],
         )
+        right = stopped & ((final == truth) | (final == PRECISE)).all(axis=0)
+        misleading = stopped & ((final != truth) & (final != INCONCLUSIVE) & (final != PRECISE)).any(axis=0)
+        return Chunk(ending.astype(np.int8), look, right, misleading, courses[self.protocol.lead.name])
 
-    def _running(self, world: World[Any], x: Floats, groups: Ints) -> Running:
-        before, count = world.data, world.design.hypothesis.group_count
-        arrived = (self.added - np.arange(count)[:, None] + count - 1) // count
-        strata = []
-        for i in range(count if world.design.stratified else 1):
-            start = before.strata[i] if before else Moments.empty(len(x))
-            start = Moments(start.n, start.mean[..., None], start.comoment[..., None])
-            own, points = (x[..., i::count], arrived[i]) if world.design.stratified else (x, self.added)
-            strata.append(start.extended(own).at(points))
-        nothing = np.zeros((len(x), 1))
-        counts = arrived + (before.counts if before else 0.0)
-        return Running(
-            counts, strata, before.shift if before else nothing[:, 0], before.magnitude if before else nothing, nothing
-        )
-
-    def _verdicts(self, source: Source, summary: Summary, defined: Bools, running: Running, *, screened: bool) -> Codes:
-        hypothesis, rule = source.world.design.hypothesis, self.rule
+    def _verdicts(
+        self, hypothesis: Hypothesis, summary: Summary, defined: Bools, running: Running, *, screened: bool
+    ) -> Codes:
+        rule = self.rule
 
         def widths(looks: Summary) -> Floats:
             lower, _, upper = posterior_of(looks, hypothesis.comparison, self.protocol.credible_level).interval
             return np.log(upper - lower)
 
         def evaluate(name: str, exact: Callable[[Summary], Floats], cuts: list[float]) -> Floats:
-            if screened and name not in source.screens and defined.any():
-                source.screens[name] = screening.Screen(exact, cuts, summary, defined)
-            if name in source.screens:
-                return source.screens[name].values(summary, defined)
+            key = (hypothesis.name, name)
+            if screened and key not in self._screens and defined.any():
+                self._screens[key] = screening.Screen(exact, cuts, summary, defined)
+            if key in self._screens:
+                return self._screens[key].values(summary, defined)
             values = np.full(defined.shape, np.nan)
-            values[defined] = exact(screening.picked(summary, defined.shape, defined))
+            if defined.any():
+                values[defined] = exact(screening.picked(summary, defined.shape, defined))
             return values
 
         log_bf10 = evaluate("evidence", hypothesis.comparison.log_bf10, [rule.log_lower + TIE, rule.log_upper - TIE])
         width = np.exp(evaluate("width", widths, [np.log(rule.stopping.width)])) if rule.stopping.width else None
         ready = rule.is_ready(hypothesis, running.n.astype(np.int64), running.counts.min(axis=0))
         return rule.verdicts(rule.zones(log_bf10), ready, width)
+
+
+def _taken(data: Floats, places: Ints, groups: Ints) -> Floats:
+    """Pick a hypothesis's observations from [variable, study, participant], so that its groups fill in turn too.
+
+    The participants come in rounds of one for each group. Each observation is taken from the round of its place,
+    and from the group whose turn it is. Two of one group are a round apart or more, so nobody is taken twice.
+    """
+    round_starts = places - places % len(groups)
+    chosen = round_starts + np.resize(groups, places.shape[1])
+    return np.take_along_axis(data, chosen[None], axis=-1)
+
+
+def _running(world: World[Any], x: Floats, added: Ints) -> Running:
+    """Return the running moments after each number of observations in `added`."""
+    before, count = world.data, world.design.hypothesis.group_count
+    arrived = (added - np.arange(count)[:, None] + count - 1) // count
+    strata = []
+    for i in range(count if world.design.stratified else 1):
+        start = before.strata[i] if before else Moments.empty(len(x))
+        start = Moments(start.n, start.mean[..., None], start.comoment[..., None])
+        own, points = (x[..., i::count], arrived[i]) if world.design.stratified else (x, added)
+        strata.append(start.extended(own).at(points))
+    nothing = np.zeros((len(x), 1))
+    counts = arrived + (before.counts if before else 0.0)
+    return Running(
+        counts, strata, before.shift if before else nothing[:, 0], before.magnitude if before else nothing, nothing
+    )

@@ -1,0 +1,145 @@
+"""Which simulated participants each hypothesis takes.
+
+Every participant draws a ticket between 0 and 1, and a hypothesis takes those whose tickets fall in its band. So
+the size of a subgroup varies from study to study, as it does in a lab.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from monitor.errors import BadArgument
+from monitor.protocol import Hypothesis
+from monitor.protocol.conditions import Condition, Conditions, NotANumber, compiled
+from monitor.protocol.planning import Planning
+from monitor.stats.arrays import Bools, Floats, Ints, require
+
+_ROUNDING = 1e-9
+
+
+@dataclass(frozen=True)
+class Band:
+    start: float
+    end: float
+
+    @property
+    def share(self) -> float:
+        return self.end - self.start
+
+    def holds(self, tickets: Floats) -> Bools:
+        return (self.start <= tickets) & (tickets < self.end)
+
+
+EVERYONE = Band(0, 1)
+
+
+class Sample:
+    """The participants of several simulated studies, in order of arrival."""
+
+    def __init__(self, rng: np.random.Generator, studies: int, lead: Band, looks: Ints) -> None:
+        """`looks` counts the participants in the lead hypothesis's band at each look."""
+        expected = int(looks[-1] / lead.share)
+        self.tickets = rng.random((studies, expected))
+        while lead.holds(self.tickets).sum(axis=1).min() < looks[-1]:
+            more = rng.random((studies, expected // 4 + 1))
+            self.tickets = np.hstack([self.tickets, more])
+        self._last_before_look = self.places(lead)[:, looks - 1]
+
+    @property
+    def size(self) -> int:
+        return self.tickets.shape[1]
+
+    def places(self, band: Band) -> Ints:
+        """Return where the band's participants come, as [study, participant]. Everyone else follows them."""
+        return np.argsort(~band.holds(self.tickets), axis=1, kind="stable")
+
+    def counts(self, band: Band) -> Ints:
+        """Return how many of the band's participants have come, as [study, look]."""
+        arrived = band.holds(self.tickets).cumsum(axis=1)
+        return np.take_along_axis(arrived, self._last_before_look, axis=1)
+
+
+def supposed_shares(hypotheses: Sequence[Hypothesis], supposed: Planning) -> dict[str, float]:
+    """Return each hypothesis's share of the participants, and ask for those that `[planning]` lacks."""
+    subgroups = [hypothesis for hypothesis in hypotheses if hypothesis.where]
+    stated = supposed.subgroup_share
+    if not isinstance(stated, Mapping):
+        stated = {subgroups[0].name: stated} if stated and subgroups else {}
+    shares = {}
+    for hypothesis in hypotheses:
+        alike = [one.name for one in subgroups if one.name in stated and are_same(one.where, hypothesis.where)]
+        if hypothesis.where and not alike:
+            raise BadArgument("subgroup_share", _request(subgroups))
+        given = {stated[name] for name in alike} or {1.0}
+        require("subgroup_share", len(given) == 1, f"{' and '.join(alike)} take one subgroup, which has one share.")
+        shares[hypothesis.name] = given.pop()
+    _check_shares(hypotheses, shares)
+    return shares
+
+
+def bands(hypotheses: Sequence[Hypothesis], sizes: Mapping[str, float]) -> dict[str, Band]:
+    """Return each hypothesis's band, given its size in any unit. Those whom no hypothesis takes are left out."""
+    placed = _placed(hypotheses, sizes)
+    total = max(band.end for band in placed.values())
+    return {name: Band(band.start / total, band.end / total) for name, band in placed.items()}
+
+
+def are_same(first: Conditions, second: Conditions) -> bool:
+    return compiled(first) == compiled(second)
+
+
+def is_within(inner: Conditions, outer: Conditions) -> bool:
+    """Say whether `inner` has every condition of `outer`, and so takes nobody whom that leaves out."""
+    return set(compiled(outer)) <= set(compiled(inner))
+
+
+def are_disjoint(first: Conditions, second: Conditions) -> bool:
+    """Say whether it is certain that nobody meets both sets of conditions."""
+    others = dict(compiled(second))
+    pairs = [(own, others[column]) for column, own in compiled(first) if column in others]
+    return any(_rules_out(own, other) or _rules_out(other, own) for own, other in pairs)
+
+
+def _rules_out(own: Condition, other: Condition) -> bool:
+    if own.keeps_blank and other.keeps_blank:
+        return False
+    if own.high < other.low or own.opposite == other:
+        return True
+    try:
+        return own.among is not None and not any(other.holds(value) for value in own.among)
+    except NotANumber:
+        return False
+
+
+def _placed(hypotheses: Sequence[Hypothesis], sizes: Mapping[str, float]) -> dict[str, Band]:
+    """Put each band inside those that contain it, and after those with which it has nobody in common."""
+    placed: dict[str, Band] = {}
+    widest_first = sorted(hypotheses, key=lambda hypothesis: len(hypothesis.where))
+    for i, hypothesis in enumerate(widest_first):
+        start = 0.0
+        for earlier in widest_first[:i]:
+            if is_within(hypothesis.where, earlier.where):
+                start = max(start, placed[earlier.name].start)
+            elif are_disjoint(hypothesis.where, earlier.where):
+                start = max(start, placed[earlier.name].end)
+        placed[hypothesis.name] = Band(start, start + sizes[hypothesis.name])
+    return placed
+
+
+def _check_shares(hypotheses: Sequence[Hypothesis], shares: Mapping[str, float]) -> None:
+    total = max(band.end for band in _placed(hypotheses, shares).values())
+    complaint = "subgroups with nobody in common cannot add up to more than everyone."
+    require("subgroup_share", total <= 1 + _ROUNDING, complaint)
+    for inner in hypotheses:
+        for outer in hypotheses:
+            too_large = is_within(inner.where, outer.where) and shares[inner.name] > shares[outer.name]
+            complaint = f"{inner.name!r} takes a part of {outer.name!r}, so its share cannot be the larger."
+            require("subgroup_share", not too_large, complaint)
+
+
+def _request(subgroups: Sequence[Hypothesis]) -> str:
+    if all(are_same(one.where, subgroups[0].where) for one in subgroups):
+        return f"{subgroups[0].name!r} takes only some of the participants. Give their expected share, such as 0.25."
+    example = ", ".join(f"{hypothesis.name} = 0.25" for hypothesis in subgroups)
+    return f'several hypotheses take only some of the participants. Give each one\'s expected share, as in "{example}".'
