@@ -20,20 +20,27 @@ def alert() -> None:
 @click.option("--slack", metavar="URL", help="An incoming webhook.")
 @click.option("--teams", metavar="URL", help="A Workflows webhook.")
 @click.option("--quiet-days", type=int, help="Also alert after this many days with no new data.")
-def add_channel(name: str, quiet_days: int | None, **targets: str | None) -> None:
-    """Add a channel.
+@click.option("--name", "called", default="", help="Who reads it, such as 'Lab chat'.")
+@click.option(
+    "--with-evidence/--stop-only",
+    "evidence",
+    default=None,
+    help="Without either, only webhooks and the addresses of owners and analysts get the evidence.",
+)
+def add_channel(name: str, quiet_days: int | None, called: str, evidence: bool | None, **targets: str | None) -> None:
+    """Add a channel. A collector's address gets "stop" alone, whatever is chosen.
 
-    Example: monitor alert add stroop --email lab@example.org
+    Example: monitor alert add stroop --email lab@example.org --name "Whole lab" --stop-only
     """
     from monitor.services import channels
 
     given = [(kind, target) for kind, target in targets.items() if target is not None]
     if len(given) != 1:
         raise click.UsageError("Give one of --email, --webhook, --slack and --teams.")
-    number, secret = channels.add(*as_operator(), name, *given[0], quiet_days)
-    say(f"Added channel {number}. To try it: monitor alert test {name} {number}")
-    if secret:
-        say(f"Signing secret: {secret}")
+    added = channels.add(*as_operator(), name, *given[0], quiet_days, called=called, evidence=evidence)
+    say(added.note, f"To try it: monitor alert test {name} {added.number}")
+    if added.secret:
+        say(f"Signing secret: {added.secret}")
 
 
 @alert.command("list")
@@ -46,7 +53,7 @@ def list_channels(name: str) -> None:
     from monitor.services.view import open_view
 
     with open_view(*as_operator(), name) as view:
-        say(*(f"channel {c['id']}: {c['kind']} {c['target']}" for c in view.channels()))
+        say(*(f"channel {c['id']} ({c['name']}): {c['kind']} {c['target']}, {c['told']}" for c in view.channels()))
         say(
             *(
                 f"{d['at']} {d['kind']} to channel {d['channel_id']}: {d['status']}, attempts {d['attempts']}."
@@ -167,20 +174,19 @@ def list_members(name: str) -> None:
 @click.argument("email")
 @click.option("--role", type=click.Choice([*ROLES.choices, "none"]), required=True, help="none removes the member.")
 def set_role(name: str, email: str, role: str) -> None:
-    """Change a member's role.
+    """Change a member's role. Removal or demotion also ends their invitations, tokens and mail.
 
     Example: monitor member set stroop assistant@example.org --role none
     """
     from monitor.services import members
 
-    members.set_role(*as_operator(), name, email, None if role == "none" else role)
-    say("Changed.")
+    say(*members.set_role(*as_operator(), name, email, None if role == "none" else role))
 
 
 @commands.command()
 @click.argument("email")
 def password(email: str) -> None:
-    """Print a link at which someone chooses a password. It makes the account if need be.
+    """Print a link at which someone chooses a password. It confirms their address, so give it to them alone.
 
     Example: monitor password researcher@example.org
     """

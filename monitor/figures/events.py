@@ -63,16 +63,23 @@ def sentence(kind: str, facts: Json, details: Json) -> str:
         case "channel" if facts.get("gone"):
             return f"Channel {facts['channel']} was switched off, because its receiver answered 410 (gone for good)."
         case "channel":
-            return (
-                f"Channel {facts['channel']} ({details.get('target') or facts['via']}) was"
-                f" {'added' if facts['active'] else 'removed'}."
-            )
+            return _channel(facts, details)
+        case "member" if facts["was"] == facts["role"]:
+            how = ", with the address confirmed" if facts.get("confirmed") else ""
+            return f"{facts['email']} keeps the role of {facts['role']}{how}."
         case "member":
             return f"{facts['email']}: {facts['was'] or 'no role'} → {facts['role'] or 'no role'}."
         case "token":
             what = f"{'Invitation' if facts.get('invitation') else 'Token'} {facts['token']}"
             return f"{what} was made, for the role of {facts['role']}." if facts["role"] else f"{what} was revoked."
     return _FIXED[kind].format(**facts)
+
+
+def _channel(facts: Json, details: Json) -> str:
+    channel = f"Channel {facts['channel']} ({details.get('name') or details.get('target') or facts['via']})"
+    if not facts["active"]:
+        return f"{channel} was removed."
+    return f"{channel} was added, {'with the evidence' if facts.get('evidence', True) else 'for “stop” only'}."
 
 
 def _evidence(log_bf10: float | None) -> str:

@@ -1,33 +1,15 @@
-"""Signing in: by the operator's printed link, by invitation, or by password."""
+"""Signing in and out, by the operator's printed link or by password, and setting a password."""
 
-from dataclasses import dataclass
-from datetime import timedelta
-from functools import cache
+from sqlalchemy import Connection, select, update
 
-from sqlalchemy import Connection, delete, insert, select, update
-from werkzeug.security import check_password_hash, generate_password_hash
-
-from monitor.errors import BadArgument, Forbidden, NotFound, Throttled
-from monitor.services import members, tokens
+from monitor.errors import BadArgument, Forbidden
+from monitor.services import members, passwords, tokens
 from monitor.services.access import Actor, Role, require_operator
 from monitor.services.context import Context
 from monitor.services.tokens import Use
-from monitor.store import chain
+from monitor.store.inserts import add_row
 from monitor.store.ledger import Ledger
-from monitor.store.models import Account, Experiment, SignInAttempt, Token, now
-
-SHORTEST_PASSWORD = 12
-_WINDOW = timedelta(minutes=15)
-_TRIES_PER_ACCOUNT, _TRIES_PER_ADDRESS = 10, 100
-_SPENT = "This link has been used already, or has expired. Ask for a new one."
-
-
-@dataclass(frozen=True)
-class Invitation:
-    email: str
-    role: str
-    experiment: str
-    has_account: bool
+from monitor.store.models import Account, Experiment, Membership, Token
 
 
 def operator_link(context: Context, actor: Actor) -> str:
@@ -40,8 +22,8 @@ def operator_link(context: Context, actor: Actor) -> str:
 def enter(context: Context, secret: str) -> str:
     """Trade the operator's link for a session."""
     with context.database.writing() as connection:
-        _spend(connection, Use.OPERATOR_LINK, secret)
-        return tokens.issue(connection, Use.SESSION)[1]
+        tokens.spend_link(connection, Use.OPERATOR_LINK, secret)
+        return tokens.new_session(connection, None)
 
 
 def signed_in(context: Context, session: str) -> Actor | None:
@@ -49,13 +31,17 @@ def signed_in(context: Context, session: str) -> Actor | None:
         row = tokens.find(connection, Use.SESSION, session)
     if row is None:
         return None
-    return Actor(row.email, account_id=row.account_id) if row.account_id else Actor("operator (browser)", operator=True)
+    if row.account_id is None:
+        return Actor("operator (browser)", operator=True)
+    return Actor(row.email, account_id=row.account_id)
 
 
-def sign_in(context: Context, email: str, password: str, address: str) -> str:
-    account_id = _check_password(context, email, password, address)
+def sign_in(context: Context, email: str, password: str, ip_address: str) -> str:
+    account_id = passwords.account_opened_by(context, email, password, ip_address)
+    if account_id is None:
+        raise Forbidden("That e-mail address and password do not match.")
     with context.database.writing() as connection:
-        return tokens.issue(connection, Use.SESSION, account_id=account_id)[1]
+        return tokens.new_session(connection, account_id)
 
 
 def sign_out(context: Context, session: str) -> None:
@@ -64,38 +50,14 @@ def sign_out(context: Context, session: str) -> None:
             tokens.spend(connection, row.id)
 
 
-def invitation(context: Context, secret: str) -> Invitation:
-    with context.database.reading() as connection:
-        if (row := tokens.find(connection, Use.INVITATION, secret)) is None:
-            raise NotFound(_SPENT)
-        name = connection.execute(select(Experiment.name).where(Experiment.id == row.experiment_id)).scalar_one()
-        return Invitation(row.label, row.role, name, _account_id(connection, row.label) is not None)
-
-
-def accept(context: Context, secret: str, password: str, address: str) -> str:
-    """Join, with a new account or with the password of the one that the address already has."""
-    invited = invitation(context, secret)
-    account_id = _check_password(context, invited.email, password, address) if invited.has_account else None
-    hashed = None if account_id else _hashed(password)
-    with context.database.writing() as connection:
-        ledger = Ledger.of(connection, invited.experiment, lock=True)
-        number = _spend(connection, Use.INVITATION, secret)
-        if account_id is None:
-            if _account_id(connection, invited.email):
-                raise Forbidden("An account for this address has just been made. Try again with its password.")
-            adding = insert(Account).values(email=invited.email, password_hash=hashed)
-            account_id = connection.execute(adding.returning(Account.id)).scalar_one()
-        members.grant(ledger, invited.email, account_id, Role(invited.role), number)
-        return tokens.issue(connection, Use.SESSION, account_id=account_id)[1]
-
-
 def reset_link(context: Context, actor: Actor, email: str) -> str:
-    """A link at which to choose a password. It makes the account if there is none."""
+    """A link at which to choose the password of the address's confirmed account, which is made if there is none."""
     require_operator(actor)
     email = members.read_email(email)
     with context.database.writing() as connection:
-        adding = insert(Account).values(email=email, password_hash="").returning(Account.id)
-        account_id = _account_id(connection, email) or connection.execute(adding).scalar_one()
+        account_id = connection.scalar(select(Account.id).where(Account.email == email, Account.confirmed))
+        if account_id is None:
+            account_id = add_row(connection, Account, email=email, password_hash="", confirmed=True)
         secret = tokens.issue(connection, Use.RESET, account_id=account_id)[1]
     return context.link(f"/password/{secret}")
 
@@ -103,74 +65,46 @@ def reset_link(context: Context, actor: Actor, email: str) -> str:
 def resetting(context: Context, secret: str) -> str:
     """Whose password the link sets."""
     with context.database.reading() as connection:
-        if (row := tokens.find(connection, Use.RESET, secret)) is None:
-            raise NotFound(_SPENT)
-    return row.email
+        return tokens.of_link(connection, Use.RESET, secret).email
 
 
 def reset(context: Context, secret: str, password: str) -> str:
-    email, hashed = resetting(context, secret), _hashed(password)
+    """The operator's link proves who holds the address, so its other accounts end and their roles pass to this one."""
+    password_hash = passwords.hashed(password)
     with context.database.writing() as connection:
-        _spend(connection, Use.RESET, secret)
-        return _set_password(connection, email, hashed)
+        token = tokens.spend_link(connection, Use.RESET, secret)
+        confined = connection.scalars(select(Account.id).where(Account.email == token.email, ~Account.confirmed)).all()
+        for account_id in confined:
+            _pass_on_roles(connection, account_id, token.account_id, token.email)
+            _set_password(connection, account_id, "")
+        _set_password(connection, token.account_id, password_hash)
+        passwords.forget_attempts(connection, token.email)
+        return tokens.new_session(connection, token.account_id)
 
 
-def change_password(context: Context, actor: Actor, old: str, new: str, address: str) -> str:
-    _check_password(context, actor.name, old, address)
-    hashed = _hashed(new)
-    with context.database.writing() as connection:
-        return _set_password(connection, actor.name, hashed)
-
-
-def _set_password(connection: Connection, email: str, hashed: str) -> str:
-    """Every other session of the account ends."""
-    account_id = _account_id(connection, email)
-    connection.execute(update(Account).where(Account.id == account_id).values(password_hash=hashed))
-    connection.execute(update(Token).where(Token.account_id == account_id).values(revoked=True))
-    connection.execute(delete(SignInAttempt).where(SignInAttempt.email_digest == chain.digest(email)))
-    return tokens.issue(connection, Use.SESSION, account_id=account_id)[1]
-
-
-def _check_password(context: Context, email: str, password: str, address: str) -> int:
-    email = "".join(filter(str.isprintable, email)).strip().lower()
-    key = chain.digest(email)  # what is typed here is sometimes a password
-    # The attempt is counted before it is checked, in the database, so that parallel guesses count too.
-    with context.database.writing() as connection:
-        connection.execute(delete(SignInAttempt).where(SignInAttempt.at < now() - _WINDOW))
-        recent = connection.execute(select(SignInAttempt.email_digest, SignInAttempt.address)).all()
-        if (
-            sum(r.email_digest == key for r in recent) >= _TRIES_PER_ACCOUNT
-            or sum(r.address == address for r in recent) >= _TRIES_PER_ADDRESS
-        ):
-            raise Throttled("Too many attempts. Wait 15 minutes, or ask the operator for a reset link.")
-        connection.execute(insert(SignInAttempt).values(email_digest=key, address=address, at=now()))
-        account = connection.execute(select(Account.id, Account.password_hash).where(Account.email == email)).first()
-    # An unknown address costs the same time as a wrong password.
-    right = check_password_hash((account and account.password_hash) or _decoy(), password[:1000])
-    if not (account and account.password_hash and right):
+def change_password(context: Context, actor: Actor, old: str, new: str, ip_address: str) -> str:
+    account_id = actor.account_id
+    if account_id is None or passwords.account_opened_by(context, actor.name, old, ip_address) != account_id:
         raise Forbidden("That e-mail address and password do not match.")
+    password_hash = passwords.hashed(new)
+    # Sign-in tells an address's accounts apart by their passwords. The look-up counts as a guess, as it could be one.
+    if passwords.account_opened_by(context, actor.name, new, ip_address) not in (None, account_id):
+        raise BadArgument("password", "this address signs in elsewhere with it. The operator can join the two.")
     with context.database.writing() as connection:
-        connection.execute(delete(SignInAttempt).where(SignInAttempt.email_digest == key))
-    return account.id
+        _set_password(connection, account_id, password_hash)
+        return tokens.new_session(connection, account_id)
 
 
-def _spend(connection: Connection, use: Use, secret: str) -> int:
-    row = tokens.find(connection, use, secret)
-    if row is None or not tokens.spend(connection, row.id):
-        raise NotFound(_SPENT)
-    return row.id
+def _pass_on_roles(connection: Connection, old_account: int, new_account: int, email: str) -> None:
+    theirs = select(Experiment.name).join(Membership).where(Membership.account_id == old_account)
+    for name in connection.scalars(theirs.order_by(Experiment.name)).all():
+        ledger = Ledger.of(connection, name, lock=True)
+        # Read under the lock, since an owner may be changing the role just now.
+        if member := members.find(ledger, email):
+            members.grant(ledger, email, new_account, Role(member.role))
 
 
-def _account_id(connection: Connection, email: str) -> int | None:
-    return connection.scalar(select(Account.id).where(Account.email == email))
-
-
-def _hashed(password: str) -> str:
-    if not SHORTEST_PASSWORD <= len(password) <= 1000:
-        raise BadArgument("password", f"use at least {SHORTEST_PASSWORD} characters; a few unrelated words do well.")
-    return generate_password_hash(password)
-
-
-@cache
-def _decoy() -> str:
-    return generate_password_hash("")
+def _set_password(connection: Connection, account_id: int, password_hash: str) -> None:
+    """Every session of the account ends. With an empty hash, nothing opens it any more."""
+    connection.execute(update(Account).where(Account.id == account_id).values(password_hash=password_hash))
+    connection.execute(update(Token).where(Token.account_id == account_id).values(revoked=True))

@@ -21,10 +21,19 @@ def may_hold_evidence(ledger: Ledger, alert_id: str) -> bool:
     """Whether this alert may tell more than "stop". Roles change, so it is asked when the alert is sent."""
     query = select(Channel.kind, Channel.target, Channel.evidence).join(Outbox).where(Outbox.id == alert_id)
     channel = ledger.connection.execute(query).one()
-    return channel.evidence and not why_stop_only(ledger, channel.kind, channel.target)
+    return channel.evidence and not _why_stop_only(ledger, channel.kind, channel.target)
 
 
-def why_stop_only(ledger: Ledger, kind: str, target: str) -> str | None:
+def what_is_told(ledger: Ledger, kind: str, target: str, evidence: bool) -> str:
+    """What a channel would be told just now, in words for its owner."""
+    if not evidence:
+        return "stop only"
+    if reason := _why_stop_only(ledger, kind, target):
+        return f"stop only for now, because {reason}"
+    return "with the evidence"
+
+
+def _why_stop_only(ledger: Ledger, kind: str, target: str) -> str | None:
     """Why a channel gets "stop" alone even if it asks for the evidence, or None if nothing stands in the way."""
     if kind == "email" and mailbox(target) in _collectors_mailboxes(ledger):
         return "the address is a collector's, or was invited as one"

@@ -13,7 +13,7 @@ from sqlalchemy.exc import DBAPIError
 
 from monitor.alerts import TRANSPORTS
 from monitor.alerts.base import Alert, Gone, Undelivered
-from monitor.services import background, notices, outbox
+from monitor.services import audience, background, notices, outbox
 from monitor.services.access import SCHEDULER
 from monitor.services.context import Context
 from monitor.services.view import note_viewing
@@ -50,7 +50,11 @@ def attempt(
     with context.database.reading() as connection:
         ledger = Ledger.of(connection, row.name)
         [entry] = ledger.entries(after=row.event - 1, limit=1)
+        may_be_told = entry.kind in audience.KINDS_FOR_THE_BLIND or audience.may_hold_evidence(ledger, alert_id)
         alert, shows_evidence = notices.compose(ledger, entry, alert_id, link)
+    if not may_be_told:
+        _withhold(context, alert_id)
+        return None
     sending = background.start(lambda: _send(context, row, alert))
     renew_every = min(context.settings.lease_seconds / 4, 5)
     while futures.wait([sending], renew_every).not_done:
@@ -78,6 +82,13 @@ def _claim(context: Context, alert_id: str, *, held: bool) -> Any:
         if not connection.execute(claim).rowcount:
             return None
         return connection.execute(alert).one()
+
+
+def _withhold(context: Context, alert_id: str) -> None:
+    """End an alert unsent, because its mere arrival would tell a "stop only" channel about the evidence."""
+    unsent = update(Outbox).where(Outbox.id == alert_id, Outbox.status == "waiting")
+    with context.database.writing() as connection:
+        connection.execute(unsent.values(status="withheld", due_at=None, error=None, reply=None))
 
 
 def _renew_lease(context: Context, row: Any) -> None:

@@ -19,6 +19,7 @@ from monitor.intake.observations import ANALYSED, AWAITING, Observation, observe
 from monitor.intake.records import Revision
 from monitor.protocol import Protocol
 from monitor.protocol.values import fold
+from monitor.services import audience
 from monitor.services.access import Access, Actor, Right, Role, is_blind, reading
 from monitor.services.analyses import protocols_at
 from monitor.services.context import Context
@@ -34,8 +35,8 @@ _BLIND_FACTS = {
     *("version", "fingerprint", "evidence_shown", "copy_of"),
     *("rows_read", "rows", "observations", "problems", "unattended", "batch", "excluded", "amendment"),
     *("of", "n", "stopped_at", "attempts", "days"),
-    *("alert", "about", "channel", "via", "delivered", "active", "gone"),
-    *("token", "role", "was", "email", "invitation"),
+    *("alert", "about", "channel", "via", "delivered", "active", "gone", "evidence"),
+    *("token", "role", "was", "email", "invitation", "confirmed"),
 }
 
 
@@ -126,9 +127,13 @@ class View:
     ) -> list[ShownEvent]:
         """Newest first."""
         before = before if before and before <= self.head_number else None
-        return [
-            self._shown(entry) for entry in self._ledger.entries(kinds, before=before, limit=limit, newest_first=True)
-        ]
+        shown: list[ShownEvent] = []
+        while entries := self._ledger.entries(kinds, before=before, limit=limit, newest_first=True):
+            shown += [self._shown(entry) for entry in entries if self._may_know_of(entry)]
+            if limit is None or len(entries) < limit or len(shown) >= limit:
+                break
+            before = entries[-1].number  # some were withheld, so the page has room for older ones
+        return shown[:limit]
 
     def landmarks(self, head: str = "") -> Json:
         number = head.partition(":")[0]
@@ -137,8 +142,9 @@ class View:
         return {"head": self.head, "fingerprint": self._access.protocol.fingerprint, "holds": holds}
 
     def event(self, number: int) -> ShownEvent:
-        if (entry := self._ledger.entry(number)) is None:
-            raise NotFound(f"The experiment has no event {number}.")
+        entry = self._ledger.entry(number)
+        if entry is None or not self._may_know_of(entry):
+            raise NotFound(f"The experiment has no event {number}{' that you can see' if self.blind else ''}.")
         return self._shown(entry)
 
     def revisions(self, event: int, limit: int) -> list[Revision]:
@@ -174,14 +180,23 @@ class View:
             .order_by(Channel.id)
         )
         return [
-            {"id": r.id, "kind": r.kind, "target": TRANSPORTS[r.kind].label(r.target), "quiet_days": r.quiet_days}
-            for r in rows
+            {
+                "id": row.id,
+                "name": row.name,
+                "kind": row.kind,
+                "target": TRANSPORTS[row.kind].label(row.target),
+                "quiet_days": row.quiet_days,
+                "told": audience.what_is_told(self._ledger, row.kind, row.target, row.evidence),
+            }
+            for row in rows
         ]
 
     def deliveries(self) -> list[Json]:
         event = models.Event
         query = select(*Outbox.__table__.c, Channel.kind.label("via"), event.kind, event.at).join(Channel)
         query = query.join(event, (event.experiment_id == Outbox.experiment_id) & (event.number == Outbox.event))
+        if self.blind:
+            query = query.where(event.kind.in_(sorted(map(str, audience.KINDS_FOR_THE_BLIND))))
         rows = self._ledger.connection.execute(
             query.where(Outbox.experiment_id == self._ledger.id).order_by(Outbox.event.desc()).limit(100)
         )
@@ -215,6 +230,17 @@ class View:
         if not self.may_manage:
             raise Forbidden("Only an owner sees this.")
         return list(self._ledger.connection.execute(query))
+
+    def _may_know_of(self, entry: Entry) -> bool:
+        """The blind are shown no event that tells of the evidence by merely happening, nor what followed from one."""
+        if not self.blind:
+            return True
+        cause = None
+        if entry.kind == Kind.ALERT:
+            cause = self._ledger.entry(entry.facts["about"])
+        elif entry.kind == Kind.CHANNEL and entry.facts.get("gone"):
+            cause = self._ledger.entry(entry.number - 1)  # the alert that was answered with 410
+        return entry.kind in audience.KINDS_FOR_THE_BLIND and (cause is None or self._may_know_of(cause))
 
     def _shown(self, entry: Entry) -> ShownEvent:
         event = ShownEvent(entry.number, entry.kind, entry.actor, entry.at, entry.hash, entry.facts, {})

@@ -1,5 +1,6 @@
 """Signing in and out."""
 
+import logging
 import re
 from collections.abc import Callable
 from typing import Any
@@ -7,11 +8,13 @@ from typing import Any
 from flask import Blueprint, redirect, render_template, request, session
 from flask.typing import ResponseReturnValue
 
-from monitor.errors import BadArgument, Forbidden, Throttled
-from monitor.services import accounts
+from monitor.errors import BadArgument, Conflict, Forbidden, Throttled
+from monitor.services import accounts, invitations, passwords
+from monitor.store.database import DBAPIError, describe_failure
 from monitor.web.failures import status_of
-from monitor.web.guards import asker, context, public
+from monitor.web.guards import asker, context, public, unguarded
 
+log = logging.getLogger(__name__)
 routes = Blueprint("accounts", __name__)
 
 
@@ -30,19 +33,20 @@ def sign_in() -> ResponseReturnValue:
 
 
 @routes.post("/sign-out")
+@unguarded
 def sign_out() -> ResponseReturnValue:
-    accounts.sign_out(context(), session["token"])
-    session.clear()
+    _end_session()
     return redirect("/sign-in")
 
 
 @routes.route("/invitations/<secret>", methods=["GET", "POST"])
 @public
 def invitation(secret: str) -> ResponseReturnValue:
-    invited = accounts.invitation(context(), secret)
-    return _form(
-        "invitation", lambda: accounts.accept(context(), secret, request.form["password"], _address()), invited=invited
-    )
+    def accept() -> str:
+        is_new = "new" in request.args
+        return invitations.accept(context(), secret, request.form["password"], _address(), is_new=is_new)
+
+    return _form("invitation", accept, invited=invitations.read(context(), secret))
 
 
 @routes.route("/password/<secret>", methods=["GET", "POST"])
@@ -67,18 +71,29 @@ def _form(purpose: str, submit: Callable[[], str], **known: Any) -> ResponseRetu
     if request.method == "POST":
         try:
             return _begin(submit())
-        except (BadArgument, Forbidden, Throttled) as refusal:
+        except (BadArgument, Conflict, Forbidden, Throttled) as refusal:
             error, status = str(refusal), status_of(refusal)
-    return render_template(
-        "account.html", purpose=purpose, error=error, shortest=accounts.SHORTEST_PASSWORD, **known
-    ), status
+    return render_template("account.html", purpose=purpose, error=error, shortest=passwords.SHORTEST, **known), status
 
 
 def _begin(token: str) -> ResponseReturnValue:
-    session.clear()
-    session["token"], session.permanent = token, True
+    _end_session()
+    session["token"] = token
+    session.permanent = True
     following = request.args.get("next", "")
     return redirect(following if re.fullmatch(r"/[a-z][!-\[\]-~]*", following) else "/")  # a page of ours only
+
+
+def _end_session() -> None:
+    """The cookie keeps its CSRF secret, on which the forms in the browser's other tabs depend."""
+    token = session.pop("token", None)
+    if token is None:
+        return
+    try:
+        accounts.sign_out(context(), token)
+    except DBAPIError as error:
+        # The browser forgets the token all the same, so the person is signed out.
+        log.error("A session could not be revoked. %s", describe_failure(error))
 
 
 def _address() -> str:

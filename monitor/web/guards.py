@@ -39,6 +39,15 @@ def public(route: Route) -> Route:
     return route
 
 
+def unguarded(route: Route) -> Route:
+    """For signing out, which must work whatever the state of the session, the form or the database.
+
+    Another site cannot use it, since browsers send no SameSite cookie with its posts.
+    """
+    route.unguarded = True  # type: ignore[attr-defined]
+    return route
+
+
 def takes_files(route: Route) -> Route:
     route.takes_files = True  # type: ignore[attr-defined]
     return route
@@ -77,27 +86,41 @@ def _admit() -> Any:
     if request.endpoint in (None, "static"):
         return None
     route = current_app.view_functions[request.endpoint or ""]
-    # The API takes tokens only and the pages cookies only, so the API needs no CSRF check.
-    if is_api():
-        scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
-        g.actor = tokens.bearer(context(), secret.strip()) if scheme.lower() == "bearer" else None
-    elif "token" in session:
-        g.actor = accounts.signed_in(context(), session["token"])
+    if hasattr(route, "unguarded"):
+        return None
+    g.actor = _identify()
     if g.actor is None and not hasattr(route, "public"):
-        if is_api():
-            raise Unauthorized("Send a valid token, as `Authorization: Bearer TOKEN`.")
-        if "X-Fragment" in request.headers:
-            raise Unauthorized("You are signed out. Sign in again in another tab, then try once more.")
-        return redirect(
-            url_for("accounts.sign_in", next=request.full_path.rstrip("?") if request.method == "GET" else None)
-        )
+        return _ask_to_sign_in()
     request.max_content_length = request.max_form_memory_size = (
         LARGEST_UPLOAD if hasattr(route, "takes_files") else _LARGEST_OTHER
     )
     request.max_form_parts = limits.FILES + 5000
-    if not is_api() and request.method == "POST":
+    if not is_api() and request.method == "POST" and not _sent_by_our_page():
         _csrf.protect()
     return None
+
+
+def _identify() -> Actor | None:
+    """The API takes tokens only and the pages cookies only, so the API needs no CSRF check."""
+    if is_api():
+        scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
+        return tokens.bearer(context(), secret.strip()) if scheme.lower() == "bearer" else None
+    return accounts.signed_in(context(), session["token"]) if "token" in session else None
+
+
+def _ask_to_sign_in() -> Any:
+    if is_api():
+        raise Unauthorized("Send a valid token, as `Authorization: Bearer TOKEN`.")
+    if "X-Fragment" in request.headers:
+        raise Unauthorized("You are signed out. Sign in again in another tab, then try once more.")
+    following = request.full_path.rstrip("?") if request.method == "GET" else None
+    return redirect(url_for("accounts.sign_in", next=following))
+
+
+def _sent_by_our_page() -> bool:
+    """No page can forge `Origin`. It vouches for a form that has outlived its cookie, and so its CSRF token."""
+    ours = urlsplit(context().settings.base_url or request.host_url)
+    return request.headers.get("Origin") == f"{ours.scheme}://{ours.netloc}"
 
 
 @lru_cache(maxsize=64)

@@ -1,5 +1,7 @@
 """Alerts, people, and ending an experiment."""
 
+from collections.abc import Sequence
+
 from flask import Blueprint, render_template, request, url_for
 
 from monitor.errors import BadArgument
@@ -11,8 +13,8 @@ routes = Blueprint("management", __name__, url_prefix="/experiments/<name>")
 _TEST_WAIT_SECONDS = 5  # a mail server may take minutes, and requests have few threads
 
 
-def done(message: str, secret: str | None = None, link: str | None = None) -> str:
-    return render_template("done.html", message=message, secret=secret, link=link)
+def done(message: str, secret: str | None = None, link: str | None = None, notes: Sequence[str] = ()) -> str:
+    return render_template("done.html", message=message, secret=secret, link=link, notes=notes)
 
 
 @routes.get("/manage")
@@ -26,8 +28,12 @@ def add_channel(name: str) -> str:
     form = request.form
     if (days := form.get("quiet_days", type=int)) is None and form.get("quiet_days"):
         raise BadArgument("quiet_days", "must be a whole number.")
-    secret = channels.add(*asker(), name, form["kind"], form["target"], days)[1]
-    return done("Channel added. Send it a test." + (" Its signing secret is shown only now:" if secret else ""), secret)
+    evidence = form.get("told") == "evidence"
+    added = channels.add(
+        *asker(), name, form["kind"], form["target"], days, called=form.get("called", ""), evidence=evidence
+    )
+    about_secret = " Its signing secret is shown only now:" if added.secret else ""
+    return done(f"{added.note} Send it a test.{about_secret}", added.secret)
 
 
 @routes.post("/channels/<int:number>/test")
@@ -51,8 +57,8 @@ def invite(name: str) -> str:
 
 @routes.post("/members")
 def set_role(name: str) -> str:
-    members.set_role(*asker(), name, request.form["email"], request.form["role"] or None)
-    return done("The role is changed.")
+    change, *notes = members.set_role(*asker(), name, request.form["email"], request.form["role"] or None)
+    return done(change, notes=notes)
 
 
 @routes.post("/tokens")

@@ -8,6 +8,7 @@ const asSent = (region) => region.outerHTML.replaceAll(/"csrf_token" value="[^"]
 const shown = new Map([...document.querySelectorAll("[data-live]")].map((region) => [region.id, asSent(region)]));
 const pause = (seconds) => new Promise((resolve) => setTimeout(resolve, seconds * 1000));
 const parse = (html) => new DOMParser().parseFromString(html, "text/html");
+let lastAnswer = null; // to a form just sent, which may itself have changed the reader's role
 
 function fill(region, fresh) {
   // A figure keeps its old plot, which Plotly then updates without a flicker.
@@ -24,12 +25,38 @@ function fill(region, fresh) {
 
 async function get(url) {
   const reply = await fetch(url, { headers: FRAGMENT });
+  if (reply.status === 401) hideUntilSignedIn();
+  if (reply.status === 403 || reply.status === 404) startOver(); // the reader may no longer see this
   if (!reply.ok) throw new Error(`The server answered ${reply.status}.`);
   return reply.text();
 }
 
+// Forms are only hidden, so that what was typed is still there once the reader has signed in again.
+function hideUntilSignedIn() {
+  document.getElementById("main").hidden = true;
+  document.getElementById("signed-out").hidden = false;
+  document.getElementById("notice").replaceChildren();
+  for (const region of document.querySelectorAll("[data-live], [data-source]")) {
+    if (region.querySelector("form")) continue;
+    fill(region, document.createElement("div"));
+    shown.delete(region.id);
+  }
+  page.head = "";
+}
+
+// Another role has other tabs, forms and scripts, so the whole page is loaded anew.
+function startOver() {
+  if (document.querySelector("form[data-send][aria-busy=true]")) return; // its answer may say why
+  document.getElementById("main").hidden = true;
+  if (lastAnswer) sessionStorage.setItem("answer", lastAnswer);
+  location.reload();
+}
+
 async function refresh() {
   const fresh = parse(await get(location.href));
+  if (fresh.body.dataset.reader !== page.reader) return startOver();
+  document.getElementById("main").hidden = false;
+  document.getElementById("signed-out").hidden = true;
   for (const region of document.querySelectorAll("[data-live]")) {
     const next = fresh.getElementById(region.id);
     const typing = region.contains(document.activeElement) && document.activeElement.matches("input, select");
@@ -39,11 +66,13 @@ async function refresh() {
     fill(region, next);
   }
   page.head = fresh.body.dataset.head;
+  lastAnswer = null;
 }
 
 async function loadSlowParts() {
   let loadedAt;
   for (const regions = document.querySelectorAll("[data-source]"); regions.length; await pause(2)) {
+    if (page.head === "") loadedAt = ""; // signed out, and emptied
     if (loadedAt === page.head || document.hidden) continue;
     try {
       const head = page.head;
@@ -96,6 +125,7 @@ document.addEventListener("submit", async (event) => {
     const reply = await fetch(form.getAttribute("action"), { method: "POST", headers: FRAGMENT, body: new FormData(form, event.submitter) });
     const answer = parse(await reply.text()).body;
     const finished = answer.querySelector("[data-finished]");
+    if (finished) lastAnswer = finished.outerHTML;
     outcome.replaceChildren();
     if (form.closest("[data-live]")) announce(answer); // the form itself may be about to go
     else outcome.append(...answer.childNodes);
@@ -129,6 +159,10 @@ for (const zone of document.querySelectorAll(".drop")) {
   });
 }
 
+if (sessionStorage.getItem("answer")) {
+  announce(parse(sessionStorage.getItem("answer")).body);
+  sessionStorage.removeItem("answer");
+}
 showRelevantFields();
 loadSlowParts();
 if (page.poll || page.refreshSeconds) follow();

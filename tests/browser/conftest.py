@@ -12,17 +12,18 @@ def new_page(browser, server):
     """Each page is a fresh browser profile. A script error, or a request to another host, fails the test."""
     contexts, complaints = [], []
 
-    def open_page(**options):
+    def open_page(refusals=(422,), **options):
         contexts.append(browser.new_context(base_url=server.url, **options))
         page = contexts[-1].new_page()
         page.set_default_timeout(45_000)
         # The browser logs each refusal, such as of a batch, as an error too.
-        page.on(
-            "console",
-            lambda message: (
-                message.type == "error" and "status of 422" not in message.text and complaints.append(message.text)
-            ),
-        )
+        expected = [f"status of {status}" for status in refusals]
+
+        def note_error(message):
+            if message.type == "error" and not any(words in message.text for words in expected):
+                complaints.append(message.text)
+
+        page.on("console", note_error)
         page.on("pageerror", complaints.append)
         page.on(
             "request",

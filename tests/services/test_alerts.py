@@ -34,7 +34,7 @@ def channel(quick_lab, receiver, inbox):
 
     def add(kind):
         quick_lab.configure(**inbox.settings)
-        quick_lab.do(channels.add, kind, "lab@example.org" if kind == "email" else receiver.url)
+        quick_lab.do(channels.add, kind, "lab@example.org" if kind == "email" else receiver.url, evidence=True)
         if kind == "email":
             return lambda: [f"{m['Subject']} {m.get_body('plain').get_content()}" for m in inbox.messages]
         return lambda: [json.dumps(call.json, ensure_ascii=False) for call in receiver.calls]
@@ -97,7 +97,7 @@ class TestEveryTransport:
 
 
 def test_webhooks_are_signed_and_keep_their_id_across_attempts(lab, receiver, caplog):
-    _, secret = lab.create().do(channels.add, "webhook", receiver.url)
+    secret = lab.create().do(channels.add, "webhook", receiver.url).secret
     receiver.script = [(429, {"Retry-After": "7200"}), (307, {"Location": "/elsewhere"})]
     lab.send(rows(0, 25))
     lab.work()

@@ -20,9 +20,11 @@ class Visitor:
     def open(self, method, path, **options):
         return self.client.open(path, method=method, **options | {"headers": self.headers | options.get("headers", {})})
 
+    def form_token(self):
+        return re.search(r'name="csrf_token" value="([^"]+)"', self.get("/sign-in").text)[1]
+
     def submit(self, path, **fields):
-        csrf = re.search(r'name="csrf_token" value="([^"]+)"', self.get("/sign-in").text)[1]
-        return self.open("POST", path, data=fields | {"csrf_token": csrf})
+        return self.open("POST", path, data=fields | {"csrf_token": self.form_token()})
 
 
 class Site:
