@@ -1,9 +1,13 @@
 """The second format."""
 
 import json
+from datetime import UTC, datetime
 
 import sqlalchemy as sa
 from alembic import op
+
+from monitor.protocol.first_format import unstated_defaults
+from monitor.store.chain import Entry, to_text
 
 revision = "0002"
 down_revision = "0001"
@@ -14,6 +18,7 @@ def upgrade() -> None:
     name_channels()
     keep_replies()
     allow_confined_logins()
+    append_upgrade_events()
 
 
 def keep_fingerprints() -> None:
@@ -49,3 +54,42 @@ def allow_confined_logins() -> None:
     op.create_index(
         "ix_account_email", "account", ["email"], unique=True, sqlite_where=confirmed, postgresql_where=confirmed
     )
+
+
+def append_upgrade_events() -> None:
+    """Each experiment's results are dropped, and its `upgrade` event has them redrawn by today's rules."""
+    connection = op.get_bind()
+    experiments = "SELECT * FROM experiment LEFT JOIN checkpoint ON checkpoint.experiment_id = experiment.id"
+    for experiment in connection.execute(sa.text(experiments)).all():
+        facts = {
+            "format": revision,
+            "redraws": experiment.last_input > 0,
+            "stated": unstated_defaults(json.loads(experiment.protocol)),
+            "looks": looks_in(experiment.state),
+        }
+        at = datetime.now(UTC).isoformat(timespec="milliseconds")
+        event = Entry(experiment.head_number + 1, "upgrade", "upgrade", at, to_text(facts), "{}")
+        event.hash = event.linked_to(experiment.head_hash)
+        values = vars(event) | {"id": experiment.id, "last_input": event.number if facts["redraws"] else 0}
+        connection.execute(
+            sa.text(
+                "INSERT INTO event (experiment_id, number, kind, actor, at, facts, digests, hash)"
+                " VALUES (:id, :number, :kind, :actor, :at, :facts_text, :digests_text, :hash)"
+            ),
+            values,
+        )
+        head = "head_number = :number, head_hash = :hash, last_input = :last_input"
+        connection.execute(sa.text(f"UPDATE experiment SET {head} WHERE id = :id"), values)
+    op.execute("DELETE FROM checkpoint")
+
+
+def looks_in(state: str | None) -> dict[str, list[int]]:
+    """The n of each look that the plots mark, which only the checkpoint knew. A damaged one knows of none."""
+    try:
+        plots = {name: track["plot"] for name, track in json.loads(state or "")["tracks"].items()}
+        return {
+            name: [n for n, marks in zip(plot["n"], plot["marks"], strict=True) if marks & 1]
+            for name, plot in plots.items()
+        }
+    except (ValueError, LookupError, TypeError):
+        return {}

@@ -1,13 +1,14 @@
 """Things about a protocol, or about how it meets the data, that its author should hear."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from monitor.analysis.sequences import appended
 from monitor.analysis.state import Totals
 from monitor.analysis.trace import follow
 from monitor.intake.records import Revision
 from monitor.protocol import Hypothesis, Protocol
+from monitor.protocol.hypotheses import TwoSample
 from monitor.stats.summaries import Estimate
 
 _ENOUGH_TO_TELL = 5
@@ -21,7 +22,18 @@ def on_protocol(protocol: Protocol) -> list[str]:
         notes.append(f"There is no look before min_n ({least}), so the one listed at {every[0]} will not take place.")
     if not any(hypothesis.decides for hypothesis in protocol.hypotheses):
         notes.append("No hypothesis decides, so only max_n or closing the experiment can stop it.")
-    return notes
+    return notes + [note for hypothesis in protocol.hypotheses for note in _on_variances(hypothesis)]
+
+
+def _on_variances(hypothesis: Hypothesis) -> Iterator[str]:
+    """On the raw scale two groups get Welch's correction, unless they are adjusted for something."""
+    if not (isinstance(hypothesis, TwoSample) and hypothesis.raw and hypothesis.variances is None):
+        return
+    if hypothesis.group_variances == "equal":
+        yield (
+            f"With its covariates or factors, {hypothesis.name!r} supposes that the groups' variances are equal. To"
+            ' keep Welch\'s correction, set its variances to "unequal".'
+        )
 
 
 def on_units(hypothesis: Hypothesis, n: int, se: float | None) -> list[str]:

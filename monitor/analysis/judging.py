@@ -1,6 +1,6 @@
 """The stopping rule applied to one experiment's traces, at places in the order of arrival."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -55,16 +55,32 @@ class Judge:
         sizes = {name: point.n for name, point in points.items()}
         return Decision(event, place, sizes[self.protocol.lead.name], verdicts, sizes, by_closing, points=points)
 
-    def lapse(self, recorded: Decision) -> Lapse | None:
-        """Why the redrawn data no longer give the decision. Overrun plays no part."""
+    def review(self, recorded: Decision, *, amended: bool) -> Decision:
+        """The recorded decision, with what its look gives on the redrawn data. Overrun plays no part."""
         now = self.decision(recorded.event, recorded.place, by_closing=recorded.by_closing)
+        lapse = self._other_verdict(recorded, now)
+        # An amendment may swap the groups, and with them the sign.
+        if not (lapse or amended) and self._is_reversed(recorded, now):
+            lapse = "reversed"
+        last = recorded.by_closing | self.rule.is_last(np.array([now.stopped_at]))
+        if not lapse and self.first_stop(np.array([recorded.place]), last) is None:
+            lapse = "not last"
+        return replace(recorded, redrawn=now.points, lapse=lapse)
+
+    def _other_verdict(self, recorded: Decision, now: Decision) -> Lapse | None:
         for trace, arrived in self.courses:
             name, at = trace.hypothesis.name, arrived.count_by([recorded.place])
             if trace.hypothesis.decides and now.verdicts[name] != recorded.verdicts.get(name, now.verdicts[name]):
                 ready = self.rule.is_ready(trace.hypothesis, trace.n[at], trace.smallest_group[at])[0]
                 return "verdict" if ready else "too few"
-        last = recorded.by_closing | self.rule.is_last(np.array([now.stopped_at]))
-        return "not last" if self.first_stop(np.array([recorded.place]), last) is None else None
+        return None
+
+    def _is_reversed(self, recorded: Decision, now: Decision) -> bool:
+        """Whether a verdict for an effect now rests on an effect of the opposite sign."""
+        if not (recorded.points and now.points):
+            return False
+        for_an_effect = [h.name for h in self.protocol.hypotheses if h.decides and now.verdicts[h.name] == "h1"]
+        return any(recorded.points[name].sign * now.points[name].sign < 0 for name in for_an_effect)
 
     def _verdicts(self, trace: Trace, points: Ints) -> Codes:
         width = None

@@ -1,5 +1,6 @@
 """Running means and co-moments after each observation: Welford's update, without a loop."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,6 +31,20 @@ class Moments:
         mean = self.mean + _running_sum(x - self.mean) / np.maximum(n, 1)
         products = (x - mean[..., :-1])[:, None] * (x - mean[..., 1:])[None]
         return Moments(n, mean, self.comoment + _running_sum(products))
+
+    @classmethod
+    def pooled(cls, groups: Sequence["Moments"]) -> "Moments":
+        """Those of all the groups' observations together."""
+        if len(groups) == 1:
+            return groups[0]
+        n = np.sum([group.n for group in groups], axis=0)
+        mean = np.sum([group.n * group.mean for group in groups], axis=0) / np.maximum(n, 1)
+        return cls(n, mean, np.sum([group.about(mean) for group in groups], axis=0))
+
+    def about(self, centre: Floats) -> Floats:
+        """The sums of products of deviations from `centre`, in place of the mean."""
+        offset = self.mean - centre
+        return self.comoment + (self.n * offset)[:, None] * offset[None]
 
     def widened(self, variables: int) -> "Moments":
         """With further variables that have been 0 so far, as the dummy of a new level has."""

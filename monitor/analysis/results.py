@@ -8,7 +8,7 @@ import numpy as np
 from monitor.analysis import advice, thinning
 from monitor.analysis.designs.base import GAP_REASONS, Gap
 from monitor.analysis.rule import H0, H1, INCONCLUSIVE, Rule
-from monitor.analysis.state import Point, State, Track
+from monitor.analysis.state import Decision, Point, State, Track, amended_since
 from monitor.intake.observations import ANALYSED, AWAITING
 from monitor.protocol import Hypothesis, Protocol
 from monitor.stats.categories import category
@@ -43,7 +43,7 @@ def describe(protocol: Protocol, state: State, *, trajectories: bool = True) -> 
         "decided_after_change": decision and decision.after_change,
         "decided_by_closing": decision and decision.by_closing,
         "rule_amended_before": decision and decision.rule_amended,
-        "amended_since": decision and any(c.kind == "amendment" and c.event > decision.event for c in state.changes),
+        "amended_since": decision and amended_since(decision, state.changes),
         "changes": [vars(change) for change in state.changes],
         "hypotheses": [_hypothesis(protocol, hypothesis, state, trajectories) for hypothesis in protocol.hypotheses],
     }
@@ -64,32 +64,68 @@ def evidence(log_bf10: float | None, prior_odds: float = 1) -> Json:
 def _point(hypothesis: Hypothesis, point: Point) -> Json:
     posterior = point.interval and dict(zip(("lower", "median", "upper"), point.interval, strict=True))
     found = evidence(point.log_bf10, hypothesis.prior_odds)
-    return {"n": point.n, **found, "reason": point.reason, "posterior": posterior, "summary": point.summary}
+    return {
+        "n": point.n,
+        **found,
+        "reason": point.reason,
+        "posterior": posterior,
+        "summary": point.summary,
+        "fits_neither": point.fits_neither,
+        "log_bf10_unequal_variances": point.log_bf10_unequal_variances,
+    }
 
 
 def _hypothesis(protocol: Protocol, hypothesis: Hypothesis, state: State, trajectories: bool) -> Json:
     name, decision = hypothesis.name, state.decision
     track = state.tracks.get(name, Track())
-    verdict = decision and decision.verdicts.get(name)
-    at_decision: Json | None = None
-    if decision and verdict:
-        point = (decision.points or {}).get(name) or Point(decision.n[name], reason="erased")
-        at_decision = _point(hypothesis, point) | {"log_bf10_without_change": (decision.without_change or {}).get(name)}
-    now, side = track.latest.log_bf10, {"h1": H1, "h0": H0, "inconclusive": INCONCLUSIVE}.get(verdict or "")
+    verdict = decision.verdicts.get(name) if decision else None
     overrun = max(track.overrun, 0)
+    reverses = bool(overrun and decision and verdict == "h1" and _is_reversed(decision, name, track.latest))
     return {
         "name": name,
         "test": hypothesis.test,
         "decides": hypothesis.decides,
         "verdict": verdict,
         **_point(hypothesis, track.latest),
-        "at_decision": at_decision,
+        "at_decision": _at_decision(hypothesis, decision) if decision and verdict else None,
         "overrun": overrun,
-        "overrun_disagrees": bool(overrun and None not in (side, now) and Rule(protocol).zones(np.array(now)) != side),
+        "overrun_disagrees": reverses or bool(overrun and _gives_another_verdict(protocol, verdict, track.latest)),
+        "overrun_reverses": reverses,
         "flow": _flow(track),
         "warnings": advice.on_units(hypothesis, track.latest.n, (track.latest.summary or {}).get("se")),
         **({"trajectory": _trajectory(track)} if trajectories else {}),
     }
+
+
+def _at_decision(hypothesis: Hypothesis, decision: Decision) -> Json:
+    name = hypothesis.name
+    recorded = (decision.points or {}).get(name) or Point(decision.n[name], reason="erased")
+    redrawn = (decision.redrawn or {}).get(name)
+    has_moved = redrawn is not None and not is_same_evidence(recorded, redrawn)
+    return _point(hypothesis, recorded) | {
+        "log_bf10_without_change": (decision.without_change or {}).get(name),
+        "redrawn": _point(hypothesis, redrawn) if redrawn and has_moved else None,
+    }
+
+
+def is_same_evidence(first: Point, second: Point) -> bool:
+    """Whether two points have the same n and Bayes factor, rounding aside."""
+    if first.log_bf10 is None or second.log_bf10 is None:
+        return (first.n, first.log_bf10) == (second.n, second.log_bf10)
+    return first.n == second.n and math.isclose(first.log_bf10, second.log_bf10, rel_tol=1e-6, abs_tol=1e-6)
+
+
+def _gives_another_verdict(protocol: Protocol, verdict: str | None, latest: Point) -> bool:
+    zone = {"h1": H1, "h0": H0, "inconclusive": INCONCLUSIVE}.get(verdict or "")
+    if zone is None or latest.log_bf10 is None:
+        return False
+    return bool(Rule(protocol).zones(np.array(latest.log_bf10)) != zone)
+
+
+def _is_reversed(decision: Decision, name: str, latest: Point) -> bool:
+    """Whether all the data favour an effect, but one of the opposite sign to that at the decision's look."""
+    at_the_look = (decision.redrawn or decision.points or {}).get(name, Point())
+    return at_the_look.sign * latest.sign < 0 < (latest.log_bf10 or 0)
 
 
 def _flow(track: Track) -> Json:

@@ -24,6 +24,10 @@ def place_of(event: int, position: int = _POSITIONS - 1) -> int:
     return event * _POSITIONS + position
 
 
+def event_of(place: int) -> int:
+    return place // _POSITIONS
+
+
 def newest(history: History) -> dict[str, Record]:
     records = {id_: record for _, id_, record in history}
     return {id_: record for id_, record in records.items() if "cells" in record}
@@ -76,7 +80,7 @@ def appended(protocol: Protocol, event: int, revisions: Iterable[Revision]) -> l
     return arrivals
 
 
-def redrawn(protocol: Protocol, history: History, *, without_corrections: bool = False) -> list[Arrivals]:
+def redrawn(protocol: Protocol, history: History) -> list[Arrivals]:
     """An observation has its newest values, at the place where it was first counted or left out."""
     observer = observer_of(protocol)
     places: list[dict[str, int]] = [{} for _ in protocol.hypotheses]
@@ -84,8 +88,6 @@ def redrawn(protocol: Protocol, history: History, *, without_corrections: bool =
     for part, observed in observer.in_parts(tracked(history, "Redrawing"), itemgetter(2)):
         for place, standing, found in zip(places, standings, zip(*observed.standings, strict=True), strict=True):
             for (at, id_, record), now in zip(part, found, strict=True):
-                if without_corrections and "corrected" in record and id_ in place:
-                    continue
                 standing[id_] = now
                 if "cells" not in record:
                     place.pop(id_, None)

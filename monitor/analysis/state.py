@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 Verdict = Literal["h1", "h0", "precise", "inconclusive"]
-Lapse = Literal["verdict", "too few", "not last"]
+Lapse = Literal["verdict", "too few", "not last", "reversed"]
 
 
 @dataclass
@@ -29,6 +29,12 @@ class Point:
     interval: list[float] | None = None
     """The posterior's lower end, median and upper end."""
     summary: dict[str, float | None] | None = None
+    sign: int = 0
+    """Whether the data point above the null (1) or below it (-1); 0 where the test has no such sides."""
+    fits_neither: bool = False
+    """Whether the data are far from what both hypotheses predict."""
+    log_bf10_unequal_variances: float | None = None
+    """Given where the test supposes equal variances, and the data cast doubt on that."""
 
 
 @dataclass
@@ -73,6 +79,8 @@ class Decision:
     points: dict[str, Point] | None = None
     """The evidence at that look; None once an erasure has destroyed it."""
     without_change: dict[str, float | None] | None = None
+    redrawn: dict[str, Point] | None = None
+    """The evidence at that look on the data and protocol as they now are; None until something redraws the past."""
     lapse: Lapse | None = None
     """Why it no longer holds on the data as they now are."""
 
@@ -92,3 +100,7 @@ class State:
     """Corrections, exclusions, amendments, withdrawals, erasures and reopenings."""
     passed: int = 0
     """The n up to which the scheduled looks are in the past."""
+
+
+def amended_since(decision: Decision, changes: list[Change]) -> bool:
+    return any(change.kind == "amendment" and change.event > decision.event for change in changes)

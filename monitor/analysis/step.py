@@ -1,21 +1,24 @@
-"""State + event → state."""
+"""The one pure step: an experiment's state and an event give its next state."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from monitor.analysis import thinning
+from monitor.analysis import thinning, unchanged
 from monitor.analysis.judging import Judge
 from monitor.analysis.rule import Rule
 from monitor.analysis.sequences import Arrivals, History, appended, place_of, redrawn
-from monitor.analysis.state import Change, Decision, Point, State, Totals, Track
+from monitor.analysis.state import Change, Decision, Point, State, Track, amended_since
 from monitor.analysis.trace import Trace, follow
 from monitor.intake.records import Revision
 from monitor.protocol import Hypothesis, Protocol
 from monitor.stats.arrays import Ints
 
 _NO_PLACES = np.zeros(0, np.int64)
+_ALWAYS_REDRAW = ("amendment", "erasure", "upgrade")
+# A look once held is not held again when an exclusion lowers n. These three start the count afresh.
+_RESTART_LOOKS = ("withdrawal", "amendment", "reopening")
 
 
 @dataclass(frozen=True)
@@ -42,14 +45,22 @@ class Step:
     decided: bool
     lapsed: bool
     """The recorded decision has just stopped holding."""
+    restored: bool
+    """A decision that had lapsed holds again."""
 
 
 def advance(state: State, event: Input) -> Step:
+    """Bring the trajectories up to this event, hold the looks that it reaches, and review any decision."""
     protocol = event.protocol
-    added = None if event.kind in ("amendment", "erasure") else appended(protocol, event.number, event.revisions())
-    arrivals, redraw = added or redrawn(protocol, event.history()), added is None
+
+    # 1. Find what arrived. An event that changes the past redraws every trajectory from its start.
+    added = None if event.kind in _ALWAYS_REDRAW else appended(protocol, event.number, event.revisions())
+    redraw = added is None
+    arrivals = redrawn(protocol, event.history()) if added is None else added
     before = [state.tracks.get(hypothesis.name, Track()) for hypothesis in protocol.hypotheses]
     starts = [Track() for _ in before] if redraw else before
+
+    # 2. Work out the evidence after each arrival.
     courses = [
         (follow(hypothesis, start.totals, arrived.groups, arrived.entries), arrived)
         for hypothesis, start, arrived in zip(protocol.hypotheses, starts, arrivals, strict=True)
@@ -58,57 +69,71 @@ def advance(state: State, event: Input) -> Step:
     n = int(judge.lead[0].n[-1])
     changes = state.changes + _changes(event, n, redraw)
 
-    decision, places = state.decision, _NO_PLACES
-    if event.kind == "reopening":
-        decision = None
-    elif decision is None and (redraw or event.kind == "closing" or any(arrived.places for arrived in arrivals)):
-        decision, places = _decide(judge, event, state.passed, changes)
-    elif decision and redraw:
-        decision = replace(decision, lapse=judge.lapse(decision))
-        if event.erased_from and event.erased_from <= decision.event:
-            decision = replace(decision, points=None, without_change=None)
+    # 3. Apply the stopping rule.
+    decision, looks = _apply_rule(judge, state, event, changes, redraw)
 
+    # 4. Extend each hypothesis's plot and counts.
     tracks = {}
     for (trace, arrived), old, start in zip(courses, before, starts, strict=True):
         earlier_looks = thinning.looks_of(old.plot) if redraw and event.kind != "erasure" else []
         marks = thinning.LOOK * np.isin(trace.n, earlier_looks)
-        marks[arrived.count_by(places)] = thinning.LOOK
+        marks[arrived.count_by(looks)] = thinning.LOOK
         tracks[trace.hypothesis.name] = _track(judge, start, trace, arrived, marks, decision)
-    # A look once held is not held again when an exclusion lowers n. These three start the count afresh.
-    passed = n if event.kind in ("withdrawal", "amendment", "reopening") else max(n, state.passed)
-    was = state.decision
-    lapsed = bool(was and decision and decision.lapse and not was.lapse)
-    return Step(State(tracks, decision, changes, passed), len(places), bool(decision and not was), lapsed)
+
+    passed = n if event.kind in _RESTART_LOOKS else max(n, state.passed)
+    return _step(state.decision, State(tracks, decision, changes, passed), len(looks))
+
+
+def _step(was: Decision | None, state: State, looks: int) -> Step:
+    now = state.decision
+    if was is None or now is None:
+        return Step(state, looks, decided=now is not None, lapsed=False, restored=False)
+    held, holds = not was.lapse, not now.lapse
+    return Step(state, looks, decided=False, lapsed=held and not holds, restored=holds and not held)
 
 
 def _changes(event: Input, n: int, redraw: bool) -> list[Change]:
-    if event.kind not in ("batch", "closing"):
+    if event.kind not in ("batch", "closing", "upgrade"):
         return [Change(event.number, event.kind, n)]
     corrects = redraw and any(record.get("corrected") == event.number for _, record, _ in event.revisions())
     return [Change(event.number, "correction", n)] if corrects else []
 
 
+def _apply_rule(
+    judge: Judge, state: State, event: Input, changes: list[Change], redraw: bool
+) -> tuple[Decision | None, Ints]:
+    """The decision as it stands after the event, and the places of the looks that the event held."""
+    if event.kind == "reopening":
+        return None, _NO_PLACES
+    if state.decision:
+        return _reviewed(judge, state.decision, event, changes) if redraw else state.decision, _NO_PLACES
+    has_news = redraw or any(arrived.places for _, arrived in judge.courses)
+    if event.kind == "closing" or (has_news and event.kind != "upgrade"):
+        return _decide(judge, event, state.passed, changes)
+    return None, _NO_PLACES
+
+
 def _decide(judge: Judge, event: Input, passed: int, changes: list[Change]) -> tuple[Decision | None, Ints]:
-    """The decision, if there is one, and the places of the looks that were held."""
-    end, closing = place_of(event.number), event.kind == "closing"
+    end = place_of(event.number)
+    closing = event.kind == "closing"
     places, last = (np.array([end]), np.array([True])) if closing else judge.looks(passed, end)
-    if (stop := judge.first_stop(places, last)) is None:
+    stop = judge.first_stop(places, last)
+    if stop is None:
         return None, places
     decision = judge.decision(event.number, int(places[stop]), by_closing=closing)
+    first_protocol = event.first_protocol or event.protocol
     if any(change.kind not in ("erasure", "reopening") for change in changes):
-        decision = replace(decision, without_change=_without_change(event, decision.place))
-    amended = (event.first_protocol or event.protocol).stopping != event.protocol.stopping
-    return replace(decision, after_change=bool(changes), rule_amended=amended), places[: stop + 1]
+        decision.without_change = unchanged.log_bf10_at(decision.place, first_protocol, event.history())
+    decision.after_change = bool(changes)
+    decision.rule_amended = first_protocol.meaning.get("stopping") != event.protocol.meaning.get("stopping")
+    return decision, places[: stop + 1]
 
 
-def _without_change(event: Input, place: int) -> dict[str, float | None]:
-    protocol, found = event.first_protocol or event.protocol, {}
-    arrivals = redrawn(protocol, event.history(), without_corrections=True)
-    for hypothesis, arrived in zip(protocol.hypotheses, arrivals, strict=True):
-        count = arrived.count_by([place])[0]
-        value = follow(hypothesis, Totals(), arrived.groups[:count], arrived.entries[:count]).log_bf10[-1]
-        found[hypothesis.name] = None if np.isnan(value) else float(value)
-    return found
+def _reviewed(judge: Judge, recorded: Decision, event: Input, changes: list[Change]) -> Decision:
+    """The past is not re-decided: the decision stays, beside what its look now gives."""
+    if event.erased_from and event.erased_from <= recorded.event:
+        recorded = replace(recorded, points=None, without_change=None)
+    return judge.review(recorded, amended=amended_since(recorded, changes))
 
 
 def _track(
@@ -117,7 +142,9 @@ def _track(
     if decision:
         marks[trace.n == decision.n.get(trace.hypothesis.name)] |= thinning.STOP
     plot = thinning.extend(start.plot, trace, marks, judge.rule, judge.protocol.credible_level)
-    latest = trace.point(-1, [plot.lower[-1], plot.median[-1], plot.upper[-1]]) if plot.index else Point()
+    latest = Point()
+    if plot.index:
+        latest = trace.point(len(trace.n) - 1, [plot.lower[-1], plot.median[-1], plot.upper[-1]])
     overrun = 0
     if decision:
         # Counted by place, since an exclusion before the stop does not make overrun any less.

@@ -30,22 +30,39 @@ def extend(plot: Plot, trace: Trace, marks: Ints, rule: Rule, level: float) -> P
         log_bf10 = np.append(np.array(plot.log_bf10, float), trace.log_bf10[1:])
         kept = np.flatnonzero(_worth_showing(index, log_bf10, all_marks, rule))
     stay, new = kept[kept < old].tolist(), kept[kept >= old] - old + 1
-    lower, median, upper = trace.intervals(new, level)
+    added = plot_at(trace, new, level)
 
-    def joined(before: list[Any], after: Floats | Ints) -> list[Any]:
-        staying = before if len(stay) == old else [before[i] for i in stay]
-        return staying + [None if value != value else value for value in after.tolist()]
+    def joined(before: list[Any], after: list[Any]) -> list[Any]:
+        return (before if len(stay) == old else [before[i] for i in stay]) + after
 
     return Plot(
         index[kept].tolist(),
-        joined(plot.n, trace.n[new]),
-        joined(plot.log_bf10, trace.log_bf10[new]),
-        joined(plot.lower, lower),
-        joined(plot.median, median),
-        joined(plot.upper, upper),
-        joined(plot.gap, trace.gap[new]),
+        joined(plot.n, added.n),
+        joined(plot.log_bf10, added.log_bf10),
+        joined(plot.lower, added.lower),
+        joined(plot.median, added.median),
+        joined(plot.upper, added.upper),
+        joined(plot.gap, added.gap),
         all_marks[kept].tolist(),
     )
+
+
+def plot_at(trace: Trace, points: Ints, level: float) -> Plot:
+    """Some points of a trace, with their posteriors and without marks."""
+    lower, median, upper = trace.intervals(points, level)
+    return Plot(
+        points.tolist(),
+        trace.n[points].tolist(),
+        _with_gaps(trace.log_bf10[points]),
+        _with_gaps(lower),
+        _with_gaps(median),
+        _with_gaps(upper),
+        trace.gap[points].tolist(),
+    )
+
+
+def _with_gaps(values: Floats) -> list[float | None]:
+    return [None if math.isnan(value) else value for value in values.tolist()]
 
 
 def looks_of(plot: Plot) -> list[int]:

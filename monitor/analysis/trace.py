@@ -1,6 +1,6 @@
 """One hypothesis's Bayes factor after each of a run of observations."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -12,6 +12,8 @@ from monitor.analysis.designs.base import GAP_REASONS, Design, Entry, Gap, Runni
 from monitor.analysis.moments import Moments
 from monitor.analysis.state import Point, Totals
 from monitor.protocol import Hypothesis
+from monitor.protocol.hypotheses import Scaled
+from monitor.stats import misfit
 from monitor.stats.arrays import Floats, Ints
 from monitor.stats.evidence import posterior_of
 from monitor.stats.summaries import Summary
@@ -27,6 +29,9 @@ class Trace:
     gap: Ints
     summary: Summary
     totals: Totals
+    """At the last point."""
+    earlier_totals: Callable[[int], Totals]
+    """At any point, worked out again."""
 
     @cached_property
     def log_bf10(self) -> Floats:
@@ -47,21 +52,44 @@ class Trace:
     def point(self, at: int, interval: Iterable[Any]) -> Point:
         if self.gap[at]:
             return Point(int(self.n[at]), reason=GAP_REASONS[Gap(self.gap[at])])
-        figures = {name: None if values is None else float(values[at]) for name, values in vars(self.summary).items()}
-        return Point(int(self.n[at]), float(self.log_bf10[at]), None, list(map(float, interval)), figures)
+        summary = self.summary.take(np.array([at]))
+        comparison = self.hypothesis.comparison
+        return Point(
+            int(self.n[at]),
+            float(self.log_bf10[at]),
+            None,
+            list(map(float, interval)),
+            {name: None if values is None else float(values[0]) for name, values in vars(summary).items()},
+            misfit.sign(summary, comparison),
+            misfit.fits_neither(summary, comparison),
+            self._log_bf10_unequal_variances(at),
+        )
+
+    def _log_bf10_unequal_variances(self, at: int) -> float | None:
+        if not (isinstance(self.hypothesis, Scaled) and self.hypothesis.group_variances == "equal"):
+            return None
+        design = design_for(self.hypothesis)
+        totals = self.totals if at == len(self.n) - 1 else self.earlier_totals(at)
+        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+            summary = design.if_variances_differ(standing_at(design, totals))
+        return None if summary is None else float(self.hypothesis.comparison.log_bf10(summary)[0])
 
 
-def follow(hypothesis: Hypothesis, totals: Totals, groups: Sequence[int], entries: Sequence[Entry]) -> Trace:
+def follow(hypothesis: Hypothesis, start: Totals, groups: Sequence[int], entries: Sequence[Entry]) -> Trace:
     design, parts = design_for(hypothesis), list[tuple[Any, ...]]()
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-        for running, totals in _runs(design, totals, groups, entries):  # noqa: B007, B020
+        for running, totals in _runs(design, start, groups, entries):  # noqa: B007
             summary, gap = design.summarise(running)
             columns = design.sample_size(running), running.counts.min(axis=0), gap, *vars(summary).values()
             # Each run begins with the last point of the one before.
             parts.append(tuple(None if column is None else column[bool(parts) :] for column in columns))
     joined: list[Any] = [None if pieces[0] is None else np.concatenate(pieces) for pieces in zip(*parts, strict=True)]
     n, smallest, gaps, *figures = joined
-    return Trace(hypothesis, n.astype(np.int64), smallest, gaps, type(summary)(*figures), totals)
+
+    def earlier_totals(at: int) -> Totals:
+        return follow(hypothesis, start, groups[:at], entries[:at]).totals
+
+    return Trace(hypothesis, n.astype(np.int64), smallest, gaps, type(summary)(*figures), totals, earlier_totals)
 
 
 def standing_at(design: Design[Any], totals: Totals) -> Running:
@@ -102,11 +130,9 @@ def _accumulate(design: Design[Any], totals: Totals, groups: Ints, entries: Sequ
     member = np.hstack([np.zeros((group_count, 1), bool), groups == np.arange(group_count)[:, None]])
     arrived = member.cumsum(axis=1)
     counts = arrived + np.array(totals.counts or [0.0] * group_count)[:, None]
-    if not design.stratified:
-        member, arrived = member.max(axis=0, keepdims=True), arrived.sum(axis=0, keepdims=True)
 
     strata = []
-    for i, n in enumerate(counts[:, 0] if design.stratified else [counts[:, 0].sum()]):
+    for i, n in enumerate(counts[:, 0]):
         before = Moments.empty(len(x))
         if started:
             before = Moments(

@@ -46,13 +46,13 @@ set_option = click.option(
 
 def as_operator() -> tuple["Context", "Actor"]:
     from monitor.services.access import Actor
-    from monitor.services.context import Context
+    from monitor.services.startup import open_installation
 
     try:
         user = getpass.getuser()
     except (KeyError, OSError):  # a container's user may have no name
         user = "command line"
-    return Context.open(), Actor(f"operator ({user})", operator=True)
+    return open_installation(), Actor(f"operator ({user})", operator=True)
 
 
 def say(*lines: str, aside: bool = False) -> None:
@@ -84,6 +84,7 @@ def print_status(protocol: "Protocol | None", status: dict[str, Any]) -> None:
         if protocol and result["posterior"]:
             say(f"  Effect: {wording.interval(result['posterior'], protocol.credible_level)}.")
         say(*result["warnings"])
+    say(*status.get("notes", ()))
     if status["simulated"]:
         say(wording.SIMULATED)
 

@@ -92,11 +92,11 @@ def ready() -> None:
 
 
 def _context() -> "Context":
-    from monitor.services.context import Context
+    from monitor.services.startup import open_installation
 
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # as Ctrl+C: finish the work in hand, then leave
-    return Context.open()
+    return open_installation()
 
 
 def _demo_context(stack: ExitStack) -> "Context":

@@ -4,24 +4,83 @@ import math
 from datetime import datetime
 
 from monitor.analysis.results import Json
-from monitor.figures.wording import bayes_factor, big, count, evidence, favouring, listed, meaning, threshold
+from monitor.figures.wording import (
+    FITS_NEITHER,
+    bayes_factor,
+    big,
+    count,
+    evidence,
+    favouring,
+    listed,
+    meaning,
+    threshold,
+)
 from monitor.protocol import Hypothesis, Protocol
+from monitor.stats.categories import TIE
 from monitor.stats.comparison import Comparison
 
 AFTER_CHANGE = "This decision followed a change to the data or the protocol, or a reopening."
 OVERRUN_DISAGREES = "All the data together disagree with the decision: they would not give its verdict."
+OVERRUN_REVERSES = "All the data together disagree with the decision: they favour an effect of the opposite sign."
 LAPSES = {
-    "verdict": "After a change to the data or the protocol, the evidence at that look gives another verdict.",
-    "too few": "After a change, that look has fewer observations than the rule needs (min_n or min_per_group).",
-    "not last": "After a change to the data or the protocol, the rule would have gone on at that look.",
+    "verdict": "The evidence at that look now gives another verdict.",
+    "reversed": "The evidence at that look is now for an effect of the opposite sign.",
+    "too few": "That look now has fewer observations than the rule needs (min_n or min_per_group).",
+    "not last": "As things now stand, the rule would have gone on at that look.",
 }
 
 
 def _verdict(hypothesis: Hypothesis, result: Json, status: Json) -> str:
+    """The verdict of a decision that holds, with the strength that its look has on the data as they now are."""
+    name, redrawn = result["verdict"], result["at_decision"]["redrawn"]
+    if name in ("h1", "h0") and redrawn and redrawn["log_bf10"] is not None:
+        return evidence(redrawn["log_bf10"], hypothesis.comparison)
+    return _recorded_verdict(hypothesis, result, status)
+
+
+def _recorded_verdict(hypothesis: Hypothesis, result: Json, status: Json) -> str:
     name, value, comparison = result["verdict"], result["at_decision"]["log_bf10"], _as_decided(hypothesis, status)
     if name in ("precise", "inconclusive"):
         return "the estimate is precise enough" if name == "precise" else "the evidence is inconclusive"
     return favouring(comparison, null=name == "h0") if value is None else evidence(value, comparison)
+
+
+def _proviso(protocol: Protocol, result: Json) -> str:
+    """What a headline must not leave out about the evidence at the decision's look."""
+    point = result["at_decision"]["redrawn"] or result["at_decision"]
+    lower, upper = protocol.stopping.log_bounds
+    other = point["log_bf10_unequal_variances"]
+    if other is not None and result["verdict"] in ("h1", "h0"):
+        agrees = other >= upper if result["verdict"] == "h1" else other <= lower
+        if not agrees:
+            return ", if the groups' variances are equal"
+    return ", but the data fit neither hypothesis" if point["fits_neither"] else ""
+
+
+def caveats(protocol: Protocol, point: Json, comparison: Comparison | None) -> list[str]:
+    """The sentences that must follow a Bayes factor wherever it is given."""
+    sentences = []
+    if (other := point["log_bf10_unequal_variances"]) is not None:
+        sentences.append(
+            "That supposes equal variances, and the groups' spreads differ enough to matter. Allowing for that,"
+            f" {bayes_factor(other, comparison, protocol.stopping.log_bounds)}."
+        )
+    if point["fits_neither"]:
+        sentences.append(FITS_NEITHER)
+    return sentences
+
+
+def disagreement(result: Json) -> str:
+    return OVERRUN_REVERSES if result["overrun_reverses"] else OVERRUN_DISAGREES
+
+
+def is_news(result: Json) -> bool:
+    """Whether all the data give other figures than those already given for the decision's look."""
+    then = result["at_decision"]
+    if not then:
+        return True
+    given = then["redrawn"] or then
+    return given["n"] != result["n"] or big(given["log_bf10"] or 0) != big(result["log_bf10"] or 0)
 
 
 def _as_decided(hypothesis: Hypothesis, status: Json) -> Comparison | None:
@@ -40,7 +99,7 @@ def headline(protocol: Protocol | None, status: Json) -> str:
         return "The decision to stop no longer holds"
     decided = {result["name"]: result for result in results if result["at_decision"]}
     pairs = [(h, decided[h.name]) for h in protocol.hypotheses if h.decides and h.name in decided]
-    words = [_verdict(h, r, status) for h, r in pairs]
+    words = [_verdict(h, r, status) + _proviso(protocol, r) for h, r in pairs]
     if len(pairs) != 1:
         words = [f"{phrase} ({h.name})" for phrase, (h, _) in zip(words, pairs, strict=True)]
     opening = "Closed by an owner" if status["decided_by_closing"] else "Stop"
@@ -88,40 +147,59 @@ def needs(status: Json, now: datetime) -> list[str]:
 
 
 def at_decision(protocol: Protocol, hypothesis: Hypothesis, result: Json, status: Json) -> str:
+    """What was recorded at the decision's look, and what that look gives now if a change has moved it."""
+    then = result["at_decision"]
+    sentences = [_as_recorded(protocol, hypothesis, result, status)]
+    if not hypothesis.decides:
+        sentences.append("This test was only watched, and did not bear on the stop.")
+    elif result["verdict"] == "precise":
+        sentences.append("The credible interval was narrow enough.")
+    elif result["verdict"] == "inconclusive" and then["log_bf10"] is not None:
+        sentences.append(_why_inconclusive(protocol, then["log_bf10"], status))
+    if not then["redrawn"]:
+        sentences += caveats(protocol, then, _as_decided(hypothesis, status))
+    if (without := then["log_bf10_without_change"]) is not None:
+        figure = big(without, protocol.stopping.log_bounds)
+        sentences.append(f"This followed a change to the data or the protocol; without it, BF₁₀ = {figure}.")
+    if status["rule_amended_before"]:
+        sentences.append("The stopping rule itself had been amended.")
+    if then["redrawn"]:
+        sentences += _as_redrawn(protocol, hypothesis, then["redrawn"], status)
+    return " ".join(sentences)
+
+
+def _as_recorded(protocol: Protocol, hypothesis: Hypothesis, result: Json, status: Json) -> str:
     then, n = result["at_decision"], status["stopped_at"]
-    value, text = then["log_bf10"], f"The experiment stopped at n = {n:,}"
+    text = f"The experiment stopped at n = {n:,}"
     if status["decided_by_closing"]:
         text = f"Not the rule but an owner ended the experiment, by closing it at n = {n:,}"
     if then["n"] != n:
         text += f" ({then['n']:,} for this hypothesis)"
     if status["amended_since"]:
         text += ", under the protocol as it then was,"
-    if value is not None:
-        sentences = [f"{text} with {bayes_factor(value, _as_decided(hypothesis, status))}."]
-    elif then.get("reason") == "erased":
-        sentences = [
-            f"{text.rstrip(',')}: {_verdict(hypothesis, result, status)}. An erasure has destroyed its numbers."
-        ]
-    else:
-        sentences = [f"{text} with no Bayes factor."]
-    if not hypothesis.decides:
-        sentences.append("This test was only watched, and did not bear on the stop.")
-    elif result["verdict"] == "precise":
-        sentences.append("The credible interval was narrow enough.")
-    elif result["verdict"] == "inconclusive" and value is not None:
-        sentences.append(_why_inconclusive(protocol, value, status))
-    if (without := then["log_bf10_without_change"]) is not None:
-        sentences.append(f"This followed a change to the data or the protocol; without it, BF₁₀ = {big(without)}.")
-    if status["rule_amended_before"]:
-        sentences.append("The stopping rule itself had been amended.")
-    return " ".join(sentences)
+    if then["log_bf10"] is not None:
+        figures = bayes_factor(then["log_bf10"], _as_decided(hypothesis, status), protocol.stopping.log_bounds)
+        return f"{text} with {figures}."
+    if then["reason"] == "erased":
+        verdict = _recorded_verdict(hypothesis, result, status)
+        return f"{text.rstrip(',')}: {verdict}. An erasure has destroyed its numbers."
+    return f"{text} with no Bayes factor."
+
+
+def _as_redrawn(protocol: Protocol, hypothesis: Hypothesis, point: Json, status: Json) -> list[str]:
+    basis = "under the amended protocol" if status["amended_since"] else "on the data as they now are"
+    opening = f"Recomputed {basis}, that look (n = {point['n']:,}) gives"
+    if point["log_bf10"] is None:
+        return [f"{opening} no Bayes factor: {point['reason']}."]
+    figures = bayes_factor(point["log_bf10"], hypothesis.comparison, protocol.stopping.log_bounds)
+    return [f"{opening} {figures}.", *caveats(protocol, point, hypothesis.comparison)]
 
 
 def _why_inconclusive(protocol: Protocol, log_bf10: float, status: Json) -> str:
     lower, upper = protocol.stopping.log_bounds
     if status["amended_since"] or (lower, upper) == (-math.inf, math.inf):
         return "This counts as inconclusive."
-    if lower < log_bf10 < upper:
+    if lower + TIE < log_bf10 < upper - TIE:
         return "No threshold was reached."
     return "This counts as inconclusive: there were fewer observations than the rule needs, in all or in a group."
 
@@ -153,17 +231,22 @@ def endings(protocol: Protocol, *, past: bool = False) -> str:
 
 
 def _standing(protocol: Protocol, hypothesis: Hypothesis, result: Json, status: Json) -> list[str]:
-    now, then, comparison = result["log_bf10"], result["at_decision"], hypothesis.comparison
-    if not then:
+    now, comparison, bounds = result["log_bf10"], hypothesis.comparison, protocol.stopping.log_bounds
+    if not result["at_decision"]:
         if now is None:
             return [f"With {count(result['n'])} there is no Bayes factor yet: {result['reason']}."]
-        return [f"After {count(result['n'])}, {bayes_factor(now, comparison)}.", meaning(now, comparison)]
+        return [
+            f"After {count(result['n'])}, {bayes_factor(now, comparison, bounds)}.",
+            meaning(now, comparison, bounds),
+            *caveats(protocol, result, comparison),
+        ]
     sentences = [at_decision(protocol, hypothesis, result, status)]
-    if now is not None and (then["n"], then["log_bf10"]) != (result["n"], now):
+    if now is not None and is_news(result):
         lead_in = f"With the overrun of {result['overrun']:,}" if result["overrun"] else "As the data now stand"
-        sentences.append(f"{lead_in} (n = {result['n']:,}), {bayes_factor(now, comparison)}.")
-    elif now is not None:
-        sentences.append(meaning(now, comparison))
+        sentences.append(f"{lead_in} (n = {result['n']:,}), {bayes_factor(now, comparison, bounds)}.")
+        sentences += caveats(protocol, result, comparison)
+    elif now is not None and result["log_bf10_unequal_variances"] is None:
+        sentences.append(meaning(now, comparison, bounds))
     if result["overrun_disagrees"]:
-        sentences.append(f"{OVERRUN_DISAGREES} Report both.")
+        sentences.append(f"{disagreement(result)} Report both.")
     return sentences

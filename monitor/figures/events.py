@@ -1,7 +1,7 @@
 """An event of the audit trail in a sentence. For the blind, some of its facts and details are absent."""
 
 from monitor.analysis.results import Json
-from monitor.figures import wording
+from monitor.figures import upgrades, wording
 from monitor.intake.receipt import Receipt
 from monitor.intake.uploads import UNNAMED
 
@@ -13,7 +13,8 @@ _FIXED = {
     "unblinding": "The experiment was unblinded.",
     "viewing": "Evidence was shown for the first time.",
     "withdrawal": "Batch {batch} was withdrawn.",
-    "lapse": "The decision at n = {stopped_at:,} no longer holds.",
+    "lapse": "The decision at n = {stopped_at:,} ceased to hold.",
+    "restoration": "The decision at n = {stopped_at:,} came to hold again.",
     "failure": "The analysis has failed {attempts} times.",
     "silence": "No new data for {days} days.",
     "test": "A test alert was asked for on channel {channel}.",
@@ -46,11 +47,12 @@ def sentence(kind: str, facts: Json, details: Json) -> str:
             return f"An observation was {'excluded' if facts['excluded'] else 'included again'} by hand."
         case "analysis":
             numbers = (details.get("results") or {}).get("all_data", {})
-            found = [
-                f"{name}, n = {n:,}" + _evidence(numbers.get(name, {}).get("log_bf10"))
-                for name, n in facts["n"].items()
-            ]
+            found = [f"{name}, n = {n:,}" + _evidence(numbers.get(name, {})) for name, n in facts["n"].items()]
             return f"Event {facts['of']} analysed by version {facts['version']}: {'; '.join(found)}."
+        case "upgrade":
+            return upgrades.upgraded(facts.get("stated", {}))
+        case "moved":
+            return upgrades.moved(facts["hypotheses"], details["results"])
         case "decision":
             verdicts = [f"{name} {wording.VERDICTS[verdict]}" for name, verdict in facts.get("verdicts", {}).items()]
             return f"Stop at n = {facts['stopped_at']:,}{': ' if verdicts else ''}{'; '.join(verdicts)}."
@@ -82,5 +84,9 @@ def _channel(facts: Json, details: Json) -> str:
     return f"{channel} was added, {'with the evidence' if facts.get('evidence', True) else 'for “stop” only'}."
 
 
-def _evidence(log_bf10: float | None) -> str:
-    return "" if log_bf10 is None else f", BF₁₀ = {wording.big(log_bf10)}"
+def _evidence(numbers: Json) -> str:
+    if numbers.get("log_bf10") is None:
+        return ""
+    other = numbers.get("log_bf10_unequal_variances")
+    unequal = "" if other is None else f" ({wording.big(other)} with unequal variances)"
+    return f", BF₁₀ = {wording.big(numbers['log_bf10'])}{unequal}"

@@ -20,7 +20,7 @@ def trajectory(protocol: Protocol, hypothesis: Hypothesis, result: Json, changes
     axis = EvidenceAxis.fitting([*values, stopped], stopping.log_bounds, sign)
     y, name = [axis.place(value) for value in values], "BF₁₀" if sign > 0 else "BF₀₁"
     hover = [
-        None if v is None else f"n = {size:,}<br>{name} = {wording.big(sign * v)}"
+        None if v is None else f"n = {size:,}<br>{name} = {wording.big(sign * v, stopping.log_bounds)}"
         for size, v in zip(n, values, strict=True)
     ]
     cut = sum(size <= result["n"] - result["overrun"] for size in n) if result["overrun"] else len(n)
@@ -52,7 +52,7 @@ def trajectory(protocol: Protocol, hypothesis: Hypothesis, result: Json, changes
     elif not looks and result["n"] < first_look:
         traces.append(line([first_look] * 2, [bottom, top], f"First look (n = {first_look:,})", GREY, 1, "dashdot"))
     table = {"n": n, "log_bf10": values, "look": path["look"]}
-    scenery = axis.scenery(stopping.log_bounds, wording.sides(hypothesis.comparison))
+    scenery = axis.scenery(stopping.log_bounds, hypothesis.comparison)
     return figure(
         traces, n_axis(last, then["n"] if then else first_look), axis.axis(), table, showlegend=True, **scenery
     )
@@ -87,5 +87,5 @@ def robustness(found: Robustness, comparison: Comparison) -> Json:
         x,
         axis.axis(),
         {"scale": scales, "log_bf10": values},
-        **axis.scenery(log_bounds, wording.sides(comparison)),
+        **axis.scenery(log_bounds, comparison),
     )

@@ -21,6 +21,8 @@ _SIDES = {
     "greater": "restricted to values above the null",
     "less": "restricted to values below the null",
 }
+_FOLDED = {"greater": "restricted to positive values", "less": "restricted to negative values"}
+_AGREEING = ", all for their alternatives or all for their nulls, whatever the signs of the effects"
 _LIKELIHOODS = {"t": "a t distribution", "normal": "normal", "berry": "normal, with a small-sample correction"}
 
 
@@ -75,6 +77,7 @@ def question(hypothesis: Hypothesis) -> str:
                 f"a contrast{f' of {hypothesis.outcome} between groups' if groups else ' within participants'}"
                 f" ({weights})"
             )
+            text += f" minus {hypothesis.against / hypothesis.divisor:g}" if hypothesis.against else ""
         case hypotheses.Regression():
             text = f"the slope of {hypothesis.outcome} on {hypothesis.predictor}"
         case hypotheses.Correlation():
@@ -104,21 +107,35 @@ def _procedure(protocol: Protocol, future: bool) -> Iterator[str]:
         least = protocol.stopping.least_per_group(groups)
         yield f"Each look {'will need' if future else 'needed'} at least {least} in every group."
     if sum(hypothesis.decides for hypothesis in protocol.hypotheses) > 1:
-        agreeing = ", in the same direction" if protocol.stopping.require == "agree" else ""
+        agreeing = _AGREEING if protocol.stopping.require == "agree" else ""
         yield f"All deciding hypotheses {'will have' if future else 'had'} to be conclusive at one look{agreeing}."
 
 
 def _cleaning(data: Data, was: str, were: str) -> Iterator[str]:
     if data.missing:
         yield f"Values of {wording.listed(list(map(spelt, data.missing)), 'or')} {were} treated as missing."
+    for column, table in data.recode.items():
+        pairs = [f"“{old}” as {spelt(new) or 'missing'}" for old, new in table.items()]
+        yield f"In {_columns(column)}, answers {were} recoded: {wording.listed(pairs)}."
     if data.where:
         yield f"Only rows where {conditions(data.where)} {were} used."
+    for column, (low, high) in data.range.items():
+        yield f"In {_columns(column)}, only values from {spelt(low)} to {spelt(high)} {were} accepted."
+    if data.sessions:
+        apart = f", told apart by {data.session_by}," if data.session_by else ""
+        yield f"A participant's sessions{apart} {were} pooled."
+    if data.order_by:
+        yield f"Within each batch, observations {were} ordered by {data.order_by}."
     if data.min_rows:
         yield f"Participants with fewer than {wording.count(data.min_rows, 'row')} {were} treated as incomplete."
     for name, measure in data.measures.items():
         yield f"For each participant, {name} {was} computed as {_measure(measure)}."
     if data.include:
         yield f"Participants {were} included only if {conditions(data.include)}."
+
+
+def _columns(name: str) -> str:
+    return f"every column named like {name}" if "*" in name else name
 
 
 def _measure(measure: Measure) -> str:
@@ -137,20 +154,31 @@ def _measure(measure: Measure) -> str:
 
 def _test(hypothesis: Hypothesis, was: str, *, named: bool) -> Iterator[str]:
     comparison, opening = hypothesis.comparison, f"For {hypothesis.name}, the" if named else "The"
+    sides = _FOLDED if comparison.folded and not comparison.null_interval else _SIDES
     yield (
         f"{opening} effect {was} defined as {question(hypothesis)}, and tested with"
-        f" {_prior(comparison, comparison.prior)}, {_SIDES[comparison.direction]}, against {_null(comparison)}."
+        f" {_prior(comparison, comparison.prior)}, {sides[comparison.direction]}, against {_null(comparison)}."
     )
-    if isinstance(hypothesis, hypotheses.Scaled) and hypothesis.raw:
-        adjusted = isinstance(hypothesis, hypotheses.Adjusted) and (hypothesis.covariates or hypothesis.factors)
-        welch = ", with Welch's standard error" if hypothesis.groups and not adjusted else ""
-        welch += " and degrees of freedom" if welch and hypothesis.likelihood == "t" else ""
-        yield f"The likelihood {was} taken as {_LIKELIHOODS[hypothesis.likelihood]}{welch}."
+    if isinstance(hypothesis, hypotheses.Scaled):
+        yield from _likelihood(hypothesis, was)
+    if isinstance(hypothesis, hypotheses.Estimate):
+        yield f"The likelihood {was} taken as {_LIKELIHOODS['t' if hypothesis.df else 'normal']}."
     if comparison.estimation_prior != comparison.prior or comparison.direction != "two-sided":
         prior = _prior(comparison, comparison.estimation_prior)
         yield f"The effect {was} estimated under {prior}, with no restriction of direction."
     if not hypothesis.decides:
         yield f"{f'The test of {hypothesis.name}' if named else 'This test'} {was} watched, but not used to stop."
+
+
+def _likelihood(hypothesis: hypotheses.Scaled, was: str) -> Iterator[str]:
+    if hypothesis.raw:
+        yield f"The likelihood {was} taken as {_LIKELIHOODS[hypothesis.likelihood]}."
+    if hypothesis.group_variances == "equal":
+        yield f"The variance {was} assumed to be equal in every group."
+    elif hypothesis.group_variances == "unequal":
+        welch = "Welch's standard error" + (" and degrees of freedom" if hypothesis.likelihood == "t" else "")
+        unit = "" if hypothesis.raw else ", and the effect in units of the root of their mean"
+        yield f"The variance {was} allowed to differ between groups, with {welch}{unit}."
 
 
 def _prior(comparison: Comparison, prior: Prior) -> str:

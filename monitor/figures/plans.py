@@ -79,7 +79,7 @@ def fan(protocol: Protocol, plan: Json) -> Json:
         for n, value in zip(study["n"], study["log_bf10"], strict=True)
     ]
     table = {name: [row[i] for row in rows] for i, name in enumerate(("study", "n", "log_bf10"))}
-    scenery = axis.scenery(bounds, wording.sides(protocol.lead.comparison))
+    scenery = axis.scenery(bounds, protocol.lead.comparison)
     return figure(
         traces, titled("Observations (n)", rangemode="tozero"), axis.axis(), table, showlegend=True, **scenery
     )

@@ -23,19 +23,20 @@ def paragraph(
         verdict = f" ({wording.VERDICTS[found]})" if (found := facts["verdicts"].get(hypothesis.name)) else ""
         ended = "was closed" if facts["by_closing"] else "stopped"
         parts.append(f"The experiment {ended} at n = {facts['stopped_at']:,}{verdict}, but an owner reopened it.")
-    if then := result["at_decision"]:
+    if result["at_decision"]:
         parts.append(answers.at_decision(protocol, hypothesis, result, status))
     if status["lapse"]:
         parts.append(f"That decision no longer holds. {answers.LAPSES[status['lapse']]}")
     if (now := result["log_bf10"]) is None:
         return " ".join([*parts, f"There is no Bayes factor for all the data: {result['reason']}."])
-    if not then or (then["n"], then["log_bf10"]) != (result["n"], now):
+    if answers.is_news(result):
         overrun = f", including {result['overrun']:,} that arrived after the stop" if result["overrun"] else ""
         amended = ", under the amended protocol" if status["amended_since"] else ""
-        evidence = wording.bayes_factor(now, hypothesis.comparison)
+        evidence = wording.bayes_factor(now, hypothesis.comparison, protocol.stopping.log_bounds)
         parts.append(f"With all {wording.count(result['n'])}{overrun}{amended}, {evidence}.")
+        parts += answers.caveats(protocol, result, hypothesis.comparison)
     if result["overrun_disagrees"]:
-        parts.append(answers.OVERRUN_DISAGREES)
+        parts.append(answers.disagreement(result))
     return " ".join([*parts, *_estimates(protocol, hypothesis, result, effect, described)])
 
 

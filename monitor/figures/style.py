@@ -9,6 +9,7 @@ from typing import Any
 from monitor.analysis.results import Json
 from monitor.figures import wording
 from monitor.stats.categories import CATEGORIES
+from monitor.stats.comparison import Comparison
 
 # From the Okabe-Ito palette, darkened to read on white. Line and marker shapes repeat every distinction.
 BLUE, ORANGE, GREEN, INK, GREY, GRID = "#0061a0", "#b84a00", "#00785a", "#1c2430", "#66707d", "#e4e8ed"
@@ -175,7 +176,7 @@ class EvidenceAxis:
             showgrid=False,
         )
 
-    def scenery(self, log_bounds: Sequence[float], sides: tuple[str, str]) -> Json:
+    def scenery(self, log_bounds: Sequence[float], comparison: Comparison) -> Json:
         """Jeffreys's bands, named at the side; the thresholds; and which way favours what."""
         (bottom, top), shapes, notes = self.range, [], []
         edges = [*(math.log10(least) for least in CATEGORIES.values()), math.inf]
@@ -207,6 +208,7 @@ class EvidenceAxis:
             notes.append(
                 _note(label, x=0, y=y, xanchor="left", yanchor="top" if y > 0 else "bottom", font={"size": 11})
             )
+        sides = [wording.favouring(comparison, null=null) for null in (False, True)]
         for y, anchor, arrow, (words, colour) in zip(
             (top, bottom),
             ("top", "bottom"),
@@ -216,7 +218,7 @@ class EvidenceAxis:
         ):
             notes.append(
                 _note(
-                    f"{arrow} evidence for {words}",
+                    f"{arrow} {words}",
                     x=0,
                     y=y,
                     xanchor="left",

@@ -4,12 +4,18 @@ import math
 from collections.abc import Sequence
 
 from monitor.analysis.results import Json
+from monitor.protocol.stopping import UPPER
 from monitor.stats import axes
 from monitor.stats.categories import spell, strength
 from monitor.stats.comparison import Comparison
 
 SIMULATED = "These data are simulated."
+FITS_NEITHER = (
+    "The data fit neither hypothesis well: the effect lies away from what both predict, so this Bayes factor says only"
+    " which of them is less wrong."
+)
 VERDICTS = {"h1": "for H1", "h0": "for H0", "precise": "precise enough", "inconclusive": "inconclusive"}
+_USUAL_BOUNDS = (-math.log(UPPER), math.log(UPPER))
 _ANY_SIDES = "the alternative", "the null hypothesis"
 CHANGES = {
     "correction": "correction",
@@ -29,8 +35,9 @@ def listed(words: Sequence[str], conjunction: str = "and") -> str:
     return f" {conjunction} ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))
 
 
-def big(log_value: float) -> str:
-    mantissa, _, exponent = spell(log_value).partition("e")
+def big(log_value: float, log_bounds: Sequence[float] = _USUAL_BOUNDS) -> str:
+    """A Bayes factor, with enough digits to show whether it has reached the thresholds."""
+    mantissa, _, exponent = spell(log_value, log_bounds).partition("e")
     return f"{mantissa} × 10{superscript(exponent)}" if exponent else mantissa
 
 
@@ -57,19 +64,40 @@ def figures(*values: float, spread: float) -> list[str]:
 
 
 def sides(comparison: Comparison | None) -> tuple[str, str]:
-    """The alternative and the null, to follow "evidence for"."""
-    if comparison is None:
+    """The alternative and the null, to follow "as likely with"."""
+    if comparison is None or comparison.null.family != "point":
         return _ANY_SIDES
-    null = comparison.null
     if comparison.null_interval:
-        return "an effect that matters", "a negligible effect"
-    if comparison.axis is axes.RATE and null.family == "point" and comparison.prior.family != "point":
+        return _sides_of_an_interval(comparison, *comparison.null_interval)
+    null = comparison.null.centre
+    if comparison.axis is axes.RATE:
         relation = {"greater": "above", "less": "below"}.get(comparison.direction, "other than")
-        return f"a rate {relation} {null.centre:g}", f"a rate of {null.centre:g}"
-    if null.family == "point" and null.centre == 0:
-        sign = {"greater": "a positive", "less": "a negative"}.get(comparison.direction, "an")
-        return f"{sign} effect", "no effect"
-    return _ANY_SIDES
+        alternative = f"a rate {relation} {null:g}" if _is_open(comparison) else "the predicted rate"
+        return alternative, f"a rate of {null:g}"
+    if null != 0:
+        return _ANY_SIDES
+    if _is_symmetric(comparison):
+        return "an effect", "no effect"
+    signed = "a positive effect" if comparison.direction == "greater" else "a negative effect"
+    return signed if _is_open(comparison) else "the predicted effect", "a zero effect"
+
+
+def _sides_of_an_interval(comparison: Comparison, low: float, high: float) -> tuple[str, str]:
+    if not low <= comparison.kind.default_null.centre <= high:
+        return _ANY_SIDES
+    if not _is_open(comparison):
+        return "the predicted effect", "a negligible effect"
+    sign = {"greater": "a positive", "less": "a negative"}.get(comparison.direction, "an")
+    return f"{sign} effect that matters", "a negligible effect"
+
+
+def _is_open(comparison: Comparison) -> bool:
+    """Whether the prior spreads out from the null, rather than predicting an effect of some particular size."""
+    return comparison.is_centred or comparison.prior == comparison.kind.default_prior
+
+
+def _is_symmetric(comparison: Comparison) -> bool:
+    return comparison.direction == "two-sided" and _is_open(comparison)
 
 
 def evidence(log_bf10: float, comparison: Comparison | None) -> str:
@@ -79,20 +107,20 @@ def evidence(log_bf10: float, comparison: Comparison | None) -> str:
 
 
 def favouring(comparison: Comparison | None, *, null: bool) -> str:
-    # A one-sided test favours the null when the effect is reversed too, so it cannot speak for "no effect".
-    if null and comparison and comparison.direction != "two-sided":
+    # Any other test favours the null when the effect is reversed too, so it cannot speak for "no effect".
+    if null and comparison and not _is_symmetric(comparison):
         return f"evidence against {sides(comparison)[0]}"
     return f"evidence for {sides(comparison)[null]}"
 
 
-def bayes_factor(log_bf10: float, comparison: Comparison | None) -> str:
-    inverse = f" (BF₀₁ = {big(-log_bf10)})" if log_bf10 < 0 else ""
-    return f"BF₁₀ = {big(log_bf10)}{inverse}, {evidence(log_bf10, comparison)}"
+def bayes_factor(log_bf10: float, comparison: Comparison | None, log_bounds: Sequence[float] = _USUAL_BOUNDS) -> str:
+    inverse = f" (BF₀₁ = {big(-log_bf10, log_bounds)})" if log_bf10 < 0 else ""
+    return f"BF₁₀ = {big(log_bf10, log_bounds)}{inverse}, {evidence(log_bf10, comparison)}"
 
 
-def meaning(log_bf10: float, comparison: Comparison) -> str:
+def meaning(log_bf10: float, comparison: Comparison, log_bounds: Sequence[float] = _USUAL_BOUNDS) -> str:
     favoured, other = sides(comparison)[:: 1 if log_bf10 >= 0 else -1]
-    return f"The data are {big(abs(log_bf10))} times as likely with {favoured} as with {other}."
+    return f"The data are {big(abs(log_bf10), log_bounds)} times as likely with {favoured} as with {other}."
 
 
 def chance(probability: float) -> str:

@@ -1,6 +1,7 @@
 """The files of one batch, read into tables and checked for the columns that the protocol names."""
 
 import os
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,9 +13,12 @@ from monitor.intake.problems import BatchRefused, Problem, Problems, Unreadable,
 from monitor.intake.receipt import first_of
 from monitor.intake.tables import Table, Wanted
 from monitor.intake.uploads import Upload, is_data_file, read_paths
-from monitor.protocol import Protocol
+from monitor.protocol import Protocol, hypotheses
 from monitor.protocol.columns import FILE, ROW, Columns
 from monitor.protocol.values import fold
+
+# As R, SPSS, SAS and Python's libraries name them: df, DenDF, df.residual, df_error, dof, "Degrees of freedom".
+_DEGREES_OF_FREEDOM = re.compile(r"(den|d)?[ ._]?(d\.?f\.?|dof|degrees.of.freedom)([ ._].*|2)?", re.IGNORECASE)
 
 
 @dataclass
@@ -77,6 +81,7 @@ def read_sources(protocol: Protocol, data: Any, constants: Mapping[str, str] | N
         sources.tables.append(frames.read(data, wanted))
     for column, text in (constants or {}).items():
         _add_constant(sources, column, text)
+    _refuse_unused_df(protocol, sources)
     return sources
 
 
@@ -109,6 +114,16 @@ def _read_files(uploads: Sequence[Upload], wanted: Wanted, sources: Sources) -> 
             sources.tables.append(table)
     if passed_over:
         sources.notes.append(f"Passed over, as holding no data for this protocol: {first_of(passed_over, 10)}.")
+
+
+def _refuse_unused_df(protocol: Protocol, sources: Sources) -> None:
+    """Without its degrees of freedom, a fit to a few observations can give a Bayes factor that is far too large."""
+    if not any(isinstance(h, hypotheses.Estimate) and h.df is None for h in protocol.hypotheses):
+        return
+    for column in filter(_DEGREES_OF_FREEDOM.fullmatch, sources.ignored_columns):
+        complaint = f"The column {quoted(column)} seems to hold degrees of freedom, which the protocol does not use."
+        mend = f'Give the hypothesis df = "{column}" to use them, or df = false for a normal likelihood.'
+        sources.problems.add(Problem(complaint, mend))
 
 
 def _no_columns(table: Table, columns: Columns) -> Problem:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, PrivateAttr, model_validator
 
 from monitor.errors import BadArgument
 from monitor.protocol.conditions import Conditions
@@ -18,6 +18,7 @@ from monitor.stats.comparison import Comparison, Direction
 from monitor.stats.priors import parse_number, parse_prior
 
 TwoLevels = Annotated[list[Scalar], Field(min_length=2, max_length=2)]
+Variances = Literal["equal", "unequal"]
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,7 @@ class Hypothesis(Section):
     prior_odds: Annotated[Number, Field(gt=0)] = 1
     decides: bool = True
     where: Conditions = {}
+    _stops_on_width: bool = PrivateAttr(default=False)
 
     @property
     def numbers(self) -> list[str]:
@@ -83,6 +85,23 @@ class Hypothesis(Section):
 
     @cached_property
     def comparison(self) -> Comparison:
+        """The two hypotheses, and the prior under which the experiment estimates the effect.
+
+        A prior that lies to one side could never show an effect of the other sign, and a narrow one would give a
+        narrow interval with no data. In those cases the estimate uses the test's default prior.
+        """
+        stated = self._stated_comparison()
+        if self.estimation_prior is None and (self._stops_on_width or not stated.is_centred):
+            return stated.with_default_estimation()
+        return stated
+
+    def stopping_on_width(self) -> Self:
+        """A copy for a protocol whose rule stops on the width of the credible interval."""
+        copy = self.model_validate(self.model_dump(exclude_unset=True))
+        copy._stops_on_width = True
+        return copy
+
+    def _stated_comparison(self) -> Comparison:
         return Comparison.checked(
             self.summary_kind,
             prior=self.prior,
@@ -99,7 +118,7 @@ class Hypothesis(Section):
             raise ValueError("uses one column in two roles.")
         if self.groups and len(self.groups.index) < self.group_count:
             raise ValueError("names one group twice.")
-        comparison = self.comparison
+        comparison = self._stated_comparison()
         if comparison.kind in (summaries.Estimate, summaries.TStatistic):
             lean = (comparison.prior.centre - comparison.origin) * {"greater": 1, "less": -1}.get(self.direction, 0)
             complaint = f"{comparison.prior} is centred on the wrong side for the direction {self.direction!r}."
@@ -124,11 +143,18 @@ class Scaled(Hypothesis):
     def summary_kind(self) -> type[summaries.Summary]:
         return summaries.Estimate if self.raw else summaries.TStatistic
 
+    @property
+    def group_variances(self) -> Variances | None:
+        """What the test assumes of its groups' variances; None if it compares no groups."""
+        return None
+
     def check_fields(self) -> None:
         unitless = self.prior is None or parse_prior(self.prior).family == "bic"
         complaint = 'say which units the prior is in: "raw" (the outcome\'s own) or "standardized" (SDs).'
         require("scale", unitless or self.scale is not None, complaint)
         require("likelihood", self.raw or self.likelihood == "t", 'applies only with scale = "raw".')
+        is_bic = self.prior is not None and unitless
+        require("variances", not (is_bic and self.group_variances == "unequal"), "bic supposes equal variances.")
 
 
 class OneSample(Scaled):
@@ -164,6 +190,12 @@ class TwoSample(Adjusted):
     test: Literal["two-sample"]
     group: Name
     levels: TwoLevels
+    variances: Variances | None = None
+
+    @property
+    def group_variances(self) -> Variances:
+        adjusted = self.covariates or self.factors
+        return self.variances or ("unequal" if self.raw and not adjusted else "equal")
 
     @property
     def numbers(self) -> list[str]:
@@ -188,6 +220,14 @@ class Contrast(Scaled):
     weights: dict[Text, Any]
     outcome: Name | None = None
     group: Annotated[Names, Field(max_length=5)] = []
+    against: Number | None = None
+    variances: Variances | None = None
+
+    @property
+    def group_variances(self) -> Variances | None:
+        if not self.group:
+            return None
+        return self.variances or ("unequal" if self.raw else "equal")
 
     @cached_property
     def weighted(self) -> list[tuple[tuple[str, ...], float]]:
@@ -207,10 +247,19 @@ class Contrast(Scaled):
         return list(flatten(self.weights, ()))
 
     @property
+    def divisor(self) -> float:
+        """A standardized effect has no units to take up the weights' size, so there the positive ones sum to 1."""
+        return 1 if self.raw else math.fsum(weight for _, weight in self.weighted if weight > 0)
+
+    @property
     def scaled_weights(self) -> list[float]:
-        """A standardized effect has no units to take up their size, so there the positive ones sum to 1."""
-        total = 1 if self.raw else math.fsum(weight for _, weight in self.weighted if weight > 0)
-        return [weight / total for _, weight in self.weighted]
+        return [weight / self.divisor for _, weight in self.weighted]
+
+    @property
+    def is_balanced(self) -> bool:
+        """Whether the weights sum to zero. If not, the contrast grows with the mean that all its cells share."""
+        weights = [weight for _, weight in self.weighted]
+        return abs(math.fsum(weights)) <= 1e-9 * max(map(abs, weights))
 
     @property
     def numbers(self) -> list[str]:
@@ -226,10 +275,13 @@ class Contrast(Scaled):
         weights = [weight for _, weight in self.weighted]
         require("weights", 2 <= len(weights) <= 100, "give from 2 to 100 weights.")
         require("weights", max(weights) > 0, "at least one must be positive.")
-        # 1, -0.33, -0.33, -0.33 would add a hundredth of the grand mean to the effect.
-        imbalance = abs(math.fsum(weights)) / max(map(abs, weights))
-        complaint = 'they nearly sum to zero, but not quite. Write thirds and the like as fractions: "-1/3".'
-        require("weights", not 1e-9 < imbalance < 0.05, complaint)
+        require("variances", bool(self.group) or self.variances is None, "applies only to a contrast between groups.")
+        require(
+            "weights",
+            self.is_balanced or self.against is not None,
+            f'they sum to {math.fsum(weights):.4g}, and must sum to zero. Write thirds as fractions: "-1/3".'
+            " If that sum is meant, state the value that the contrast is tested `against`.",
+        )
 
 
 class Correlation(Hypothesis):
@@ -287,7 +339,8 @@ class Estimate(Hypothesis):
     estimate: Name = "estimate"
     se: Name = "se"
     n: Name = "n"
-    df: Name | None = None
+    df: Name | Literal[False] | None = None
+    """False says that a column of degrees of freedom in the files is not to be used."""
     scale: Literal["raw"] | None = None
 
     @property

@@ -1,16 +1,15 @@
 """The whole protocol."""
 
-import hashlib
-import json
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
 import tomli_w
-from pydantic import Field, model_validator
+from pydantic import Field, PrivateAttr, model_validator
 
 from monitor.protocol.columns import Columns
 from monitor.protocol.data import Data
 from monitor.protocol.fields import Section, Text
+from monitor.protocol.fingerprints import canonical, digest_of
 from monitor.protocol.hypotheses import AnyHypothesis, Hypothesis
 from monitor.protocol.planning import Planning
 from monitor.protocol.stopping import Stopping
@@ -29,6 +28,7 @@ class Protocol(Section):
     hypotheses: Annotated[list[AnyHypothesis], Field(min_length=1, max_length=50)]
     stopping: Stopping = Field(default_factory=Stopping)
     planning: Planning = Field(default_factory=Planning)
+    _recorded_fingerprint: str | None = PrivateAttr(default=None)
 
     def __hash__(self) -> int:
         return hash(self.fingerprint)
@@ -53,10 +53,20 @@ class Protocol(Section):
         return tomli_w.dumps(self.as_dict())
 
     @cached_property
+    def meaning(self) -> dict[str, Any]:
+        """The same for two protocols that differ only in layout, in the order of keys or in defaults written out."""
+        return canonical(self.as_dict(), self.data, self.hypotheses, self.stopping)
+
+    @cached_property
     def fingerprint(self) -> str:
-        """The same for two files that differ only in comments, order of keys or defaults written out."""
-        canonical = json.dumps(self.as_dict(), sort_keys=True, separators=(",", ":"))
-        return hashlib.sha256(canonical.encode()).hexdigest()
+        return self._recorded_fingerprint or digest_of(self.meaning)
+
+    @classmethod
+    def as_recorded(cls, written: dict[str, Any], fingerprint: str | None) -> Self:
+        """A stored version. It keeps the fingerprint that was recorded for it, since that may be preregistered."""
+        protocol = cls.model_validate(written)
+        protocol._recorded_fingerprint = fingerprint
+        return protocol
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:
@@ -65,5 +75,7 @@ class Protocol(Section):
         least, last = self.stopping.least_n(self.lead.group_count), self.stopping.last_n
         complaint = f"the last look, at {last}, comes before min_n ({least}). Set a lower min_n."
         require("stopping", last is None or last >= least, complaint)
+        if self.stopping.width:
+            self.hypotheses[:] = [hypothesis.stopping_on_width() for hypothesis in self.hypotheses]
         self.columns.check()
         return self

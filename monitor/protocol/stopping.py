@@ -13,11 +13,12 @@ from monitor.stats.arrays import require
 from monitor.stats.categories import CATEGORIES
 from monitor.stats.priors import parse_number
 
+UPPER = 4
 MIN_N_PER_GROUP = 20
 
 
 class Stopping(Section):
-    upper: Scalar = 4
+    upper: Scalar = UPPER
     lower: Scalar | None = None
     min_n: Count | None = None
     min_per_group: Count | None = None
@@ -32,7 +33,9 @@ class Stopping(Section):
 
     @property
     def lower_bound(self) -> float | None:
-        return 1 / (self.upper_bound or 4) if self.lower is None else _threshold("lower", self.lower, -1)
+        if self.lower is not None:
+            return _threshold("lower", self.lower, -1)
+        return self.upper_bound and 1 / self.upper_bound
 
     @property
     def log_bounds(self) -> tuple[float, float]:
@@ -63,6 +66,8 @@ class Stopping(Section):
     @model_validator(mode="after")
     def _coherent(self) -> Self:
         require("upper", self.upper_bound is None or self.upper_bound > 1, "must be above 1.")
+        complaint = 'with no upper threshold, say whether to stop for the null: give one such as "1/4", or false.'
+        require("lower", self.upper_bound is not None or self.lower is not None, complaint)
         complaint = 'must lie between 0 and 1: it is a Bayes factor for the alternative, such as "1/4".'
         require("lower", self.lower_bound is None or 0 < self.lower_bound < 1, complaint)
         return self

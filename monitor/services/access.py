@@ -7,12 +7,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import Enum, StrEnum
 from functools import cached_property, lru_cache
+from typing import Any
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, Row, select
 
 from monitor.errors import BadArgument, Conflict, Forbidden, NotFound
 from monitor.protocol import Protocol
+from monitor.protocol.first_format import with_defaults_stated
 from monitor.services.context import Context
+from monitor.store.chain import Entry
 from monitor.store.ledger import Ledger
 from monitor.store.models import Membership
 
@@ -54,7 +57,7 @@ class Access:
 
     @cached_property
     def protocol(self) -> Protocol:
-        return stored_protocol(self.ledger.experiment.protocol)
+        return protocol_in_force(self.ledger.experiment)
 
     @property
     def blind(self) -> bool:
@@ -76,9 +79,18 @@ def is_blind(role: Role, protocol: Protocol, unblinded: bool) -> bool:
     return role is Role.COLLECTOR or (role in protocol.blinded_roles and not unblinded)
 
 
+def protocol_in_force(experiment: Row[*tuple[Any, ...]]) -> Protocol:
+    return stored_protocol(experiment.protocol, experiment.fingerprint)
+
+
+def protocol_of(version: Entry) -> Protocol:
+    """That of a `protocol` or `amendment` event."""
+    return stored_protocol(version.details["protocol"].content, version.facts["fingerprint"])
+
+
 @lru_cache(maxsize=512)
-def stored_protocol(text: str) -> Protocol:
-    return Protocol.model_validate(json.loads(text))
+def stored_protocol(text: str, fingerprint: str | None = None) -> Protocol:
+    return Protocol.as_recorded(with_defaults_stated(json.loads(text)), fingerprint)
 
 
 @contextmanager

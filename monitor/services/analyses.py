@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from datetime import timedelta
 from functools import partial
 
@@ -10,20 +10,20 @@ from sqlalchemy import ColumnElement, or_, select, update
 from sqlalchemy.exc import DBAPIError
 
 from monitor import __version__
-from monitor.analysis.sequences import History
 from monitor.analysis.state import State
-from monitor.analysis.step import Input, Step, advance
+from monitor.analysis.step import Step, advance
 from monitor.errors import for_the_log
-from monitor.intake.records import Revision
 from monitor.progress import bulk_work
 from monitor.protocol import Protocol
-from monitor.services import findings, outbox
-from monitor.services.access import SCHEDULER, stored_protocol
+from monitor.services import findings, outbox, upgrades
+from monitor.services.access import SCHEDULER
 from monitor.services.context import Context
+from monitor.services.integrity import Trail
+from monitor.services.versions import input_of
 from monitor.store import checkpoints
 from monitor.store.chain import MAY_BE_ANALYSED, Entry, Kind
 from monitor.store.ledger import Ledger
-from monitor.store.models import Experiment, now
+from monitor.store.models import Checkpoint, Experiment, now
 
 log = logging.getLogger(__name__)
 _TURN_SECONDS = 0.5  # after which other experiments get their turn, and a decision is not kept waiting
@@ -82,28 +82,42 @@ def step_for(ledger: Ledger, state: State, entry: Entry, versions: list[Entry]) 
     return event.protocol, advance(state, event)
 
 
-def input_of(
-    entry: Entry, versions: list[Entry], revisions: Callable[[], Iterable[Revision]], history: Callable[[], History]
-) -> Input:
-    protocol, first = protocols_at(versions, entry.number)
-    erased_from = entry.facts["revisions"][0][0] if entry.kind == Kind.ERASURE else None
-    return Input(entry.number, entry.kind, protocol, revisions, history, first, erased_from)
-
-
-def protocols_at(versions: list[Entry], number: int) -> tuple[Protocol, Protocol]:
-    """The one in force at an event, and the one under which the first data arrived."""
-    current = [entry for entry in versions if entry.number <= number][-1]
-    first = [entry for entry in versions if entry.kind == Kind.PROTOCOL][-1]
-    return stored_protocol(current.details["protocol"].content), stored_protocol(first.details["protocol"].content)
-
-
 def record(ledger: Ledger, entry: Entry, step: Step) -> None:
+    """Append the analysis of an event, and whatever follows from it with its alerts."""
     facts = findings.analysis_facts(entry, step) | {"version": __version__}
     ledger.append(
         Kind.ANALYSIS, SCHEDULER, facts, {findings.RESULTS: findings.analysis_results(step)}, analysed=entry.number
     )
     for kind, consequence in findings.consequences(entry, step):
+        outbox.cancel_waiting(ledger, [Kind.LAPSE, Kind.RESTORATION])  # they would now be out of date
         outbox.queue(ledger, ledger.append(kind, SCHEDULER, consequence))
+    if entry.kind == Kind.UPGRADE:
+        _tell_of_upgrade(ledger, entry)
+
+
+def finish_upgrades(context: Context) -> None:
+    """Redraw the experiments that a migration has left without results, so that nobody finds them missing."""
+    bare = select(Experiment.name).outerjoin(Checkpoint).where(Checkpoint.experiment_id.is_(None))
+    with context.database.reading(snapshot=False) as connection:
+        names = connection.scalars(bare.where(_WAITING, Experiment.analysed > 0)).all()
+    for name in names:
+        catch_up(context, name)
+
+
+def _tell_of_upgrade(ledger: Ledger, upgrade: Entry) -> None:
+    if upgrade.facts["stated"]:
+        outbox.queue(ledger, upgrade)
+    if moved := upgrades.carry_over(Trail.of(ledger)).moved:
+        facts = {"of": upgrade.number, "hypotheses": list(moved)}
+        outbox.queue(ledger, ledger.append(Kind.MOVED, SCHEDULER, facts, {findings.RESULTS: moved}))
+
+
+def _analysed_state(ledger: Ledger) -> State:
+    """The first analysis after an upgrade starts from the earlier version's record."""
+    upgraded = ledger.entries([Kind.UPGRADE], limit=1, newest_first=True)
+    if upgraded and not ledger.entries([Kind.ANALYSIS], after=upgraded[0].number, limit=1):
+        return upgrades.carry_over(Trail.of(ledger)).state
+    return checkpoints.load(ledger)
 
 
 def _unleased() -> ColumnElement[bool]:
@@ -111,7 +125,7 @@ def _unleased() -> ColumnElement[bool]:
 
 
 def _steps(ledger: Ledger) -> Iterator[tuple[Entry, Protocol, Step]]:
-    state, protocols = checkpoints.load(ledger), ledger.protocols()
+    state, protocols = _analysed_state(ledger), ledger.protocols()
     after, deadline = ledger.experiment.analysed, time.monotonic() + _TURN_SECONDS
     while entries := ledger.entries(MAY_BE_ANALYSED, after=after, limit=100):
         for entry in filter(lambda entry: entry.needs_analysis, entries):

@@ -2,14 +2,14 @@
 
 from sqlalchemy import select
 
-from monitor.services.access import Role, stored_protocol
+from monitor.services.access import Role, protocol_in_force
 from monitor.services.tokens import Use
 from monitor.store.chain import Kind
 from monitor.store.ledger import Ledger
 from monitor.store.models import Account, Channel, Membership, Outbox, Token, now
 
 KINDS_FOR_THE_BLIND = frozenset({
-    Kind.PROTOCOL, Kind.AMENDMENT, Kind.CLOSING, Kind.REOPENING, Kind.UNBLINDING, Kind.VIEWING,
+    Kind.PROTOCOL, Kind.AMENDMENT, Kind.CLOSING, Kind.REOPENING, Kind.UNBLINDING, Kind.VIEWING, Kind.UPGRADE,
     Kind.BATCH, Kind.REFUSAL, Kind.CORRECTION, Kind.EXCLUSION, Kind.WITHDRAWAL, Kind.ERASURE,
     Kind.ANALYSIS, Kind.DECISION, Kind.FAILURE, Kind.SILENCE,
     Kind.ALERT, Kind.CHANNEL, Kind.TEST, Kind.MEMBER, Kind.TOKEN,
@@ -38,7 +38,7 @@ def _why_stop_only(ledger: Ledger, kind: str, target: str) -> str | None:
     if kind == "email" and mailbox(target) in _collectors_mailboxes(ledger):
         return "the address is a collector's, or was invited as one"
     # Anyone may read a channel, so blinding any role blinds them all.
-    if stored_protocol(ledger.experiment.protocol).blinded_roles and not ledger.experiment.unblinded:
+    if protocol_in_force(ledger.experiment).blinded_roles and not ledger.experiment.unblinded:
         return "the experiment is blind"
     return None
 

@@ -1,18 +1,16 @@
 """`verify` for a stored experiment: its trail, and the mutable tables that ought to follow from it."""
 
-import json
 from functools import partial
 from typing import Any
 
 from sqlalchemy import func, select
 
 from monitor.alerts import TRANSPORTS
-from monitor.analysis.results import describe
-from monitor.services import verification
+from monitor.services import findings, shown_results, verification
 from monitor.services.access import Actor, changing, reading, require_operator
 from monitor.services.context import Context
 from monitor.services.integrity import Trail, expect
-from monitor.services.verification import Replay, difference
+from monitor.services.verification import Replay
 from monitor.store import chain, checkpoints
 from monitor.store.chain import Entry, Kind
 from monitor.store.ledger import Ledger
@@ -21,7 +19,7 @@ from monitor.store.models import Account, Channel, Detail, Event, Experiment, Me
 
 def verify(context: Context, actor: Actor, name: str, known_head: str | None = None) -> Replay:
     with reading(context, actor, name) as access:
-        trail = trail_of(access.ledger)
+        trail = Trail.of(access.ledger)
         return verification.check(trail, known_head, partial(_check_tables, access.ledger, trail))
 
 
@@ -29,7 +27,7 @@ def rebuild(context: Context, actor: Actor, name: str) -> Replay:
     """Replace the results on show by those of a replay, if the trail verifies."""
     require_operator(actor)
     with changing(context, actor, name) as access:
-        replay = verification.check(trail_of(access.ledger))
+        replay = verification.check(Trail.of(access.ledger))
         if replay.analysed:
             checkpoints.save(access.ledger, replay.protocol, replay.state)
     return replay
@@ -45,10 +43,6 @@ def all_names(context: Context, actor: Actor) -> list[str]:
         return list(connection.scalars(select(Experiment.name).order_by(Experiment.name)))
 
 
-def trail_of(ledger: Ledger) -> Trail:
-    return Trail(ledger.experiment.name, ledger.entries(), ledger.stored_revisions)
-
-
 def _check_tables(ledger: Ledger, trail: Trail, replay: Replay) -> None:
     experiment, entries = ledger.experiment, trail.entries
     expect(
@@ -58,6 +52,7 @@ def _check_tables(ledger: Ledger, trail: Trail, replay: Replay) -> None:
     kinds = [entry.kind for entry in entries]
     expected = {
         "protocol": trail.protocols[-1].details["protocol"].content,
+        "fingerprint": trail.protocols[-1].facts["fingerprint"],
         "last_input": max((entry.number for entry in entries if entry.needs_analysis), default=0),
         "analysed": replay.analysed,
         "closed": [kind for kind in kinds if kind in (Kind.CLOSING, Kind.REOPENING)][-1:] == [Kind.CLOSING],
@@ -69,10 +64,7 @@ def _check_tables(ledger: Ledger, trail: Trail, replay: Replay) -> None:
     details = ledger.connection.scalar(select(func.count()).where(Detail.experiment_id == ledger.id))
     expect(details == sum(len(entry.details) for entry in entries), "There are details that belong to no event.")
 
-    dump = partial(checkpoints.STATE.dump_python, mode="json")
-    overview = describe(replay.protocol, replay.state, trajectories=False) if replay.analysed else None
-    place = difference(checkpoints.load_overview(ledger), json.loads(json.dumps(overview)))
-    place = place or difference(dump(checkpoints.load(ledger)), dump(replay.state))
+    place = shown_results.first_difference(ledger, trail, replay)
     expect(
         not place, f"The results on show differ from their replay, at {place}. `monitor rebuild` would put them right."
     )
@@ -122,7 +114,7 @@ def _check_channels(ledger: Ledger, entries: list[Entry]) -> None:
             channels[entry.facts["channel"]] = entry.facts["channel"], entry.detail("target")
         elif entry.kind == Kind.CHANNEL:
             del channels[entry.facts["channel"]]
-        elif entry.kind in (Kind.DECISION, Kind.LAPSE):
+        elif entry.kind in findings.CONSEQUENCES:
             owed |= {(entry.number, channel) for channel in channels}
         elif entry.kind == Kind.ALERT and entry.facts["delivered"]:
             delivered.add(entry.facts["alert"])

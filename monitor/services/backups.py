@@ -7,6 +7,7 @@ from pathlib import Path
 from sqlalchemy import Connection, delete, func, insert, inspect, select, text
 
 from monitor.errors import Conflict, Refusal
+from monitor.services import analyses
 from monitor.services.access import Actor, require_operator
 from monitor.services.context import Context
 from monitor.store.database import Database
@@ -52,6 +53,7 @@ def restore(context: Context, actor: Actor, source: Path) -> None:
                         "This database is in use. Point MONITOR_DATABASE_URL at a new one, and restore into that."
                     )
                 _copy(original, connection)
+    analyses.finish_upgrades(context)
 
 
 def _copy(source: Connection, target: Connection) -> None:

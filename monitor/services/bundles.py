@@ -1,40 +1,32 @@
 """One zip for a repository or a reviewer, and its check, which needs no database."""
 
-import csv
 import io
 import json
-import tomllib
 import zipfile
 import zlib
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from functools import partial
-from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-import tomli_w
 from pydantic_core import from_json, to_json
 
 from monitor import __version__
-from monitor.analysis.results import Json, describe
-from monitor.analysis.sequences import newest
-from monitor.analysis.state import State
+from monitor.analysis.results import Json
 from monitor.errors import Refusal
 from monitor.intake import limits
 from monitor.progress import bulk_work
-from monitor.protocol import Protocol
-from monitor.protocol.values import value_of
 from monitor.resources import TEMPLATES
-from monitor.services import analyses, audits, spreadsheets, verification
+from monitor.services import analyses, bundle_files, verification
 from monitor.services.access import Actor
 from monitor.services.context import Context
 from monitor.services.integrity import Trail, expect
-from monitor.services.verification import Replay, difference
+from monitor.services.verification import Replay
 from monitor.services.view import open_view
 from monitor.store.chain import Entry, Sealed, StoredRevision
 
-FORMAT = 1
+FORMAT = 2
 _MOST_BYTES = 4_000_000_000
 _MANIFEST, _EVENTS, _REVISIONS = "manifest.json", "audit/events.jsonl", "audit/revisions.jsonl"
 
@@ -52,7 +44,7 @@ def export(context: Context, actor: Actor, name: str) -> tuple[bytes, str]:
     ):
         ledger = view.unblinded_ledger()
         trail, manifest = (
-            audits.trail_of(ledger),
+            Trail.of(ledger),
             {"format": FORMAT, "name": name, "head": view.head, "version": __version__},
         )
         bundle.writestr("README.md", (TEMPLATES / "bundle-readme.md").read_text("utf-8").format(**manifest))
@@ -60,7 +52,9 @@ def export(context: Context, actor: Actor, name: str) -> tuple[bytes, str]:
         for path, lines in ((_EVENTS, map(_event_json, trail.entries)), (_REVISIONS, trail.revisions())):
             with io.BufferedWriter(bundle.open(path, "w", force_zip64=True)) as file:
                 file.writelines(to_json(line) + b"\n" for line in lines)
-        for path, content in _readable_files(trail, view.results_protocol, view.state, ledger.experiment.analysed):
+        for path, content in bundle_files.readable_files(
+            trail, view.results_protocol, view.state, ledger.experiment.analysed
+        ):
             bundle.writestr(path, content)
     return output.getvalue(), view.head
 
@@ -73,7 +67,7 @@ def verify(path: Path, known_head: str | None = None) -> tuple[str, Replay]:
             )
             expect(len(set(bundle.namelist())) == len(bundle.namelist()), "The bundle holds two files of one name.")
             manifest = json.loads(bundle.read(_MANIFEST))
-            if manifest["format"] != FORMAT:
+            if manifest["format"] > FORMAT:
                 raise Refusal(
                     f"A newer Bayes Monitor made this bundle, in format {manifest['format']}. Upgrade this one."
                 )
@@ -123,42 +117,9 @@ def _read_trail(bundle: zipfile.ZipFile, name: str) -> Trail:
     return Trail(name, entries, revisions)
 
 
-def _readable_files(trail: Trail, protocol: Protocol, state: State, analysed: int) -> Iterator[tuple[str, bytes]]:
-    for entry in trail.protocols:
-        yield (f"protocol/version-{entry.facts['version']}.toml", tomli_w.dumps(entry.detail("protocol")).encode())
-    status = describe(protocol, state, trajectories=False)
-    hypotheses = [
-        {key: found[key] for key in ("name", "verdict", "n", "log_bf10", "posterior")} for found in status["hypotheses"]
-    ]
-    results = {key: status[key] for key in ("stop", "stopped_at", "decision_holds")} | {"hypotheses": hypotheses}
-    yield "results.json", json.dumps(results, indent=2, allow_nan=False).encode()
-    history = list(trail.history(analysed))
-    records = newest(history)
-    yield "data/observations.csv", spreadsheets.as_csv(spreadsheets.observations(protocol, records))
-    if protocol.columns.trial:
-        yield "data/trials.csv", spreadsheets.as_csv(spreadsheets.trials(protocol, records))
-    yield "trajectories.csv", spreadsheets.as_csv(spreadsheets.trajectories(protocol, state, lambda: history))
-
-
 def _check_files(bundle: zipfile.ZipFile, manifest: Json, trail: Trail, replay: Replay) -> None:
-    """A reader sees these files and not the trail, so they must be what the trail gives."""
     expect(
         manifest["head"] == replay.head,
         "The trail does not end at the bundle's chain head: events were removed or added.",
     )
-    for path, content in _readable_files(trail, replay.protocol, replay.state, replay.analysed):
-        expect(path in bundle.namelist(), f"{path} is missing.")
-        if (stored := bundle.read(path)) == content:
-            continue
-        if not path.endswith(".csv"):
-            parse = tomllib.loads if path.endswith(".toml") else json.loads
-            expect(not difference(parse(stored.decode()), parse(content.decode())), f"{path} differs from the replay.")
-            continue
-        for number, (found, wanted) in enumerate(zip_longest(_parsed(stored), _parsed(content)), 1):
-            expect(not difference(found, wanted), f"Row {number} of {path} differs from the replay.")
-
-
-def _parsed(content: bytes) -> Iterator[list[Any]]:
-    for row in csv.reader(io.StringIO(content.decode("utf-8-sig"), newline="")):
-        # The first cell is an id or a name, and so text.
-        yield [*row[:1], *(value if isinstance(value := value_of(cell), float) else cell for cell in row[1:])]
+    bundle_files.check(bundle, trail, replay)

@@ -11,7 +11,7 @@ from monitor.intake.observations import observer_of
 from monitor.intake.problems import Problem, Problems
 from monitor.protocol import Protocol, ProtocolRefused, read_protocol
 from monitor.protocol.values import spelt
-from monitor.services import members
+from monitor.services import findings, members, outbox
 from monitor.services.access import NAME, Access, Actor, Right, Role, changing, read_reason, reading, require_person
 from monitor.services.context import Context
 from monitor.store import chain, checkpoints
@@ -46,7 +46,7 @@ def create(context: Context, actor: Actor, name: str, given: Any, *, copy_of: st
 def copy(context: Context, actor: Actor, name: str, new_name: str) -> Protocol:
     """The same protocol with no data: the way to leave pilot data behind."""
     with reading(context, actor, name, Right.MANAGE) as access:
-        protocol = access.protocol
+        protocol = access.protocol.as_dict()
     return create(context, actor, new_name, protocol, copy_of=name)
 
 
@@ -56,7 +56,7 @@ def amend(context: Context, actor: Actor, name: str, given: Any, reason: str | N
     with changing(context, actor, name) as access:
         access.require_open()
         ledger, old = access.ledger, access.protocol
-        if protocol.fingerprint == old.fingerprint:
+        if protocol.meaning == old.meaning:
             raise Conflict("That is the protocol already in force.")
         version = ledger.protocols()[-1].facts["version"] + 1
         if not ledger.experiment.last_input:
@@ -105,6 +105,7 @@ def reopen(context: Context, actor: Actor, name: str, reason: str | None) -> Non
         access.ledger.append(
             Kind.REOPENING, actor.name, {}, {"reason": read_reason(reason)}, closed=False, last_data_at=now()
         )
+        outbox.cancel_waiting(access.ledger, findings.CONSEQUENCES)  # nobody should now be told to stop
 
 
 def unblind(context: Context, actor: Actor, name: str, reason: str | None) -> None:

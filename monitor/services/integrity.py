@@ -1,7 +1,7 @@
 """Whether a record is as it was written: its chain, and its contents against the chain. Nothing is recomputed here."""
 
 import string
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from itertools import groupby
@@ -12,6 +12,7 @@ from monitor.analysis.sequences import History, place_of
 from monitor.errors import BadArgument, Refusal
 from monitor.store import chain
 from monitor.store.chain import Entry, Kind, StoredRevision
+from monitor.store.ledger import Ledger
 
 _SHORTEST_HASH = 16  # of its 64 characters, so that a head can be read out or written down
 _ALIKE = 0.85  # the share of characters in common: two slips in the shortest hash, or nine in a whole one
@@ -29,6 +30,14 @@ class Trail:
     entries: list[Entry]
     revisions: Callable[..., Iterator[StoredRevision]]
     """In order; takes the first and last event, or nothing for all."""
+
+    @classmethod
+    def of(cls, ledger: Ledger) -> "Trail":
+        return cls(ledger.experiment.name, ledger.entries(), ledger.stored_revisions)
+
+    def following(self, analysis: Entry, kinds: Collection[str]) -> list[Entry]:
+        """The event straight after an analysis, if it is of one of these kinds."""
+        return [entry for entry in self.entries[analysis.number : analysis.number + 1] if entry.kind in kinds]
 
     def history(self, last: int) -> History:
         stored = self.revisions(0, last)
@@ -66,10 +75,7 @@ def check_head(trail: Trail, known_head: str) -> None:
     if matching and (not number or int(number) == matching.number):
         return
     if meant := matching or _nearly_matching(trail, noted):
-        raise BadArgument(
-            "head",
-            f"it is very nearly that of event {meant.number}, so it was mistyped. Copy it again from its source.",
-        )
+        raise BadArgument("head", f"it is very nearly that of event {meant.number}, so it was mistyped. Copy it again.")
     if not set(noted) <= set(string.hexdigits):
         raise BadArgument("head", "a hash has only the digits and the letters a to f. Copy it again from its source.")
     if number and int(number) > len(trail.entries):

@@ -1,12 +1,13 @@
 """The text of each alert, written from its event."""
 
 from monitor.alerts.base import Alert
-from monitor.analysis.results import Json
-from monitor.figures import answers, wording
-from monitor.protocol import Protocol
+from monitor.analysis.results import Json, describe
+from monitor.analysis.state import State
+from monitor.figures import answers, events, wording
 from monitor.services import audience, findings
-from monitor.services.access import stored_protocol
-from monitor.services.analyses import protocols_at
+from monitor.services.access import protocol_in_force
+from monitor.services.versions import protocols_at
+from monitor.store import checkpoints
 from monitor.store.chain import Entry, Kind
 from monitor.store.ledger import Ledger
 
@@ -17,6 +18,13 @@ _NOTICES = {
     Kind.LAPSE: ("decision.lapsed", "The decision to stop no longer holds",
                  "The rule is no longer met at n = {stopped_at:,}.",
                  "The decision stays on record. An owner should review it, and can reopen the experiment."),
+    Kind.RESTORATION: ("decision.restored", "The decision to stop holds again",
+                       "After a further change, the rule is met again at n = {stopped_at:,}.",
+                       "The decision stands. There is no need to reopen the experiment."),
+    Kind.UPGRADE: ("protocol.upgraded", "An upgrade stated a setting of the protocol", "The program was upgraded.",
+                   "The analysis goes on as before. If that setting is not what you meant, amend the protocol."),
+    Kind.MOVED: ("results.moved", "An upgrade changed the results", "The program was upgraded.",
+                 "The earlier results stay on record. Check anything that you have reported from them."),
     Kind.REFUSAL: ("batch.refused", "A file was refused",
                    "A file from a watched folder was refused, and none of it was stored.",
                    "The watcher's output names the file and what is wrong. Mend it, and it will be sent again."),
@@ -27,12 +35,14 @@ _NOTICES = {
                    "If testing goes on, check that the data are being sent."),
     Kind.TEST: ("channel.test", "Test alert", "This channel works.", "There is nothing to do."),
 }  # fmt: skip
+_AT_DECISION = ("n", "log_bf10", "log_bf10_without_change", "log_bf10_unequal_variances", "fits_neither")
+_CHANGED_SINCE = "A later change has altered the evidence at that look. The experiment's page gives it as it now is."
 _CLOSED = "Stop enrolling participants. The experiment takes no more data unless an owner reopens it."
 
 
 def compose(ledger: Ledger, entry: Entry, alert_id: str, link: str) -> tuple[Alert, bool]:
     """The alert, and whether it shows evidence."""
-    experiment, protocol = ledger.experiment, stored_protocol(ledger.experiment.protocol)
+    experiment, protocol = ledger.experiment, protocol_in_force(ledger.experiment)
     type_, subject, happened, to_do = _NOTICES[Kind(entry.kind)]
     paragraphs, data = ([happened.format(**entry.facts)], {"experiment": experiment.name, "title": protocol.title})
     if "stopped_at" in entry.facts:
@@ -40,11 +50,11 @@ def compose(ledger: Ledger, entry: Entry, alert_id: str, link: str) -> tuple[Ale
     sighted = audience.may_hold_evidence(ledger, alert_id)
     if sighted and entry.kind == Kind.LAPSE:
         paragraphs.append(answers.LAPSES[entry.facts["lapse"]])
-    if shown := sighted and entry.kind == Kind.DECISION:
-        then = protocols_at(ledger.protocols(), entry.facts["of"])[0]
-        analysis = ledger.entry(entry.number - 1)
-        assert analysis
-        subject, paragraphs, more = _decision(then, entry.facts, analysis.detail(findings.RESULTS) or {})
+    if entry.kind == Kind.UPGRADE or (sighted and entry.kind == Kind.MOVED):
+        paragraphs = [events.sentence(entry.kind, entry.facts, {part: entry.detail(part) for part in entry.details})]
+    shown = sighted and entry.kind in (Kind.DECISION, Kind.MOVED)
+    if sighted and entry.kind == Kind.DECISION:
+        subject, paragraphs, more = _decision(ledger, entry)
         data |= more
     if entry.kind == Kind.DECISION and experiment.closed:
         to_do = _CLOSED
@@ -54,31 +64,28 @@ def compose(ledger: Ledger, entry: Entry, alert_id: str, link: str) -> tuple[Ale
     return Alert(alert_id, type_, entry.at, subject, [*paragraphs, to_do], link, entry.head, data), shown
 
 
-def _decision(protocol: Protocol, facts: Json, results: Json) -> tuple[str, list[str], Json]:
-    status = {
-        "stop": True,
-        "stopped_at": facts["stopped_at"],
-        "decision_holds": True,
-        "decided_by_closing": facts["by_closing"],
-        "rule_amended_before": facts["rule_amended"],
-        "amended_since": False,
-    }
-    hypotheses, paragraphs, erased = [], [], {} if results else {"reason": "erased"}
-    for hypothesis in protocol.hypotheses:
-        name = hypothesis.name
-        numbers = results.get("at_decision", {}).get(name, {})
-        found = {
-            "name": name,
-            "verdict": facts["verdicts"][name],
-            "n": facts["n"][name],
-            "log_bf10": numbers.get("log_bf10"),
-        }
-        found["log_bf10_without_change"] = (results.get("without_change") or {}).get(name)
-        hypotheses.append(found)
-        text = answers.at_decision(protocol, hypothesis, found | {"at_decision": found | erased}, status)
-        paragraphs.append(f"{name}: {text}" if len(protocol.hypotheses) > 1 else text)
-    if facts["after_change"] and all(found["log_bf10_without_change"] is None for found in hypotheses):
+def _decision(ledger: Ledger, entry: Entry) -> tuple[str, list[str], Json]:
+    """The subject, paragraphs and webhook data of a decision, in the words of the experiment's page."""
+    protocol = protocols_at(ledger.protocols(), entry.facts["of"])[0]
+    [analysis] = ledger.entries(after=entry.number - 2, limit=1)
+    decision = findings.recorded_decision(entry, analysis)
+    status = describe(protocol, State(decision=decision), trajectories=False)
+
+    paragraphs, hypotheses = [], []
+    for hypothesis, result in zip(protocol.hypotheses, status["hypotheses"], strict=True):
+        text = answers.at_decision(protocol, hypothesis, result, status)
+        paragraphs.append(f"{hypothesis.name}: {text}" if len(protocol.hypotheses) > 1 else text)
+        figures = {key: result["at_decision"][key] for key in _AT_DECISION}
+        hypotheses.append({"name": hypothesis.name, "verdict": result["verdict"], **figures})
+    if decision.after_change and all(found["log_bf10_without_change"] is None for found in hypotheses):
         paragraphs.append(answers.AFTER_CHANGE)
-    status["hypotheses"] = [found | {"at_decision": found} for found in hypotheses]
-    data = {"verdicts": facts["verdicts"], "hypotheses": hypotheses, "after_change": facts["after_change"]}
+    if _has_been_redrawn(ledger):
+        paragraphs.append(_CHANGED_SINCE)
+    data = {"verdicts": decision.verdicts, "hypotheses": hypotheses, "after_change": decision.after_change}
     return answers.headline(protocol, status), paragraphs, data
+
+
+def _has_been_redrawn(ledger: Ledger) -> bool:
+    """An alert may wait for days, and the data may be corrected meanwhile."""
+    results = (checkpoints.load_overview(ledger) or {}).get("hypotheses", [])
+    return any((result["at_decision"] or {}).get("redrawn") for result in results)

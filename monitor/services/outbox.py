@@ -1,7 +1,7 @@
 """Alerts are queued in the transaction of the event that they tell of, so neither exists without the other."""
 
 import uuid
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import timedelta
 
 from sqlalchemy import and_, func, insert, select, update
@@ -38,6 +38,15 @@ def test_under_way(ledger: Ledger, channel: int) -> bool:
     """Say whether a test of this channel is waiting for its receiver. A test is tried once, so none waits to retry."""
     tests = select(Outbox.id).join(Event).where(Outbox.channel_id == channel, Event.kind == str(Kind.TEST))
     return ledger.connection.scalar(tests.where(Outbox.due_at > now()).limit(1)) is not None
+
+
+def cancel_waiting(ledger: Ledger, kinds: Collection[Kind]) -> None:
+    """Give up the alerts of these kinds that have not been delivered, because they are no longer true."""
+    events = select(Event.number).where(Event.experiment_id == ledger.id, Event.kind.in_(list(map(str, kinds))))
+    waiting = update(Outbox).where(Outbox.experiment_id == ledger.id, Outbox.status == "waiting")
+    ledger.connection.execute(
+        waiting.where(Outbox.event.in_(events)).values(status="cancelled", due_at=None, error=None)
+    )
 
 
 def last_queued(ledger: Ledger, kind: Kind) -> str | None:

@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, FromClause, ScalarSelect, and_, func, or_,
 from monitor.alerts.base import Gone
 from monitor.analysis.results import Json
 from monitor.protocol import Protocol
-from monitor.services.access import Actor, Role, stored_protocol
+from monitor.services.access import Actor, Role, protocol_in_force
 from monitor.services.audience import KINDS_FOR_THE_BLIND
 from monitor.services.context import Context
 from monitor.services.view import has_evidence, note_viewings, status_for
@@ -29,7 +29,7 @@ def overview(context: Context, actor: Actor) -> list[tuple[Protocol, Json]]:
         rows = connection.execute(query if actor.operator else query.where(Experiment.id.in_(roles))).all()
     found: list[tuple[Protocol, Json]] = []
     for row in sorted(rows, key=lambda row: row.last_data_at, reverse=True):
-        protocol, role = stored_protocol(row.protocol), Role.OWNER if actor.operator else roles[row.id]
+        protocol, role = protocol_in_force(row), Role.OWNER if actor.operator else roles[row.id]
         status = status_for(row, protocol, row.overview and json.loads(row.overview), role)
         failing = row.failing_for_the_blind if status["blind"] else row.failing
         found.append((protocol, status | {"alert_failing": bool(failing)}))

@@ -1,5 +1,6 @@
 """The report: one self-contained page. Before the data, and for the blind, it is the preregistration."""
 
+import json
 from itertools import pairwise
 
 from monitor.analysis.descriptives import describe_sample
@@ -7,10 +8,10 @@ from monitor.analysis.results import Json
 from monitor.analysis.sequences import redrawn
 from monitor.figures import methods, rendering, results
 from monitor.progress import bulk_work
-from monitor.protocol import Protocol, read_protocol
+from monitor.protocol import Protocol
 from monitor.resources import TEMPLATES
 from monitor.services import exhibits
-from monitor.services.access import Actor
+from monitor.services.access import Actor, stored_protocol
 from monitor.services.context import Context
 from monitor.services.view import ShownEvent, View, open_view
 from monitor.store.chain import Kind
@@ -23,6 +24,9 @@ _CHANGES = (
     Kind.ERASURE,
     Kind.DECISION,
     Kind.LAPSE,
+    Kind.RESTORATION,
+    Kind.UPGRADE,
+    Kind.MOVED,
     Kind.CLOSING,
     Kind.REOPENING,
     Kind.UNBLINDING,
@@ -72,7 +76,7 @@ def report(context: Context, actor: Actor, name: str) -> str:
 def _amendments(versions: list[ShownEvent], status: Json) -> tuple[Protocol, list[str]]:
     """The protocol under which the first data arrived, and a paragraph on each change to it."""
     drafts = sum(event.kind == Kind.PROTOCOL for event in versions)
-    in_force = [(event, read_protocol(event.details["protocol"])) for event in versions[drafts - 1 :]]
+    in_force = [(event, _protocol_of(event)) for event in versions[drafts - 1 :]]
     sizes = {change["event"]: change["n"] for change in status.get("changes", [])}
     return in_force[0][1], [
         methods.amendment(
@@ -84,6 +88,10 @@ def _amendments(versions: list[ShownEvent], status: Json) -> tuple[Protocol, lis
         )
         for (_, old), (event, new) in pairwise(in_force)
     ]
+
+
+def _protocol_of(version: ShownEvent) -> Protocol:
+    return stored_protocol(json.dumps(version.details["protocol"]), version.facts["fingerprint"])
 
 
 def _unblinding(history: list[ShownEvent]) -> str:

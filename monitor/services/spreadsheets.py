@@ -3,24 +3,26 @@
 import csv
 import io
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from monitor.analysis import thinning
+import numpy as np
+
 from monitor.analysis.designs.base import Gap
 from monitor.analysis.sequences import History, redrawn
-from monitor.analysis.state import State, Totals, Track
+from monitor.analysis.state import Totals
 from monitor.analysis.trace import follow
 from monitor.intake.observations import observer_of
 from monitor.intake.records import Record
 from monitor.protocol import Protocol
 
 Rows = Iterator[Sequence[Any]]
+TRAJECTORY_COLUMNS = ("hypothesis", "n", "log_bf10", "undefined", "lower", "median", "upper", "look")
 
 
 def as_csv(rows: Iterable[Sequence[Any]]) -> bytes:
     text = io.StringIO()
-    csv.writer(text).writerows([_inert(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+    csv.writer(text).writerows([inert(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
     return text.getvalue().encode("utf-8-sig")  # the mark makes Excel read it as UTF-8
 
 
@@ -43,24 +45,27 @@ def trials(protocol: Protocol, records: dict[str, Record]) -> Rows:
                 yield [id_, number, *(readers[name][row.get(name, "")] for name in names)]
 
 
-def trajectories(protocol: Protocol, state: State, history: Callable[[], History]) -> Rows:
-    """Every point. The posterior and the looks are given at the points that the plot shows."""
-    yield ["hypothesis", "n", "log_bf10", "undefined", "lower", "median", "upper", "look"]
-    for hypothesis, arrived in zip(protocol.hypotheses, redrawn(protocol, history()), strict=True):
-        trace, plot = (
-            follow(hypothesis, Totals(), arrived.groups, arrived.entries),
-            state.tracks.get(hypothesis.name, Track()).plot,
-        )
-        shown = {
-            index: [*interval, int(bool(marks & thinning.LOOK))]
-            for index, marks, *interval in zip(plot.index, plot.marks, plot.lower, plot.median, plot.upper, strict=True)
+def trajectories(protocol: Protocol, history: History, shown: Mapping[str, Mapping[int, bool]]) -> Rows:
+    """Every point. `shown` has, by hypothesis, the points that also get a posterior, and whether each was a look."""
+    yield TRAJECTORY_COLUMNS
+    for hypothesis, arrived in zip(protocol.hypotheses, redrawn(protocol, history), strict=True):
+        trace = follow(hypothesis, Totals(), arrived.groups, arrived.entries)
+        looks = shown.get(hypothesis.name, {})
+        intervals = trace.intervals(np.array(list(looks), int), protocol.credible_level).T.tolist()
+        posteriors = {
+            index: [*map(_number, interval), int(is_look)]
+            for (index, is_look), interval in zip(looks.items(), intervals, strict=True)
         }
         points = zip(trace.n[1:].tolist(), trace.log_bf10[1:].tolist(), trace.gap[1:].tolist(), strict=True)
         for index, (n, value, gap) in enumerate(points, 1):
             reason = Gap(gap).name.lower() if gap else None
-            yield [hypothesis.name, n, None if math.isnan(value) else value, reason, *shown.get(index, [None] * 4)]
+            yield [hypothesis.name, n, _number(value), reason, *posteriors.get(index, [None] * 4)]
 
 
-def _inert(text: str) -> str:
+def _number(value: float) -> float | None:
+    return None if math.isnan(value) else value
+
+
+def inert(text: str) -> str:
     """A spreadsheet would run a cell that begins like a formula."""
     return f"'{text}" if text.lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r")) else text

@@ -1,28 +1,29 @@
-"""Checking a record: the chain, the data against the chain, and every result against a replay."""
+"""Checking a record: its integrity, and then every result against a replay."""
 
 import json
-import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from itertools import pairwise
 
 from pydantic_core import from_json
 
+from monitor.analysis.results import Json
 from monitor.analysis.state import State
-from monitor.analysis.step import advance
+from monitor.analysis.step import Step, advance
 from monitor.errors import BadArgument
 from monitor.figures import wording
 from monitor.intake.records import Revision
 from monitor.progress import bulk_work, tracked
 from monitor.protocol import Protocol
-from monitor.services import findings, integrity
-from monitor.services.analyses import input_of, protocols_at
+from monitor.services import findings, integrity, upgrades
 from monitor.services.integrity import Mismatch, Trail, expect
-from monitor.store.chain import Kind
+from monitor.services.tolerance import difference, on_keys_of
+from monitor.services.versions import input_of, protocols_at
+from monitor.store.chain import Entry, Kind
 
-TOLERANCE = 1e-6
-"""On a log Bayes factor, times its size where that is above 1. A quantile may be off by 0.1% of its interval."""
+_FIRST_RELEASE = "0.1.0"  # some of whose rules were wrong
+_DIFFERENCES_NAMED = 5
 
 
 @dataclass
@@ -31,20 +32,41 @@ class Replay:
     events: int
     protocol: Protocol
     """The one that `state` follows."""
-    state: State
+    state: State = field(default_factory=State)
     analysed: int = 0
     recomputed: int = 0
     not_recomputable: int = 0
+    before_upgrade: int = 0
     waiting: int = 0
+    earlier_version: str | None = None
+    """That which wrote the record, if it has not been upgraded since."""
+    differences: list[str] = field(default_factory=list)
+    """The places where today's rules give other results than that version recorded."""
 
     def sentence(self) -> str:
-        analyses = "analysis" if self.recomputed == 1 else "analyses"
-        parts = [f"{wording.count(self.events, 'event')} chained", f"{self.recomputed:,} {analyses} recomputed"]
+        parts = [f"{wording.count(self.events, 'event')} chained", f"{_analyses(self.recomputed)} recomputed"]
+        if self.before_upgrade:
+            parts.append(f"{self.before_upgrade:,} from before the upgrade chained but not recomputed")
         if self.not_recomputable:
             parts.append(f"{self.not_recomputable:,} chained but not recomputable after an erasure")
         if self.waiting:
             parts.append(f"{self.waiting:,} waiting")
-        return f"{', '.join(parts)}. Chain head: {self.head}"
+        return f"{', '.join(parts)}.{self._differences_in_words()} Chain head: {self.head}"
+
+    def _differences_in_words(self) -> str:
+        if not self.differences:
+            return ""
+        named = self.differences[:_DIFFERENCES_NAMED]
+        if more := len(self.differences) - len(named):
+            named.append(f"and {more:,} more")
+        return (
+            f" Bayes Monitor {self.earlier_version} wrote this record, and today's rules give other results in:"
+            f" {'; '.join(named)}. The changelog says which rules were mended."
+        )
+
+
+def _analyses(count: int) -> str:
+    return f"{count:,} {'analysis' if count == 1 else 'analyses'}"
 
 
 def check(trail: Trail, known_head: str | None = None, also: Callable[[Replay], None] | None = None) -> Replay:
@@ -55,7 +77,7 @@ def check(trail: Trail, known_head: str | None = None, also: Callable[[Replay], 
             if known_head:
                 integrity.check_head(trail, known_head)
             integrity.check_contents(trail)
-            replay = _replay(trail)
+            replay = _Replayer(trail).run()
             if also:
                 also(replay)
             return replay
@@ -65,83 +87,89 @@ def check(trail: Trail, known_head: str | None = None, also: Callable[[Replay], 
         raise Mismatch(f"Part of the record is malformed ({type(error).__name__}).") from None
 
 
-def difference(recorded: Any, replayed: Any, path: str = "", allowance: float | None = None) -> str | None:
-    """Where two JSON values first differ by more than the tolerance."""
-    if isinstance(recorded, dict) and isinstance(replayed, dict) and recorded.keys() == replayed.keys():
-        found = (
-            difference(recorded[key], replayed[key], f"{path}.{key}", _allowance(key, replayed)) for key in recorded
+class _Replayer:
+    """Takes the trail's events through the worker's own step, and compares each result with the recorded one."""
+
+    def __init__(self, trail: Trail) -> None:
+        self.trail = trail
+        self.versions = trail.protocols
+        self.newest_records: dict[str, str] = {}
+        last = trail.entries[-1]
+        self.replay = Replay(last.head, last.number, protocols_at(self.versions, last.number)[0])
+
+    def run(self) -> Replay:
+        replay = self.replay
+        pairs = self._events_and_analyses()
+        replay.before_upgrade = len(upgrades.earlier_analyses(self.trail))
+        replay.state = upgrades.carry_over(self.trail).state
+        for count, (entry, analysis) in enumerate(tracked(pairs, "Replaying", len(pairs), 1)):
+            revisions = self._revisions_of(entry)
+            replay.protocol = protocols_at(self.versions, entry.number)[0]
+            replay.analysed = entry.number
+            if count >= replay.before_upgrade:
+                self._recompute(entry, analysis, revisions)
+        return replay
+
+    def _events_and_analyses(self) -> list[tuple[Entry, Entry]]:
+        entries = self.trail.entries
+        inputs = [entry for entry in entries if entry.needs_analysis]
+        analyses = [entry for entry in entries if entry.kind == Kind.ANALYSIS]
+        expect(
+            [analysis.facts["of"] for analysis in analyses] == [entry.number for entry in inputs[: len(analyses)]],
+            "The analyses do not follow the batches one for one.",
         )
-    elif isinstance(recorded, list) and isinstance(replayed, list) and len(recorded) == len(replayed):
-        if recorded == replayed:
-            return None
-        found = (difference(a, b, path, allowance) for a, b in zip(recorded, replayed, strict=True))
-    elif isinstance(recorded, float) and isinstance(replayed, float):
-        near = math.isclose(recorded, replayed, rel_tol=0 if allowance else TOLERANCE, abs_tol=allowance or TOLERANCE)
-        return None if near else path.lstrip(".") or "value"
-    else:
-        return None if recorded == replayed else path.lstrip(".") or "value"
-    return next(filter(None, found), None)
+        for previous, entry in pairwise(entries):
+            is_stray = entry.kind in findings.CONSEQUENCES and previous.kind != Kind.ANALYSIS
+            expect(not is_stray, f"The decision in event {entry.number} follows no analysis.")
+        self.replay.waiting = len(inputs) - len(analyses)
+        return list(zip(inputs, analyses, strict=False))
 
-
-def _allowance(key: str, among: dict[str, Any]) -> float | None:
-    """For quantiles, 0.1% of their interval; along a trajectory, of its last one."""
-    if key == "interval":
-        ends = among[key] or []
-    elif key in ("lower", "median", "upper"):
-        ends = [end[-1] if isinstance(end, list) and end else end for end in (among["lower"], among["upper"])]
-    else:
-        return None
-    return 1e-3 * (ends[-1] - ends[0]) if ends and all(isinstance(end, float) for end in ends) else None
-
-
-def _replay(trail: Trail) -> Replay:
-    entries, protocols = trail.entries, trail.protocols
-    inputs = [entry for entry in entries if entry.needs_analysis]
-    analyses = [entry for entry in entries if entry.kind == Kind.ANALYSIS]
-    expect(
-        [a.facts["of"] for a in analyses] == [e.number for e in inputs[: len(analyses)]],
-        "The analyses do not follow the batches one for one.",
-    )
-    replay = Replay(
-        entries[-1].head,
-        len(entries),
-        protocols_at(protocols, len(entries))[0],
-        State(),
-        waiting=len(inputs) - len(analyses),
-    )
-    current: dict[str, str] = {}
-    outcomes = {entry.number for entry in entries if entry.kind in (Kind.DECISION, Kind.LAPSE)}
-
-    for entry, analysis in tracked(zip(inputs, analyses, strict=False), "Replaying", len(analyses), 1):
+    def _revisions_of(self, entry: Entry) -> Callable[[], Iterator[Revision]]:
+        """They stay text until they are needed, since there may be millions."""
         texts = []
-        for row in trail.revisions(entry.number, entry.number):
+        for row in self.trail.revisions(entry.number, entry.number):
             if row.subject and row.record:
-                texts.append((row.subject, row.record, current.get(row.subject)))
-                current[row.subject] = row.record
-        following = entries[analysis.number : analysis.number + 1] if analysis.number + 1 in outcomes else []
-        outcomes.discard(analysis.number + 1)
-        replay.protocol = protocols_at(protocols, entry.number)[0]
-        replay.analysed = entry.number
-        if (results := analysis.detail(findings.RESULTS)) is None:
+                texts.append((row.subject, row.record, self.newest_records.get(row.subject)))
+                self.newest_records[row.subject] = row.record
+        return lambda: (Revision(id_, from_json(new), from_json(old) if old else None) for id_, new, old in texts)
+
+    def _recompute(self, entry: Entry, analysis: Entry, revisions: Callable[[], Iterator[Revision]]) -> None:
+        replay = self.replay
+        following = self.trail.following(analysis, findings.CONSEQUENCES)
+        if analysis.detail(findings.RESULTS) is None:
             replay.state = findings.taken_on_trust(replay.state, analysis, following)
             replay.not_recomputable += 1
-            continue
-        revisions = partial(_parsed, texts)
-        step = advance(replay.state, input_of(entry, protocols, revisions, partial(trail.history, entry.number)))
-        recorded = {"facts": {k: v for k, v in analysis.facts.items() if k != "version"}, "results": results}
-        replayed = {"facts": findings.analysis_facts(entry, step), "results": findings.analysis_results(step)}
-        recorded["decision"] = [[outcome.kind, outcome.facts] for outcome in following]
-        place = difference(
-            recorded, json.loads(json.dumps(replayed | {"decision": findings.consequences(entry, step)}))
-        )
-        expect(not place, f"The analysis in event {analysis.number} differs from its replay, at {place}.")
+            return
+        history = partial(self.trail.history, entry.number)
+        step = advance(replay.state, input_of(entry, self.versions, revisions, history))
+        self._compare(analysis, _as_recorded(analysis, following), _as_replayed(entry, step))
         replay.state = step.state
         replay.recomputed += 1
-    expect(not outcomes, f"The decision in event {min(outcomes, default=0)} follows no analysis.")
-    return replay
+
+    def _compare(self, analysis: Entry, recorded: Json, replayed: Json) -> None:
+        version = analysis.facts["version"]
+        if version != _FIRST_RELEASE or self.replay.before_upgrade:
+            place = difference(recorded, replayed)
+            expect(not place, f"The analysis in event {analysis.number} differs from its replay, at {place}.")
+            return
+        self.replay.earlier_version = version
+        replayed["decision"] = [outcome for outcome in replayed["decision"] if outcome[0] != Kind.RESTORATION]
+        if place := difference(recorded, on_keys_of(recorded, replayed)):
+            self.replay.differences.append(f"event {analysis.number}, at {place}")
 
 
-def _parsed(texts: list[tuple[str, str, str | None]]) -> Iterator[Revision]:
-    return (
-        Revision(id_, from_json(record), from_json(previous) if previous else None) for id_, record, previous in texts
-    )
+def _as_recorded(analysis: Entry, following: list[Entry]) -> Json:
+    return {
+        "facts": {key: value for key, value in analysis.facts.items() if key != "version"},
+        "results": analysis.detail(findings.RESULTS),
+        "decision": [[outcome.kind, outcome.facts] for outcome in following],
+    }
+
+
+def _as_replayed(entry: Entry, step: Step) -> Json:
+    found = {
+        "facts": findings.analysis_facts(entry, step),
+        "results": findings.analysis_results(step),
+        "decision": findings.consequences(entry, step),
+    }
+    return json.loads(json.dumps(found))

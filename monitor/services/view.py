@@ -15,14 +15,15 @@ from monitor.alerts.base import with_reply
 from monitor.analysis.results import Json, describe
 from monitor.analysis.state import State
 from monitor.errors import Forbidden, NotFound
+from monitor.figures import events
 from monitor.intake.observations import ANALYSED, AWAITING, Observation, observer_of
 from monitor.intake.records import Revision
 from monitor.protocol import Protocol
 from monitor.protocol.values import fold
 from monitor.services import audience
 from monitor.services.access import Access, Actor, Right, Role, is_blind, reading
-from monitor.services.analyses import protocols_at
 from monitor.services.context import Context
+from monitor.services.versions import protocols_at
 from monitor.store import checkpoints, models
 from monitor.store.chain import Entry, Kind
 from monitor.store.ledger import Ledger
@@ -98,7 +99,13 @@ class View:
         )
         status = status_for(self._experiment, self._access.protocol, full, self.role)
         self.showed_evidence |= has_evidence(status)
-        return status
+        return status | {"notes": self._upgrade_notes()}
+
+    def _upgrade_notes(self) -> list[str]:
+        """What an upgrade did to the protocol or the results, for as long as the experiment is shown."""
+        found = [] if self.role is Role.COLLECTOR else self.trail([Kind.UPGRADE, Kind.MOVED], limit=None)
+        telling = [event for event in reversed(found) if event.kind == Kind.MOVED or event.facts.get("stated")]
+        return [events.sentence(event.kind, event.facts, event.details) for event in telling]
 
     @cached_property
     def state(self) -> State:
@@ -249,6 +256,8 @@ class View:
             parts = ["protocol"] if self.role is not Role.COLLECTOR and "protocol" in entry.details else []
             parts += ["reason"] if parts and "reason" in entry.details else []
             facts = {key: value for key, value in entry.facts.items() if key in _BLIND_FACTS}
+            if entry.kind == Kind.UPGRADE and self.role is not Role.COLLECTOR:
+                facts["stated"] = entry.facts["stated"]  # part of the protocol
             if "n" in facts:
                 telling = _within_a_group(self._access.protocol)
                 facts["n"] = {name: n for name, n in facts["n"].items() if name not in telling}

@@ -1,6 +1,7 @@
 """Jeffreys's categories of evidence, and Bayes factors written for people."""
 
 import math
+from collections.abc import Sequence
 
 # The least Bayes factor of each category, in the labels of Wetzels et al. (2011).
 CATEGORIES = {"anecdotal": 1, "moderate": 3, "strong": 10, "very strong": 30, "extreme": 100}
@@ -20,10 +21,25 @@ def category(log_bf10: float) -> str:
     return f"{strength(log_bf10)} evidence for {'H1' if log_bf10 > 0 else 'H0'}"
 
 
-def spell(log_bf: float) -> str:
-    """Three significant digits, however far beyond a float's range the Bayes factor lies."""
-    if -9.2 < log_bf < 11.5:
-        value = math.exp(log_bf)
-        return f"{value:,.0f}" if value >= 99.95 else f"{value:#.3g}"
-    exponent = math.floor(log_bf / math.log(10) + 0.000217)  # 9.995 rounds up to the next power
-    return f"{10 ** (log_bf / math.log(10) - exponent):.2f}e{exponent}"
+def spell(log_bf: float, landmarks: Sequence[float] = ()) -> str:
+    """Three significant digits, however far beyond a float's range the Bayes factor lies.
+
+    It takes more digits where three would round it up to a category or a threshold that it has not reached, so
+    3.996 is not 4.00. `landmarks` are the logs of the thresholds.
+    """
+    if not -9.2 < log_bf < 11.5:  # from 0.0001 to about 100,000
+        exponent = math.floor(log_bf / math.log(10) + 0.000217)  # 9.995 rounds up to the next power
+        return f"{10 ** (log_bf / math.log(10) - exponent):.2f}e{exponent}"
+    sizes = [*map(math.log, CATEGORIES.values()), *map(abs, landmarks)]
+    unreached = [math.exp(math.copysign(size, log_bf)) for size in sizes if abs(log_bf) + TIE < size < math.inf]
+    digits = 3
+    while _written(math.exp(log_bf), digits) in [_written(value, digits) for value in unreached]:
+        digits += 1
+    return _written(math.exp(log_bf), digits)
+
+
+def _written(value: float, digits: int) -> str:
+    """To that many significant digits, or to a whole number if that has more."""
+    whole_digits = math.floor(math.log10(float(f"{value:.{digits}g}"))) + 1
+    extra = digits - 3
+    return f"{value:,.{max(digits - whole_digits, extra)}f}"

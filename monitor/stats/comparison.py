@@ -1,7 +1,7 @@
 """Two hypotheses about one effect. Direction, interval nulls and rival theories are all only priors."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Self, get_args
 
 import numpy as np
@@ -25,6 +25,8 @@ class Comparison:
     null: Prior
     null_interval: Span | None
     estimation_prior: Prior
+    folded: bool = False
+    """The prior was written as a half-normal, whose direction cuts it at 0 wherever the null is."""
 
     @classmethod
     def checked(
@@ -45,7 +47,8 @@ class Comparison:
         require("null_interval", null is None or null_interval is None, "give it or `null`, not both.")
 
         theory = _fitting(kind, "prior", kind.default_prior if prior is None else prior)
-        if theory.family == "half-normal":
+        folded = theory.family == "half-normal"
+        if folded:
             theory = Prior("normal", (0.0, *theory.parameters))
             direction = "less" if direction == "less" else "greater"
         if estimation_prior is None:
@@ -57,6 +60,7 @@ class Comparison:
             _fitting(kind, "null", kind.default_null if null is None else null),
             None if null_interval is None else read_interval("null_interval", null_interval),
             _fitting(kind, "estimation_prior", estimation_prior),
+            folded,
         )
         comparison._check()
         return comparison
@@ -75,7 +79,30 @@ class Comparison:
     @property
     def origin(self) -> float:
         """Where on the axis a direction cuts the prior."""
-        return self.axis.place(self.null.centre) if self.null.family == "point" else 0.0
+        if self.folded or self.null.family != "point":
+            return 0.0
+        return self.axis.place(self.null.centre)
+
+    @property
+    def null_centre(self) -> float:
+        """The middle of the null hypothesis, as users write it."""
+        return sum(self.null_interval) / 2 if self.null_interval else self.null.centre
+
+    @property
+    def is_centred(self) -> bool:
+        """Whether the prior, before any direction cuts it, is centred on the null."""
+        if self.prior.family == "bic" or self.separate_rates:
+            return True
+        centre = self.prior.centre
+        if self.axis is axes.RHO:
+            centre = 2 * centre - 1  # the beta is stretched over (-1, 1)
+        return self.prior.family != "point" and math.isclose(centre, self.null_centre, abs_tol=1e-12)
+
+    def with_default_estimation(self) -> Self:
+        """The same hypotheses, with the effect estimated under a prior that is wide on both sides."""
+        if self.separate_rates:
+            return replace(self, estimation_prior=Prior("beta", (1.0, 1.0)))  # the effect stays a difference of rates
+        return replace(self, estimation_prior=self.kind.default_prior or self.kind.vague_prior)
 
     @property
     def null_span(self) -> Span:

@@ -28,6 +28,9 @@ class Kind(StrEnum):
     ANALYSIS = "analysis"
     DECISION = "decision"
     LAPSE = "lapse"
+    RESTORATION = "restoration"
+    UPGRADE = "upgrade"
+    MOVED = "moved"
     FAILURE = "failure"
     SILENCE = "silence"
     CLOSING = "closing"
@@ -42,7 +45,7 @@ class Kind(StrEnum):
 
 
 _ALWAYS_ANALYSED = {Kind.AMENDMENT, Kind.ERASURE, Kind.CLOSING, Kind.REOPENING}
-MAY_BE_ANALYSED = _ALWAYS_ANALYSED | {Kind.BATCH, Kind.CORRECTION, Kind.EXCLUSION, Kind.WITHDRAWAL}
+MAY_BE_ANALYSED = _ALWAYS_ANALYSED | {Kind.BATCH, Kind.CORRECTION, Kind.EXCLUSION, Kind.WITHDRAWAL, Kind.UPGRADE}
 
 
 class Sealed(NamedTuple):
@@ -85,6 +88,8 @@ class Entry:
 
     @property
     def needs_analysis(self) -> bool:
+        if self.kind == Kind.UPGRADE:
+            return self.facts["redraws"]  # an experiment with no data has nothing to redraw
         return self.kind in _ALWAYS_ANALYSED or REVISIONS in self.digests
 
     @property

@@ -27,6 +27,7 @@ from tests.support import TWO_GROUPS, protocol
             "fractions",
         ),
         (protocol(test="proportion", outcome="x", success="cured"), "hypotheses.1.failure", "name both"),
+        (protocol(stopping={"upper": False}), "stopping.lower", "say whether to stop for the null"),
         (protocol(stopping={"upper": 1}), "stopping.upper", "above 1"),
         (protocol(stopping={"upper": True}), "stopping.upper", "must be a number"),
         (protocol(stopping={"lower": 4}), "stopping.lower", "between 0 and 1"),
@@ -53,7 +54,7 @@ def test_each_fault_is_named_by_its_key(given, key, words):
         ({"upper": "Very strong"}, (1 / 30, 30)),
         ({"upper": 6, "lower": "moderate"}, (1 / 3, 6)),
         ({"lower": "1/6"}, (1 / 6, 4)),
-        ({"upper": False}, (1 / 4, None)),
+        ({"upper": False, "lower": "1/4"}, (1 / 4, None)),
         ({"lower": False}, (None, 4)),
     ],
 )

@@ -1,6 +1,7 @@
 """What each release stored opens whole, verifies, and can be carried on. Never make these files again."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import pytest
 
 from monitor import __version__
 from monitor.services import accounts, backups, bundles, experiments
-from monitor.services.verification import difference
+from monitor.services.tolerance import difference
 from monitor.settings import sqlite_url
 from tests.releases.make import people
 from tests.support.lab import OPERATOR, Lab, file
@@ -27,7 +28,8 @@ def kept_of(old, new):
 
 def assert_whole(lab, release):
     lab.name, then = "eventful", json.loads((release / "status.json").read_text("utf-8"))
-    assert lab.verify(bundles.verify(release / "bundle.zip")[1].head).recomputed == 8
+    replay = lab.verify(bundles.verify(release / "bundle.zip")[1].head)
+    assert (replay.before_upgrade, replay.recomputed, lab.events("moved")) == (9, 1, [])
     assert difference(then, kept_of(then, lab.status())) is None
     assert accounts.sign_in(lab.context, "analyst@example.org", PASSWORD, "127.0.0.1")
     counted = lab.send(people(0, 14) + people(40, 41)).rows
@@ -41,8 +43,11 @@ def assert_whole(lab, release):
     assert (lab.values()["3.csv"], lab.verify().recomputed) == ({"x": 6}, 2)
 
 
-def test_this_version_has_left_its_files():
-    assert __version__ in [folder.name for folder in RELEASES]
+def test_every_release_has_left_its_files():
+    changelog = (Path(__file__).parents[2] / "CHANGELOG.md").read_text("utf-8")
+    released = set(re.findall(r"^## (\d\S+)", changelog, re.MULTILINE))
+    assert released == {folder.name for folder in RELEASES}
+    assert __version__ in released or ".dev" in __version__
 
 
 @each_release
@@ -61,4 +66,4 @@ def test_its_backup_restores(release, lab):
 def test_its_bundle_verifies(release):
     name, replay = bundles.verify(release / "bundle.zip")
     assert (name, replay.state.decision.stopped_at) == ("eventful", 26)
-    assert (replay.recomputed, replay.not_recomputable) == (8, 1)
+    assert (replay.recomputed, replay.not_recomputable, replay.differences) == (8, 1, [])

@@ -7,6 +7,7 @@ from monitor.intake.uploads import Upload
 from monitor.services import audits, batches, experiments
 from monitor.services.access import Actor
 from monitor.services.context import Context
+from monitor.services.startup import open_installation
 from monitor.services.view import open_view
 from monitor.settings import Settings
 from tests.support import protocol
@@ -21,7 +22,7 @@ def file(content, name="export.csv"):
 class Lab:
     def __init__(self, url, **settings):
         self.url, self.name = url, "study"
-        self.context = Context.open(Settings(database_url=url, webhook_allow_hosts="127.0.0.1", **settings))
+        self.context = open_installation(Settings(database_url=url, webhook_allow_hosts="127.0.0.1", **settings))
 
     def __enter__(self):
         return self

@@ -4,17 +4,19 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from monitor.analysis.moments import Moments
-from monitor.protocol.hypotheses import Hypothesis, Scaled
+from monitor.protocol.hypotheses import Hypothesis, Scaled, Variances
 from monitor.stats import summaries
 from monitor.stats.arrays import Bools, Floats, Ints
 
 Entry = tuple[Any, ...]
 Test = TypeVar("Test", bound=Hypothesis)
+OfMeans = TypeVar("OfMeans", bound=Scaled)
+_NOTABLY_LARGER = 1.15  # standard errors this far apart can turn a Bayes factor of 4 into one of 2
 
 
 class Gap(IntEnum):
@@ -28,6 +30,7 @@ class Gap(IntEnum):
     COLLINEAR = 5
     TOO_MANY_LEVELS = 6
     BAD_FIT = 7
+    NO_EVENTS = 8
 
 
 GAP_REASONS = {
@@ -38,6 +41,7 @@ GAP_REASONS = {
     Gap.COLLINEAR: "the predictor does not vary, or repeats the covariates",
     Gap.TOO_MANY_LEVELS: "the factors have too many levels",
     Gap.BAD_FIT: "the standard error is not above 0, or df is below 1",
+    Gap.NO_EVENTS: "everyone has had the same outcome",
 }
 
 
@@ -48,7 +52,7 @@ class Running:
     counts: Floats
     """[group, point]"""
     strata: list[Moments]
-    """One for each group, or one in all where the design is not stratified."""
+    """One for each group."""
     shift: Floats
     magnitude: Floats
     """[variable, point]: the largest number so far that went into the variable, which sets its rounding."""
@@ -61,8 +65,6 @@ class Running:
 
 
 class Design(ABC, Generic[Test]):
-    stratified: ClassVar[bool] = True
-
     def __init__(self, hypothesis: Test) -> None:
         self.hypothesis = hypothesis
 
@@ -75,6 +77,10 @@ class Design(ABC, Generic[Test]):
     def summarise(self, running: Running) -> tuple[summaries.Summary, Ints]:
         """The summary at each point, and its `Gap`. Where there is a gap, the summary holds anything."""
 
+    def if_variances_differ(self, running: Running) -> summaries.Summary | None:
+        """At a single point, Welch's summary if this design pools its groups' variances and that matters there."""
+        return None
+
     def sample_size(self, running: Running) -> Floats:
         return running.n
 
@@ -86,10 +92,53 @@ def first_gap(*cases: tuple[Bools, Gap]) -> Ints:
     return gap
 
 
-def berry(n: Floats) -> Floats:
-    """The factor on an SD that lets a normal likelihood stand in for a t (Dienes 2008)."""
-    return np.where(n < 30, 1 + 20 / n**2, 1)
+@dataclass(frozen=True)
+class Fit:
+    """An effect on means, in the outcome's units, at each point."""
+
+    estimate: Floats
+    se: Floats
+    df: Floats
+    size: Floats
+    """The effective sample size: (SD / se)², for the SD that standardizes the effect."""
+    gap: Ints
 
 
-def raw_summary(hypothesis: Scaled, estimate: Floats, se: Floats, df: Floats) -> summaries.Summary:
-    return summaries.Estimate(estimate, se, df if hypothesis.likelihood == "t" else None)
+class ScaledDesign(Design[OfMeans]):
+    """A test of means or slopes, whose effect is in raw units or in SDs."""
+
+    @abstractmethod
+    def fit(self, running: Running, variances: Variances | None) -> Fit: ...
+
+    def summarise(self, running: Running) -> tuple[summaries.Summary, Ints]:
+        fit = self.fit(running, self.hypothesis.group_variances)
+        return self._summary_of(fit, running), fit.gap
+
+    def if_variances_differ(self, running: Running) -> summaries.Summary | None:
+        if self.hypothesis.group_variances != "equal":
+            return None
+        pooled = self.fit(running, "equal")
+        welch = self.fit(running, "unequal")
+        if pooled.gap[-1] or welch.gap[-1]:
+            return None
+        smaller, larger = sorted([pooled.se[-1], welch.se[-1]])
+        return self._summary_of(welch, running) if larger >= _NOTABLY_LARGER * smaller else None
+
+    def _summary_of(self, fit: Fit, running: Running) -> summaries.Summary:
+        if not self.hypothesis.raw:
+            return summaries.TStatistic(fit.estimate / fit.se, fit.df, fit.size, running.n)
+        return summaries.Estimate(fit.estimate, fit.se, fit.df if self.hypothesis.likelihood == "t" else None)
+
+    def small_sample_factor(self, n: Floats) -> Floats | float:
+        """Berry's factor on an SD, which lets a normal likelihood stand in for a t (Dienes 2008)."""
+        return np.where(n < 30, 1 + 20 / n**2, 1) if self.hypothesis.likelihood == "berry" else 1
+
+
+def welch(shares: Floats, df: Floats) -> tuple[Floats, Floats]:
+    """The standard error and Satterthwaite's df, from each group's share of the variance and its own df.
+
+    The groups run along the last axis but one. se² = Σ v, and df = (Σ v)² / Σ (v² / df) (Welch 1947).
+    """
+    variance = shares.sum(axis=-2)
+    combined_df = 1 / ((shares / variance[..., None, :]) ** 2 / df).sum(axis=-2)
+    return np.sqrt(variance), np.maximum(combined_df, 1)

@@ -14,4 +14,8 @@ class Counts(Design[Binary]):
         n = running.counts
         if len(n) == 1:
             return Proportion(hits[0], n[0]), first_gap((n[0] < 1, Gap.TOO_FEW))
-        return TwoProportions(hits[0], n[0], hits[1], n[1]), first_gap((n.min(axis=0) < 1, Gap.GROUP_TOO_SMALL))
+        # With no events the Bayes factor would measure only the prior, and the sizes of the groups.
+        successes = hits[0] + hits[1]
+        no_events = (successes == 0) | (successes == running.n)
+        gap = first_gap((n.min(axis=0) < 1, Gap.GROUP_TOO_SMALL), (no_events, Gap.NO_EVENTS))
+        return TwoProportions(hits[0], n[0], hits[1], n[1]), gap

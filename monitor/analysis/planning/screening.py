@@ -124,8 +124,8 @@ def picked(summary: Summary, shape: tuple[int, ...], where: tuple[np.ndarray, ..
 def _features(summary: Summary) -> list[Floats]:
     """A test statistic, squashed into (-1, 1); then whatever else the result depends on."""
     match summary:
-        case TStatistic(t, df, size, n):
-            z, rest = t, [np.log(df), np.log(size / n)]
+        case TStatistic(t, df, size, _):
+            z, rest = t, [np.log(df), np.log(size / df)]
         case Estimate(estimate, se, df):
             z, rest = estimate / se, [np.log(se), *([] if df is None else [np.log(df) / 2])]
         case Correlation(r, n):
@@ -146,7 +146,7 @@ def _from_features(like: Summary, features: list[Floats]) -> tuple[Summary, Bool
     match like:
         case TStatistic():
             n = size + float(np.median(like.n - like.df))
-            return TStatistic(z, size, n * np.exp(rest[1]), n), size > 0.99
+            return TStatistic(z, size, size * np.exp(rest[1]), n), size > 0.99
         case Estimate(df=None):
             return Estimate(z * size, size), size > 0
         case Estimate():

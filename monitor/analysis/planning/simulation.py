@@ -233,11 +233,10 @@ def _running(world: World[Any], x: Floats, added: Ints) -> Running:
     before, count = world.data, world.design.hypothesis.group_count
     arrived = (added - np.arange(count)[:, None] + count - 1) // count
     strata = []
-    for i in range(count if world.design.stratified else 1):
+    for i in range(count):
         start = before.strata[i] if before else Moments.empty(len(x))
         start = Moments(start.n, start.mean[..., None], start.comoment[..., None])
-        own, points = (x[..., i::count], arrived[i]) if world.design.stratified else (x, added)
-        strata.append(start.extended(own).at(points))
+        strata.append(start.extended(x[..., i::count]).at(arrived[i]))
     nothing = np.zeros((len(x), 1))
     counts = arrived + (before.counts if before else 0.0)
     return Running(

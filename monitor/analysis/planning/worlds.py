@@ -14,6 +14,7 @@ from monitor.analysis.designs.correlation import Correlation
 from monitor.analysis.designs.counts import Counts
 from monitor.analysis.designs.linear import Linear
 from monitor.analysis.designs.means import Means
+from monitor.analysis.moments import Moments
 from monitor.errors import BadArgument
 from monitor.protocol.planning import Planning
 from monitor.stats.arrays import Floats, Ints, expit
@@ -115,7 +116,7 @@ class LinearWorld(World[Linear]):
             root[0, 0] = self.predictor_sd
             slopes = effects * self.unit
         else:
-            moments, n = self.data.strata[0], float(self.data.n[0])
+            moments, n = Moments.pooled(self.data.strata), float(self.data.n[0])
             total, centre = moments.comoment[..., 0], moments.mean[:, 0]
             values, vectors = np.linalg.eigh(total[1:, 1:] / (n - 1))
             root = vectors * np.sqrt(np.maximum(values, 0))

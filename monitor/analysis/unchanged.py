@@ -1,0 +1,58 @@
+"""What the Bayes factor would have been, had nobody corrected, excluded, withdrawn or amended anything."""
+
+import numpy as np
+
+from monitor.analysis.sequences import History, event_of, redrawn
+from monitor.analysis.state import Totals
+from monitor.analysis.trace import follow
+from monitor.intake.records import Record
+from monitor.protocol import Protocol
+
+
+def log_bf10_at(place: int, first_protocol: Protocol, history: History) -> dict[str, float | None]:
+    """By hypothesis, at a look's place in the order of arrival."""
+    found = {}
+    arrivals = redrawn(first_protocol, _without_changes(history))
+    for hypothesis, arrived in zip(first_protocol.hypotheses, arrivals, strict=True):
+        count = arrived.count_by([place])[0]
+        value = follow(hypothesis, Totals(), arrived.groups[:count], arrived.entries[:count]).log_bf10[-1]
+        found[hypothesis.name] = None if np.isnan(value) else float(value)
+    return found
+
+
+def _without_changes(history: History) -> History:
+    """Each revision as the files alone would have made it, with every counted value kept as it first came."""
+    actual: dict[str, Record] = {}
+    unchanged: dict[str, Record] = {}
+    for place, id_, record in history:
+        if "corrected" not in record:
+            unchanged[id_] = record
+        elif record["corrected"] == event_of(place):
+            unchanged[id_] = _filled_in(unchanged.get(id_, Record()), record)
+        else:
+            unchanged[id_] = _carried_on(unchanged[id_], actual[id_], record)
+        actual[id_] = record
+        yield place, id_, unchanged[id_]
+
+
+def _filled_in(unchanged: Record, corrected: Record) -> Record:
+    """A file that corrects one value may bring another for the first time, and that would have come anyway."""
+    record = unchanged.copy()
+    record["cells"] = corrected.get("cells", {}) | unchanged.get("cells", {})
+    if "trials" in corrected and "trials" not in unchanged:
+        record["trials"] = corrected["trials"]
+    return record
+
+
+def _carried_on(unchanged: Record, before: Record, after: Record) -> Record:
+    """Add what an ordinary batch brought for an id that was changed earlier."""
+    known = before.get("cells", {})
+    brought = {column: text for column, text in after.get("cells", {}).items() if known.get(column) != text}
+    record = unchanged.copy()
+    # An id that was withdrawn and sent again keeps the values that it first had.
+    record["cells"] = unchanged["cells"] | brought if known else brought | unchanged["cells"]
+    if "trials" in after and before.get("trials") == unchanged.get("trials"):
+        record["trials"] = after["trials"]
+    if "rows" in after:
+        record["rows"] = max(after["rows"], unchanged.get("rows", 0))
+    return record

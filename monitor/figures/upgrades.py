@@ -1,0 +1,47 @@
+"""What an upgrade of the program did to an experiment, in words."""
+
+from monitor.analysis.results import Json
+from monitor.figures import wording
+
+_SETTINGS = {
+    "lower": "With no upper threshold, the rule also stops for the null when BF₁₀ falls to {value}.",
+    "against": "The weights of hypothesis {place} do not sum to zero, and its contrast is tested against {value}.",
+}
+
+
+def upgraded(stated: Json) -> str:
+    """`stated` has the old value of each default that a protocol must now state, by its key's path."""
+    sentences = ["The program was upgraded."]
+    if stated:
+        sentences.append("The protocol now states what it had left to a default.")
+    for path, value in stated.items():
+        place, key = path.split(".")[-2:]
+        sentences.append(_SETTINGS[key].format(place=place, value=value))
+    return " ".join(sentences)
+
+
+def moved(hypotheses: list[str], figures: Json | None) -> str:
+    """`figures` has each hypothesis's changed results as [before, after]; None once an erasure has destroyed them."""
+    if figures is None:
+        return f"The upgrade changed the results of {wording.listed(hypotheses)}."
+    return " ".join(f"The upgrade changed the results of {name}: {_changes(own)}." for name, own in figures.items())
+
+
+def _changes(figures: Json) -> str:
+    changes = []
+    for key, (before, after) in figures.items():
+        if key == "interval":
+            changes.append(f"the estimate from {_estimate(before)} to {_estimate(after)}")
+        else:
+            what = "BF₁₀" if key == "log_bf10" else "the decision's BF₁₀ without the change"
+            changes.append(f"{what} from {_bayes_factor(before)} to {_bayes_factor(after)}")
+    return "; ".join(changes)
+
+
+def _estimate(interval: list[float]) -> str:
+    lower, median, upper = wording.figures(*interval, spread=interval[-1] - interval[0])
+    return f"{median} [{lower}, {upper}]"
+
+
+def _bayes_factor(log_bf10: float | None) -> str:
+    return "none" if log_bf10 is None else wording.big(log_bf10)

@@ -1,0 +1,36 @@
+"""Protocols as database format 0001 stored them. Some of its defaults must now be stated."""
+
+import math
+from typing import Any
+
+from monitor.stats.priors import parse_number
+
+
+def unstated_defaults(written: dict[str, Any]) -> dict[str, Any]:
+    """The old value of each key that the protocol relied on, such as `{"stopping.lower": "1/4"}`."""
+    found: dict[str, Any] = {}
+    stopping = written.get("stopping", {})
+    if stopping.get("upper") is False and "lower" not in stopping:
+        found["stopping.lower"] = "1/4"
+    for number, hypothesis in enumerate(written["hypotheses"], 1):
+        weights = _numbers_in(hypothesis.get("weights", {}))
+        if weights and "against" not in hypothesis and abs(math.fsum(weights)) > 1e-9 * max(map(abs, weights)):
+            found[f"hypotheses.{number}.against"] = 0
+    return found
+
+
+def with_defaults_stated(written: dict[str, Any]) -> dict[str, Any]:
+    """Changes `written`, and returns it. A protocol of today's format has nothing to state."""
+    for path, value in unstated_defaults(written).items():
+        *sections, key = path.split(".")
+        section: Any = written
+        for name in sections:
+            section = section[int(name) - 1] if name.isdecimal() else section[name]
+        section[key] = value
+    return written
+
+
+def _numbers_in(weights: Any) -> list[float]:
+    if not isinstance(weights, dict):
+        return [parse_number(str(weights))]
+    return [number for inner in weights.values() for number in _numbers_in(inner)]
