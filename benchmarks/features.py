@@ -36,8 +36,8 @@ def ways_in(lab, processes, n):
     folder, cli = processes.folder, partial(partial, command, processes)
     (data := folder / "data.csv").write_text(two_group_csv(n))
     (toml := folder / "protocol.toml").write_text(tomli_w.dumps(PROTOCOL))
-    for name in ("other", "study"):
-        lab.create(PROTOCOL, name).send(data)
+    lab.create(PROTOCOL, "other").send(two_group_csv(n))
+    lab.create(PROTOCOL, "study").send(data)
     lab.work()
     url, token, site = processes.serve("--no-worker").url, lab.do(tokens.create, "owner"), Site(lab).operator()
     (folder / "bundle.zip").write_bytes(lab.do(bundles.export)[0])

@@ -131,12 +131,15 @@ def prior(**judgements: float | None) -> None:
 
 @commands.command(cls=TakesIntervals)
 @click.argument("experiments", nargs=-1, metavar="[NAME[:HYPOTHESIS]]...")
+@click.option("--summaries", type=FILE, help='A JSON list of studies, each like {"summary": "t", "t": 2.1, "n1": 30}.')
 @click.option(
-    "--summaries", type=FILE, help='Instead, a JSON list of studies, each like {"summary": "t", "t": 2.1, "n1": 30}.'
+    "--different-studies", is_flag=True, help="Confirm that studies with the same numbers are different ones."
 )
 @_hypothesis_options
 @json_option
-def combine(experiments: tuple[str, ...], summaries: Path | None, as_json: bool, **given: Any) -> None:
+def combine(
+    experiments: tuple[str, ...], summaries: Path | None, different_studies: bool, as_json: bool, **given: Any
+) -> None:
     """Combine experiments under one shared effect.
 
     Example: monitor combine site-a site-b
@@ -146,18 +149,18 @@ def combine(experiments: tuple[str, ...], summaries: Path | None, as_json: bool,
     from monitor.stats import combination
 
     options = {key: value for key, value in given.items() if value is not None}
-    if bool(summaries) == bool(experiments):
-        raise click.UsageError("Name two or more experiments, or give --summaries.")
-    if summaries:
-        try:
-            studies = json.loads(summaries.read_bytes())
-        except (ValueError, RecursionError):
-            raise Refusal(f"{summaries} is not JSON.") from None
-        combined = combination.combine(studies, **options)
-    else:
+    if not (summaries or experiments):
+        raise click.UsageError("Name experiments, give --summaries, or do both.")
+    try:
+        studies = json.loads(summaries.read_bytes()) if summaries else []
+    except (ValueError, RecursionError):
+        raise Refusal(f"{summaries} is not JSON.") from None
+    if experiments:
         from monitor.services import pooling
 
-        combined = pooling.combine(*as_operator(), experiments, **options)
+        combined = pooling.combine(*as_operator(), experiments, studies, different_studies=different_studies, **options)
+    else:
+        combined = combination.combine(studies, **options)
     answer = calculator.of_combination(combined)
     print_json(answer) if as_json else say(*calculations.in_words(answer, combined.comparison))
 

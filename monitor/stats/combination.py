@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -39,10 +39,25 @@ def combine(
     >>> combine([{"summary": "t", "t": 2.1, "n1": 30}, {"summary": "t", "t": 1.8, "n1": 45}])
     <BF10 = 3.85: moderate evidence for H1>
     """
+    read = read_studies(studies)
+    require("studies", 2 <= len(read) <= MOST_STUDIES, f"give from 2 to {MOST_STUDIES} studies.")
+    require_one_scale({study.scale for study in read})
+    summaries = [study.summary for study in read]
+    return pool(summaries, Comparison.checked(type(summaries[0]), **options), read_odds(prior_odds), read_level(level))
+
+
+class Study(NamedTuple):
+    summary: Summary
+    scale: str
+    """What its effect is measured in. Only studies on one scale can share an effect."""
+
+
+def read_studies(studies: Sequence[Mapping[str, Any]]) -> list[Study]:
+    """From `summary` names with their numbers."""
     listed = isinstance(studies, Sequence) and all(isinstance(study, Mapping) for study in studies)
     require("studies", listed, 'give a list of studies, each like {"summary": "t", "t": 2.1, "n1": 30}.')
-    require("studies", 2 <= len(studies) <= MOST_STUDIES, f"give from 2 to {MOST_STUDIES} studies.")
-    summaries, scales = [], set()
+    require("studies", len(studies) <= MOST_STUDIES, f"give from 2 to {MOST_STUDIES} studies.")
+    read = []
     for number, study in enumerate(studies, 1):
         try:
             kind = summary_kind(study.get("summary"))
@@ -50,12 +65,10 @@ def combine(
         except BadArgument as error:
             raise BadArgument(error.argument, f"in study {number}, {error.complaint}") from None
         require("studies", not shape, "each study takes numbers, not arrays.")
-        summaries.append(summary)
         # A mean per SD of differences is not the same quantity as a difference per SD within groups.
         design = "" if kind.name != "t" else "one-sample " if study.get("n2") is None else "two-sample "
-        scales.add(design + kind.name)
-    require_one_scale(scales)
-    return pool(summaries, Comparison.checked(kind, **options), read_odds(prior_odds), read_level(level))
+        read.append(Study(summary, design + kind.name))
+    return read
 
 
 def require_one_scale(scales: set[str]) -> None:

@@ -1,6 +1,7 @@
 """The calculator, and combining. Both take their input from the address, so a link shares a result."""
 
 import inspect
+import re
 from typing import Any
 
 from flask import Blueprint, render_template, request
@@ -9,7 +10,6 @@ from monitor.analysis import calculator
 from monitor.errors import BadArgument, Refusal
 from monitor.services import pooling
 from monitor.services.overview import overview
-from monitor.stats import combination
 from monitor.stats.evidence import calculate
 from monitor.stats.sensitivity import robustness
 from monitor.stats.summaries import SUMMARIES, summary_kind
@@ -40,14 +40,18 @@ def page() -> str:
 
 @routes.get("/combine")
 def combine() -> str:
-    result, error = None, None
+    result = None
+    error = None
     try:
-        if chosen := request.args.getlist("experiment"):
-            result = pooling.combine(*asker(), chosen, **_priors())
-        elif lines := request.args.get("studies", "").strip().splitlines():
-            result = combination.combine([_study(line) for line in lines if line.strip()], **_priors())
-        elif request.args:
-            raise Refusal("Choose two or more experiments, or type two or more studies.")
+        if request.args:
+            lines = request.args.get("studies", "").splitlines()
+            result = pooling.combine(
+                *asker(),
+                request.args.getlist("experiment"),
+                [_study(line.strip()) for line in lines if line.strip()],
+                different_studies="different_studies" in request.args,
+                **_priors(),
+            )
     except Refusal as refusal:
         error = refusal
     choices = [status for _, status in overview(*asker()) if not status["blind"]]
@@ -62,10 +66,25 @@ def combine() -> str:
 
 
 def _study(line: str) -> dict[str, Any]:
-    summary, words = (summary_kind(request.args.get("summary")).name, line.replace(";", " ").replace(", ", " ").split())
-    if len(words) > len(names := FIGURES[summary]):
-        raise BadArgument("studies", f"each line takes {', '.join(names)}.")
-    return {"summary": summary} | {name: numbers.typed(name, word) for name, word in zip(names, words, strict=False)}
+    """One typed line, such as "2.1 30", as a summary with its numbers."""
+    if not request.args.get("summary"):
+        raise BadArgument("summary", "choose what kind of summaries you have typed.")
+    summary = summary_kind(request.args["summary"]).name
+    names = FIGURES[summary]
+    words = re.split(r"[ \t]*(?:;|,[ \t])[ \t]*|[ \t]+", line.rstrip(";,"))
+    if len(words) > len(names) or "" in words:
+        raise BadArgument("studies", f"“{line}” cannot be read. Each line takes {', '.join(names)}.")
+    if summary == "t" and re.fullmatch(r"\S+\s+\d \d{3}", line):
+        raise BadArgument(
+            "studies",
+            f"“{line}” could hold one n or two. Write a thousand as 1000, or put semicolons between the numbers.",
+        )
+    try:
+        return {"summary": summary} | {
+            name: numbers.typed(name, word) for name, word in zip(names, words, strict=False)
+        }
+    except BadArgument as error:
+        raise BadArgument("studies", f"in “{line}”, {error.argument} {error.complaint}") from None
 
 
 def _priors() -> dict[str, Any]:

@@ -63,7 +63,9 @@ def test_an_experiments_life(run, receiver):
     run("worker --once")
     assert "11 received, 1 excluded, 0 incomplete, 10 analysed" in run("status a")
     assert "Forecast, not a result" in run("forecast a")
-    assert "answers another question" in run("combine a b")
+    assert "a and b share 9 participants" in run("combine a b", 1)
+    Path("studies.json").write_text(json.dumps([{"summary": "t", "t": 2.1, "n1": 30}]), "utf-8")
+    assert "answers another question" in run("combine a --summaries studies.json")
     Path("amended.toml").write_text(run("protocol a") + "\n[stopping]\nmax_n = 20\nlower = 0.01\n", "utf-8")
     assert "no data can reach 1/100" in run("amend a amended.toml --reason r")
     for line in (
