@@ -1,6 +1,6 @@
 """The protocol form's fields, in the words of someone who has not read the manual."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from monitor.stats.categories import CATEGORIES
 
@@ -10,13 +10,19 @@ class Field:
     key: str
     label: str
     kind: str = "text"
-    """text, column, columns, value, values, number, flag or choice: how `protocol_form` reads it."""
+    """How `field_text` reads it.
+
+    One of text, paragraphs, choice, flag, column, label, value and number; or a list: columns, values, numbers, counts
+    and shares.
+    """
     help: str = ""
     choices: dict[str, str] = field(default_factory=dict)
     """For a choice, the only ones; otherwise suggestions."""
     tests: tuple[str, ...] = ()
     """The tests that have this field, if not all do."""
     advanced: bool = False
+    labels_of: str = ""
+    """For values: the key of the field that names their column, or "*" if they may be of any."""
 
 
 TESTS = {
@@ -30,12 +36,10 @@ TESTS = {
     "two-proportions": "Two groups differ in their rates",
     "estimate": "An effect in a model that we fit ourselves",
 }
-_SCALED = ("one-sample", "paired", "two-sample", "contrast", "regression")
-_BINARY, _TWO_GROUPS, _ADJUSTED = (
-    ("proportion", "two-proportions"),
-    ("two-sample", "two-proportions"),
-    ("two-sample", "regression"),
-)
+SCALED = ("one-sample", "paired", "two-sample", "contrast", "regression")
+TWO_GROUPS = ("two-sample", "two-proportions")
+_BINARY = ("proportion", "two-proportions")
+_ADJUSTED = ("two-sample", "regression")
 _UPPER = {"4": "the usual choice"} | {str(least): f"{name} evidence" for name, least in CATEGORIES.items() if least > 1}
 
 GENERAL = [
@@ -52,7 +56,7 @@ GENERAL = [
             "analyst": "Analysts too; owners see",
         },
     ),
-    Field("description", "Description", advanced=True),
+    Field("description", "Description", "paragraphs", advanced=True),
     Field("credible_level", "Level of credible intervals", "number", "The default is 0.95.", advanced=True),
     Field("simulated", "The data are simulated", "flag", advanced=True),
 ]
@@ -63,7 +67,13 @@ DATA = [
         "columns",
         "Use @file if each file is one participant, or @row if each row is.",
     ),
-    Field("missing", "Codes for a missing answer", "values", "Such as -9. Empty cells, NA and the like count already."),
+    Field(
+        "missing",
+        "Codes for a missing answer",
+        "values",
+        "Such as -9, -99. Empty cells, NA and the like count already.",
+        labels_of="*",
+    ),
     Field(
         "min_rows",
         "Rows that make a participant complete",
@@ -99,17 +109,31 @@ MEASURE = [
 ]
 HYPOTHESIS = [
     Field("test", "What do you want to test?", "choice", choices=TESTS),
-    Field("outcome", "Outcome", "column", tests=(*_SCALED, *_BINARY)),
+    Field("outcome", "Outcome", "column", tests=(*SCALED, *_BINARY)),
     Field("minus", "Minus", "column", "The effect is the outcome minus this.", tests=("paired",)),
-    Field("against", "Fixed value", "number", "The default is 0.", tests=("one-sample",)),
+    Field(
+        "against",
+        "Fixed value",
+        "number",
+        "What the mean, or the weighted sum, is tested against. The default is 0;"
+        " weights that do not sum to zero need it stated.",
+        tests=("one-sample", "contrast"),
+    ),
     Field("predictor", "Predictor", "column", tests=("regression",)),
     Field("x", "First measurement", "column", tests=("correlation",)),
     Field("y", "Second measurement", "column", tests=("correlation",)),
-    Field("group", "Column with the group", "columns", tests=(*_TWO_GROUPS, "contrast")),
-    Field("first", "First group", "value", "The effect is the first group against the second.", tests=_TWO_GROUPS),
-    Field("second", "Second group", "value", tests=_TWO_GROUPS),
-    Field("success", "What counts as success", "values", "The default is 1, true or yes.", tests=_BINARY),
-    Field("failure", "What counts as failure", "values", tests=_BINARY),
+    Field("group", "Column with the group", "columns", tests=(*TWO_GROUPS, "contrast")),
+    Field("first", "First group", "value", "The effect is the first group against the second.", tests=TWO_GROUPS),
+    Field("second", "Second group", "value", tests=TWO_GROUPS),
+    Field(
+        "success",
+        "What counts as success",
+        "values",
+        "The default is 1, true or yes.",
+        tests=_BINARY,
+        labels_of="outcome",
+    ),
+    Field("failure", "What counts as failure", "values", tests=_BINARY, labels_of="outcome"),
     *(
         Field(key, f"Column with {what}", "column", tests=("estimate",))
         for key, what in {
@@ -118,6 +142,16 @@ HYPOTHESIS = [
             "n": "the sample size",
             "df": "its degrees of freedom",
         }.items()
+    ),
+    Field("without_df", "Do not use the files' column of degrees of freedom", "flag", tests=("estimate",)),
+    Field(
+        "variances",
+        "Spread within the groups",
+        "choice",
+        "Choose unequal if the groups may differ in both size and SD."
+        " As usual is equal for an effect in SDs or with covariates, and otherwise unequal.",
+        {"": "As usual", "equal": "Equal variances (Student)", "unequal": "Unequal variances (Welch)"},
+        tests=("two-sample", "contrast"),
     ),
     Field(
         "direction",
@@ -134,14 +168,20 @@ HYPOTHESIS = [
             "standardized": "SDs, my own prior",
             "raw": "The outcome's units, my own prior",
         },
-        tests=_SCALED,
+        tests=SCALED,
     ),
     Field("prior", "Prior", help="Leave empty for the default, or write one like normal(0, 0.5)."),
     Field("name", "Name of the hypothesis", advanced=True),
     Field("covariates", "Covariates (numbers)", "columns", tests=_ADJUSTED, advanced=True),
     Field("factors", "Factors (categories) to adjust for", "columns", tests=_ADJUSTED, advanced=True),
     Field("null", "Null hypothesis", help="Such as point(0.3), or a rival theory's prior.", advanced=True),
-    Field("null_interval", "Or a null interval", "values", "Such as -0.1, 0.1.", advanced=True),
+    Field(
+        "null_interval",
+        "Or a null interval",
+        "numbers",
+        "Such as -0.1, 0.1, in the units of the effect.",
+        advanced=True,
+    ),
     Field("estimation_prior", "Prior for estimation", advanced=True),
     Field("prior_odds", "Prior odds of the alternative", "number", advanced=True),
     Field(
@@ -149,7 +189,7 @@ HYPOTHESIS = [
         "Likelihood on the raw scale",
         "choice",
         choices={"": "t", "normal": "Normal", "berry": "Normal, corrected for small n"},
-        tests=_SCALED,
+        tests=SCALED,
         advanced=True,
     ),
     Field("watched", "Watch it, but do not stop for it", "flag", advanced=True),
@@ -158,6 +198,13 @@ JUDGEMENTS = [
     Field("most_likely", "The effect that I most expect", "number"),
     Field("chance_below_zero", "The chance that it is below zero", "number", "Such as 0.1."),
     Field("largest", "Or: the largest effect that is plausible", "number"),
+    Field(
+        "in_log_odds",
+        "These effects are log odds ratios",
+        "flag",
+        "Twice the odds is 0.69.",
+        tests=("two-proportions",),
+    ),
 ]
 STOPPING = [
     Field(
@@ -171,19 +218,25 @@ STOPPING = [
         "lower",
         "Stop for the null when it falls to",
         "value",
-        "The default is 1 over that.",
+        "The default is 1 over that. If you never stop for an effect, fill this in: a threshold, or false for never.",
         {f"1/{least}": words for least, words in _UPPER.items()},
     ),
     Field("min_n", "First look, at a total n of", "number", "The default is 20 for each group."),
     Field("max_n", "Last look, at a total n of", "number"),
-    Field("every", "Look", "values", "After each batch by default; or give a step such as 10, or a list of n."),
+    Field(
+        "every",
+        "Look",
+        "counts",
+        "After each batch by default; or give a step such as 10, or a list of n such as 50, 100, 1000.",
+    ),
     Field("min_per_group", "Fewest in each group at a look", "number", advanced=True),
     Field("width", "Also stop when the interval is this narrow", "number", advanced=True),
     Field(
         "require",
         "With several hypotheses",
         "choice",
-        choices={"": "All must be conclusive", "agree": "All must be conclusive, and agree"},
+        "To agree, all must favour their alternative, or all their null. The signs of the effects play no part.",
+        {"": "All must be conclusive", "agree": "All must be conclusive, and agree"},
         advanced=True,
     ),
 ]
@@ -198,6 +251,19 @@ PLANNING = [
     Field("batch_size", "Observations in a typical batch", "number"),
     Field("sd", "Expected SD, for effects in the outcome's own units", "number"),
     Field("base_rate", "Expected rate in the second group, for two rates", "number"),
+    Field(
+        "subgroup_share",
+        "Share of participants in the subgroup",
+        "shares",
+        "For a hypothesis that is tested in a subgroup: such as 0.25. For several, by name: women = 0.6, men = 0.4.",
+    ),
+    Field(
+        "r_squared",
+        "Share of the variance that the covariates explain",
+        "number",
+        "If one outcome is tested both with and without them: such as 0.3.",
+        advanced=True,
+    ),
     Field("predictor_sd", "Expected SD of the predictor, for a slope in own units", "number", advanced=True),
 ]
 OPERATORS = {
@@ -211,13 +277,24 @@ OPERATORS = {
 CONDITION = [
     Field("column", "Column", "column"),
     Field("operator", "Condition", "choice", choices=OPERATORS),
-    Field("value", "Value or values", "values"),
+    Field("value", "Value or values", "values", labels_of="column"),
     Field("blank", "Keep blanks", "flag"),
 ]
-RECODING = [Field("column", "Column", "column"), Field("old", "This answer"), Field("new", "Becomes", "value")]
+RECODING = [Field("column", "Column", "column"), Field("old", "This answer", "label"), Field("new", "Becomes", "value")]
 RANGE = [
     Field("column", "Column", "column"),
     Field("low", "Lowest valid", "number"),
     Field("high", "Highest valid", "number"),
 ]
-WEIGHT = [Field("cell", "Column, or group"), Field("weight", "Weight", "value")]
+WEIGHT = [Field("cell", "Column, or group", "label"), Field("weight", "Weight", "value")]
+CELL_WEIGHT = [replace(WEIGHT[0], kind="text"), WEIGHT[1]]
+"""With several grouping columns, where the first field lists a level of each."""
+
+
+def of_test(test: str) -> list[Field]:
+    """The fields of a hypothesis with this test."""
+    section = [field for field in HYPOTHESIS if test in field.tests or not field.tests]
+    if test not in TWO_GROUPS:
+        return section
+    # Two groups are told apart by one column, so a comma can only be part of its name.
+    return [replace(field, kind="column") if field.key == "group" else field for field in section]

@@ -1,269 +1,270 @@
-"""Between the form and the protocol, without loss either way. The form is nested lists and dicts of text."""
+"""From the form to the protocol. Whatever was typed is either used, or has a fault beside its field."""
 
 import json
-import re
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from monitor.analysis.results import Json
-from monitor.protocol.data import STATISTICS
-from monitor.protocol.fields import as_list
+from monitor.protocol import Protocol, ProtocolRefused, read_protocol
+from monitor.protocol.values import fold, spelt, value_of
 from monitor.web import protocol_fields as fields
+from monitor.web.form import Form
 from monitor.web.protocol_fields import Field
 
-_ITEM = re.compile(r'\s*("(?:[^"\\]|\\.)*"(?=\s*(?:,|$))|[^,]+)')
-_NUMBER = re.compile(r"-?(0|[1-9]\d{0,99})?(\.\d+)?([eE][+-]?\d\d?)?")
-_SECTIONS = {"stopping": fields.STOPPING, "planning": fields.PLANNING}
 _BLIND: dict[str, Any] = {"true": True, "owner": ["owner"], "analyst": ["analyst"]}
+_FILL_IN = "Fill this in, or remove the row."
+_BOUNDS = {"min": ["min"], "max": ["max"], "between": ["min", "max"]}
 
 
-class Form:
-    """Text by dotted name, such as `hypotheses.0.where.1.column`."""
+def protocol_of(form: Form) -> Protocol:
+    """The protocol that the form holds. If it is refused, the reasons are in the form's `faults`."""
+    try:
+        protocol = read_protocol(_general(form) | _sections(form))
+    except ProtocolRefused as refusal:
+        place_faults(form, refusal)
+        raise ProtocolRefused({}) from None
+    if form.faults:
+        raise ProtocolRefused({})
+    return protocol
 
-    def __init__(self, texts: Mapping[str, str]) -> None:
-        self.texts = dict(texts)
-        self.names: dict[str, str] = {}
-        """The field or row behind each key of the protocol, for putting errors in their place."""
-        self.faults: dict[str, str] = {}
 
-    def rows(self, name: str) -> list[str]:
-        found = (re.match(rf"{re.escape(name)}\.(\d{{1,4}})\.", key) for key in self.texts if key.startswith(name))
-        return [f"{name}.{i}" for i in sorted({int(match[1]) for match in found if match})]
+def place_faults(form: Form, refusal: ProtocolRefused) -> None:
+    """Put each of the protocol's complaints beside its field, or at the top if it has none."""
+    for key, complaint in refusal.faults.items():
+        name = form.field_for(key)
+        form.refuse(name, complaint if name or not key else f"{key}: {complaint}")
 
-    def add_row(self, name: str) -> None:
-        last = self.rows(name)[-1:]
-        self.texts[f"{name}.{int(last[0].rpartition('.')[2]) + 1 if last else 0}.added"] = ""
 
-    def remove_row(self, name: str) -> None:
-        self.texts = {key: text for key, text in self.texts.items() if not key.startswith(f"{name}.")}
+def chosen_test(form: Form, row: str) -> str:
+    return form.text(f"{row}.test") or next(iter(fields.TESTS))
 
-    def any_in_use(self, section: list[Field], prefix: str) -> bool:
-        names = [prefix + field.key for field in section]
-        return any(self.texts.get(name, "") not in ("", "main") or name in self.faults for name in names)
 
-    def field_for(self, key: str) -> str:
-        """The nearest field to a key of the protocol; empty if there is none."""
-        return self.names.get(key) or (self.field_for(key.rpartition(".")[0]) if key else "")
+def _general(form: Form) -> Json:
+    general = form.read(fields.GENERAL, "", "")
+    if "blind" in general:
+        general["blind"] = _BLIND.get(general["blind"], general["blind"])
+    return general
 
-    def as_protocol(self) -> Json:
-        protocol = self._read(fields.GENERAL, "", "")
-        if "blind" in protocol:
-            protocol["blind"] = _BLIND.get(protocol["blind"], protocol["blind"])
-        data = self._read(fields.DATA, "data.", "data.") | self._conditions("data.", "data.", "where", "include")
-        if "day_first" in data:
-            data["day_first"] = data["day_first"] == "true"
-        for row in self._filled("data.recode", fields.RECODING, "column"):
-            data.setdefault("recode", {}).setdefault(row["column"], {})[row.get("old", "")] = row.get("new", "")
-        for row in self._filled("data.range", fields.RANGE, "column"):
-            data.setdefault("range", {})[row["column"]] = [row.get("low"), row.get("high")]
-        if measures := dict(filter(None, map(self._measure, self.rows("data.measures")))):
-            data["measures"] = measures
-        protocol |= {
-            "data": data,
-            "hypotheses": [self._hypothesis(row, i) for i, row in enumerate(self.rows("hypotheses"), 1)],
-        }
-        protocol |= {name: self._read(section, f"{name}.", f"{name}.") for name, section in _SECTIONS.items()}
-        if len(every := protocol["stopping"].get("every", [])) == 1 and not self.texts[
-            "stopping.every"
-        ].strip().endswith(","):
-            protocol["stopping"]["every"] = every[0]
-        return protocol
 
-    def judgements(self, row: str) -> Json:
-        return self._read(fields.JUDGEMENTS, f"{row}.", f"{row}.")
+def _sections(form: Form) -> Json:
+    return {
+        "data": _data(form),
+        "hypotheses": [_hypothesis(form, row, number) for number, row in enumerate(form.rows("hypotheses"), 1)],
+        "stopping": _stopping(form),
+        "planning": form.read(fields.PLANNING, "planning.", "planning."),
+    }
 
-    def _read(self, section: list[Field], prefix: str, key_prefix: str) -> Json:
-        self.names |= {key_prefix + field.key: prefix + field.key for field in section}
-        texts = ((field, self.texts.get(prefix + field.key, "").strip()) for field in section)
-        return {field.key: _parsed(text, field.kind) for field, text in texts if text}
 
-    def _filled(self, name: str, section: list[Field], main: str, key: str | None = None) -> Iterator[Json]:
-        for row in self.rows(name):
-            values = self._read(section, f"{row}.", "?")
-            if main in values:
-                self.names[f"{key or name}.{values[main]}"] = f"{row}.{main}"
-                yield values | {"row": row}
-            elif values.keys() - {"operator"}:
-                self.faults[f"{row}.{main}"] = "Fill this in, or remove the row."
+def _data(form: Form) -> Json:
+    data = form.read(fields.DATA, "data.", "data.")
+    if "day_first" in data:
+        data["day_first"] = data["day_first"] == "true"
+    data["where"] = _conditions(form, "data.where", "data.where")
+    data["include"] = _conditions(form, "data.include", "data.include")
+    data["recode"] = _recodings(form)
+    data["range"] = _ranges(form)
+    data["measures"] = _measures(form)
+    return data
 
-    def _conditions(self, prefix: str, key_prefix: str, *names: str) -> Json:
-        found: Json = {}
-        for name in names:
-            for row in self._filled(prefix + name, fields.CONDITION, "column", key_prefix + name):
-                values, operator = row.get("value", [""]), row.get("operator", "is")
-                one = values[0] if len(values) == 1 else values
-                condition: Any = (
-                    dict(zip(("min", "max"), [*values, None], strict=False))
-                    if operator == "between"
-                    else {operator: one}
-                )
-                if operator == "json":
-                    with suppress(ValueError, RecursionError):
-                        condition = json.loads(self.texts[f"{row['row']}.value"])
-                elif "blank" in row:
-                    condition["blank"] = "keep"
-                if row["column"] in found.setdefault(name, {}):
-                    self.faults[f"{row['row']}.column"] = (
-                        'This column has a condition already. Use "is between", or list several values.'
-                    )
-                found[name][row["column"]] = one if condition == {"is": one} and operator == "is" else condition
-        return found
 
-    def _measure(self, row: str) -> tuple[str, Json] | None:
-        name = self.texts.get(f"{row}.name", "").strip()
+def _stopping(form: Form) -> Json:
+    stopping = form.read(fields.STOPPING, "stopping.", "stopping.")
+    if "every" in stopping:
+        stopping["every"] = _one_or_list(stopping["every"], form.text("stopping.every"))
+    return stopping
+
+
+def _one_or_list(values: list[Any], text: str) -> Any:
+    """A closing comma makes a list of one: "100," is a single look, where "100" is a step."""
+    return values[0] if len(values) == 1 and not text.endswith(",") else values
+
+
+def _filled_rows(form: Form, name: str, section: list[Field]) -> Iterator[tuple[str, Json]]:
+    """Each row that has its first field filled in, with its values. A row with nothing typed in it is passed over."""
+    first = section[0].key
+    for row in form.rows(name):
+        values = form.read(section, f"{row}.")
+        if first in values:
+            yield row, values
+        elif any(form.text(f"{row}.{field.key}") for field in section if field.kind != "choice"):
+            form.refuse(f"{row}.{first}", _FILL_IN)
+
+
+def _recodings(form: Form) -> Json:
+    recode: Json = {}
+    spellings: dict[str, str] = {}
+    for row, values in _filled_rows(form, "data.recode", fields.RECODING):
+        column = spellings.setdefault(fold(values["column"]), values["column"])
+        form.names[f"data.recode.{column}"] = f"{row}.column"
+        table = recode.setdefault(column, {})
+        old = values.get("old", "")
+        if values.keys() == {"column"}:
+            form.refuse(f"{row}.old", _FILL_IN)
+        elif value_of(old) in map(value_of, table):
+            form.refuse(f"{row}.old", "This answer is recoded already. Remove one of the two rows.")
+        table[old] = values.get("new", "")
+    return recode
+
+
+def _ranges(form: Form) -> Json:
+    ranges: Json = {}
+    for row, values in _filled_rows(form, "data.range", fields.RANGE):
+        column = values["column"]
+        form.names[f"data.range.{column}"] = f"{row}.column"
+        if fold(column) in map(fold, ranges):
+            form.refuse(f"{row}.column", "This column has a range already. Remove one of the two rows.")
+        for end in {"low", "high"} - values.keys():
+            form.refuse(f"{row}.{end}", _FILL_IN)
+        if values.keys() >= {"low", "high"}:
+            ranges[column] = [values["low"], values["high"]]
+    return ranges
+
+
+def _conditions(form: Form, name: str, key: str) -> Json:
+    conditions: Json = {}
+    column_field, operator_field, value_field, blank_field = fields.CONDITION
+    # The value is read apart, since what kind of text it is depends on the operator.
+    section = [column_field, operator_field, replace(value_field, kind="text"), blank_field]
+    for row, values in _filled_rows(form, name, section):
+        column = values["column"]
+        form.names[f"{key}.{column}"] = f"{row}.value"
+        if fold(column) in map(fold, conditions):
+            form.refuse(
+                f"{row}.column", 'This column has a condition already. Use "is between", or list several values.'
+            )
+        if "value" not in values:
+            form.refuse(f"{row}.value", 'Fill this in, or remove the row. For an empty cell, write "".')
+        elif (condition := _condition(form, row, values)) is not None:
+            conditions[column] = condition
+    return conditions
+
+
+def _condition(form: Form, row: str, values: Json) -> Any:
+    """One row's condition as the protocol writes it, or None if it is at fault."""
+    operator = values.get("operator", "is")
+    if operator == "json":
+        return _written_condition(form, row, values)
+    condition = _bounds(form, row, _BOUNDS[operator]) if operator in _BOUNDS else _labels(form, row, operator)
+    if condition is None:
+        return None
+    if "blank" in values:
+        return condition | {"blank": "keep"}
+    return condition["is"] if operator == "is" else condition
+
+
+def _labels(form: Form, row: str, operator: str) -> Json | None:
+    labels = form.read(fields.CONDITION, f"{row}.").get("value")
+    return None if labels is None else {operator: _one_or_list(labels, form.text(f"{row}.value"))}
+
+
+def _bounds(form: Form, row: str, ends: list[str]) -> Json | None:
+    numbers = form.read([Field("value", "", "numbers")], f"{row}.").get("value", [])
+    if len(numbers) != len(ends):
+        wanted = "one number, such as 0.2" if len(ends) == 1 else "two numbers, the lower first, such as 0.2, 2"
+        form.refuse(f"{row}.value", f"Give exactly {wanted}.")
+        return None
+    return dict(zip(ends, numbers, strict=True))
+
+
+def _written_condition(form: Form, row: str, values: Json) -> Any:
+    if "blank" in values:
+        form.refuse(f"{row}.blank", 'With JSON, untick this and write "blank": "keep" in the condition.')
+    try:
+        condition = json.loads(form.text(f"{row}.value"), object_pairs_hook=_with_distinct_keys)
+    except (ValueError, RecursionError):
+        condition = None
+    if condition is None:
+        form.refuse(f"{row}.value", 'Write JSON with each key once, such as {"min": 1, "not": 3}.')
+    return condition
+
+
+def _with_distinct_keys(pairs: list[tuple[str, Any]]) -> Json:
+    table = dict(pairs)
+    if len(table) < len(pairs):
+        raise ValueError("A key is repeated.")
+    return table
+
+
+def _measures(form: Form) -> Json:
+    measures: Json = {}
+    for row in form.rows("data.measures"):
+        name = form.read(fields.MEASURE, f"{row}.").get("name", "")
         key = f"data.measures.{name}"
-        measure = self._read(fields.MEASURE, f"{row}.", f"{key}.") | self._conditions(f"{row}.", f"{key}.", "where")
-        self.names[key] = f"{row}.sources"
-        sources, scale = measure.pop("sources", []), measure.pop("scale", False)
-        if (
-            not measure.pop("name", None)
-            or [self.texts.get(f"{other}.name", "").strip() for other in self.rows("data.measures")].count(name) > 1
-        ):
-            self.faults |= {f"{row}.name": "Give the measure a name of its own."} if sources else {}
-            return None
-        measure[measure.pop("statistic", "mean")] = sources[0] if len(sources) == 1 and not scale else sources
-        return name, measure
+        form.names[key] = f"{row}.sources"
+        measure = form.read(fields.MEASURE, f"{row}.", f"{key}.")
+        where = _conditions(form, f"{row}.where", f"{key}.where")
+        if name and fold(name) not in map(fold, measures):
+            measures[name] = _as_measure(measure) | {"where": where}
+        elif where or measure.keys() - {"statistic"}:
+            form.refuse(f"{row}.name", "Give the measure a name of its own, or remove it.")
+    return measures
 
-    def _hypothesis(self, row: str, number: int) -> Json:
-        test, key = self.texts.get(f"{row}.test") or next(iter(fields.TESTS)), f"hypotheses.{number}"
-        section = [field for field in fields.HYPOTHESIS if test in field.tests or not field.tests]
-        found = (
-            self._read(section, f"{row}.", f"{key}.") | self._conditions(f"{row}.", f"{key}.", "where") | {"test": test}
+
+def _as_measure(values: Json) -> Json:
+    sources = values.get("sources", [])
+    over_trials = len(sources) == 1 and "scale" not in values
+    measure = {key: value for key, value in values.items() if key not in ("name", "statistic", "sources", "scale")}
+    measure[values.get("statistic", "mean")] = sources[0] if over_trials else sources
+    return measure
+
+
+def _hypothesis(form: Form, row: str, number: int) -> Json:
+    key = f"hypotheses.{number}"
+    test = chosen_test(form, row)
+    hypothesis = form.read(fields.of_test(test), f"{row}.", f"{key}.")
+    form.names[key] = f"{row}.test"
+    hypothesis["test"] = test
+    hypothesis["where"] = _conditions(form, f"{row}.where", f"{key}.where")
+    if number > 1:
+        hypothesis.setdefault("name", f"hypothesis {number}")
+    if hypothesis.pop("watched", False):
+        hypothesis["decides"] = False
+
+    if test == "paired":
+        form.names[f"{key}.outcome.2"] = f"{row}.minus"
+        hypothesis["outcome"] = [hypothesis.get("outcome", ""), hypothesis.pop("minus", "")]
+    elif test in fields.TWO_GROUPS:
+        form.names[f"{key}.levels"] = f"{row}.second" if "first" in hypothesis else f"{row}.first"
+        levels = [hypothesis.pop(which) for which in ("first", "second") if which in hypothesis]
+        if len(levels) == 2:
+            hypothesis["levels"] = levels
+    elif test == "contrast":
+        form.names[f"{key}.weights"] = f"{row}.weights"
+        hypothesis["weights"] = _weights(form, f"{row}.weights", hypothesis.get("group", []))
+    elif hypothesis.pop("without_df", False):
+        if "df" in hypothesis:
+            form.refuse(f"{row}.df", "Name the column, or tick that none is to be used, but not both.")
+        hypothesis["df"] = False
+    return hypothesis
+
+
+def _weights(form: Form, name: str, group: list[str]) -> Json:
+    weights: Json = {}
+    weighted = set()
+    section = fields.WEIGHT if len(group) < 2 else fields.CELL_WEIGHT
+    for row, values in _filled_rows(form, name, section):
+        cell = _cell(form, row, group) if len(group) > 1 else [values["cell"]]
+        identity = tuple(map(value_of if group else fold, cell))
+        if identity in weighted:
+            form.refuse(f"{row}.cell", "This has a weight already. Remove one of the two rows.")
+        if "weight" not in values:
+            form.refuse(f"{row}.weight", _FILL_IN)
+        weighted.add(identity)
+        weights[", ".join(cell)] = values.get("weight", 0)
+    return weights
+
+
+def _cell(form: Form, row: str, group: list[str]) -> list[str]:
+    """A level of each grouping column. Their number is known, so commas are in doubt only if there are more."""
+    levels = [level.strip() for level in form.text(f"{row}.cell").split(",")]
+    if len(levels) != len(group) or any(mark in form.text(f"{row}.cell") for mark in '"“'):
+        found = form.read([Field("cell", "", "values", labels_of="*")], f"{row}.").get("cell", [])
+        levels = list(map(spelt, found))
+    if len(levels) != len(group):
+        form.refuse(f"{row}.cell", f"Give one level of each of these, with commas between: {'; '.join(group)}.")
+    elif any("," in level for level in levels[:-1]):
+        form.refuse(
+            f"{row}.cell", "Only the last grouping column may have a comma in a level. Put it last, or recode it."
         )
-        self.names |= {key: f"{row}.test", f"{key}.levels": f"{row}.first", f"{key}.weights": f"{row}.test"}
-        if test == "paired":
-            found["outcome"] = [found.get("outcome", ""), found.pop("minus", "")]
-            self.names[f"{key}.outcome.2"] = f"{row}.minus"
-        if test in ("two-sample", "two-proportions"):
-            found |= (
-                {"levels": [found.pop("first"), found.pop("second")]} if {"first", "second"} <= found.keys() else {}
-            )
-            found = {k: v for k, v in found.items() if k not in ("first", "second")} | (
-                {"group": ", ".join(found["group"])} if "group" in found else {}
-            )
-        if test == "contrast":
-            found["weights"] = {
-                weight["cell"]: weight.get("weight", "")
-                for weight in self._filled(f"{row}.weights", fields.WEIGHT, "cell")
-            }
-        if found.pop("watched", False):
-            found["decides"] = False
-        return found if number == 1 else {"name": f"hypothesis {number}"} | found
-
-
-def form_of(protocol: Json) -> Form:
-    """From a protocol's `as_dict`."""
-    texts: dict[str, str] = {}
-
-    def write(section: list[Field], prefix: str, values: Json) -> None:
-        texts.update(
-            {prefix + field.key: _text(values[field.key], field.kind) for field in section if field.key in values}
-        )
-
-    def write_conditions(name: str, conditions: Json) -> None:
-        for i, (column, condition) in enumerate(conditions.items()):
-            texts.update(
-                {f"{name}.{i}.{key}": text for key, text in ({"column": column} | _condition_row(condition)).items()}
-            )
-
-    blind, data = protocol.get("blind"), protocol.get("data", {})
-    write(
-        fields.GENERAL,
-        "",
-        protocol
-        | {"blind": blind[0] if isinstance(blind, list) and len(set(blind)) == 1 else ("true" if blind else "")},
-    )
-    write(fields.DATA, "data.", data)
-    for name in ("where", "include"):
-        write_conditions(f"data.{name}", data.get(name, {}))
-    for i, (column, old, new) in enumerate(
-        (c, old, new) for c, table in data.get("recode", {}).items() for old, new in table.items()
-    ):
-        write(fields.RECODING, f"data.recode.{i}.", {"column": column, "old": old, "new": new})
-    for i, (column, (low, high)) in enumerate(data.get("range", {}).items()):
-        write(fields.RANGE, f"data.range.{i}.", {"column": column, "low": low, "high": high})
-    for i, (name, measure) in enumerate(data.get("measures", {}).items()):
-        statistic = next(key for key in STATISTICS if key in measure)
-        sources = measure[statistic]
-        write(
-            fields.MEASURE,
-            f"data.measures.{i}.",
-            measure
-            | {
-                "name": name,
-                "statistic": statistic,
-                "sources": sources,
-                "scale": isinstance(sources, list) and len(sources) == 1,
-            },
-        )
-        write_conditions(f"data.measures.{i}.where", measure.get("where", {}))
-    for i, hypothesis in enumerate(protocol["hypotheses"]):
-        parts = (
-            dict(zip(("outcome", "minus"), as_list(hypothesis["outcome"]), strict=False))
-            if "outcome" in hypothesis
-            else {}
-        )
-        parts |= dict(zip(("first", "second"), hypothesis.get("levels", []), strict=False))
-        write(
-            fields.HYPOTHESIS,
-            f"hypotheses.{i}.",
-            {"name": "main"} | hypothesis | parts | {"watched": not hypothesis.get("decides", True)},
-        )
-        write_conditions(f"hypotheses.{i}.where", hypothesis.get("where", {}))
-        for j, (cell, weight) in enumerate(_flattened(hypothesis.get("weights", {}))):
-            write(fields.WEIGHT, f"hypotheses.{i}.weights.{j}.", {"cell": cell, "weight": weight})
-    for name, section in _SECTIONS.items():
-        write(section, f"{name}.", protocol.get(name, {}))
-    if isinstance(every := protocol.get("stopping", {}).get("every"), list) and len(every) == 1:
-        texts["stopping.every"] += ","  # a list of one look, not a step
-    return Form(texts)
-
-
-def _flattened(weights: Json, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, weight in weights.items():
-        yield from (_flattened(weight, f"{prefix}{key}, ") if isinstance(weight, dict) else [(prefix + key, weight)])
-
-
-def _condition_row(condition: Any) -> dict[str, str]:
-    parts = dict(condition) if isinstance(condition, dict) else {"is": condition}
-    blank = "on" if parts.pop("blank", None) else ""
-    if parts.keys() == {"min", "max"}:
-        parts = {"between": [parts["min"], parts["max"]]}
-    (operator, value), *others = parts.items()
-    if others or isinstance(value, dict):
-        return {"operator": "json", "value": json.dumps(condition, ensure_ascii=False)}
-    return {"operator": operator, "value": _text(value, "values"), "blank": blank}
-
-
-def _parsed(text: str, kind: str) -> Any:
-    if kind in ("columns", "values"):
-        return [
-            _parsed(item.strip(), "value" if kind == "values" else "name")
-            for item in _ITEM.findall(text)
-            if item.strip()
-        ]
-    if kind == "flag":
-        return True
-    with suppress(ValueError):
-        if kind in ("value", "name") and text.startswith('"'):
-            return json.loads(text)
-        if kind in ("value", "number") and _NUMBER.fullmatch(text):
-            return int(text) if text.lstrip("-").isdigit() else float(text)
-    return {"true": True, "false": False}.get(text, text) if kind == "value" else text
-
-
-def _text(value: Any, kind: str) -> str:
-    if kind in ("columns", "values"):
-        return ", ".join(_text(item, "value" if kind == "values" else "name") for item in as_list(value))
-    if kind == "flag":
-        return "on" if value else ""
-    if kind == "number" and isinstance(value, float):
-        return repr(value).removesuffix(".0")
-    # Quotes keep the text "1" apart from the number, and a comma inside a label from one between labels.
-    quoted = (
-        kind in ("value", "name")
-        and isinstance(value, str)
-        and ("," in value or value != value.strip() or not value or _parsed(value, kind) != value)
-    )
-    return json.dumps(value, ensure_ascii=False) if quoted or not isinstance(value, str) else value
+    return levels

@@ -13,7 +13,7 @@ function suggest() {
   const sources = { first: "group", second: "group", value: "column", old: "column", cell: "", success: "outcome", failure: "outcome" };
   for (const input of designer.querySelectorAll("input[list]")) {
     const [, prefix, key] = input.name.match(/^(.*?)([^.]+)$/);
-    const column = sources[key] && designer.elements[prefix + sources[key]]?.value;
+    const column = sources[key] && designer.elements[prefix + sources[key]]?.value.replace(/^"(.*)"$/, "$1");
     if (column) input.list.replaceChildren(...options(Object.hasOwn(levels, column) ? levels[column] : []));
   }
 }

@@ -9,7 +9,8 @@ import pytest
 
 from monitor.protocol import read_protocol
 from monitor.services import channels, corrections, experiments, tokens
-from monitor.web.protocol_form import Form, form_of
+from monitor.web.form_filling import form_of
+from monitor.web.protocol_form import protocol_of
 from tests.analysis.test_designs import CASES, DATA
 from tests.support import TWO_GROUPS, free_port, protocol, rows
 from tests.support.lab import file
@@ -152,8 +153,7 @@ def test_users_text_stays_text_on_every_page_and_in_every_figure(quick_lab):
 )
 def test_the_form_and_the_file_are_two_views_of_one_protocol(given):
     original = read_protocol(given)
-    form = Form(form_of(original.as_dict()).texts)
-    assert (read_protocol(form.as_protocol()).as_dict(), form.faults) == (original.as_dict(), {})
+    assert protocol_of(form_of(original.as_dict())).as_dict() == original.as_dict()
 
 
 def test_errors_appear_at_their_field_and_nothing_typed_is_lost(quick_lab):
@@ -174,6 +174,7 @@ def test_errors_appear_at_their_field_and_nothing_typed_is_lost(quick_lab):
     assert all(f'value="{text}"' in reply.text for text in typed.values())
     typed |= {"stopping.max_n": "80", "hypotheses.3.largest": "10"}
     assert 'value="half-normal(5)"' in operator.submit("/new", action="elicit:hypotheses.3", **typed).text
+    del typed["hypotheses.3.largest"]
     toml = operator.submit("/new", action="download", **typed | {"hypotheses.3.prior": "normal(0, 1)"}).data
     assert 'value="normal(0, 1)"' in operator.submit("/new", action="load", toml=(io.BytesIO(toml), "p.toml")).text
 

@@ -1,0 +1,145 @@
+"""From a protocol to the form, such that saving the form unchanged gives the same protocol."""
+
+import json
+from typing import Any
+
+from monitor.analysis.results import Json
+from monitor.protocol.data import STATISTICS
+from monitor.protocol.fields import as_list
+from monitor.web import field_text
+from monitor.web import protocol_fields as fields
+from monitor.web.form import Form
+from monitor.web.protocol_fields import Field
+
+Texts = dict[str, str]
+
+
+def form_of(protocol: Json) -> Form:
+    """The form for a protocol's `as_dict`."""
+    texts = _texts(fields.GENERAL, "", protocol | {"blind": _blind(protocol.get("blind"))})
+    texts |= _data(protocol.get("data", {}))
+    for i, hypothesis in enumerate(protocol["hypotheses"]):
+        texts |= _hypothesis(f"hypotheses.{i}", hypothesis)
+    texts |= _stopping(protocol.get("stopping", {}))
+    texts |= _texts(fields.PLANNING, "planning.", protocol.get("planning", {}))
+    return Form(texts)
+
+
+def _texts(section: list[Field], prefix: str, values: Json) -> Texts:
+    present = [field for field in section if field.key in values]
+    return {prefix + field.key: field_text.write(values[field.key], field.kind) for field in present}
+
+
+def _rows(section: list[Field], name: str, rows: list[Json]) -> Texts:
+    texts: Texts = {}
+    for i, row in enumerate(rows):
+        texts |= _texts(section, f"{name}.{i}.", row)
+    return texts
+
+
+def _blind(blind: bool | list[str] | None) -> str:
+    if isinstance(blind, list) and len(set(blind)) == 1:
+        return blind[0]
+    return "true" if blind else ""
+
+
+def _stopping(stopping: Json) -> Texts:
+    texts = _texts(fields.STOPPING, "stopping.", stopping)
+    if _is_list_of_one(stopping.get("every")):
+        texts["stopping.every"] += ","
+    return texts
+
+
+def _is_list_of_one(value: Any) -> bool:
+    return isinstance(value, list) and len(value) == 1
+
+
+def _data(data: Json) -> Texts:
+    recodings = [
+        {"column": column, "old": old, "new": new}
+        for column, table in data.get("recode", {}).items()
+        for old, new in table.items()
+    ]
+    ranges = [{"column": column, "low": low, "high": high} for column, (low, high) in data.get("range", {}).items()]
+    texts = _texts(fields.DATA, "data.", data)
+    texts |= _conditions("data.where", data.get("where", {}))
+    texts |= _conditions("data.include", data.get("include", {}))
+    texts |= _rows(fields.RECODING, "data.recode", recodings)
+    texts |= _rows(fields.RANGE, "data.range", ranges)
+    for i, (name, measure) in enumerate(data.get("measures", {}).items()):
+        texts |= _measure(f"data.measures.{i}", name, measure)
+    return texts
+
+
+def _measure(row: str, name: str, measure: Json) -> Texts:
+    statistic = next(key for key in STATISTICS if key in measure)
+    sources = measure[statistic]
+    shown = measure | {"name": name, "statistic": statistic, "sources": sources, "scale": _is_list_of_one(sources)}
+    return _texts(fields.MEASURE, f"{row}.", shown) | _conditions(f"{row}.where", measure.get("where", {}))
+
+
+def _conditions(name: str, conditions: Json) -> Texts:
+    texts = {}
+    for i, (column, condition) in enumerate(conditions.items()):
+        operator, value = _operator_and_value(condition)
+        keeps_blanks = operator != "json" and isinstance(condition, dict) and "blank" in condition
+        texts[f"{name}.{i}.column"] = field_text.write(column, "column")
+        texts[f"{name}.{i}.operator"] = operator
+        texts[f"{name}.{i}.value"] = value
+        texts[f"{name}.{i}.blank"] = field_text.write(keeps_blanks, "flag")
+    return texts
+
+
+def _operator_and_value(condition: Any) -> tuple[str, str]:
+    """What the form's operators cannot say just as it was written is shown as JSON."""
+    if not isinstance(condition, dict):
+        return "is", _values(condition)
+    parts = {key: value for key, value in condition.items() if key != "blank"}
+    if parts.keys() == {"min", "max"}:
+        return "between", _values([parts["min"], parts["max"]])
+    operator = next(iter(parts))
+    if len(parts) > 1 or isinstance(parts[operator], dict) or condition.keys() == {"is"}:
+        return "json", json.dumps(condition, ensure_ascii=False)
+    return operator, _values(parts[operator])
+
+
+def _values(values: Any) -> str:
+    return field_text.write(values, "values") + ("," if _is_list_of_one(values) else "")
+
+
+def _hypothesis(row: str, hypothesis: Json) -> Texts:
+    shown = {"name": "main"} | hypothesis
+    shown["watched"] = not hypothesis.get("decides", True)
+    if shown.get("df") is False:
+        del shown["df"]
+        shown["without_df"] = True
+    shown |= zip(("outcome", "minus"), as_list(hypothesis.get("outcome", [])), strict=False)
+    shown |= zip(("first", "second"), hypothesis.get("levels", []), strict=False)
+    texts = _texts(fields.of_test(hypothesis["test"]), f"{row}.", shown)
+    texts |= _conditions(f"{row}.where", hypothesis.get("where", {}))
+
+    columns = max(len(as_list(hypothesis.get("group", []))), 1)
+    for i, (cell, weight) in enumerate(_cells(hypothesis.get("weights", {}), columns)):
+        texts[f"{row}.weights.{i}.cell"] = _cell_text(cell)
+        texts[f"{row}.weights.{i}.weight"] = field_text.write(weight, "value")
+    return texts
+
+
+def _cells(weights: Json, columns: int) -> list[tuple[list[str], Any]]:
+    """Each cell's levels with its weight as written, whether the cells are nested or joined by commas."""
+    cells = []
+    for key, weight in weights.items():
+        levels = [level.strip() for level in key.split(",", columns - 1)]
+        if isinstance(weight, dict):
+            cells += [(levels + rest, inner) for rest, inner in _cells(weight, columns - len(levels))]
+        else:
+            cells.append((levels, weight))
+    return cells
+
+
+def _cell_text(levels: list[str]) -> str:
+    if len(levels) == 1:
+        return field_text.write(levels[0], "label")
+    if all(level and not set(level) & set(',"“\r\n') for level in levels):
+        return ", ".join(levels)
+    return field_text.write(levels, "values")

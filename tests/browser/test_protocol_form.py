@@ -1,0 +1,25 @@
+from playwright.sync_api import expect
+
+CAREFUL = "Yes, I read carefully"
+
+
+def test_a_suggested_answer_with_a_comma_includes_those_who_gave_it(quick_lab, server, new_page, tmp_path):
+    answers = [CAREFUL, CAREFUL, "No", CAREFUL, "Yes"]
+    export = "id,score,check\n" + "".join(f'{i},{i * i},"{answer}"\n' for i, answer in enumerate(answers))
+    (tmp_path / "export.csv").write_text(export)
+    page = new_page()
+    page.goto(f"{server.link()}?next=/new")
+    page.get_by_label("Short name").fill("study")
+    page.locator("input[name=files]").set_input_files(tmp_path / "export.csv")
+    expect(page.get_by_label("Column that identifies a participant")).to_have_value("id")
+    page.get_by_role("button", name="Include only some participants").click()
+    page.locator("[name='data.include.0.column']").fill("check")
+
+    # The browser draws the list outside the page. Picking from it puts the option's value in the field.
+    suggestion = page.locator("[id='list-data.include.0.value'] option[value*='carefully']").get_attribute("value")
+    page.locator("[name='data.include.0.value']").fill(suggestion)
+    page.get_by_role("button", name="Create the experiment").click()
+    page.wait_for_url("**/experiments/study/data")
+
+    quick_lab.send(export)
+    assert quick_lab.result()["n"] == 3
