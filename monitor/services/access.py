@@ -47,6 +47,8 @@ class Actor:
     account_id: int | None = None
     grant: tuple[int, Role] | None = None
     """An API token's one experiment, and its role there."""
+    confined: bool = False
+    """True for an account whose address the operator has not confirmed. It acts only where it was invited."""
 
 
 @dataclass(frozen=True)
@@ -109,6 +111,12 @@ def changing(context: Context, actor: Actor, name: str, right: Right = Right.MAN
 
 
 def require_person(actor: Actor) -> None:
+    """For what reaches beyond any one experiment, such as starting another."""
+    if actor.confined:
+        raise Forbidden(
+            "Your password opens only the experiments that you were invited to. To start one, ask whoever runs the"
+            " server for a link from `monitor password`."
+        )
     if actor.grant:
         raise Forbidden("A token opens one experiment, and cannot do this.")
 

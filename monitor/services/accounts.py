@@ -33,7 +33,7 @@ def signed_in(context: Context, session: str) -> Actor | None:
         return None
     if row.account_id is None:
         return Actor("operator (browser)", operator=True)
-    return Actor(row.email, account_id=row.account_id)
+    return Actor(row.email, account_id=row.account_id, confined=not row.confirmed)
 
 
 def sign_in(context: Context, email: str, password: str, ip_address: str) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import func, select
 
 from monitor.alerts import TRANSPORTS
-from monitor.services import findings, shown_results, verification
+from monitor.services import channels, findings, shown_results, verification
 from monitor.services.access import Actor, changing, reading, require_operator
 from monitor.services.context import Context
 from monitor.services.integrity import Trail, expect
@@ -14,7 +14,7 @@ from monitor.services.verification import Replay
 from monitor.store import chain, checkpoints
 from monitor.store.chain import Entry, Kind
 from monitor.store.ledger import Ledger
-from monitor.store.models import Account, Channel, Detail, Event, Experiment, Membership, Outbox, Token, Tombstone
+from monitor.store.models import Account, Detail, Event, Experiment, Membership, Outbox, Token, Tombstone
 
 
 def verify(context: Context, actor: Actor, name: str, known_head: str | None = None) -> Replay:
@@ -79,48 +79,71 @@ def _check_tables(ledger: Ledger, trail: Trail, replay: Replay) -> None:
         all(facts["key"] == chain.digest(experiment.tombstone_key or "") for facts in erasures),
         "The tombstones' key was changed.",
     )
-    _check_people(ledger, entries)
+    _check_members(ledger, entries)
+    _check_tokens(ledger, entries)
     _check_channels(ledger, entries)
+    _check_outbox(ledger, entries)
 
 
-def _check_people(ledger: Ledger, entries: list[Entry]) -> None:
-    members: dict[int, tuple[Any, ...]] = {}
-    tokens: dict[int, tuple[Any, ...]] = {}
+def _check_members(ledger: Ledger, entries: list[Entry]) -> None:
+    recorded: dict[str, tuple[str, int, bool, str]] = {}
+    for facts in [entry.facts for entry in entries if entry.kind == Kind.MEMBER]:
+        recorded.pop(facts["email"], None)
+        if facts["role"]:
+            confirmed = facts.get("confirmed", True)  # as every account of 0.1.0 is
+            recorded[facts["email"]] = (facts["email"], facts["account"], confirmed, facts["role"])
+    query = select(Account.email, Account.id, Account.confirmed, Membership.role).join(Membership)
+    stored = set(map(tuple, ledger.connection.execute(query.where(Membership.experiment_id == ledger.id))))
+    expect(stored == set(recorded.values()), "The members do not match the recorded changes of role.")
+
+
+def _check_tokens(ledger: Ledger, entries: list[Entry]) -> None:
+    """Spent invitations are checked too, since they say whose address is a collector's."""
+    made = []
+    ended = set()
     for entry in entries:
-        facts = entry.facts
         if entry.kind == Kind.MEMBER:
-            members[facts["account"]] = facts["email"], facts["role"]
-            tokens.pop(facts["invitation"], None)
+            ended.add(entry.facts["invitation"])
+        elif entry.kind == Kind.TOKEN and entry.facts["role"]:
+            made.append((entry.facts["token"], entry.facts["seal"], entry.facts["role"], entry.detail("label") or ""))
         elif entry.kind == Kind.TOKEN:
-            tokens[facts["token"]] = facts.get("seal"), facts["role"]
-    query = select(Account.email, Membership.role).join(Membership).where(Membership.experiment_id == ledger.id)
-    expect(
-        set(map(tuple, ledger.connection.execute(query))) == {m for m in members.values() if m[1]},
-        "The members do not match the recorded changes of role.",
-    )
-    valid = {
-        (chain.digest(digest), role)
-        for digest, role, revoked in _rows(ledger, Token, Token.digest, Token.role, Token.revoked)
-        if not revoked
-    }
-    expect(valid == {token for token in tokens.values() if token[1]}, "The tokens do not match those on record.")
+            ended.add(entry.facts["token"])
+    recorded = {(number, seal, role, label, number in ended) for number, seal, role, label in made}
+    rows = _rows(ledger, Token, Token.id, Token.digest, Token.role, Token.label, Token.revoked)
+    stored = {(number, chain.digest(digest), *rest) for number, digest, *rest in rows}
+    expect(stored == recorded, "The tokens do not match those on record.")
 
 
 def _check_channels(ledger: Ledger, entries: list[Entry]) -> None:
-    channels: dict[int, tuple[Any, ...]] = {}
-    owed, delivered = set(), set()
+    recorded = {}
     for entry in entries:
         if entry.kind == Kind.CHANNEL and entry.facts["active"]:
-            channels[entry.facts["channel"]] = entry.facts["channel"], entry.detail("target")
+            # A channel of 0.1.0 was recorded with no name and no choice, and has the evidence.
+            target = entry.detail("target")
+            name = entry.detail("name") or channels.default_name(entry.facts["via"], target)
+            recorded[entry.facts["channel"]] = (target, name, entry.facts.get("evidence", True))
         elif entry.kind == Kind.CHANNEL:
-            del channels[entry.facts["channel"]]
+            del recorded[entry.facts["channel"]]
+    stored = {
+        channel.id: (TRANSPORTS[channel.kind].label(channel.target), channel.name, channel.evidence)
+        for channel in channels.in_use(ledger)
+    }
+    expect(stored == recorded, "The alert channels do not match those on record.")
+
+
+def _check_outbox(ledger: Ledger, entries: list[Entry]) -> None:
+    in_use = set()
+    owed = set()
+    delivered = set()
+    for entry in entries:
+        if entry.kind == Kind.CHANNEL and entry.facts["active"]:
+            in_use.add(entry.facts["channel"])
+        elif entry.kind == Kind.CHANNEL:
+            in_use.remove(entry.facts["channel"])
         elif entry.kind in findings.CONSEQUENCES:
-            owed |= {(entry.number, channel) for channel in channels}
+            owed |= {(entry.number, channel) for channel in in_use}
         elif entry.kind == Kind.ALERT and entry.facts["delivered"]:
             delivered.add(entry.facts["alert"])
-    rows = _rows(ledger, Channel, Channel.id, Channel.kind, Channel.target, Channel.active)
-    stored = {(id_, TRANSPORTS[kind].label(target)) for id_, kind, target, active in rows if active}
-    expect(stored == set(channels.values()), "The alert channels do not match those on record.")
     expect(
         owed <= _rows(ledger, Outbox, Outbox.event, Outbox.channel_id),
         "An alert of a decision is missing from the outbox.",

@@ -7,6 +7,7 @@ from click.testing import CliRunner
 
 from monitor.cli import monitor
 from monitor.services import accounts, channels, members, tokens
+from monitor.services.integrity import Mismatch
 from tests.support import rows
 from tests.support.site import PASSWORD, Site
 
@@ -104,3 +105,22 @@ def test_the_page_and_the_command_say_what_ended_and_whom_they_invited(site, ann
     assert "keep their roles: bob@example.org" in page
     done = CliRunner().invoke(monitor, f"member set study {ANNA} --role none", env={"MONITOR_DATABASE_URL": lab.url})
     assert "(analyst, Notebook)" in done.output
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "UPDATE channel SET evidence = true",
+        "UPDATE channel SET name = 'Another'",
+        "UPDATE account SET confirmed = false",
+        "INSERT INTO account VALUES (9, 'anna@example.org', 'x', false);UPDATE membership SET account_id = 9",
+        "UPDATE token SET label = 'bob@example.org' WHERE kind = 'invitation' AND role = 'collector'",
+    ],
+)
+def test_verify_catches_a_change_to_who_is_told_or_let_in(site, anna, statement):
+    site.lab.do(channels.add, "email", "lab@example.org")
+    site.lab.do(members.invite, "carl@example.org", "collector")
+    site.lab.verify()
+    site.lab.tamper(statement)
+    with pytest.raises(Mismatch):
+        site.lab.verify()
