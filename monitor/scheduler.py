@@ -13,10 +13,12 @@ from sqlalchemy.exc import DBAPIError
 from monitor.errors import for_the_log
 from monitor.services import analyses, deliveries, health
 from monitor.services.context import Context
+from monitor.store import scrub
 from monitor.store.database import describe_failure
 
 log = logging.getLogger(__name__)
 _TICK_SECONDS = 0.2
+_SCRUB_SECONDS = 2
 # Receivers that hang each hold a thread, so deliveries have many, and none of the analyses'.
 # Mail has its own, since one silent mail server holds every e-mail for minutes.
 _THREADS = {"default": 4, "analysis": 4, "delivery": 32, "mail": 32}
@@ -48,6 +50,7 @@ class Scheduler:
         self.every(health.BEAT_SECONDS, partial(health.beat, self._context))
         self.every(self._context.settings.lease_seconds / 3, self._renew_leases)
         self.every(60, partial(deliveries.queue_silences, self._context))
+        self.every(_SCRUB_SECONDS, partial(scrub.finish, self._context.database))
         self._clock.start()
 
     def every(self, seconds: float, work: Callable[[], object]) -> None:
@@ -111,6 +114,10 @@ def run_once(context: Context) -> bool:
     outcomes = [analyses.catch_up(context, name) for name in analyses.waiting(context, even_if_leased=True)]
     deliveries.queue_silences(context)
     _deliver_all(context)
+    if not scrub.finish(context.database):
+        log.warning(
+            "An erased participant's old bytes are still in the database's files, since a task is reading them."
+        )
     return all(outcomes)
 
 

@@ -18,6 +18,7 @@ def upgrade() -> None:
     name_channels()
     keep_replies()
     allow_confined_logins()
+    complete_erasures()
     append_upgrade_events()
 
 
@@ -93,3 +94,22 @@ def looks_in(state: str | None) -> dict[str, list[int]]:
         }
     except (ValueError, LookupError, TypeError):
         return {}
+
+
+def complete_erasures() -> None:
+    """Let an erasure rewrite a file's name in someone else's revision, and note when a scrub is owed."""
+    connection = op.get_bind()
+    if connection.dialect.name == "postgresql":
+        op.execute("DROP TRIGGER revision_update ON revision")
+        action = "EXECUTE FUNCTION append_only()"
+    else:
+        op.execute("DROP TRIGGER revision_update")
+        action = "BEGIN SELECT RAISE(ABORT, 'The audit trail is append-only'); END"
+    # A rewritten revision gets a new salt, and keeps its old digest as its seal.
+    unless_erasing = "OLD.salt IS NULL OR (NEW.salt IS NOT NULL AND (NEW.seal IS NULL OR NEW.salt = OLD.salt))"
+    op.execute(
+        f"CREATE TRIGGER revision_update BEFORE UPDATE ON revision FOR EACH ROW WHEN ({unless_erasing}) {action}"
+    )
+    # Nothing tells whether the scrub of an earlier erasure was finished.
+    owed = "rewrite 0" if connection.scalar(sa.text("SELECT count(*) FROM tombstone")) else ""
+    connection.execute(sa.text("INSERT INTO note (key, value) VALUES ('scrub', :owed)"), {"owed": owed})

@@ -98,13 +98,19 @@ def withdraw(name: str, batch: int, reason: str) -> None:
 @name_argument
 @id_argument
 @reason_option
-@click.confirmation_option(prompt="This destroys the participant's id and values for good. Go on?")
-def erase(name: str, id_: str, reason: str) -> None:
+@click.option("--dry-run", is_flag=True, help="Show what would be destroyed, and change nothing.")
+@click.option("--yes", is_flag=True, help="Erase without showing that and asking first.")
+def erase(name: str, id_: str, reason: str, dry_run: bool, yes: bool) -> None:
     """Destroy a participant's id and values, when they withdraw consent.
 
     Example: monitor erase stroop P03 --reason "Consent withdrawn"
     """
-    from monitor.services import erasure
+    from monitor.services import erasure, erasure_preview
 
-    erasure.erase(*as_operator(), name, id_, reason)
-    say("Erased. Backups, earlier exports and the lab's own files still hold the data.")
+    context, operator = as_operator()
+    if dry_run or not yes:
+        say(*erasure_preview.preview(context, operator, name, id_).notes)
+    if dry_run:
+        say("Dry run: nothing was erased.")
+    elif yes or click.confirm("Erase them?", abort=True):
+        say(*erasure.erase(context, operator, name, id_, reason).notes)

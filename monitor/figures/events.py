@@ -8,6 +8,7 @@ from monitor.intake.uploads import UNNAMED
 _FIXED = {
     "correction": "An observation was corrected by hand.",
     "erasure": "A participant was erased.",
+    "redaction": "Further traces of an erased participant were removed.",
     "closing": "The experiment was closed.",
     "reopening": "The experiment was reopened.",
     "unblinding": "The experiment was unblinded.",

@@ -1,5 +1,6 @@
 """Each file's ids against what is stored: new, known, filled in, or corrected."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable
 
@@ -41,6 +42,9 @@ class Stored:
     def erased(self, ids: Collection[str]) -> set[str]:
         return set()
 
+    def name_to_store(self, file_name: str) -> str:
+        return file_name
+
     def current(self) -> dict[str, Record]:
         return {}
 
@@ -70,9 +74,10 @@ class Receiver:
         self.file_names = dict(self.stored_files)
 
     def take(self, table: Table, number: int) -> None:
+        table.stored_as = self.stored.name_to_store(table.file)
         self._add_implicit_columns(table)
         rows = Rows(table, self.observer.readers, self.problems, id_prefix=f"{number}:")
-        erased = self.stored.erased([*rows.kept, *rows.dropped])
+        erased = self._erased(table, [*rows.kept, *rows.dropped])
         erased_and_dropped = sum(len(rows.dropped.pop(id_, ())) for id_ in erased)
         self.receipt.notes += table.notes
         self.receipt.rows_read += len(table.rows)
@@ -139,6 +144,14 @@ class Receiver:
         record = self.after.get(id_) or self.stored.records([id_]).get(id_)
         return record is not None and _outcome(self.observer.observe(record).standings) == "new"
 
+    def _erased(self, table: Table, ids: list[str]) -> set[str]:
+        """An id that holds the file's name may have been erased before that name was given an alias."""
+        erased = self.stored.erased(ids)
+        if table.stored_as != table.file:
+            own_name = unicodedata.normalize("NFC", table.file)
+            erased |= {id_ for id_ in ids if self.stored.erased([id_.replace(table.stored_as, own_name)])}
+        return erased
+
     def _recall(self, ids: Iterable[str]) -> None:
         self.before |= self.stored.records([id_ for id_ in ids if id_ not in self.before and id_ not in self.after])
 
@@ -177,7 +190,7 @@ class Receiver:
             complaint = "this could be a new session, or the same values as a stored one sent again."
             rows.report(complaint, _NAME_THE_SESSION, indexes[0], id=id_)
         new, overwrites = (old, []) if sent == old else self._merged(old, sent)
-        renamed = FILE in self.columns.id and self.file_names[rows.table.sha256] != rows.table.file
+        renamed = FILE in self.columns.id and self.file_names[rows.table.sha256] != rows.table.stored_as
         if id_ in self.before and not renamed and (new is old or is_whole(sent, new)):
             self.repeated.add(id_)
         if new is old or new | {"unfinished": ""} == old | {"unfinished": ""}:
@@ -281,7 +294,9 @@ class Receiver:
                 raise BatchRefused(
                     [Problem('the protocol uses "@file", but these data have no name.', "Send them as a named file.")]
                 )
-            name = self.file_names.setdefault(table.sha256, table.file) if FILE in self.columns.id else table.file
+            name = table.stored_as if FILE in self.columns.stored else table.file
+            if FILE in self.columns.id:
+                name = self.file_names.setdefault(table.sha256, table.stored_as)
             table.columns[FILE] = [name] * len(table.rows)
         if ROW in self.columns.read:
             table.columns[ROW] = [str(row) for row in range(1, len(table.rows) + 1)]

@@ -18,8 +18,18 @@ from monitor.protocol.columns import FILE, ROW
 from monitor.protocol.conditions import compiled
 from monitor.protocol.values import Value, fold, spelt
 
-_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _ID_JOINER = " / "
+
+
+def joined_id(parts: Iterable[str]) -> str:
+    return _ID_JOINER.join(parts)
+
+
+def id_parts(id_: str, columns: Sequence[str]) -> dict[str, str]:
+    """Split an id into the columns that it was made of. Gives nothing if it does not have one part for each."""
+    parts = id_.split(_ID_JOINER) if len(columns) > 1 else [id_]
+    return dict(zip(columns, parts, strict=True)) if len(parts) == len(columns) else {}
 
 
 def range_fault(column: str, value: Value | None, bounds: Sequence[float]) -> Fault | None:
@@ -89,7 +99,7 @@ class Rows:
 
     def as_session(self, rows: list[int]) -> Session:
         columns = {name: [texts[row] for row in rows] for name, texts in self._trial}
-        session = Session(file=self.table.file, columns=columns)
+        session = Session(file=self.table.stored_as, columns=columns)
         if self.columns.data.sessions and not self.columns.session:
             session["sha256"] = self.table.sha256
         return session
@@ -132,8 +142,8 @@ class Rows:
                     cell if len(cell) <= limits.CELL_CHARACTERS else cell[: limits.CELL_CHARACTERS] + "…"
                     for cell in cells
                 ]
-            if _UNSTORABLE.search("".join(cells)):
-                row = next(row for row, cell in enumerate(cells) if _UNSTORABLE.search(cell))
+            if UNSTORABLE.search("".join(cells)):
+                row = next(row for row, cell in enumerate(cells) if UNSTORABLE.search(cell))
                 complaint = f"column {quoted(self.columns.spelling[name])} holds a character that is not text."
                 raise Unreadable(self.table.file, complaint, "Remove it.", self.table.rows[row])
 
@@ -163,7 +173,7 @@ class Rows:
         ids = parts[0]
         if len(parts) > 1:
             ids = [
-                _ID_JOINER.join(part.replace(_ID_JOINER, " // ") for part in row) if all(row) else ""
+                joined_id(part.replace(_ID_JOINER, " // ") for part in row) if all(row) else ""
                 for row in zip(*parts, strict=True)
             ]
         limits.enforce(max(map(len, ids), default=0), limits.ID_CHARACTERS, "characters in an id", self.table.file)

@@ -53,6 +53,8 @@ class Table:
     """The column in which the file ends with no line ending."""
     totals: list[int] = field(default_factory=list)
     """Indexes of rows that sum up the others, where no id tells so."""
+    stored_as: str = ""
+    """The file's name in stored records: its own, unless that mentions someone who was erased."""
 
 
 def text_of(cell: Any) -> str:

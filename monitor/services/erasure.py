@@ -1,101 +1,209 @@
 """Erasing a participant who has withdrawn: the one exception to an append-only record."""
 
-import re
+import logging
 import secrets
 from collections import defaultdict
+from dataclasses import dataclass, replace
+from typing import Any
 
-from sqlalchemy import insert, select, update
+from sqlalchemy import insert, update
 
-from monitor.errors import Conflict, NotFound
+from monitor.errors import Conflict
+from monitor.intake.receipt import first_of
 from monitor.protocol.columns import FILE
-from monitor.services import analyses, findings
+from monitor.services import analyses, findings, ids, redaction
 from monitor.services.access import Access, Actor, Right, changing, read_reason, reading
 from monitor.services.context import Context
-from monitor.services.corrections import NO_SUCH_ID
-from monitor.store import chain, checkpoints
+from monitor.store import chain, checkpoints, scrub
 from monitor.store.chain import Entry, Kind, StoredRevision
+from monitor.store.database import DBAPIError, describe_failure
 from monitor.store.ledger import Ledger
-from monitor.store.models import Detail, Revision, Tombstone
+from monitor.store.models import Detail, Tombstone
+from monitor.store.tombstones import Tombstones
+
+log = logging.getLogger(__name__)
+
+STILL_WAITING = "Batches are still waiting for their analysis. Try again when it has finished."
+_OUT_OF_REACH = "Backups, earlier exports and the lab's own files still hold the data."
+_NOT_SCRUBBED = (
+    "The old bytes are still in the database's files, since another task is reading them or the disk refused. The"
+    " scheduler keeps trying to overwrite them. To try again and see whether they are gone, repeat this erasure."
+)
+_ON_POSTGRESQL = "PostgreSQL keeps the old bytes in its log and free space until it uses those again."
+_CATCH_UP_TRIES = 20
+_SCRUB_TRIES = 40  # about two seconds, which ordinary requests do not outlast
 
 
-def erase(context: Context, actor: Actor, name: str, id_: str, reason: str | None) -> None:
-    reason = read_reason(reason)
+@dataclass(frozen=True)
+class Erased:
+    notes: list[str]
+    scrubbed: bool
+    """False while the old bytes have yet to be overwritten."""
+
+
+def erase(context: Context, actor: Actor, name: str, typed_id: str, reason: str | None) -> Erased:
+    """Destroy a participant's id and values. Doing it again finishes whatever was left undone."""
+    found, words = _erase_once_analysed(context, actor, name, typed_id, read_reason(reason))
+    scrubbed = _scrub(context)
+    notes = ["Erased." if found else "That participant had been erased already."]
+    with reading(context, actor, name, Right.MANAGE) as access:
+        notes += _what_stays(access, words)
+    if not scrubbed:
+        notes.append(_NOT_SCRUBBED)
+    if not context.database.is_sqlite:
+        notes.append(_ON_POSTGRESQL)
+    return Erased([*notes, _OUT_OF_REACH], scrubbed)
+
+
+def whom(access: Access, typed_id: str) -> str | None:
+    """Find the stored id that is meant, or None if that participant has been erased already."""
+    tombstones = access.ledger.tombstones
+    if found := ids.exact(access, typed_id):
+        return found[0]
+    # Repeating an erasure must never take someone else whose id looks the same.
+    spellings = ids.spellings(access, typed_id)
+    if any(map(tombstones.hold, spellings)):
+        return None
+    found = ids.alike(access, typed_id)
+    if any(map(tombstones.hold_a_lookalike, spellings)):
+        ids.require_spelt_out(found, typed_id)
+        return found[0] if found else None
+    return ids.the_one(found)
+
+
+def _scrub(context: Context) -> bool:
+    try:
+        return scrub.finish(context.database, _SCRUB_TRIES)
+    except DBAPIError as error:  # the erasure itself has been committed, and must be reported
+        log.error(describe_failure(error))
+        return False
+
+
+def _erase_once_analysed(
+    context: Context, actor: Actor, name: str, typed_id: str, reason: str
+) -> tuple[bool, set[str]]:
+    """Waiting batches are judged first, with everyone in them, as they would have been a moment later."""
     with reading(context, actor, name, Right.MANAGE):
         pass
-    # Waiting batches are judged first, with everyone in them, as they would have been a moment later.
-    for _ in range(20):
+    for _ in range(_CATCH_UP_TRIES):
         analyses.catch_up(context, name)
         with changing(context, actor, name) as access:
             if access.ledger.experiment.analysed >= access.ledger.experiment.last_input:
-                _erase(access, id_, reason)
-                break
-    else:
-        raise Conflict("Batches are still waiting for their analysis. Try again when it has finished.")
-    if not context.database.scrub():
-        raise Conflict(
-            "The participant is erased, but a long read kept old bytes in the database's log. They go when it ends."
-        )
+                return _erase(access, typed_id, reason)
+    raise Conflict(STILL_WAITING)
 
 
-def _erase(access: Access, id_: str, reason: str) -> None:
-    ledger, connection = access.ledger, access.ledger.connection
-    revisions = _erase_revisions(ledger, id_)
-    # Not within a word, a number or a date: erasing the id 10 must leave "2027-01-10" alone.
-    mention = re.compile(rf"(?<![^\W_])(?<!\d[-./:]){re.escape(id_)}(?![^\W_])(?![-./:]\d)", re.IGNORECASE)
-    parts, events = defaultdict(list), {revision.event for revision in revisions}
+def _erase(access: Access, typed_id: str, reason: str) -> tuple[bool, set[str]]:
+    """Returns whether the participant was still there, and the words that would point to them."""
+    ledger = access.ledger
+    stored_id = whom(access, typed_id)
+    id_ = stored_id or typed_id.strip()
+    theirs = ledger.stored_revisions_of(stored_id) if stored_id else []
+    words = redaction.words_for(access, id_, theirs)
+
+    tombstones = _add_tombstones(access, _ways_back(access, id_, theirs) if theirs else set(), words)
+    for revision in theirs:
+        gone = StoredRevision(revision.event, revision.position, None, None, None, None, chain.seal_of(revision))
+        redaction.overwrite(access, gone)
+    facts: dict[str, Any] = {
+        "tombstones": tombstones,
+        "revisions": [[revision.event, revision.position] for revision in theirs],
+        "rewritten": redaction.rewrite_file_names(access),
+        "details": _erase_details(ledger, {revision.event for revision in theirs}),
+    }
+    if any(facts.values()):
+        _record(access, facts, reason)
+    return bool(theirs), words
+
+
+def _ways_back(access: Access, id_: str, theirs: list[StoredRevision]) -> set[str]:
+    """Give all by which a later batch could bring the participant back."""
+    found = {id_, ids.with_file_renamed(access, id_, _tombstones_with_key(access.ledger).alias)}
+    if access.protocol.columns.id == [FILE]:  # the same file under another name
+        found |= {revision.origin.partition(" ")[0] for revision in theirs if revision.origin}
+    return found
+
+
+def _tombstones_with_key(ledger: Ledger) -> Tombstones:
+    if not ledger.tombstones.key:
+        ledger.tombstones = replace(ledger.tombstones, key=secrets.token_hex(32))
+    return ledger.tombstones
+
+
+def _add_tombstones(access: Access, erased_ids: set[str], words: set[str]) -> list[str]:
+    """Returns the new ones."""
+    ledger = access.ledger
+    old = _tombstones_with_key(ledger)
+    ledger.tombstones = old.adding(erased_ids, words)
+    new = sorted(ledger.tombstones.digests - old.digests)
+    if new:
+        ledger.connection.execute(insert(Tombstone), [{"experiment_id": ledger.id, "digest": digest} for digest in new])
+    return new
+
+
+def _erase_details(ledger: Ledger, their_events: set[int]) -> dict[str, list[int]]:
+    """Returns the events that lost each kind of detail."""
+    erased = defaultdict(list)
     for entry in ledger.entries():
         for part, sealed in entry.details.items():
-            if sealed.content is not None and _may_reveal(
-                entry, part, events, mention, numeric=id_.isdecimal() and len(id_) <= 3
-            ):
-                parts[part].append(entry.number)
-                this = Detail.experiment_id == ledger.id, Detail.event == entry.number, Detail.part == part
-                connection.execute(update(Detail).where(*this).values(salt=None, content=None))
-
-    # Where the id is the file's name, the same file under another name must not come back either.
-    files = {r.origin[:64] for r in revisions if r.origin and access.protocol.columns.id == [FILE]}
-    key = ledger.experiment.tombstone_key or secrets.token_hex(32)
-    tombstones = sorted(chain.tombstone(key, name) for name in {id_} | files - ledger.erased(files))
-    connection.execute(insert(Tombstone), [{"experiment_id": ledger.id, "digest": digest} for digest in tombstones])
-    places = sorted([revision.event, revision.position] for revision in revisions)
-    facts = {"tombstones": tombstones, "key": chain.digest(key), "revisions": places, "details": parts}
-    details = {"reason": mention.sub("[erased]", reason)}
-    _reanalyse(ledger, ledger.append(Kind.ERASURE, access.actor.name, facts, details, tombstone_key=key))
+            if sealed.content is None:
+                continue
+            if _mentions_them(entry, part, ledger.tombstones) or _may_reveal(entry, part, their_events):
+                erased[part].append(entry.number)
+                detail = update(Detail).filter_by(experiment_id=ledger.id, event=entry.number, part=part)
+                ledger.connection.execute(detail.values(salt=None, content=None))
+    return erased
 
 
-def _erase_revisions(ledger: Ledger, id_: str) -> list[StoredRevision]:
-    theirs = Revision.experiment_id == ledger.id, Revision.subject == id_
-    query = select(*(getattr(Revision, name) for name in StoredRevision._fields)).where(*theirs)
-    revisions = list(map(StoredRevision._make, ledger.connection.execute(query))) if id_.isprintable() else []
-    if not revisions:
-        raise NotFound(NO_SUCH_ID)
-    for revision in revisions:
-        gone = dict.fromkeys(("subject", "record", "origin", "salt")) | {"seal": chain.seal_of(revision)}
-        ledger.connection.execute(update(Revision).where(*theirs, Revision.event == revision.event).values(gone))
-    return revisions
+def _mentions_them(entry: Entry, part: str, tombstones: Tombstones) -> bool:
+    if part not in ("reason", "files"):
+        return False
+    detail = entry.detail(part)
+    return tombstones.masked_detail(part, detail) != detail
 
 
-def _may_reveal(entry: Entry, part: str, their_events: set[int], mention: re.Pattern[str], *, numeric: bool) -> bool:
-    since = entry.number >= min(their_events)
+def _may_reveal(entry: Entry, part: str, their_events: set[int]) -> bool:
+    """Say whether a detail could tell something of the participant without naming them."""
+    if not their_events:
+        return False
+    arrival = min(their_events)
     if part == findings.RESULTS:
         # Two Bayes factors, one before and one after, can give a value away.
-        return entry.facts["of"] >= min(their_events)
+        return entry.facts["of"] >= arrival
     if part == "files":
         # A batch keeps no list of the ids that it found known or filtered out, so any such may be theirs.
-        unlisted = (since and entry.facts["rows"]["known"]) or entry.facts["rows"]["filtered_out"]
-        files = entry.detail(part)
-        named = not numeric and mention.search(" ".join([*files["notes"], *(file["name"] for file in files["files"])]))
-        return bool(entry.number in their_events or unlisted or named)
-    # A small number in the reason for an amendment or a closing is hardly ever a participant.
-    could_mean_them = not numeric or (since and chain.REVISIONS in entry.digests)
-    return part == "reason" and (
-        entry.number in their_events or (could_mean_them and bool(mention.search(entry.detail(part))))
+        rows = entry.facts["rows"]
+        unlisted = rows["filtered_out"] or (entry.number >= arrival and rows["known"])
+        return bool(entry.number in their_events or unlisted)
+    return part == "reason" and entry.number in their_events
+
+
+def _record(access: Access, facts: dict[str, Any], reason: str) -> None:
+    ledger = access.ledger
+    key = ledger.tombstones.key
+    entry = ledger.append(
+        Kind.ERASURE if facts["revisions"] else Kind.REDACTION,
+        access.actor.name,
+        facts | {"key": chain.digest(key)},
+        {"reason": ledger.tombstones.masked(reason, about_them=True)},
+        tombstone_key=key,
     )
+    if entry.needs_analysis:
+        # In the same transaction, because the checkpoint holds traces of their values too.
+        protocol, step = analyses.step_for(ledger, checkpoints.load(ledger), entry, ledger.protocols())
+        analyses.record(ledger, entry, step)
+        checkpoints.save(ledger, protocol, step.state)
+    scrub.owe(ledger.connection)
 
 
-def _reanalyse(ledger: Ledger, entry: Entry) -> None:
-    """In the same transaction, because the checkpoint holds traces of their values too."""
-    versions = ledger.protocols()
-    protocol, step = analyses.step_for(ledger, checkpoints.load(ledger), entry, versions)
-    analyses.record(ledger, entry, step)
-    checkpoints.save(ledger, protocol, step.state)
+def _what_stays(access: Access, words: set[str]) -> list[str]:
+    notes = []
+    if others := redaction.still_mentioning(access, words):
+        which = "" if access.blind else f" ({first_of(others, 10)})"
+        notes.append(
+            f"The id is also part of the id or of a value of other observations{which}. Those are unchanged: erase"
+            " any that belong to the same person."
+        )
+    if redaction.is_in_protocol(access, words):
+        notes.append("The id is also written in the protocol, which an erasure cannot change.")
+    return notes

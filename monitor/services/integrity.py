@@ -102,9 +102,11 @@ def _nearly_matching(trail: Trail, noted: str) -> Entry | None:
 
 
 def check_contents(trail: Trail) -> None:
-    erasures = [entry.facts for entry in trail.entries if entry.kind == Kind.ERASURE]
+    erasures = [entry.facts for entry in trail.entries if entry.kind in chain.ERASING]
     erased_parts = {(n, part) for facts in erasures for part, numbers in facts["details"].items() for n in numbers}
     erased_rows = {tuple(place) for facts in erasures for place in facts["revisions"]}
+    # Where several erasures rewrote a revision, the last one vouches for it.
+    rewritten = {(n, position): digest for facts in erasures for n, position, digest in facts.get("rewritten", [])}
 
     def seals(event: int, rows: Iterator[StoredRevision]) -> Iterator[str]:
         for position, row in enumerate(rows):
@@ -113,6 +115,11 @@ def check_contents(trail: Trail) -> None:
                 expect(
                     not any((row.subject, row.record, row.origin, row.salt)),
                     f"An erased observation of event {event} is back.",
+                )
+            elif (event, position) in rewritten:
+                expect(
+                    chain.digest_of_content(row) == rewritten[event, position],
+                    f"An observation of event {event} is not as an erasure left it.",
                 )
             else:
                 expect(

@@ -20,7 +20,7 @@ from monitor.intake.observations import ANALYSED, AWAITING, Observation, observe
 from monitor.intake.records import Revision
 from monitor.protocol import Protocol
 from monitor.protocol.values import fold
-from monitor.services import audience
+from monitor.services import audience, ids
 from monitor.services.access import Access, Actor, Right, Role, is_blind, reading
 from monitor.services.context import Context
 from monitor.services.versions import protocols_at
@@ -168,9 +168,9 @@ class View:
     ) -> tuple[list[tuple[str, Observation]], Place | None]:
         """A page in order of first arrival, and where the next one starts."""
         ledger, observer = self.unblinded_ledger(), observer_of(self.protocol)
-        ids, following = ([id_] if id_.isprintable() else [], None) if id_ else ledger.first_arrivals(after, limit)
-        records = ledger.records(ids)
-        present = [i for i in ids if "cells" in records.get(i, ())]
+        found, following = (ids.with_data(self._access, id_), None) if id_ else ledger.first_arrivals(after, limit)
+        records = ledger.records(found)
+        present = [i for i in found if "cells" in records.get(i, ())]
         return list(zip(present, observer.each(map(records.__getitem__, present)), strict=True)), following
 
     def excluded_observations(self, after: Place = (0, 0)) -> tuple[list[tuple[str, Observation]], Place | None]:

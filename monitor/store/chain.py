@@ -25,6 +25,7 @@ class Kind(StrEnum):
     EXCLUSION = "exclusion"
     WITHDRAWAL = "withdrawal"
     ERASURE = "erasure"
+    REDACTION = "redaction"
     ANALYSIS = "analysis"
     DECISION = "decision"
     LAPSE = "lapse"
@@ -44,6 +45,8 @@ class Kind(StrEnum):
     TOKEN = "token"
 
 
+ERASING = {Kind.ERASURE, Kind.REDACTION}
+"""A redaction removes further traces of someone who had been erased already."""
 _ALWAYS_ANALYSED = {Kind.AMENDMENT, Kind.ERASURE, Kind.CLOSING, Kind.REOPENING}
 MAY_BE_ANALYSED = _ALWAYS_ANALYSED | {Kind.BATCH, Kind.CORRECTION, Kind.EXCLUSION, Kind.WITHDRAWAL, Kind.UPGRADE}
 
@@ -119,9 +122,12 @@ def genesis(name: str) -> str:
 
 
 def seal_of(revision: StoredRevision) -> str:
-    if revision.salt is None:
-        return revision.seal or ""
-    return digest(revision.salt, revision.subject or "", revision.record or "", revision.origin or "")
+    """The digest that its event holds, which is kept as `seal` when an erasure destroys or rewrites the revision."""
+    return revision.seal or digest_of_content(revision)
+
+
+def digest_of_content(revision: StoredRevision) -> str:
+    return digest(revision.salt or "", revision.subject or "", revision.record or "", revision.origin or "")
 
 
 def digest_of_seals(seals: Iterable[str]) -> str:

@@ -101,15 +101,13 @@ class Database:
         with self.engine.connect() as connection:
             connection.exec_driver_sql("VACUUM INTO ?", (str(path),))
 
-    def scrub(self) -> bool:
-        """Overwrite the bytes that erased rows leave behind. False if a reader stood in the way."""
+    @contextmanager
+    def outside_a_transaction(self) -> Iterator[Connection]:
+        """For statements such as VACUUM. On SQLite they take their turn among the writers."""
         with self._turn, self.engine.connect() as connection:
             if not self.is_sqlite:
                 connection.execution_options(isolation_level="AUTOCOMMIT")
-                connection.exec_driver_sql("VACUUM (ANALYZE) revision, detail, checkpoint")
-                return True
-            connection.exec_driver_sql("VACUUM")
-            return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]
+            yield connection
 
 
 def describe_failure(error: DBAPIError) -> str:

@@ -4,6 +4,7 @@ import json
 import secrets
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import cached_property
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -19,6 +20,7 @@ from monitor.progress import in_parts, tracked
 from monitor.store import chain
 from monitor.store.chain import Entry, Kind, Sealed, StoredRevision
 from monitor.store.models import Base, Detail, Event, Experiment, Revision, Tombstone, now
+from monitor.store.tombstones import Tombstones
 
 _AT_ONCE = 5000
 _END = 2**31 - 1
@@ -78,7 +80,9 @@ class Ledger(Stored):
         """Add an event. `changes` are to the experiment's own row, made in the same statement as its head."""
         number = self.head_number + 1
         parts = {
-            part: (secrets.token_hex(16), chain.to_text(v)) for part, v in (details or {}).items() if v is not None
+            part: (secrets.token_hex(16), chain.to_text(self.tombstones.masked_detail(part, detail)))
+            for part, detail in (details or {}).items()
+            if detail is not None
         }
         digests = {part: chain.digest(*sealed) for part, sealed in parts.items()}
         rows = self._sealed(number, revisions, origins or {})
@@ -171,6 +175,16 @@ class Ledger(Stored):
         columns = (_revision.c[name] for name in StoredRevision._fields)
         return map(StoredRevision._make, self._in_order(select(*columns), first, last))
 
+    def stored_revisions_of(self, id_: str) -> list[StoredRevision]:
+        columns = (_revision.c[name] for name in StoredRevision._fields)
+        query = select(*columns).where(Revision.experiment_id == self.id, Revision.subject == id_)
+        return sorted(map(StoredRevision._make, self.connection.execute(query)))
+
+    def ids(self) -> list[str]:
+        """Every id that has been stored and not erased."""
+        query = select(_revision.c.subject).where(Revision.experiment_id == self.id, Revision.subject.is_not(None))
+        return list(self.connection.scalars(query.distinct()))
+
     def history(self, first: int = 0, last: int = _END) -> History:
         columns = Revision.event, Revision.position, Revision.subject, Revision.record
         rows = self._in_order(select(*columns).where(Revision.record.is_not(None)), first, last)
@@ -233,11 +247,23 @@ class Ledger(Stored):
         rows = self.connection.execute(query.order_by(Revision.event, Revision.position).limit(limit + 1)).all()
         return [row.subject for row in rows[:limit]], (rows[-1].event, rows[-1].position) if len(rows) > limit else None
 
+    @cached_property
+    def tombstones(self) -> Tombstones:
+        if self.experiment.tombstone_key is None:
+            return Tombstones()
+        digests = self.connection.scalars(select(Tombstone.digest).where(Tombstone.experiment_id == self.id))
+        return Tombstones(self.experiment.tombstone_key, frozenset(digests))
+
     def erased(self, ids: Collection[str]) -> set[str]:
-        if (key := self.experiment.tombstone_key) is None:
-            return set()
-        digests = set(self.connection.scalars(select(Tombstone.digest).where(Tombstone.experiment_id == self.id)))
-        return {id_ for id_ in ids if chain.tombstone(key, id_) in digests}
+        return set(filter(self.tombstones.hold, ids)) if self.tombstones.digests else set()
+
+    def name_to_store(self, file_name: str) -> str:
+        if not self.tombstones.digests or not self.tombstones.are_mentioned(file_name):
+            return file_name
+        # A name that the protocol gives a meaning, as a group's label for example, must stay as it is.
+        if chain.to_text(file_name).casefold() in self.experiment.protocol.casefold():
+            return file_name
+        return self.tombstones.alias(file_name)
 
     def file_names(self) -> dict[str, str]:
         withdrawn = self.withdrawn_batches()

@@ -4,8 +4,9 @@ from sqlalchemy import Connection, select, update
 
 from monitor.store.models import Note
 
-# The first migration adds a row for each.
+# A migration adds a row for each.
 BASE_URL, COOKIE_KEY, HEARTBEAT = "base_url", "cookie_key", "heartbeat"
+SCRUB = "scrub"
 
 
 def read(connection: Connection, key: str) -> str:

@@ -6,7 +6,7 @@ from flask.typing import ResponseReturnValue
 from monitor.errors import Refusal
 from monitor.intake.problems import BatchRefused
 from monitor.intake.uploads import UNNAMED, Upload
-from monitor.services import batches, corrections, erasure, exhibits, withdrawals
+from monitor.services import batches, corrections, erasure, erasure_preview, exhibits, withdrawals
 from monitor.services.view import open_view
 from monitor.web.guards import asker, takes_files
 from monitor.web.management import done
@@ -80,7 +80,8 @@ def withdraw(name: str) -> str:
 
 @routes.post("/erasures")
 def erase(name: str) -> str:
-    if "sure" not in request.form:
-        raise Refusal("Tick the box to confirm: an erasure cannot be undone.")
-    erasure.erase(*asker(), name, request.form["id"].strip(), request.form["reason"])
-    return done("Erased. Backups, earlier exports and the lab's own files still hold the data.")
+    id_ = request.form["id"].strip()
+    # The button that confirms carries the id that was previewed, which may since have been typed over.
+    if request.form.get("sure") != id_:
+        return render_template("erasure.html", id=id_, notes=erasure_preview.preview(*asker(), name, id_).notes)
+    return done(" ".join(erasure.erase(*asker(), name, id_, request.form["reason"]).notes))

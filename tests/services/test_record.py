@@ -79,7 +79,7 @@ TAMPERING = {
         "INSERT INTO revision VALUES (1, 1, 0, 'p-99', '{\"cells\":{\"x\":\"9\"}}', NULL, 's', NULL)"
     ),
     "revisions reordered": swap("revision", "position", 1, 2, "event = 2"),
-    "tombstone edited": "UPDATE tombstone SET digest = 'a'",
+    "tombstone edited": "UPDATE tombstone SET digest = 'a' WHERE digest = (SELECT min(digest) FROM tombstone)",
     "tombstone deleted": "DELETE FROM tombstone",
     "tombstone inserted": "INSERT INTO tombstone VALUES (1, 'a')",
     "tombstone key edited": "UPDATE experiment SET tombstone_key = 'a'",
