@@ -17,6 +17,7 @@ from monitor.protocol.first_format import with_defaults_stated
 from monitor.services.context import Context
 from monitor.store.chain import Entry
 from monitor.store.ledger import Ledger
+from monitor.store.lookalikes import as_seen, is_text, one_line
 from monitor.store.models import Membership
 
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,79}")
@@ -133,9 +134,10 @@ def read_role(given: str) -> Role:
 
 
 def read_reason(given: str | None) -> str:
-    if not (reason := " ".join((given or "").split())):
+    reason = one_line(given or "")
+    if not as_seen(reason):
         raise BadArgument("reason", "say why: it goes on the record.")
-    if len(reason) > 2000 or not reason.isprintable():
+    if len(reason) > 2000 or not is_text(reason):
         raise BadArgument("reason", "must be plain text of at most 2,000 characters.")
     return reason
 

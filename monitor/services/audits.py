@@ -69,7 +69,7 @@ def _check_tables(ledger: Ledger, trail: Trail, replay: Replay) -> None:
         not place, f"The results on show differ from their replay, at {place}. `monitor rebuild` would put them right."
     )
 
-    erasures = [entry.facts for entry in entries if entry.kind == Kind.ERASURE]
+    erasures = [entry.facts for entry in entries if entry.kind in chain.ERASING]
     expect(
         _rows(ledger, Tombstone, Tombstone.digest)
         == {(digest,) for facts in erasures for digest in facts["tombstones"]},
