@@ -88,7 +88,7 @@ def _essentials(hypothesis: Hypothesis) -> tuple[object, ...]:
 def _nested(weights: Written, factors: int) -> Written:
     """The cell "drug, old" is also written as `drug = { old = ... }`."""
     if factors <= 1:
-        return weights
+        return {level.strip(): weight for level, weight in weights.items()}
     by_level: Written = {}
     for key, weight in weights.items():
         level, comma, rest = key.partition(",")

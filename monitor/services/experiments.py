@@ -14,6 +14,7 @@ from monitor.protocol.values import spelt
 from monitor.services import findings, members, outbox
 from monitor.services.access import NAME, Access, Actor, Right, Role, changing, read_reason, reading, require_person
 from monitor.services.context import Context
+from monitor.services.staleness import require_current
 from monitor.store import chain, checkpoints
 from monitor.store.chain import Kind
 from monitor.store.ledger import Ledger
@@ -50,11 +51,17 @@ def copy(context: Context, actor: Actor, name: str, new_name: str) -> Protocol:
     return create(context, actor, new_name, protocol, copy_of=name)
 
 
-def amend(context: Context, actor: Actor, name: str, given: Any, reason: str | None = None) -> list[str]:
-    """Free until the first data arrive; after that an amendment, with a reason. Returns notes for its author."""
+def amend(
+    context: Context, actor: Actor, name: str, given: Any, reason: str | None = None, *, based_on: str | None = None
+) -> list[str]:
+    """Free until the first data arrive; after that an amendment, with a reason. Returns notes for its author.
+
+    `based_on` is the fingerprint of the protocol that was edited. If another is in force by now, nothing changes.
+    """
     protocol = _storable(given)
     with changing(context, actor, name) as access:
         access.require_open()
+        require_current(access, based_on)
         ledger, old = access.ledger, access.protocol
         if protocol.meaning == old.meaning:
             raise Conflict("That is the protocol already in force.")

@@ -138,7 +138,8 @@ def protocol(name: str) -> Json:
 @operation("PUT", f"{_ONE}/protocol", messages.Done)
 def amend(name: str, body: messages.Amendment) -> Json:
     """Replace the protocol; once there are data, with a reason."""
-    return {"notes": experiments.amend(*asker(), name, _never_a_path(body.protocol), body.reason)}
+    notes = experiments.amend(*asker(), name, _never_a_path(body.protocol), body.reason, based_on=body.based_on)
+    return {"notes": notes}
 
 
 @operation("GET", f"{_ONE}/forecast", messages.Endings)

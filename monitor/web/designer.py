@@ -8,9 +8,10 @@ from monitor.analysis.results import Json
 from monitor.errors import BadArgument, Forbidden, Refusal
 from monitor.intake import starter
 from monitor.intake.uploads import Upload
-from monitor.protocol import ProtocolRefused, read_protocol
+from monitor.protocol import Protocol, ProtocolRefused, changes, read_protocol
 from monitor.protocol.reading import MOST_BYTES
 from monitor.services import exhibits, experiments
+from monitor.services.staleness import StaleProtocol
 from monitor.services.view import View, open_view
 from monitor.web import downloads, judgements, protocol_fields
 from monitor.web.form import Form, Sample
@@ -63,6 +64,8 @@ def _design(view: View | None) -> ResponseReturnValue:
         if action in ("save", "download"):
             return _finish(form, view, action)
         form = _changed(form, view, action, row)
+    except StaleProtocol as stale:
+        form = _on_top_of_newer(form, stale)
     except Refusal as refusal:
         _place(form, refusal, view, action)
     return _page(form, view, focus=row), 422 if form.faults else 200
@@ -74,7 +77,8 @@ def _finish(form: Form, view: View | None, action: str) -> ResponseReturnValue:
     if action == "download":
         return downloads.attachment(protocol.as_toml(), "protocol.toml", "application/toml")
     if view:
-        experiments.amend(*asker(), view.name, protocol, form.texts.get("reason"))
+        based_on = form.text("based_on") or None
+        experiments.amend(*asker(), view.name, protocol, form.texts.get("reason"), based_on=based_on)
         return redirect(url_for("pages.protocol", name=view.name))
     experiments.create(*asker(), form.text("name"), protocol)
     return redirect(url_for("data.page", name=form.text("name")))
@@ -94,6 +98,27 @@ def _changed(form: Form, view: View | None, action: str, row: str) -> Form:
             file = request.files.get("toml")
             return _replaced(form, read_protocol(file.read(MOST_BYTES + 1) if file else b"").as_dict())
     return form
+
+
+def _on_top_of_newer(form: Form, stale: StaleProtocol) -> Form:
+    """The form with what was typed laid over the protocol now in force, so that saving it again undoes nothing."""
+    if stale.start is None:
+        form.refuse("", str(stale))
+        return form
+    edited = protocol_of(form).as_dict()
+    merged = _replaced(form, changes.carry_over(_as_the_form_has_it(stale.start), edited, stale.newer.as_dict()))
+    merged.texts["based_on"] = stale.newer.fingerprint
+    merged.refuse(
+        "",
+        f"{stale.what_happened}\nThe form now holds those changes together with yours. Where both changed the same"
+        " setting, it holds yours. Check it, and save again.",
+    )
+    return merged
+
+
+def _as_the_form_has_it(protocol: Protocol) -> Json:
+    """The form spells some settings in a way of its own, such as nested weights, and that is nobody's change."""
+    return protocol_of(form_of(protocol.as_dict())).as_dict()
 
 
 def _sent_form() -> Form:

@@ -46,7 +46,7 @@ def _blind(blind: bool | list[str] | None) -> str:
 def _stopping(stopping: Json) -> Texts:
     texts = _texts(fields.STOPPING, "stopping.", stopping)
     if _is_list_of_one(stopping.get("every")):
-        texts["stopping.every"] += ","
+        texts["stopping.every"] += ","  # a single look, and not a step
     return texts
 
 
@@ -91,20 +91,20 @@ def _conditions(name: str, conditions: Json) -> Texts:
 
 
 def _operator_and_value(condition: Any) -> tuple[str, str]:
-    """What the form's operators cannot say just as it was written is shown as JSON."""
+    """What the form's operators cannot say is shown as JSON."""
     if not isinstance(condition, dict):
         return "is", _values(condition)
     parts = {key: value for key, value in condition.items() if key != "blank"}
     if parts.keys() == {"min", "max"}:
         return "between", _values([parts["min"], parts["max"]])
     operator = next(iter(parts))
-    if len(parts) > 1 or isinstance(parts[operator], dict) or condition.keys() == {"is"}:
+    if len(parts) > 1 or isinstance(parts[operator], dict):
         return "json", json.dumps(condition, ensure_ascii=False)
     return operator, _values(parts[operator])
 
 
 def _values(values: Any) -> str:
-    return field_text.write(values, "values") + ("," if _is_list_of_one(values) else "")
+    return field_text.write(values, "values")
 
 
 def _hypothesis(row: str, hypothesis: Json) -> Texts:

@@ -86,6 +86,8 @@ class Reasoned(Request):
 class Amendment(Request):
     protocol: dict[str, Any] | str
     reason: Words | None = None
+    based_on: Words | None = None
+    """The fingerprint of the protocol that was edited. If another is in force by now, the amendment is refused."""
 
 
 class AboutId(Reasoned):

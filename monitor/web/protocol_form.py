@@ -70,14 +70,10 @@ def _data(form: Form) -> Json:
 
 def _stopping(form: Form) -> Json:
     stopping = form.read(fields.STOPPING, "stopping.", "stopping.")
-    if "every" in stopping:
-        stopping["every"] = _one_or_list(stopping["every"], form.text("stopping.every"))
+    # A closing comma makes a list of one: "100," is a single look, where "100" is a step.
+    if len(stopping.get("every", [])) == 1 and not form.text("stopping.every").endswith(","):
+        stopping["every"] = stopping["every"][0]
     return stopping
-
-
-def _one_or_list(values: list[Any], text: str) -> Any:
-    """A closing comma makes a list of one: "100," is a single look, where "100" is a step."""
-    return values[0] if len(values) == 1 and not text.endswith(",") else values
 
 
 def _filled_rows(form: Form, name: str, section: list[Field]) -> Iterator[tuple[str, Json]]:
@@ -155,7 +151,9 @@ def _condition(form: Form, row: str, values: Json) -> Any:
 
 def _labels(form: Form, row: str, operator: str) -> Json | None:
     labels = form.read(fields.CONDITION, f"{row}.").get("value")
-    return None if labels is None else {operator: _one_or_list(labels, form.text(f"{row}.value"))}
+    if labels is None:
+        return None
+    return {operator: labels[0] if len(labels) == 1 else labels}
 
 
 def _bounds(form: Form, row: str, ends: list[str]) -> Json | None:

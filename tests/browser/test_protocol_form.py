@@ -1,5 +1,8 @@
 from playwright.sync_api import expect
 
+from monitor.services import experiments
+from tests.support import protocol
+
 CAREFUL = "Yes, I read carefully"
 
 
@@ -23,3 +26,20 @@ def test_a_suggested_answer_with_a_comma_includes_those_who_gave_it(quick_lab, s
 
     quick_lab.send(export)
     assert quick_lab.result()["n"] == 3
+
+
+def test_a_form_left_open_keeps_a_newer_amendment_and_the_lines_of_the_description(quick_lab, server, new_page):
+    described = {"description": "\nTwo\nlines\n"}
+    quick_lab.create(protocol(top=described))
+    page = new_page()
+    page.goto(f"{server.link()}?next=/experiments/study/protocol/edit")
+    page.get_by_label("Title").fill("Mine")
+    quick_lab.do(experiments.amend, protocol(stopping={"max_n": 200}, top=described))
+
+    page.get_by_role("button", name="Save the protocol").click()
+    expect(page.locator(".note.bad")).to_contain_text("stopping.max_n: from not set to 200")
+    page.get_by_role("button", name="Save the protocol").click()
+    page.wait_for_url("**/experiments/study/protocol")
+    with quick_lab.view() as view:
+        saved = view.protocol
+    assert (saved.title, saved.stopping.max_n, saved.description) == ("Mine", 200, described["description"])
