@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, settings
 
 from monitor.services.context import Context
 from monitor.settings import Settings, sqlite_url
-from tests.support import needs
+from tests.support import needs, oldest_sqlite
 from tests.support.lab import Lab
 from tests.support.postgres import Cluster
 from tests.support.processes import Processes
@@ -23,6 +23,12 @@ def away_from_real_data(monkeypatch, tmp_path):
     for name in [name for name in os.environ if name.startswith("MONITOR_")]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("MONITOR_DATA_FOLDER", str(tmp_path / "data-folder"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def only_what_the_oldest_sqlite_knows():
+    with oldest_sqlite.enforced():
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -18,7 +18,7 @@ from monitor.store import chain, checkpoints, scrub
 from monitor.store.chain import Entry, Kind, StoredRevision
 from monitor.store.database import DBAPIError, describe_failure
 from monitor.store.ledger import Ledger
-from monitor.store.models import Detail, Tombstone
+from monitor.store.models import Detail, Outbox, Tombstone
 from monitor.store.tombstones import Tombstones
 
 log = logging.getLogger(__name__)
@@ -193,6 +193,8 @@ def _record(access: Access, facts: dict[str, Any], reason: str) -> None:
         protocol, step = analyses.step_for(ledger, checkpoints.load(ledger), entry, ledger.protocols())
         analyses.record(ledger, entry, step)
         checkpoints.save(ledger, protocol, step.state)
+    # A receiver that refused an alert may have quoted its Bayes factor.
+    ledger.connection.execute(update(Outbox).where(Outbox.experiment_id == ledger.id).values(reply=None))
     scrub.owe(ledger.connection)
 
 

@@ -11,7 +11,7 @@ import pytest
 from aiosmtpd.smtp import AuthResult
 
 from monitor import Refusal, scheduler
-from monitor.services import channels, deliveries
+from monitor.services import channels, deliveries, erasure
 from monitor.services.overview import overview
 from tests.support import eventually, protocol, rows
 from tests.support.lab import OPERATOR
@@ -241,6 +241,12 @@ def test_evidence_that_a_receiver_quotes_reaches_neither_the_blind_nor_the_log(q
     page = site.member("collector").get(MANAGE).text
     assert "answered 400" in page
     assert "extreme" not in page + caplog.text
+
+
+def test_evidence_that_a_receiver_quotes_goes_with_an_erasure(quick_lab, receiver):
+    refuse_and_quote_the_evidence(quick_lab, receiver)
+    quick_lab.do(erasure.erase, "p-3", "They asked.")
+    assert quick_lab.sql("SELECT reply FROM outbox WHERE attempts > 0") == [(None,)]
 
 
 def test_a_blind_owner_reads_the_reply_to_a_test_and_to_nothing_else(quick_lab, receiver):
