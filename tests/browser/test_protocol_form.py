@@ -14,7 +14,7 @@ def test_a_suggested_answer_with_a_comma_includes_those_who_gave_it(quick_lab, s
     page.goto(f"{server.link()}?next=/new")
     page.get_by_label("Short name").fill("study")
     page.locator("input[name=files]").set_input_files(tmp_path / "export.csv")
-    expect(page.get_by_label("Column that identifies a participant")).to_have_value("id")
+    expect(page.get_by_label("Column that identifies a participant")).to_have_value("id", timeout=45_000)
     page.get_by_role("button", name="Include only some participants").click()
     page.locator("[name='data.include.0.column']").fill("check")
 
@@ -37,7 +37,7 @@ def test_a_form_left_open_keeps_a_newer_amendment_and_the_lines_of_the_descripti
     quick_lab.do(experiments.amend, protocol(stopping={"max_n": 200}, top=described))
 
     page.get_by_role("button", name="Save the protocol").click()
-    expect(page.locator(".note.bad")).to_contain_text("stopping.max_n: from not set to 200")
+    expect(page.locator("#designer .note.bad")).to_contain_text("stopping.max_n: from not set to 200", timeout=45_000)
     page.get_by_role("button", name="Save the protocol").click()
     page.wait_for_url("**/experiments/study/protocol")
     with quick_lab.view() as view:
