@@ -185,12 +185,12 @@ def unblind(name: str, reason: str) -> None:
 
 def _warnings(protocol: "Protocol") -> list[str]:
     from monitor.figures import plans
-    from monitor.services import exhibits
+    from monitor.services import error_rates
 
-    notes = plans.unreachable(protocol)
     if protocol.lead.test == "estimate":
-        return notes
-    costs, obstacle = exhibits.costs(protocol)
-    if costs:
-        notes.append(" ".join([plans.costs_in_words(protocol, costs), *costs["null"]["assumptions"]]))
-    return [*notes, obstacle] if obstacle else notes
+        return []
+    rates = error_rates.of(protocol)
+    notes = list(rates.unreachable)
+    if rates.plans:
+        notes.append(plans.error_rates_in_words(protocol, rates.plans))
+    return [*notes, rates.note] if rates.note else notes

@@ -26,12 +26,16 @@ _AGREEING = ", all for their alternatives or all for their nulls, whatever the s
 _LIKELIHOODS = {"t": "a t distribution", "normal": "normal", "berry": "normal, with a small-sample correction"}
 
 
-def paragraph(protocol: Protocol, *, future: bool = False, costs: Json | None = None, unblinded: str = "") -> str:
-    """`unblinded` says when blinding ended, to follow "until"."""
+def paragraph(
+    protocol: Protocol, *, future: bool = False, rates: Json | None = None, unblinded: str = "", amended: bool = False
+) -> str:
+    """`rates` are the plans behind the error rates. `unblinded` says when blinding ended, to follow "until"."""
     were = "will be" if future else "were"
     parts = [f"Data {were} collected sequentially and judged by Bayes factors.", *_procedure(protocol, future)]
-    if costs:
-        parts += [plans.costs_in_words(protocol, costs), *costs["null"]["assumptions"]]
+    if rates and amended:
+        parts.append("The following error rates are those of the protocol as first set.")
+    if rates:
+        parts.append(plans.error_rates_in_words(protocol, rates))
     if protocol.blinded_roles:
         who = wording.listed([f"{role}s" for role in protocol.blinded_roles])
         parts.append(f"The experiment's {who} {were} blinded to the evidence{unblinded and ' until '}{unblinded}.")
@@ -52,6 +56,21 @@ def amendment(old: Protocol, new: Protocol, *, n: int | None, evidence_shown: bo
     if added := [sentence for sentence in after if sentence not in before]:
         parts.append(f"This applied from then on, to all data: “{' '.join(added)}”")
     return " ".join([*parts, f"The new fingerprint is {new.fingerprint}."])
+
+
+def amended_rates(old: Protocol, new: Protocol, before: Json, after: Json, *, evidence_shown: bool) -> str:
+    """Say what an amendment did to the error rates. Each protocol comes with its plans, which may be empty."""
+    earlier = plans.error_rates_in_words(old, before) if before else ""
+    later = plans.error_rates_in_words(new, after) if after else ""
+    if later == earlier:
+        return "The error rates are unchanged." if later else ""
+    parts = ["The earlier error rates no longer apply."] if earlier else []
+    if not later:
+        return " ".join([*parts, "Those of the amended protocol are not known."])
+    parts += ["The following error rates are those of the amended protocol, had it applied from the start.", later]
+    if evidence_shown:
+        parts.append("They do not allow for the evidence having been seen before the amendment was chosen.")
+    return " ".join(parts)
 
 
 def conditions(written: Conditions) -> str:

@@ -150,15 +150,16 @@ def supposition(protocol: Protocol, kind: str, plan: Json) -> str:
     return truth(protocol, plan) + reason
 
 
-def costs_in_words(protocol: Protocol, costs: Json) -> str:
+def error_rates_in_words(protocol: Protocol, plans: Json) -> str:
+    """Give the rates from each plan, and then what the simulation supposed."""
     sentences: list[str] = []
-    for kind, plan in costs.items():
+    for kind, plan in plans.items():
         opening = "With" if sentences else f"In {plan['runs']:,} simulated studies with"
         sentence = f"{opening} {supposition(protocol, kind, plan)}, {_stops(protocol, plan)}"
         if plan["running"]:
             sentence += f"; {percent(plan['running'])} were {still_running(plan)}"
         sentences.append(f"{sentence}, and n averaged {mean_n(plan)}.")
-    return " ".join(sentences)
+    return " ".join([*sentences, *plans["null"]["assumptions"]])
 
 
 def _stops(protocol: Protocol, plan: Json) -> str:

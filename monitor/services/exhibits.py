@@ -1,24 +1,20 @@
 """What pages and reports show of an experiment's evidence. All of it needs a view that is not blind."""
 
 import difflib
-import json
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from statistics import median
 
 import tomli_w
 
-from monitor.analysis.planning import error_rates, forecasts, plans
+from monitor.analysis.planning import forecasts
 from monitor.analysis.results import Json
 from monitor.analysis.state import Track
 from monitor.analysis.trace import summary_at
-from monitor.errors import BadArgument, Refusal, TooLarge
 from monitor.figures import estimates, evidence
 from monitor.intake.records import Record
 from monitor.intake.trials import length
 from monitor.protocol import Hypothesis, Protocol, hypotheses
-from monitor.protocol.planning import Planning
-from monitor.services.access import stored_protocol
 from monitor.services.view import ShownEvent, View
 from monitor.stats.evidence import posterior_of
 from monitor.stats.posterior import Posterior
@@ -27,10 +23,7 @@ from monitor.stats.sensitivity import Robustness, vary_scale
 from monitor.stats.summaries import Summary
 from monitor.store.chain import Kind
 
-ASK_SMALLEST_EFFECT = "For the rates at an effect of your own choice, give the smallest effect that matters."
 PLOTTED_OBSERVATIONS = 1000
-MOST_DRAWS_ONLINE = 40_000_000
-"""Of a plan made for a page or a request: a few seconds' work."""
 
 
 @dataclass(frozen=True)
@@ -147,30 +140,6 @@ def forecast(view: View) -> Json:
     state, ledger = view.state, view.unblinded_ledger()
     recent = [entry.facts["observations"]["new"] for entry in ledger.entries([Kind.BATCH], limit=50, newest_first=True)]
     return forecasts.forecast(view.results_protocol, state, round(median(list(filter(None, recent)) or [1])))
-
-
-def costs(protocol: Protocol) -> tuple[Json | None, str | None]:
-    """The error rates of the protocol's thresholds, and what stands in the way of one or both."""
-    return _costs(json.dumps(protocol.as_dict()))
-
-
-@lru_cache(maxsize=64)
-def _costs(text: str) -> tuple[Json | None, str | None]:
-    protocol = stored_protocol(text)
-    for runs in (plans.RUNS, plans.RUNS // 10):
-        try:
-            found = error_rates.simulate(protocol, runs=runs, trajectories=True, most_draws=MOST_DRAWS_ONLINE)
-        except TooLarge:
-            continue
-        except Refusal as refusal:
-            setting = (
-                f"planning.{refusal.argument}: {refusal.complaint}"
-                if isinstance(refusal, BadArgument) and refusal.argument in Planning.model_fields
-                else refusal
-            )
-            return None, f"The error rates are not known. {setting}"
-        return found, ASK_SMALLEST_EFFECT if found["effect"].typical else None
-    return None, "This design is too large to simulate here. Use `monitor plan`."
 
 
 def protocol_versions(view: View) -> list[tuple[ShownEvent, list[str]]]:

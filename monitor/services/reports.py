@@ -10,7 +10,7 @@ from monitor.figures import methods, rendering, results
 from monitor.progress import bulk_work
 from monitor.protocol import Protocol
 from monitor.resources import TEMPLATES
-from monitor.services import exhibits
+from monitor.services import error_rates, exhibits
 from monitor.services.access import Actor, stored_protocol
 from monitor.services.context import Context
 from monitor.services.view import ShownEvent, View, open_view
@@ -45,10 +45,9 @@ def report(context: Context, actor: Actor, name: str) -> str:
         ]
         history = sorted([*view.trail(_CHANGES, limit=None), *corrected], key=lambda event: event.number)
         versions = exhibits.protocol_versions(view)
-        first, amendments = _amendments([event for event, _ in versions], status)
         paragraphs = _results(view, shown, status, history)
-    costs, obstacle = exhibits.costs(first)
-    method = methods.paragraph(first, future=not view.locked, costs=costs, unblinded=_unblinding(history))
+    method = _method([event for event, _ in versions], status, history, future=not view.locked)
+    rates = error_rates.of(protocol)
     static = TEMPLATES / "static"
     scripts = ([rendering.plotly_script().decode()] if shown else []) + [(static / "figures.js").read_text("utf-8")]
     return (
@@ -62,9 +61,9 @@ def report(context: Context, actor: Actor, name: str) -> str:
             exhibits=shown,
             history=history,
             versions=versions,
-            method=[method, *amendments],
-            obstacle=obstacle,
-            rates_known=costs is not None,
+            method=method,
+            # Once there are data, it is too late to advise on a smallest effect.
+            rates_note=None if view.locked and rates.plans else rates.note,
             paragraphs=paragraphs,
             made_at=now().isoformat(),
             style=(static / "style.css").read_text("utf-8"),
@@ -73,21 +72,29 @@ def report(context: Context, actor: Actor, name: str) -> str:
     )
 
 
-def _amendments(versions: list[ShownEvent], status: Json) -> tuple[Protocol, list[str]]:
-    """The protocol under which the first data arrived, and a paragraph on each change to it."""
+def _method(versions: list[ShownEvent], status: Json, history: list[ShownEvent], *, future: bool) -> list[str]:
+    """Return a paragraph on the protocol under which the first data arrived, and one on each change to it."""
     drafts = sum(event.kind == Kind.PROTOCOL for event in versions)
-    in_force = [(event, _protocol_of(event)) for event in versions[drafts - 1 :]]
+    in_force = versions[drafts - 1 :]
+    first = _protocol_of(in_force[0])
+    opening = methods.paragraph(
+        first,
+        future=future,
+        rates=error_rates.of(first).plans,
+        unblinded=_unblinding(history),
+        amended=len(in_force) > 1,
+    )
     sizes = {change["event"]: change["n"] for change in status.get("changes", [])}
-    return in_force[0][1], [
-        methods.amendment(
-            old,
-            new,
-            n=sizes.get(event.number),
-            evidence_shown=event.facts["evidence_shown"],
-            reason=event.details.get("reason"),
-        )
-        for (_, old), (event, new) in pairwise(in_force)
-    ]
+    return [opening, *(_amendment(before, event, sizes.get(event.number)) for before, event in pairwise(in_force))]
+
+
+def _amendment(before: ShownEvent, event: ShownEvent, n: int | None) -> str:
+    old = _protocol_of(before)
+    new = _protocol_of(event)
+    shown = event.facts["evidence_shown"]
+    change = methods.amendment(old, new, n=n, evidence_shown=shown, reason=event.details.get("reason"))
+    rates = methods.amended_rates(old, new, error_rates.of(old).plans, error_rates.of(new).plans, evidence_shown=shown)
+    return f"{change} {rates}".strip()
 
 
 def _protocol_of(version: ShownEvent) -> Protocol:

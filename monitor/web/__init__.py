@@ -9,7 +9,7 @@ from flask import Flask
 from monitor.figures import rendering
 from monitor.resources import TEMPLATES
 from monitor.services.context import Context
-from monitor.web import accounts, api, calculator, data, designer, failures, guards, management, pages
+from monitor.web import accounts, api, calculator, data, designer, failures, guards, management, pages, slow
 from monitor.web.incoming import InMemoryRequest
 
 
@@ -36,6 +36,7 @@ def create_app(context: Context, listening_on: str = "127.0.0.1") -> Flask:
     rendering.equip(app.jinja_env)
     guards.install(app)
     failures.install(app)
+    slow.install(app)
     for module in (accounts, api, calculator, data, designer, management, pages):
         app.register_blueprint(module.routes)
     return app

@@ -13,11 +13,12 @@ from monitor.errors import BadArgument
 from monitor.intake.uploads import UNNAMED, Upload
 from monitor.protocol.values import spelt
 from monitor.services import audits, batches, corrections, erasure, exhibits, experiments, health, withdrawals
+from monitor.services.error_rates import MOST_DRAWS_ONLINE
 from monitor.services.integrity import Mismatch
 from monitor.services.overview import overview
 from monitor.services.view import open_view
 from monitor.stats import combination, elicitation, evidence, sensitivity
-from monitor.web import downloads, messages, openapi
+from monitor.web import downloads, messages, openapi, slow
 from monitor.web.guards import asker, context, public, takes_files
 from monitor.web.openapi import operation, query
 
@@ -143,6 +144,7 @@ def amend(name: str, body: messages.Amendment) -> Json:
 
 
 @operation("GET", f"{_ONE}/forecast", messages.Endings)
+@slow.route
 def forecast(name: str) -> Json:
     """The chance of each ending, and the number of observations still needed."""
     with open_view(*asker(), name) as view:
@@ -150,18 +152,21 @@ def forecast(name: str) -> Json:
 
 
 @operation("GET", f"{_ONE}/export", "application/zip")
+@slow.route
 def export(name: str) -> Response:
     """The bundle for a repository or a reviewer."""
     return downloads.bundle(name)
 
 
 @operation("GET", f"{_ONE}/report", "text/html")
+@slow.route
 def report(name: str) -> Response:
     """The report, as one self-contained page."""
     return downloads.report(name)
 
 
 @operation("POST", f"{_ONE}/verification", messages.Verified)
+@slow.route
 def verify(name: str, body: messages.Verification) -> Json:
     """Check the audit trail, and recompute every result."""
     try:
@@ -220,7 +225,14 @@ def unblind(name: str, body: messages.Reasoned) -> Json:
     return _DONE
 
 
+def _is_long(body: messages.Calculation) -> bool:
+    """Robustness and lists of looks take many integrals."""
+    figures = body.model_dump(include=set(messages.Study.model_fields))
+    return body.robustness or any(isinstance(figure, list) for figure in figures.values())
+
+
 @operation("POST", "/api/v1/calculate", messages.Evidence)
+@slow.route_if(_is_long)
 def calculate(body: messages.Calculation) -> Json:
     """A Bayes factor and posterior from summary statistics."""
     arguments = body.model_dump(exclude_none=True, exclude={"interval", "robustness"})
@@ -231,6 +243,7 @@ def calculate(body: messages.Calculation) -> Json:
 
 
 @operation("POST", "/api/v1/combine", messages.Evidence)
+@slow.route
 def combine(body: messages.Combination) -> Json:
     """Several studies' summaries under one shared effect."""
     return calculator.of_combination(combination.combine(**body.model_dump(exclude_none=True)))
@@ -243,10 +256,11 @@ def prior(body: messages.Judgements) -> Json:
 
 
 @operation("POST", "/api/v1/plan", messages.Endings)
+@slow.route
 def plan(body: messages.PlanRequest) -> Json:
     """Simulate a protocol."""
     options = body.model_dump(exclude_none=True, exclude={"protocol"})
-    return plans.plan(_never_a_path(body.protocol), **options, most_draws=exhibits.MOST_DRAWS_ONLINE)
+    return plans.plan(_never_a_path(body.protocol), **options, most_draws=MOST_DRAWS_ONLINE)
 
 
 def _never_a_path(protocol: dict[str, Any] | str) -> dict[str, Any] | bytes:

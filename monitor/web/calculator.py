@@ -13,7 +13,7 @@ from monitor.services.overview import overview
 from monitor.stats.evidence import calculate
 from monitor.stats.sensitivity import robustness
 from monitor.stats.summaries import SUMMARIES, summary_kind
-from monitor.web import numbers
+from monitor.web import numbers, slow
 from monitor.web.guards import asker
 
 routes = Blueprint("calculator", __name__)
@@ -21,6 +21,7 @@ FIGURES = {name: list(inspect.signature(kind.checked).parameters) for name, kind
 
 
 @routes.get("/calculator")
+@slow.route_if(lambda: request.args)
 def page() -> str:
     found: dict[str, Any] = {}
     try:
@@ -39,6 +40,7 @@ def page() -> str:
 
 
 @routes.get("/combine")
+@slow.route_if(lambda: request.args)
 def combine() -> str:
     result = None
     error = None

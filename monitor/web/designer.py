@@ -10,10 +10,10 @@ from monitor.intake import starter
 from monitor.intake.uploads import Upload
 from monitor.protocol import Protocol, ProtocolRefused, changes, read_protocol
 from monitor.protocol.reading import MOST_BYTES
-from monitor.services import exhibits, experiments
+from monitor.services import experiments
 from monitor.services.staleness import StaleProtocol
 from monitor.services.view import View, open_view
-from monitor.web import downloads, judgements, protocol_fields
+from monitor.web import downloads, judgements, protocol_fields, slow
 from monitor.web.form import Form, Sample
 from monitor.web.form_filling import form_of
 from monitor.web.guards import asker, takes_files
@@ -52,7 +52,7 @@ def preview() -> str:
     except ProtocolRefused:
         return render_template("preview.html", protocol=None, faults=form.faults)
     return render_template(
-        "preview.html", protocol=protocol, costs=exhibits.costs(protocol), notes=advice.on_protocol(protocol)
+        "preview.html", protocol=protocol, rates=slow.error_rates_if_soon(protocol), notes=advice.on_protocol(protocol)
     )
 
 

@@ -54,7 +54,7 @@ def _explain(error: Exception) -> tuple[int, str, dict[str, str]]:
             {},
         )
     if isinstance(error, HTTPException):
-        headers = {name: value for name, value in error.get_headers() if name == "Allow"}
+        headers = {name: value for name, value in error.get_headers() if name in ("Allow", "Retry-After")}
         return (
             error.code or 400,
             error.description or "",

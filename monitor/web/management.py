@@ -7,6 +7,7 @@ from flask import Blueprint, render_template, request, url_for
 from monitor.errors import BadArgument
 from monitor.services import audits, channels, experiments, members, tokens
 from monitor.services.view import open_view
+from monitor.web import slow
 from monitor.web.guards import asker
 
 routes = Blueprint("management", __name__, url_prefix="/experiments/<name>")
@@ -99,5 +100,6 @@ def copy(name: str) -> str:
 
 
 @routes.post("/verification")
+@slow.route
 def verify(name: str) -> str:
     return done(f"Verified: {audits.verify(*asker(), name, request.form.get('head')).sentence()}")

@@ -7,12 +7,12 @@ from monitor.analysis.planning import plans as planning
 from monitor.analysis.results import Json
 from monitor.errors import Conflict
 from monitor.figures import answers, calculations, plans, rendering
-from monitor.services import exhibits, health
+from monitor.services import error_rates, exhibits, health
 from monitor.services.overview import overview
 from monitor.services.view import head_number, open_view
 from monitor.store.chain import Kind
 from monitor.store.models import now
-from monitor.web import downloads, numbers
+from monitor.web import downloads, numbers, slow
 from monitor.web.guards import asker, context, public
 
 routes = Blueprint("pages", __name__)
@@ -47,6 +47,7 @@ def evidence(name: str) -> str:
 
 
 @routes.get("/experiments/<name>/outlook")
+@slow.route
 def outlook(name: str) -> str:
     """Robustness and the forecast take longer, so the page fetches them after it has shown the rest."""
     with open_view(*asker(), name) as view:
@@ -69,21 +70,19 @@ def head(name: str) -> str:
 @routes.get("/experiments/<name>/protocol")
 def protocol(name: str) -> str:
     with open_view(*asker(), name) as view:
-        return render_template(
-            "protocol.html",
-            view=view,
-            protocol=view.protocol,
-            versions=exhibits.protocol_versions(view),
-            costs=exhibits.costs(view.protocol),
-        )
+        in_force = view.protocol
+        versions = exhibits.protocol_versions(view)
+    rates = slow.error_rates_if_soon(in_force)
+    return render_template("protocol.html", view=view, protocol=in_force, versions=versions, rates=rates)
 
 
 @routes.post("/experiments/<name>/plan")
+@slow.route
 def plan(name: str) -> str:
     with open_view(*asker(), name) as view:
         protocol = view.protocol
     goals: Json = {key: numbers.typed(key, request.form.get(key)) for key in ("power", "misleading")}
-    found = planning.plan(protocol, request.form.get("effect", ""), **goals, most_draws=exhibits.MOST_DRAWS_ONLINE)
+    found = planning.plan(protocol, request.form.get("effect", ""), **goals, most_draws=error_rates.MOST_DRAWS_ONLINE)
     return render_template("lines.html", lines=[*plans.plan_in_words(protocol, found), *found["assumptions"]])
 
 
@@ -128,11 +127,13 @@ def event(name: str, number: int) -> str:
 
 
 @routes.get("/experiments/<name>/report")
+@slow.route
 def report(name: str) -> Response:
     return downloads.report(name)
 
 
 @routes.get("/experiments/<name>/export")
+@slow.route
 def export(name: str) -> Response:
     return downloads.bundle(name)
 

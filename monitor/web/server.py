@@ -8,10 +8,11 @@ from waitress.server import create_server
 
 from monitor.errors import Refusal
 from monitor.services.context import Context
-from monitor.web import create_app
+from monitor.web import create_app, slow
 from monitor.web.guards import LARGEST_UPLOAD
 
 _EVERYWHERE = ("0.0.0.0", "::")
+_QUICK_THREADS = 8  # slow work never takes these
 
 
 def listen(context: Context, host: str, port: int) -> Any:
@@ -26,7 +27,7 @@ def listen(context: Context, host: str, port: int) -> Any:
         server: Any = create_server(
             create_app(context, host),
             sockets=[bound],
-            threads=8,
+            threads=_QUICK_THREADS + slow.SEATS,
             connection_limit=400,
             # Twice ours, so that a batch just too large gets our own message.
             max_request_body_size=2 * LARGEST_UPLOAD,

@@ -35,6 +35,7 @@ async function keepPreviewCurrent() {
       link.textContent = document.getElementById(link.dataset.labelOf)?.labels[0].textContent ?? "";
     }
     preview.ariaBusy = "false";
+    if (preview.querySelector("[data-working]")) setTimeout(() => (changed = true), 1000); // to ask for the rates again
   }
 }
 

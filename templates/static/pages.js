@@ -91,7 +91,8 @@ async function follow() {
     await pause(1);
     if (document.hidden) continue;
     try {
-      if (second % every === 0 || (page.poll && (await get(page.poll)) !== page.head)) await refresh();
+      const due = second % every === 0 || document.querySelector("[data-live] [data-working]");
+      if (due || (page.poll && (await get(page.poll)) !== page.head)) await refresh();
       else if (!page.poll) continue;
       document.getElementById("offline").hidden = true;
     } catch {

@@ -360,7 +360,7 @@ def test_both_rates_are_given_at_a_typical_effect(hypothesis, effect):
     given = read_protocol(several(hypothesis, sd=50, base_rate=0.3))
     found = error_rates.simulate(given, runs=50)
     assert (found["effect"].effect, found["effect"].alternatives_true) == (effect, ["a"])
-    text = words.costs_in_words(given, found)
+    text = words.error_rates_in_words(given, found)
     assert f"of {effect}, taken as typical, {words.percent(found['effect'].h0)} stopped" in text
     assert "smallest" not in text
 
@@ -369,5 +369,6 @@ def test_an_interval_null_has_its_rate_at_the_edge():
     given = read_protocol(several(ONE | {"null_interval": [-0.1, 0.2], "direction": "greater"}))
     found = error_rates.simulate(given, runs=1000)
     assert found["edge"].misleading == found["edge"].h1 > 3 * found["null"].h1
-    said = f"effect of 0.2, the edge of the null interval, {found['edge'].h1:.1%} stopped with evidence for an effect"
-    assert said in words.costs_in_words(given, found)
+    said = f"effect of 0.2, the edge of the null interval, {found['edge'].h1:.1%} stopped with evidence for"
+    assert found["effect"].effect == "0.5"
+    assert said in words.error_rates_in_words(given, found)

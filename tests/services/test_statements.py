@@ -147,7 +147,7 @@ def test_the_quoted_error_rate_of_several_hypotheses_counts_any_false_verdict():
     assert found["null"].misleading > 10 * found["null"].h1
     assert (
         f"{found['null'].misleading:.1%} stopped with evidence for an effect in at least one"
-        in plans.costs_in_words(both, found)
+        in plans.error_rates_in_words(both, found)
     )
 
 

@@ -132,7 +132,9 @@ def _medium(hypothesis: Hypothesis, side: int, base_rate: float | None) -> float
         "two-proportions": _MEDIUM_LOG_ODDS_RATIO,
     }
     size = math.nan if comparison.axis is axes.RAW else sizes.get(hypothesis.test, _MEDIUM_D)
-    return null_effect(comparison) + side * size
+    low, high = comparison.null_interval or (math.nan, math.nan)
+    start = 0.0 if low < 0 < high else null_effect(comparison)
+    return start + side * size
 
 
 def _predicted(comparison: Comparison, side: int) -> Floats:
