@@ -34,10 +34,7 @@ def _fate_of_the_evidence(was: Decision, would_be: Decision) -> str:
     if was.points is None:
         return "An earlier erasure has destroyed the Bayes factor on which the experiment stopped."
     if would_be.points is None:
-        return (
-            "It destroys the Bayes factor on which the experiment stopped: no page, report or export will give it"
-            " again. The verdict and its n stay on record."
-        )
+        return "It destroys the Bayes factor on which the experiment stopped. The verdict and its n stay on record."
     return "They arrived after the stop, so the Bayes factor on which the experiment stopped is kept."
 
 
@@ -59,7 +56,7 @@ def _fate_of_the_decision(was: Decision, would_be: Decision) -> str:
         return "The decision would hold again." if was.lapse else "The decision would still hold."
     if was.lapse:
         return "The decision no longer holds, and would not hold without them either."
-    return f"The decision would no longer hold. {LAPSES[would_be.lapse]}"
+    return f"The decision would no longer hold, and this would be the reason given: {LAPSES[would_be.lapse]}"
 
 
 def _point(point: Json) -> str:

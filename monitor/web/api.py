@@ -12,7 +12,17 @@ from monitor.analysis.results import Json
 from monitor.errors import BadArgument
 from monitor.intake.uploads import UNNAMED, Upload
 from monitor.protocol.values import spelt
-from monitor.services import audits, batches, corrections, erasure, exhibits, experiments, health, withdrawals
+from monitor.services import (
+    audits,
+    batches,
+    corrections,
+    erasure,
+    erasure_preview,
+    exhibits,
+    experiments,
+    health,
+    withdrawals,
+)
 from monitor.services.error_rates import MOST_DRAWS_ONLINE
 from monitor.services.integrity import Mismatch
 from monitor.services.overview import overview
@@ -197,11 +207,14 @@ def withdraw(name: str, body: messages.Withdrawal) -> Json:
     return {"notes": withdrawals.withdraw(*asker(), name, body.batch, body.reason)}
 
 
-@operation("POST", f"{_ONE}/erasures", messages.Done)
-def erase(name: str, body: messages.AboutId) -> Json:
-    """Destroy a participant's id and values for good."""
-    erasure.erase(*asker(), name, body.id, body.reason)
-    return _DONE
+@operation("POST", f"{_ONE}/erasures", messages.Erased)
+def erase(name: str, body: messages.Erasure) -> Json:
+    """Destroy a participant's id and values for good; or with `dry_run`, say what that would destroy."""
+    if request.args:  # a batch takes dry_run there, and that slip must not erase anyone
+        raise BadArgument(min(request.args)[:80], "there is no such parameter. `dry_run` goes in the body.")
+    if body.dry_run:
+        return asdict(erasure_preview.preview(*asker(), name, body.id))
+    return asdict(erasure.erase(*asker(), name, body.id, body.reason))
 
 
 @operation("POST", f"{_ONE}/closing", messages.Done)

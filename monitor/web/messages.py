@@ -102,6 +102,10 @@ class Exclusion(AboutId):
     excluded: bool = True
 
 
+class Erasure(AboutId):
+    dry_run: bool = False
+
+
 class Withdrawal(Reasoned):
     batch: int
 
@@ -209,3 +213,12 @@ class Verified(Answer):
 
 class Done(Answer):
     notes: list[str]
+
+
+class Erased(Done):
+    """An erasure answers with `scrubbed`, and a dry run with the rest."""
+
+    scrubbed: bool | None = None
+    destroys_stopping_evidence: bool | None = None
+    decision_would_hold: bool | None = None
+    hypotheses: list[dict[str, Any]] = []
