@@ -6,7 +6,7 @@ say which, the text is refused, with the way to write each meaning.
 
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from itertools import pairwise
 from typing import Any
 
@@ -32,28 +32,22 @@ class Unclear(Refusal):
 
 def read(text: str, kind: str, known: Collection[str] = ()) -> Any:
     """The value that a field's text stands for. `known` holds the sample's names or labels that may appear in it."""
-    match kind:
-        case "flag":
-            return True
-        case "number":
-            return _read_number(text)
-        case "numbers":
-            return [_read_number(item) for item in _split_numbers(text)]
-        case "counts":
-            return _read_counts(text)
-        case "shares":
-            return _read_shares(text) if "=" in text else _read_number(text)
-        case "column":
-            return _unquoted(text)
-        case "columns":
-            return [_unquoted(item) for item in _split(text, known, of_columns=True)]
-        case "label":
-            return _read_label(text)
-        case "value":
-            return _read_value(text)
-        case "values":
-            return [_read_value(item) for item in _split(text, known, of_columns=False)]
-    return _read_prose(text)
+    if kind == "flag":
+        return True
+    if kind == "columns":
+        return [_unquoted(item) for item in _split(text, known, of_columns=True)]
+    if kind == "values":
+        return [_read_value(item) for item in _split(text, known, of_columns=False)]
+    readers: dict[str, Callable[[str], Any]] = {
+        "number": _read_number,
+        "numbers": _read_numbers,
+        "counts": _read_counts,
+        "shares": _read_shares,
+        "column": _unquoted,
+        "label": _read_label,
+        "value": _read_value,
+    }
+    return readers.get(kind, _read_prose)(text)
 
 
 def write(value: Any, kind: str) -> str:
@@ -122,9 +116,9 @@ def _read_number(text: str) -> int | float:
     return int(number) if number.is_integer() and not re.search("[.eE]", text) else number
 
 
-def _split_numbers(text: str) -> list[str]:
+def _read_numbers(text: str) -> list[float]:
     _refuse_commas_between_digits(text)
-    return [item.strip() for item in _SEPARATOR.split(text) if item.strip()]
+    return [_read_number(item.strip()) for item in _SEPARATOR.split(text) if item.strip()]
 
 
 def _refuse_commas_between_digits(text: str) -> None:
@@ -149,8 +143,10 @@ def _read_counts(text: str) -> list[Any]:
     return [_read_value(item.strip()) for item in _SEPARATOR.split(text) if item.strip()]
 
 
-def _read_shares(text: str) -> dict[str, float]:
-    """A number for each name, as in "women = 0.6, men = 0.4"."""
+def _read_shares(text: str) -> float | dict[str, float]:
+    """One number, or one for each name, as in "women = 0.6, men = 0.4"."""
+    if "=" not in text:
+        return _read_number(text)
     _refuse_commas_between_digits(text.replace("=", " = "))
     pair = rf"\s*({_QUOTED}|[^=,;]+?)\s*=\s*([^=,;]+)(?:[,;]|$)"
     pairs = re.findall(pair, text)
