@@ -139,7 +139,11 @@ def plan_in_words(protocol: Protocol, plan: Json) -> list[str]:
 
 
 def truth(protocol: Protocol, plan: Json) -> str:
-    return f"a true {'rate' if protocol.lead.test == 'proportion' else 'effect'} of {plan['effect']}"
+    are_rates = {hypothesis.test == "proportion" for hypothesis in protocol.hypotheses if hypothesis.decides}
+    noun = "rate" if all(are_rates) else "effect"
+    if len(are_rates) > 1:
+        noun = "value"
+    return f"a true {noun} of {plan['effect']}"
 
 
 def supposition(protocol: Protocol, kind: str, plan: Json) -> str:

@@ -372,3 +372,9 @@ def test_an_interval_null_has_its_rate_at_the_edge():
     said = f"effect of 0.2, the edge of the null interval, {found['edge'].h1:.1%} stopped with evidence for"
     assert found["effect"].effect == "0.5"
     assert said in words.error_rates_in_words(given, found)
+
+
+def test_a_mean_that_decides_beside_a_rate_is_not_called_a_rate():
+    given = read_protocol(several(RATE, ONE | {"outcome": "y"}))
+    text = words.error_rates_in_words(given, error_rates.simulate(given, runs=20))
+    assert "a true value of 0.5 for a and 0 for b" in text
