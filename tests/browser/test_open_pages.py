@@ -62,6 +62,17 @@ def test_a_removed_members_page_is_taken_away(quick_lab, annas_page, path):
     expect(page.get_by_role("heading", name="Not found")).to_be_visible()
 
 
+def test_a_combination_leaves_with_the_right_to_see_it(quick_lab, annas_page):
+    page = annas_page("analyst")
+    Site(quick_lab.create(name="other")).member("analyst", ANNA)
+    quick_lab.send(rows(30, 60, mean=0.8))
+    quick_lab.work()
+    page.goto("/combine?experiment=study:main&experiment=other:main")
+    expect(page.locator(".plot")).to_have_count(1)
+    quick_lab.do(members.set_role, ANNA, "collector")
+    expect(page.locator(".plot")).to_have_count(0)
+
+
 def test_an_owner_who_steps_down_loses_the_forms_and_reads_what_ended(quick_lab, annas_page):
     page = annas_page("owner", "/manage")
     Site(quick_lab).member("owner")
