@@ -1,6 +1,6 @@
 """The form that makes a protocol, or amends one."""
 
-from flask import Blueprint, redirect, render_template, request, url_for
+from flask import Blueprint, g, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from monitor.analysis import advice
@@ -11,6 +11,7 @@ from monitor.intake.uploads import Upload
 from monitor.protocol import Protocol, ProtocolRefused, changes, read_protocol
 from monitor.protocol.reading import MOST_BYTES
 from monitor.services import experiments
+from monitor.services.access import require_person
 from monitor.services.staleness import StaleProtocol
 from monitor.services.view import View, open_view
 from monitor.web import downloads, judgements, protocol_fields, slow
@@ -27,6 +28,7 @@ _MOST_FIELDS = 5000
 @routes.route("/new", methods=["GET", "POST"])
 @takes_files
 def new() -> ResponseReturnValue:
+    require_person(g.actor)  # before the form is filled in, and not only when it is saved
     return _design(None) if request.method == "POST" else _page(Form({"hypotheses.0.test": "two-sample"}), None)
 
 

@@ -69,6 +69,7 @@ def test_two_invitations_accepted_with_one_password_share_a_login(site, impostor
 
 def test_a_confined_login_starts_no_experiment_under_the_address(site, impostor):
     assert impostor.submit("/experiments/first/copies", new_name="copy").status_code == 403
+    assert impostor.get("/new").status_code == 403
     assert 'href="/new"' not in impostor.get("/").text
     with pytest.raises(Forbidden, match="monitor password"):
         experiments.create(site.lab.context, actor_of(site, ANNA, PASSWORD), "hers", protocol())
