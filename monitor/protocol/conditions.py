@@ -88,5 +88,7 @@ Conditions = dict[Name, Annotated[Any, AfterValidator(_readable)]]
 
 def compiled(conditions: Conditions, ids: Collection[str] = ()) -> list[tuple[str, Condition]]:
     """By folded column name, in an order that does not depend on how they were written."""
-    by_name = {fold(column): given for column, given in conditions.items()}
-    return [(name, read_condition(by_name[name], id_value_of if name in ids else value_of)) for name in sorted(by_name)]
+    written = sorted((fold(column), column) for column in conditions)  # `Age` and `age` are one column, and both apply
+    return [
+        (name, read_condition(conditions[column], id_value_of if name in ids else value_of)) for name, column in written
+    ]

@@ -144,3 +144,9 @@ def test_unequal_variances_bring_the_false_stops_back_to_the_planned_rate():
     planned = plan(protocol(None, rule, **TWO_GROUPS, variances="unequal"), 0, runs=4000).h1
     assert false_stops(variances="unequal") == pytest.approx(planned, abs=0.045)
     assert false_stops() > planned + 0.1
+
+
+def test_two_conditions_on_one_column_both_apply_however_it_is_spelt():
+    data = [row | {"age": i} for i, row in enumerate(rows(0, 30))]
+    for key in ("where", "include"):
+        assert first(protocol({key: {"Age": {"min": 5}, "age": {"max": 24}}}), data).n == 20

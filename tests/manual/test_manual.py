@@ -97,7 +97,7 @@ def test_every_command_is_in_the_manual_and_its_help_has_an_example_that_parses(
         example = re.search(r"Example: (.*)", command.help)[1]
         assert example.startswith(words)
         assert set(re.findall(r"(?<= )--[\w-]+", example)) <= {
-            option for parameter in command.params for option in parameter.opts
+            option for parameter in command.params for option in (*parameter.opts, *parameter.secondary_opts)
         }
 
 

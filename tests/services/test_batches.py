@@ -365,7 +365,7 @@ def test_a_small_batch_costs_the_database_the_same_however_much_is_stored(quick_
         quick_lab.work()
         return len(steps)
 
-    quick_lab.create(protocol(stopping={"upper": False})).send(rows(0, 30))
+    quick_lab.create(protocol(stopping={"upper": False, "lower": "1/4"})).send(rows(0, 30))
     quick_lab.work()
     early = cost(30)
     quick_lab.send(rows(100, 3000))
