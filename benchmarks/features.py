@@ -11,7 +11,8 @@ import urllib3
 
 import monitor
 from benchmarks.common import best, command, heading, installation, rng, row, spelt, two_group_csv
-from monitor.services import bundles, tokens
+from monitor.services.people import tokens
+from monitor.services.record import bundles
 from tests.support import TWO_GROUPS, protocol
 from tests.support.site import Site
 

@@ -12,7 +12,8 @@ import numpy as np
 
 from benchmarks.common import best, goal, heading, installation, rng, spelt, two_group_csv
 from monitor import Client
-from monitor.services import channels, tokens
+from monitor.services.experiments import channels
+from monitor.services.people import tokens
 from tests.support import TWO_GROUPS, eventually, free_port, protocol, rows
 from tests.support.receivers import Receiver
 from tests.support.site import Site

@@ -9,7 +9,8 @@ import numpy as np
 from benchmarks.common import installation, rng, shortfalls
 from monitor import Client, analyze
 from monitor.client import Unreachable
-from monitor.services import channels, tokens
+from monitor.services.experiments import channels
+from monitor.services.people import tokens
 from tests.support import eventually, protocol
 from tests.support.postgres import Cluster
 from tests.support.receivers import Receiver

@@ -11,8 +11,9 @@ from functools import partial
 from sqlalchemy.exc import DBAPIError
 
 from monitor.errors import for_the_log
-from monitor.services import analyses, deliveries, health
 from monitor.services.context import Context
+from monitor.services.operations import health
+from monitor.services.pipeline import analyses, deliveries
 from monitor.store import scrub
 from monitor.store.database import describe_failure
 

@@ -15,8 +15,8 @@ from monitor import progress
 
 if TYPE_CHECKING:
     from monitor.protocol import Protocol
-    from monitor.services.access import Actor
     from monitor.services.context import Context
+    from monitor.services.people.access import Actor
 
 ROLES = click.Choice(["owner", "analyst", "collector"])
 EXISTING = click.Path(exists=True, path_type=Path)
@@ -45,8 +45,8 @@ set_option = click.option(
 
 
 def as_operator() -> tuple["Context", "Actor"]:
-    from monitor.services.access import Actor
-    from monitor.services.startup import open_installation
+    from monitor.services.operations.startup import open_installation
+    from monitor.services.people.access import Actor
 
     try:
         user = getpass.getuser()

@@ -35,7 +35,7 @@ def ingest(
 
     Example: monitor ingest stroop export.csv
     """
-    from monitor.services import batches
+    from monitor.services.pipeline import batches
 
     receipt = vars(batches.ingest(*as_operator(), name, files, reason=reason, constants=constants, dry_run=dry_run))
     if as_json:
@@ -57,7 +57,7 @@ def correct(name: str, id_: str, values: dict[str, str], reason: str) -> None:
 
     Example: monitor correct stroop P07 congruent=612 --reason "Typed 6120; checked against the sheet"
     """
-    from monitor.services import corrections
+    from monitor.services.experiments import corrections
 
     corrections.correct(*as_operator(), name, id_, values, reason)
     say("Corrected.")
@@ -73,7 +73,7 @@ def exclude(name: str, id_: str, reason: str, undo: bool) -> None:
 
     Example: monitor exclude stroop P12 --reason "Fire alarm during the session"
     """
-    from monitor.services import corrections
+    from monitor.services.experiments import corrections
 
     corrections.set_excluded(*as_operator(), name, id_, not undo, reason)
     say("Included again." if undo else "Excluded.")
@@ -88,7 +88,7 @@ def withdraw(name: str, batch: int, reason: str) -> None:
 
     Example: monitor withdraw stroop 14 --reason "That file belongs to another study"
     """
-    from monitor.services import withdrawals
+    from monitor.services.experiments import withdrawals
 
     notes = withdrawals.withdraw(*as_operator(), name, batch, reason)
     say(f"Withdrew batch {batch}.", *notes)
@@ -105,7 +105,7 @@ def erase(name: str, id_: str, reason: str, dry_run: bool, yes: bool) -> None:
 
     Example: monitor erase stroop P03 --reason "Consent withdrawn"
     """
-    from monitor.services import erasure, erasure_preview
+    from monitor.services.experiments import erasure, erasure_preview
 
     context, operator = as_operator()
     if dry_run or not yes:

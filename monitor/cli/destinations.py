@@ -8,8 +8,8 @@ from monitor.client import Client, Refused, Unreachable
 from monitor.errors import Refusal, TooLarge
 from monitor.intake.problems import BatchRefused
 from monitor.intake.uploads import Upload
-from monitor.services import batches
-from monitor.services.view import open_view
+from monitor.services.pipeline import batches
+from monitor.services.reading.view import open_view
 from monitor.store.database import DBAPIError, describe_failure
 from monitor.watcher import FileRefused, TryLater
 

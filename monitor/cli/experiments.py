@@ -49,9 +49,9 @@ def create(name: str, protocol: Path) -> None:
     Example: monitor create stroop protocol.toml
     """
     from monitor.analysis import advice
-    from monitor.services import experiments
+    from monitor.services.experiments import lifecycle
 
-    made = experiments.create(*as_operator(), name, protocol)
+    made = lifecycle.create(*as_operator(), name, protocol)
     say(
         f"Created {name}. The fingerprint to quote in a preregistration is {made.fingerprint}",
         *advice.on_protocol(made),
@@ -69,10 +69,10 @@ def amend(name: str, protocol: Path, reason: str | None) -> None:
     Example: monitor amend stroop protocol.toml --reason "More funding: max_n raised"
     """
     from monitor.protocol import read_protocol
-    from monitor.services import experiments
+    from monitor.services.experiments import lifecycle
 
     new = read_protocol(protocol)
-    notes = experiments.amend(*as_operator(), name, new, reason)
+    notes = lifecycle.amend(*as_operator(), name, new, reason)
     say(f"The protocol's fingerprint is now {new.fingerprint}", *notes, *_warnings(new))
 
 
@@ -83,7 +83,7 @@ def protocol(name: str) -> None:
 
     Example: monitor protocol stroop
     """
-    from monitor.services.view import open_view
+    from monitor.services.reading.view import open_view
 
     with open_view(*as_operator(), name) as view:
         say(f"# Fingerprint: {view.protocol.fingerprint}", view.protocol.as_toml())
@@ -97,9 +97,9 @@ def copy(name: str, new_name: str) -> None:
 
     Example: monitor copy stroop stroop-main
     """
-    from monitor.services import experiments
+    from monitor.services.experiments import lifecycle
 
-    experiments.copy(*as_operator(), name, new_name)
+    lifecycle.copy(*as_operator(), name, new_name)
     say(f"Created {new_name}.")
 
 
@@ -110,7 +110,7 @@ def list_() -> None:
     Example: monitor list
     """
     from monitor.figures import answers
-    from monitor.services.overview import overview
+    from monitor.services.reading.overview import overview
 
     for protocol, status in overview(*as_operator()):
         say(
@@ -127,7 +127,7 @@ def status(name: str, as_json: bool) -> None:
 
     Example: monitor status stroop
     """
-    from monitor.services.view import open_view
+    from monitor.services.reading.view import open_view
 
     with open_view(*as_operator(), name) as view:
         found, protocol = view.status(), None if view.blind else view.results_protocol
@@ -147,10 +147,11 @@ def close(name: str, reason: str) -> None:
 
     Example: monitor close stroop --reason "Out of funding"
     """
-    from monitor.services import analyses, experiments
+    from monitor.services.experiments import lifecycle
+    from monitor.services.pipeline import analyses
 
     context, actor = as_operator()
-    experiments.close(context, actor, name, reason)
+    lifecycle.close(context, actor, name, reason)
     analyses.catch_up(context, name)
     say(f"Closed {name}.")
 
@@ -163,9 +164,9 @@ def reopen(name: str, reason: str) -> None:
 
     Example: monitor reopen stroop --reason "The decision rested on a typing error"
     """
-    from monitor.services import experiments
+    from monitor.services.experiments import lifecycle
 
-    experiments.reopen(*as_operator(), name, reason)
+    lifecycle.reopen(*as_operator(), name, reason)
     say(f"Reopened {name}. The rule applies again from the next look.")
 
 
@@ -177,15 +178,15 @@ def unblind(name: str, reason: str) -> None:
 
     Example: monitor unblind stroop --reason "Safety review"
     """
-    from monitor.services import experiments
+    from monitor.services.experiments import lifecycle
 
-    experiments.unblind(*as_operator(), name, reason)
+    lifecycle.unblind(*as_operator(), name, reason)
     say(f"Unblinded {name}.")
 
 
 def _warnings(protocol: "Protocol") -> list[str]:
     from monitor.figures import plans
-    from monitor.services import error_rates
+    from monitor.services.reading import error_rates
 
     if protocol.lead.test == "estimate":
         return []

@@ -32,7 +32,7 @@ def add_channel(name: str, quiet_days: int | None, called: str, evidence: bool |
 
     Example: monitor alert add stroop --email lab@example.org --name "Whole lab" --stop-only
     """
-    from monitor.services import channels
+    from monitor.services.experiments import channels
 
     given = [(kind, target) for kind, target in targets.items() if target is not None]
     if len(given) != 1:
@@ -50,7 +50,7 @@ def list_channels(name: str) -> None:
 
     Example: monitor alert list stroop
     """
-    from monitor.services.view import open_view
+    from monitor.services.reading.view import open_view
 
     with open_view(*as_operator(), name) as view:
         say(*(f"channel {c['id']} ({c['name']}): {c['kind']} {c['target']}, {c['told']}" for c in view.channels()))
@@ -71,7 +71,7 @@ def test_channel(name: str, number: int) -> None:
 
     Example: monitor alert test stroop 1
     """
-    from monitor.services import channels
+    from monitor.services.experiments import channels
 
     channels.send_test(*as_operator(), name, number)
     say("The receiver accepted the test alert.")
@@ -85,7 +85,7 @@ def remove_channel(name: str, number: int) -> None:
 
     Example: monitor alert remove stroop 1
     """
-    from monitor.services import channels
+    from monitor.services.experiments import channels
 
     channels.remove(*as_operator(), name, number)
     say(f"Removed channel {number}.")
@@ -105,7 +105,7 @@ def create_token(name: str, role: str, label: str) -> None:
 
     Example: monitor token create stroop --role collector --label "Booth 2"
     """
-    from monitor.services import tokens
+    from monitor.services.people import tokens
 
     say(tokens.create(*as_operator(), name, role, label))
 
@@ -117,7 +117,7 @@ def list_tokens(name: str) -> None:
 
     Example: monitor token list stroop
     """
-    from monitor.services.view import open_view
+    from monitor.services.reading.view import open_view
 
     with open_view(*as_operator(), name) as view:
         say(*(f"{t['id']}: {t['kind']}, {t['role']}, made {t['created_at']} {t['label']}" for t in view.tokens()))
@@ -131,7 +131,7 @@ def revoke_token(name: str, number: int) -> None:
 
     Example: monitor token revoke stroop 1
     """
-    from monitor.services import tokens
+    from monitor.services.people import tokens
 
     tokens.revoke(*as_operator(), name, number)
     say(f"Revoked token {number}.")
@@ -151,7 +151,7 @@ def invite(name: str, email: str, role: str) -> None:
 
     Example: monitor member invite stroop assistant@example.org --role collector
     """
-    from monitor.services import members
+    from monitor.services.people import members
 
     say(members.invite(*as_operator(), name, email, role))
 
@@ -163,7 +163,7 @@ def list_members(name: str) -> None:
 
     Example: monitor member list stroop
     """
-    from monitor.services.view import open_view
+    from monitor.services.reading.view import open_view
 
     with open_view(*as_operator(), name) as view:
         say(*(f"{m['email']}: {m['role']}" for m in view.members()))
@@ -178,7 +178,7 @@ def set_role(name: str, email: str, role: str) -> None:
 
     Example: monitor member set stroop assistant@example.org --role none
     """
-    from monitor.services import members
+    from monitor.services.people import members
 
     say(*members.set_role(*as_operator(), name, email, None if role == "none" else role))
 
@@ -190,7 +190,7 @@ def password(email: str) -> None:
 
     Example: monitor password researcher@example.org
     """
-    from monitor.services import accounts
+    from monitor.services.people import accounts
 
     say(accounts.reset_link(*as_operator(), email))
 
@@ -201,6 +201,6 @@ def link() -> None:
 
     Example: monitor link
     """
-    from monitor.services import accounts
+    from monitor.services.people import accounts
 
     say(accounts.operator_link(*as_operator()))

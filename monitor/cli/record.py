@@ -20,7 +20,7 @@ def audit(name: str, as_json: bool) -> None:
     Example: monitor audit stroop
     """
     from monitor.figures import events
-    from monitor.services.view import open_view
+    from monitor.services.reading.view import open_view
 
     with open_view(*as_operator(), name) as view:
         trail = view.trail(limit=None)[::-1]
@@ -44,8 +44,8 @@ def verify(target: str | None, head: str | None) -> None:
 
     Example: monitor verify stroop
     """
-    from monitor.services import audits, bundles
-    from monitor.services.integrity import Mismatch
+    from monitor.services.record import bundles, verification
+    from monitor.services.record.integrity import Mismatch
 
     if target and Path(target).is_file():
         name, replay = bundles.verify(Path(target), head)
@@ -54,10 +54,10 @@ def verify(target: str | None, head: str | None) -> None:
     if head and not target:
         raise click.UsageError("A chain head belongs to one experiment: name it.")
     context, actor = as_operator()
-    failures, names = [], [target] if target else audits.all_names(context, actor)
+    failures, names = [], [target] if target else verification.all_names(context, actor)
     for name in names:
         try:
-            say(f"{name}: verified. {audits.verify(context, actor, name, head).sentence()}")
+            say(f"{name}: verified. {verification.verify(context, actor, name, head).sentence()}")
         except Mismatch as mismatch:
             failures.append(f"{name} does not verify. {mismatch}")
     if failures:
@@ -73,9 +73,9 @@ def rebuild(name: str) -> None:
 
     Example: monitor rebuild stroop
     """
-    from monitor.services import audits
+    from monitor.services.record import verification
 
-    say(f"Rebuilt. {audits.rebuild(*as_operator(), name).sentence()}")
+    say(f"Rebuilt. {verification.rebuild(*as_operator(), name).sentence()}")
 
 
 @commands.command()
@@ -86,7 +86,7 @@ def export(name: str, output: Path | None) -> None:
 
     Example: monitor export stroop --output stroop.zip
     """
-    from monitor.services import bundles
+    from monitor.services.record import bundles
 
     bundle, head = bundles.export(*as_operator(), name)
     (output := output or Path(f"{name}.zip")).write_bytes(bundle)
@@ -101,7 +101,7 @@ def report(name: str, output: Path | None) -> None:
 
     Example: monitor report stroop --output report.html
     """
-    from monitor.services import reports
+    from monitor.services.reading import reports
 
     page = reports.report(*as_operator(), name)
     (output := output or Path(f"{name}.html")).write_text(page, "utf-8")
@@ -115,7 +115,7 @@ def backup(file: Path) -> None:
 
     Example: monitor backup monitor-backup.db
     """
-    from monitor.services import backups
+    from monitor.services.operations import backups
 
     backups.back_up(*as_operator(), file)
     say(f"Wrote {file}. It holds participants' data and webhook secrets: keep it private.")
@@ -128,7 +128,7 @@ def restore(file: Path) -> None:
 
     Example: monitor restore monitor-backup.db
     """
-    from monitor.services import backups
+    from monitor.services.operations import backups
 
     backups.restore(*as_operator(), file)
     say("Restored. Check it with `monitor verify`, and repeat any erasure made since the backup.")

@@ -36,9 +36,9 @@ def serve(demo: bool, host: str, port: int, no_worker: bool, no_link: bool) -> N
 
     Example: monitor serve --demo
     """
-    from monitor.services import accounts
-    from monitor.services import demo as demonstration
-    from monitor.services.access import Actor
+    from monitor.services.operations import demo as demonstration
+    from monitor.services.people import accounts
+    from monitor.services.people.access import Actor
     from monitor.web.server import listen
 
     with ExitStack() as stack:
@@ -84,7 +84,7 @@ def ready() -> None:
 
     Example: monitor ready
     """
-    from monitor.services import health
+    from monitor.services.operations import health
 
     if not health.scheduler_runs(_context()):
         raise Refusal("No scheduler has run in the last minute.")
@@ -92,7 +92,7 @@ def ready() -> None:
 
 
 def _context() -> "Context":
-    from monitor.services.startup import open_installation
+    from monitor.services.operations.startup import open_installation
 
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # as Ctrl+C: finish the work in hand, then leave

@@ -156,9 +156,11 @@ def combine(
     except (ValueError, RecursionError):
         raise Refusal(f"{summaries} is not JSON.") from None
     if experiments:
-        from monitor.services import pooling
+        from monitor.services.reading import combining
 
-        combined = pooling.combine(*as_operator(), experiments, studies, different_studies=different_studies, **options)
+        combined = combining.combine(
+            *as_operator(), experiments, studies, different_studies=different_studies, **options
+        )
     else:
         combined = combination.combine(studies, **options)
     answer = calculator.of_combination(combined)
@@ -241,9 +243,9 @@ def forecast(name: str, as_json: bool) -> None:
     Example: monitor forecast stroop
     """
     from monitor.figures import plans
-    from monitor.services import exhibits
-    from monitor.services.view import open_view
+    from monitor.services.reading import displays
+    from monitor.services.reading.view import open_view
 
     with open_view(*as_operator(), name) as view:
-        found = exhibits.forecast(view)
+        found = displays.forecast(view)
         print_json(found) if as_json else say(plans.forecast_in_words(view.results_protocol, found))

@@ -9,7 +9,7 @@ from flask import Blueprint, redirect, render_template, request, session
 from flask.typing import ResponseReturnValue
 
 from monitor.errors import BadArgument, Conflict, Forbidden, Throttled
-from monitor.services import accounts, invitations, passwords
+from monitor.services.people import accounts, invitations, passwords
 from monitor.store.database import DBAPIError, describe_failure
 from monitor.web.failures import status_of
 from monitor.web.guards import asker, context, public, unguarded

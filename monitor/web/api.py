@@ -12,21 +12,15 @@ from monitor.analysis.results import Json
 from monitor.errors import BadArgument
 from monitor.intake.uploads import UNNAMED, Upload
 from monitor.protocol.values import spelt
-from monitor.services import (
-    audits,
-    batches,
-    corrections,
-    erasure,
-    erasure_preview,
-    exhibits,
-    experiments,
-    health,
-    withdrawals,
-)
-from monitor.services.error_rates import MOST_DRAWS_ONLINE
-from monitor.services.integrity import Mismatch
-from monitor.services.overview import overview
-from monitor.services.view import open_view
+from monitor.services.experiments import corrections, erasure, erasure_preview, lifecycle, withdrawals
+from monitor.services.operations import health
+from monitor.services.pipeline import batches
+from monitor.services.reading import displays
+from monitor.services.reading.error_rates import MOST_DRAWS_ONLINE
+from monitor.services.reading.overview import overview
+from monitor.services.reading.view import open_view
+from monitor.services.record import verification
+from monitor.services.record.integrity import Mismatch
 from monitor.stats import combination, elicitation, evidence, sensitivity
 from monitor.web import downloads, messages, openapi, slow
 from monitor.web.guards import asker, context, public, takes_files
@@ -149,7 +143,7 @@ def protocol(name: str) -> Json:
 @operation("PUT", f"{_ONE}/protocol", messages.Done)
 def amend(name: str, body: messages.Amendment) -> Json:
     """Replace the protocol; once there are data, with a reason."""
-    notes = experiments.amend(*asker(), name, _never_a_path(body.protocol), body.reason, based_on=body.based_on)
+    notes = lifecycle.amend(*asker(), name, _never_a_path(body.protocol), body.reason, based_on=body.based_on)
     return {"notes": notes}
 
 
@@ -158,7 +152,7 @@ def amend(name: str, body: messages.Amendment) -> Json:
 def forecast(name: str) -> Json:
     """The chance of each ending, and the number of observations still needed."""
     with open_view(*asker(), name) as view:
-        return exhibits.forecast(view)
+        return displays.forecast(view)
 
 
 @operation("GET", f"{_ONE}/export", "application/zip")
@@ -180,7 +174,7 @@ def report(name: str) -> Response:
 def verify(name: str, body: messages.Verification) -> Json:
     """Check the audit trail, and recompute every result."""
     try:
-        return {"verified": True, "message": audits.verify(*asker(), name, body.head).sentence()}
+        return {"verified": True, "message": verification.verify(*asker(), name, body.head).sentence()}
     except Mismatch as mismatch:
         return {"verified": False, "message": str(mismatch)}
 
@@ -220,21 +214,21 @@ def erase(name: str, body: messages.Erasure) -> Json:
 @operation("POST", f"{_ONE}/closing", messages.Done)
 def close(name: str, body: messages.Reasoned) -> Json:
     """End the experiment with a final analysis."""
-    experiments.close(*asker(), name, body.reason)
+    lifecycle.close(*asker(), name, body.reason)
     return _DONE
 
 
 @operation("POST", f"{_ONE}/reopening", messages.Done)
 def reopen(name: str, body: messages.Reasoned) -> Json:
     """Go on after a decision or a closing."""
-    experiments.reopen(*asker(), name, body.reason)
+    lifecycle.reopen(*asker(), name, body.reason)
     return _DONE
 
 
 @operation("POST", f"{_ONE}/unblinding", messages.Done)
 def unblind(name: str, body: messages.Reasoned) -> Json:
     """Lift blinding for good."""
-    experiments.unblind(*asker(), name, body.reason)
+    lifecycle.unblind(*asker(), name, body.reason)
     return _DONE
 
 

@@ -8,8 +8,8 @@ from flask import Blueprint, render_template, request
 
 from monitor.analysis import calculator
 from monitor.errors import BadArgument, Refusal
-from monitor.services import pooling
-from monitor.services.overview import overview
+from monitor.services.reading import combining
+from monitor.services.reading.overview import overview
 from monitor.stats.evidence import calculate
 from monitor.stats.sensitivity import robustness
 from monitor.stats.summaries import SUMMARIES, summary_kind
@@ -47,7 +47,7 @@ def combine() -> str:
     try:
         if request.args:
             lines = request.args.get("studies", "").splitlines()
-            result = pooling.combine(
+            result = combining.combine(
                 *asker(),
                 request.args.getlist("experiment"),
                 [_study(line.strip()) for line in lines if line.strip()],

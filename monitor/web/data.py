@@ -6,8 +6,10 @@ from flask.typing import ResponseReturnValue
 from monitor.errors import Refusal
 from monitor.intake.problems import BatchRefused
 from monitor.intake.uploads import UNNAMED, Upload
-from monitor.services import batches, corrections, erasure, erasure_preview, exhibits, withdrawals
-from monitor.services.view import open_view
+from monitor.services.experiments import corrections, erasure, erasure_preview, withdrawals
+from monitor.services.pipeline import batches
+from monitor.services.reading import displays
+from monitor.services.reading.view import open_view
 from monitor.web.guards import asker, takes_files
 from monitor.web.management import done
 
@@ -25,7 +27,7 @@ def page(name: str) -> str:
             observations, following = view.excluded_observations((event, position))
         else:
             observations, following = view.observations((event, position), id_=request.args.get("id", "").strip())
-        figures = exhibits.data_figures(view)
+        figures = displays.data_figures(view)
         return render_template(
             "data.html",
             view=view,
@@ -33,7 +35,7 @@ def page(name: str) -> str:
             observations=observations,
             following=following,
             figures=figures,
-            plotted=exhibits.PLOTTED_OBSERVATIONS,
+            plotted=displays.PLOTTED_OBSERVATIONS,
         )
 
 

@@ -10,10 +10,10 @@ from monitor.intake import starter
 from monitor.intake.uploads import Upload
 from monitor.protocol import Protocol, ProtocolRefused, changes, read_protocol
 from monitor.protocol.reading import MOST_BYTES
-from monitor.services import experiments
-from monitor.services.access import require_person
-from monitor.services.staleness import StaleProtocol
-from monitor.services.view import View, open_view
+from monitor.services.experiments import lifecycle
+from monitor.services.experiments.staleness import StaleProtocol
+from monitor.services.people.access import require_person
+from monitor.services.reading.view import View, open_view
 from monitor.web import downloads, judgements, protocol_fields, slow
 from monitor.web.form import Form, Sample
 from monitor.web.form_filling import form_of
@@ -80,9 +80,9 @@ def _finish(form: Form, view: View | None, action: str) -> ResponseReturnValue:
         return downloads.attachment(protocol.as_toml(), "protocol.toml", "application/toml")
     if view:
         based_on = form.text("based_on") or None
-        experiments.amend(*asker(), view.name, protocol, form.texts.get("reason"), based_on=based_on)
+        lifecycle.amend(*asker(), view.name, protocol, form.texts.get("reason"), based_on=based_on)
         return redirect(url_for("pages.protocol", name=view.name))
-    experiments.create(*asker(), form.text("name"), protocol)
+    lifecycle.create(*asker(), form.text("name"), protocol)
     return redirect(url_for("data.page", name=form.text("name")))
 
 

@@ -2,7 +2,8 @@
 
 from flask import Response
 
-from monitor.services import bundles, reports
+from monitor.services.reading import reports
+from monitor.services.record import bundles
 from monitor.web.guards import asker
 
 

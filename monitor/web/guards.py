@@ -14,9 +14,9 @@ from flask_wtf.csrf import CSRFProtect
 from werkzeug.exceptions import BadRequest, Unauthorized
 
 from monitor.intake import limits
-from monitor.services import accounts, tokens
-from monitor.services.access import Actor
 from monitor.services.context import Context
+from monitor.services.people import accounts, tokens
+from monitor.services.people.access import Actor
 
 Route = TypeVar("Route", bound=Callable[..., Any])
 LARGEST_UPLOAD = limits.BYTES + 10_000_000  # with room for the form around the files

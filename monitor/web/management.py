@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from flask import Blueprint, render_template, request, url_for
 
 from monitor.errors import BadArgument
-from monitor.services import audits, channels, experiments, members, tokens
-from monitor.services.view import open_view
+from monitor.services.experiments import channels, lifecycle
+from monitor.services.people import members, tokens
+from monitor.services.reading.view import open_view
+from monitor.services.record import verification
 from monitor.web import slow
 from monitor.web.guards import asker
 
@@ -77,29 +79,29 @@ def revoke_token(name: str, number: int) -> str:
 
 @routes.post("/closing")
 def close(name: str) -> str:
-    experiments.close(*asker(), name, request.form["reason"])
+    lifecycle.close(*asker(), name, request.form["reason"])
     return done("The experiment is closed.")
 
 
 @routes.post("/reopening")
 def reopen(name: str) -> str:
-    experiments.reopen(*asker(), name, request.form["reason"])
+    lifecycle.reopen(*asker(), name, request.form["reason"])
     return done("The experiment is open again. The rule applies from the next look.")
 
 
 @routes.post("/unblinding")
 def unblind(name: str) -> str:
-    experiments.unblind(*asker(), name, request.form["reason"])
+    lifecycle.unblind(*asker(), name, request.form["reason"])
     return done("The experiment is unblinded.")
 
 
 @routes.post("/copies")
 def copy(name: str) -> str:
-    experiments.copy(*asker(), name, new_name := request.form["new_name"].strip())
+    lifecycle.copy(*asker(), name, new_name := request.form["new_name"].strip())
     return done("The copy has this protocol, and no data.", link=url_for("pages.evidence", name=new_name))
 
 
 @routes.post("/verification")
 @slow.route
 def verify(name: str) -> str:
-    return done(f"Verified: {audits.verify(*asker(), name, request.form.get('head')).sentence()}")
+    return done(f"Verified: {verification.verify(*asker(), name, request.form.get('head')).sentence()}")

@@ -14,7 +14,7 @@ from pydantic.json_schema import models_json_schema
 from monitor import __version__
 from monitor.analysis.results import Json
 from monitor.errors import BadArgument
-from monitor.services.access import NAME
+from monitor.services.people.access import NAME
 from monitor.web import messages
 
 routes = Blueprint("api", __name__)

@@ -7,9 +7,10 @@ from monitor.analysis.planning import plans as planning
 from monitor.analysis.results import Json
 from monitor.errors import Conflict
 from monitor.figures import answers, calculations, plans, rendering
-from monitor.services import error_rates, exhibits, health
-from monitor.services.overview import overview
-from monitor.services.view import head_number, open_view
+from monitor.services.operations import health
+from monitor.services.reading import displays, error_rates
+from monitor.services.reading.overview import overview
+from monitor.services.reading.view import head_number, open_view
 from monitor.store.chain import Kind
 from monitor.store.models import now
 from monitor.web import downloads, numbers, slow
@@ -40,7 +41,7 @@ def evidence(name: str) -> str:
             view=view,
             status=status,
             protocol=None if view.blind else view.results_protocol,
-            exhibits=[] if view.blind else exhibits.of(view, status),
+            exhibits=[] if view.blind else displays.of(view, status),
             batches=view.trail([Kind.BATCH, Kind.REFUSAL], limit=8),
             sign=-1 if request.args.get("show") == "bf01" else 1,
         )
@@ -51,9 +52,9 @@ def evidence(name: str) -> str:
 def outlook(name: str) -> str:
     """Robustness and the forecast take longer, so the page fetches them after it has shown the rest."""
     with open_view(*asker(), name) as view:
-        shown, forecast, obstacle = exhibits.of(view, view.status()), None, None
+        shown, forecast, obstacle = displays.of(view, view.status()), None, None
         try:
-            forecast = exhibits.forecast(view)
+            forecast = displays.forecast(view)
         except Conflict as conflict:
             obstacle = None if view.state.decision else str(conflict)
         return render_template(
@@ -71,7 +72,7 @@ def head(name: str) -> str:
 def protocol(name: str) -> str:
     with open_view(*asker(), name) as view:
         in_force = view.protocol
-        versions = exhibits.protocol_versions(view)
+        versions = displays.protocol_versions(view)
     rates = slow.error_rates_if_soon(in_force)
     return render_template("protocol.html", view=view, protocol=in_force, versions=versions, rates=rates)
 
@@ -90,7 +91,7 @@ def plan(name: str) -> str:
 def probability(name: str) -> str:
     ends = [numbers.typed(key, request.form.get(key)) for key in ("from", "to")]
     with open_view(*asker(), name) as view:
-        shown = [(one.hypothesis.name, one.posterior) for one in exhibits.of(view, view.status()) if one.posterior]
+        shown = [(one.hypothesis.name, one.posterior) for one in displays.of(view, view.status()) if one.posterior]
     lines = [
         f"{hypothesis}: {calculations.within(posterior.effect, ends, calculator.probability_of(posterior, ends))}"
         for hypothesis, posterior in shown
@@ -122,7 +123,7 @@ def event(name: str, number: int) -> str:
             "event.html",
             view=view,
             event=view.event(number),
-            changes=[] if view.blind else exhibits.changed_values(view, number),
+            changes=[] if view.blind else displays.changed_values(view, number),
         )
 
 

@@ -15,8 +15,8 @@ from flask import Flask, Response, current_app, make_response, request
 from werkzeug.exceptions import ServiceUnavailable
 
 from monitor.protocol import Protocol
-from monitor.services import error_rates
-from monitor.services.view import head_number
+from monitor.services.reading import error_rates
+from monitor.services.reading.view import head_number
 from monitor.web.guards import asker
 
 Result = TypeVar("Result")

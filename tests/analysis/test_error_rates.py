@@ -10,7 +10,7 @@ from monitor import Refusal, calculate, plan
 from monitor.analysis.planning import error_rates
 from monitor.figures import plans as words
 from monitor.protocol import read_protocol
-from monitor.services import exhibits
+from monitor.services.reading import displays
 from tests.support import TWO_GROUPS, protocol
 
 STUDIES = 2500
@@ -272,7 +272,7 @@ def test_a_forecast_agrees_with_naive_continuations(quick_lab, name):
     quick_lab.create(given).send(rows | {"id": list(range(seen))})
     quick_lab.work()
     with quick_lab.view() as view:
-        found = exhibits.forecast(view)
+        found = displays.forecast(view)
     assert_alike(found, found["n"] + found["mean_more"], naive(given, table))
 
 
@@ -298,7 +298,7 @@ def test_a_forecast_shares_the_data_of_two_groups(quick_lab, other):
     quick_lab.send(rows | {"site": list("abc") * 10})
     quick_lab.work()
     with quick_lab.view() as view:
-        found = exhibits.forecast(view)
+        found = displays.forecast(view)
     assert found["h1"] == 1
     assert "share their simulated data" in found["assumptions"][0]
 
@@ -308,7 +308,7 @@ def test_a_forecast_does_not_take_its_horizon_for_an_ending(quick_lab):
     quick_lab.send({"id": range(200), "x": [-1, 1] * 100})
     quick_lab.work()
     with quick_lab.view() as view:
-        found = exhibits.forecast(view)
+        found = displays.forecast(view)
         text = words.forecast_in_words(view.protocol, found)
     assert found["inconclusive"] == 0
     assert found["running"] > 0.9

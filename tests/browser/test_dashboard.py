@@ -6,7 +6,8 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from monitor import Client
-from monitor.services import bundles, tokens
+from monitor.services.people import tokens
+from monitor.services.record import bundles
 from tests.support import protocol, rows
 from tests.support.site import PASSWORD
 

@@ -3,7 +3,8 @@
 import pytest
 from playwright.sync_api import expect
 
-from monitor.services import experiments, members
+from monitor.services.experiments import lifecycle
+from monitor.services.people import members
 from tests.support import protocol, rows
 from tests.support.site import PASSWORD, Site
 
@@ -50,7 +51,7 @@ def test_the_evidence_leaves_on_demotion_and_comes_back_on_promotion(quick_lab, 
 
 def test_unblinding_draws_the_plots(quick_lab, annas_page):
     page = annas_page("analyst", given=protocol(top={"blind": True}))
-    quick_lab.do(experiments.unblind, "Collection has ended")
+    quick_lab.do(lifecycle.unblind, "Collection has ended")
     expect(page.locator("[data-figure=trajectory-1] .plot svg").first).to_be_visible()
 
 

@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from monitor.services import experiments
+from monitor.services.experiments import lifecycle
 from tests.support import protocol
 
 CAREFUL = "Yes, I read carefully"
@@ -34,7 +34,7 @@ def test_a_form_left_open_keeps_a_newer_amendment_and_the_lines_of_the_descripti
     page = new_page()
     page.goto(f"{server.link()}?next=/experiments/study/protocol/edit")
     page.get_by_label("Title").fill("Mine")
-    quick_lab.do(experiments.amend, protocol(stopping={"max_n": 200}, top=described))
+    quick_lab.do(lifecycle.amend, protocol(stopping={"max_n": 200}, top=described))
 
     page.get_by_role("button", name="Save the protocol").click()
     expect(page.locator("#designer .note.bad")).to_contain_text("stopping.max_n: from not set to 200", timeout=45_000)

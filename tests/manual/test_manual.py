@@ -20,7 +20,7 @@ from monitor.cli import monitor
 from monitor.intake import starter
 from monitor.intake.uploads import read_paths
 from monitor.protocol import data, hypotheses, model, planning, read_protocol, stopping
-from monitor.services import tokens
+from monitor.services.people import tokens
 from monitor.settings import Settings
 from monitor.web import openapi
 from tests.support import near, needs

@@ -8,7 +8,8 @@ from pathlib import Path, PurePosixPath
 import yaml
 
 from monitor import Client
-from monitor.services import channels, tokens
+from monitor.services.experiments import channels
+from monitor.services.people import tokens
 from tests.support import eventually, free_port, rows
 from tests.support.lab import Lab
 

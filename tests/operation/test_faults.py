@@ -11,7 +11,8 @@ from alembic.migration import MigrationContext
 
 from monitor import Client, Refusal
 from monitor.client import Unreachable
-from monitor.services import channels, tokens
+from monitor.services.experiments import channels
+from monitor.services.people import tokens
 from monitor.settings import sqlite_url
 from monitor.store.models import Base
 from tests.support import eventually, protocol, rows

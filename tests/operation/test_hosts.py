@@ -14,7 +14,9 @@ from werkzeug.serving import make_server
 from monitor import Client, Refusal
 from monitor.alerts import http
 from monitor.cli import destinations, monitor
-from monitor.services import backups, channels, erasure, tokens
+from monitor.services.experiments import channels, erasure
+from monitor.services.operations import backups
+from monitor.services.people import tokens
 from monitor.web import create_app
 from tests.support import rows
 from tests.support.lab import OPERATOR, Lab, file

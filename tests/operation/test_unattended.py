@@ -6,7 +6,9 @@ import pandas as pd
 import pytest
 
 from monitor import Client, Refusal
-from monitor.services import backups, channels, tokens, withdrawals
+from monitor.services.experiments import channels, withdrawals
+from monitor.services.operations import backups
+from monitor.services.people import tokens
 from monitor.settings import sqlite_url
 from monitor.watcher import FileRefused, TryLater, Watcher
 from tests.support import eventually, free_port, protocol, rows

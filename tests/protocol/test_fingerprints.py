@@ -4,7 +4,7 @@ import pytest
 
 from monitor import Refusal
 from monitor.protocol import read_protocol
-from monitor.services import experiments
+from monitor.services.experiments import lifecycle
 from tests.support import TWO_GROUPS, protocol, rows
 
 CELLS = {"test": "contrast", "outcome": "x", "group": ["arm", "age"]}
@@ -80,7 +80,7 @@ def test_a_protocol_that_leaves_its_defaults_out_has_the_fingerprint_that_the_fi
 def test_a_default_written_out_is_no_amendment(quick_lab):
     quick_lab.create().send(rows(0, 5))
     with pytest.raises(Refusal, match="already in force"):
-        quick_lab.do(experiments.amend, protocol(stopping={"lower": "1/4"}), "For clarity")
-    quick_lab.do(experiments.amend, protocol(None, {"min_n": 20}, {"title": "Named at last"}), "A title")
+        quick_lab.do(lifecycle.amend, protocol(stopping={"lower": "1/4"}), "For clarity")
+    quick_lab.do(lifecycle.amend, protocol(None, {"min_n": 20}, {"title": "Named at last"}), "A title")
     quick_lab.send(rows(5, 25))
     assert quick_lab.status()["rule_amended_before"] is False

@@ -5,16 +5,10 @@ import tempfile
 from pathlib import Path
 
 from monitor import __version__
-from monitor.services import (
-    backups,
-    bundles,
-    channels,
-    corrections,
-    erasure,
-    experiments,
-    tokens,
-    withdrawals,
-)  # fmt: skip
+from monitor.services.experiments import channels, corrections, erasure, lifecycle, withdrawals
+from monitor.services.operations import backups
+from monitor.services.people import tokens
+from monitor.services.record import bundles
 from monitor.settings import sqlite_url
 from tests.support import TWO_GROUPS, protocol, rows
 from tests.support.lab import OPERATOR, Lab, file
@@ -48,7 +42,7 @@ def eventful(lab):
     lab.do(withdrawals.withdraw, mistake, "It held two pilots")
     lab.do(corrections.correct, "p-1", {"x": "1.5"}, "A typing error")
     lab.do(corrections.set_excluded, "p-2", True, "Fire alarm")
-    lab.do(experiments.amend, first | {"stopping": {"min_n": 20}}, "Slow recruitment")
+    lab.do(lifecycle.amend, first | {"stopping": {"min_n": 20}}, "Slow recruitment")
     lab.send(people(16, 30))
     lab.send(people(30, 33))
     Site(lab).member("analyst")

@@ -8,8 +8,11 @@ from pathlib import Path
 import pytest
 
 from monitor import __version__
-from monitor.services import accounts, backups, bundles, experiments
-from monitor.services.tolerance import difference
+from monitor.services.experiments import lifecycle
+from monitor.services.operations import backups
+from monitor.services.people import accounts
+from monitor.services.record import bundles
+from monitor.services.record.tolerance import difference
 from monitor.settings import sqlite_url
 from tests.releases.make import people
 from tests.support.lab import OPERATOR, Lab, file
@@ -39,7 +42,7 @@ def assert_whole(lab, release):
     lab.name = "running"
     assert lab.send(file("rt\n3\n4\n", "copy.csv")).rows["known"] == 2
     assert lab.result() == {"name": "main", "n": 5}
-    lab.do(experiments.unblind, "To see the values")
+    lab.do(lifecycle.unblind, "To see the values")
     assert (lab.values()["3.csv"], lab.verify().recomputed) == ({"x": 6}, 2)
 
 

@@ -18,8 +18,11 @@ from sqlalchemy import MetaData, insert, select
 
 from monitor import analyze
 from monitor.resources import MIGRATIONS
-from monitor.services import audits, backups, bundles, erasure, experiments, reports
-from monitor.services.integrity import Mismatch
+from monitor.services.experiments import erasure, lifecycle
+from monitor.services.operations import backups
+from monitor.services.reading import reports
+from monitor.services.record import bundles, verification
+from monitor.services.record.integrity import Mismatch
 from monitor.settings import sqlite_url
 from monitor.store.database import Database
 from tests.support import near, protocol, rows
@@ -44,7 +47,7 @@ def status_of(lab, name):
 
 
 def assert_all_verify(lab):
-    for name in audits.all_names(lab.context, OPERATOR):
+    for name in verification.all_names(lab.context, OPERATOR):
         lab.name = name
         assert len(lab.events("upgrade")) == 1
         assert lab.verify().waiting == 0
@@ -52,7 +55,7 @@ def assert_all_verify(lab):
 
 def test_every_experiment_verifies_and_so_does_its_new_bundle(upgraded, tmp_path):
     assert_all_verify(upgraded)
-    for name in audits.all_names(upgraded.context, OPERATOR):
+    for name in verification.all_names(upgraded.context, OPERATOR):
         upgraded.name = name
         (tmp_path / "bundle.zip").write_bytes(upgraded.do(bundles.export)[0])
         assert not bundles.verify(tmp_path / "bundle.zip")[1].differences
@@ -111,7 +114,7 @@ def test_a_default_that_must_now_be_stated_keeps_its_old_value(upgraded, name, l
 def test_a_protocol_without_data_keeps_its_fingerprint_and_stays_free_to_edit(upgraded):
     assert status_of(upgraded, "written-out")["fingerprint"].startswith("eb5f7f843ed25008")
     assert upgraded.do(reports.report).count("eb5f7f843ed25008") == 2
-    upgraded.do(experiments.amend, protocol(stopping={"upper": 6}))
+    upgraded.do(lifecycle.amend, protocol(stopping={"upper": 6}))
     assert not upgraded.events("amendment")
 
 
@@ -192,7 +195,7 @@ def old_database(request, tmp_path):
 KILLED = """
 import os, sys
 from sqlalchemy import Engine, event
-from monitor.services.startup import open_installation
+from monitor.services.operations.startup import open_installation
 from monitor.settings import Settings
 
 seen = []

@@ -12,7 +12,8 @@ from monitor import Refusal
 from monitor.alerts import TRANSPORTS, http
 from monitor.alerts.base import Undelivered
 from monitor.scheduler import Scheduler
-from monitor.services import channels, deliveries
+from monitor.services.experiments import channels
+from monitor.services.pipeline import deliveries
 from tests.support import eventually, protocol, rows
 from tests.support.receivers import Inbox, Receiver
 

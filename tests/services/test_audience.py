@@ -8,8 +8,9 @@ from click.testing import CliRunner
 
 from monitor.cli import monitor
 from monitor.errors import NotFound
-from monitor.services import channels, corrections, experiments, members, tokens
-from monitor.services.overview import overview
+from monitor.services.experiments import channels, corrections, lifecycle
+from monitor.services.people import members, tokens
+from monitor.services.reading.overview import overview
 from monitor.settings import sqlite_url
 from tests.support import protocol, rows
 from tests.support.lab import OPERATOR, Lab
@@ -78,7 +79,7 @@ def test_a_collector_who_became_an_analyst_is_mailed_the_evidence(study, inbox):
 def test_closing_is_not_told_as_the_rule_being_met(study, inbox):
     study.do(channels.add, "email", "lab@example.org", evidence=False)
     study.send(rows(0, 5))
-    study.do(experiments.close, "Out of money")
+    study.do(lifecycle.close, "Out of money")
     study.work()
     assert not mailed_the_evidence(inbox)
     assert "rule" not in inbox.messages[0].get_body("plain").get_content()

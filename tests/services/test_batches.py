@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from sqlalchemy import event
 
 from monitor import Refusal, analyze
-from monitor.services import corrections, erasure, experiments
+from monitor.services.experiments import corrections, erasure, lifecycle
 from tests.support import TWO_GROUPS, near, protocol, rows
 from tests.support.lab import file
 
@@ -139,7 +139,7 @@ def test_two_days_of_a_diary_with_one_value_are_never_taken_for_one(quick_lab):
     assert counts(quick_lab.send(file(days[0].data, "copy.csv"))) == {"known": 1}
     with pytest.raises(Refusal, match="session_by"):
         quick_lab.send(days[1])
-    quick_lab.do(experiments.amend, protocol(TRIALS | {"sessions": True, "session_by": "day"}), "As it says")
+    quick_lab.do(lifecycle.amend, protocol(TRIALS | {"sessions": True, "session_by": "day"}), "As it says")
     for _ in range(2):
         quick_lab.send(days)
         assert quick_lab.values()["a"]["x"] == 1.2
@@ -162,7 +162,7 @@ def test_with_session_by_each_day_counts_once_whatever_the_files(quick_lab, expo
 def test_naming_the_session_column_later_counts_no_day_twice(quick_lab):
     summed, export = {"measures": {"x": {"sum": "rt"}}, "sessions": True}, "id,day,rt\na,1,1\na,2,2\na,1,4\n"
     quick_lab.create(protocol(summed)).send(export)
-    quick_lab.do(experiments.amend, protocol(summed | {"session_by": "day"}), "Days can look alike")
+    quick_lab.do(lifecycle.amend, protocol(summed | {"session_by": "day"}), "Days can look alike")
     quick_lab.send(export + "a,3,8\n")
     assert quick_lab.values()["a"]["x"] == 15
 

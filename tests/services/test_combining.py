@@ -8,7 +8,8 @@ import pytest
 from monitor import Refusal, calculate, combine
 from monitor.analysis import overlap
 from monitor.protocol import read_protocol
-from monitor.services import corrections, pooling
+from monitor.services.experiments import corrections
+from monitor.services.reading import combining
 from tests.support import TWO_GROUPS, near, protocol, rows
 from tests.support.lab import OPERATOR, file
 from tests.support.site import Site
@@ -38,7 +39,7 @@ def combined(lab, first, second, given=None, chosen=("a", "b")):
     for name, people in (("a", first), ("b", second)):
         lab.create(given or protocol(), name).send(people)
     lab.work()
-    return pooling.combine(lab.context, OPERATOR, chosen)
+    return combining.combine(lab.context, OPERATOR, chosen)
 
 
 MEASURED = site("measured", 60, 1)
@@ -90,7 +91,7 @@ def test_a_copy_is_refused_under_another_hypothesis_but_not_in_another_subgroup(
     people = [person | {"y": other["x"]} for person, other in zip(MEASURED, site("measured", 60, 5), strict=True)]
     with pytest.raises(Refusal, match="share 30 participants"):
         combined(quick_lab, people, people, given, ["a:x", "b:y"])
-    assert len(pooling.combine(quick_lab.context, OPERATOR, ["a:x", "b:rest"]).each_log_bf10) == 2
+    assert len(combining.combine(quick_lab.context, OPERATOR, ["a:x", "b:rest"]).each_log_bf10) == 2
 
 
 def test_excluding_the_shared_participants_lets_the_rest_be_combined(quick_lab):
@@ -99,7 +100,7 @@ def test_excluding_the_shared_participants_lets_the_rest_be_combined(quick_lab):
     for id_ in "123":
         quick_lab.do(corrections.set_excluded, id_, True, "In the pilot")
     quick_lab.work()
-    assert len(pooling.combine(quick_lab.context, OPERATOR, ["a", "b"]).each_log_bf10) == 2
+    assert len(combining.combine(quick_lab.context, OPERATOR, ["a", "b"]).each_log_bf10) == 2
 
 
 @pytest.mark.parametrize("kind", DRAWS)
@@ -123,7 +124,7 @@ def test_sites_that_both_number_their_people_from_one_share_nobody(kind, sorted_
 def test_a_few_answers_that_are_all_the_same_must_be_confirmed_as_chance(quick_lab):
     with pytest.raises(Refusal, match="a and b have the same data for all 6 participants"):
         combined(quick_lab, BINARY[:6], BINARY[:6], protocol(**RATE))
-    assert len(pooling.combine(quick_lab.context, OPERATOR, ["a", "b"], different_studies=True).each_log_bf10) == 2
+    assert len(combining.combine(quick_lab.context, OPERATOR, ["a", "b"], different_studies=True).each_log_bf10) == 2
 
 
 def test_two_sites_with_yes_or_no_answers_are_combined(quick_lab):
@@ -149,7 +150,7 @@ def test_ticked_and_typed_studies_are_combined_together(quick_lab, page, ticked)
         studies.append({"summary": "t", "t": summary["t"], "n1": summary["n"]})
     typed = {"summary": "t", "t": -2.5, "n1": 60}
     expected = combine([*studies, typed])
-    assert pooling.combine(quick_lab.context, OPERATOR, ticked, [typed]).log_bf10 == near(expected.log_bf10)
+    assert combining.combine(quick_lab.context, OPERATOR, ticked, [typed]).log_bf10 == near(expected.log_bf10)
     lines = "\n".join(f"{study['t']} {study['n1']}" for study in [*studies, typed])
     headline = page(summary="t", studies=lines).split('id="answer"')[1].split("</h2>")[0]
     assert headline in page(experiment=ticked, summary="t", studies="-2.5 60")
@@ -181,5 +182,5 @@ def test_an_experiment_that_is_also_typed_is_refused(quick_lab, page):
 
 def test_identical_studies_both_count_once_they_are_confirmed_to_differ(quick_lab):
     study = {"summary": "proportion", "successes": 14, "n": 20}
-    both = pooling.combine(quick_lab.context, OPERATOR, [], [study, study], different_studies=True)
+    both = combining.combine(quick_lab.context, OPERATOR, [], [study, study], different_studies=True)
     assert both.log_bf10 == near(calculate("proportion", successes=28, n=40).log_bf10)

@@ -3,7 +3,7 @@
 import pytest
 
 from monitor import Refusal
-from monitor.services import corrections
+from monitor.services.experiments import corrections
 from tests.support import protocol
 
 ITEMS = ["q1", "q2", "q3"]

@@ -6,7 +6,9 @@ import pytest
 
 from monitor import Refusal, analyze, combine
 from monitor.scheduler import run_once
-from monitor.services import analyses, channels, corrections, exhibits, experiments, pooling, withdrawals
+from monitor.services.experiments import channels, corrections, lifecycle, withdrawals
+from monitor.services.pipeline import analyses
+from monitor.services.reading import combining, displays
 from tests.support import near, protocol, rows
 from tests.support.lab import OPERATOR
 
@@ -86,7 +88,7 @@ def test_overrun_neither_saves_a_decision_nor_undoes_it(quick_lab):
 def test_an_inconclusive_end_lapses_when_max_n_is_raised(quick_lab):
     quick_lab.create(protocol(stopping={"max_n": 22, "upper": 1e9})).send(rows(0, 25))
     assert (quick_lab.status()["stopped_at"], quick_lab.result()["verdict"]) == (22, "inconclusive")
-    quick_lab.do(experiments.amend, protocol(stopping={"max_n": 80, "upper": 1e9}), "More funding")
+    quick_lab.do(lifecycle.amend, protocol(stopping={"max_n": 80, "upper": 1e9}), "More funding")
     assert quick_lab.status()["lapse"] == "not last"
 
 
@@ -119,7 +121,7 @@ def test_changes_by_hand_lie_on_top_of_the_files(lab):
     assert lab.send(export).rows["known"] == 3
     assert (lab.values()["a"], lab.result()["n"]) == ({"x": 612}, 2)
     with lab.view() as view:
-        assert exhibits.changed_values(view, lab.events("correction")[0].number) == [("a", "x", "6120", "612")]
+        assert displays.changed_values(view, lab.events("correction")[0].number) == [("a", "x", "6120", "612")]
     with pytest.raises(Refusal, match="reason"):
         lab.send("id,x\na,6121\n")
     lab.send("id,x\na,612\n")  # the export has been mended
@@ -137,19 +139,19 @@ def test_changes_by_hand_lie_on_top_of_the_files(lab):
 
 
 def test_the_protocol_is_free_until_data_come_and_then_amended_on_the_record(lab):
-    lab.create(protocol(stopping={"upper": 10})).do(experiments.amend, protocol(stopping={"upper": 1e9}))
+    lab.create(protocol(stopping={"upper": 10})).do(lifecycle.amend, protocol(stopping={"upper": 1e9}))
     lab.send(rows(0, 25))
     lab.work()
     with pytest.raises(Refusal, match="reason"):
-        lab.do(experiments.amend, protocol(stopping={"upper": 1e8}))
-    lab.do(experiments.amend, protocol(stopping={"upper": 1e8}), "Before anyone looked")
+        lab.do(lifecycle.amend, protocol(stopping={"upper": 1e8}))
+    lab.do(lifecycle.amend, protocol(stopping={"upper": 1e8}), "Before anyone looked")
     assert not lab.status()["stop"]
-    lab.do(experiments.amend, protocol(), "After looking")
+    lab.do(lifecycle.amend, protocol(), "After looking")
     assert [(e.facts["version"], e.facts["evidence_shown"]) for e in lab.events("amendment")] == [(3, False), (4, True)]
     status = lab.status()
     assert (status["stopped_at"], status["decided_after_change"], len(status["changes"])) == (25, True, 2)
     with lab.view() as view:
-        assert "-upper = 100000000.0" in exhibits.protocol_versions(view)[-1][1]
+        assert "-upper = 100000000.0" in displays.protocol_versions(view)[-1][1]
     assert lab.verify().recomputed == 3
 
 
@@ -159,18 +161,18 @@ def test_the_protocol_is_free_until_data_come_and_then_amended_on_the_record(lab
 def test_amendments_that_the_stored_data_rule_out(quick_lab, changed):
     quick_lab.create().send(rows(0, 5))
     with pytest.raises(Refusal, match="protocol cannot be used"):
-        quick_lab.do(experiments.amend, changed, "Why not")
+        quick_lab.do(lifecycle.amend, changed, "Why not")
 
 
 def test_closing_is_the_last_look_and_reopening_lets_the_rule_go_on(lab):
     lab.create(protocol(stopping={"every": [20, 60], "upper": 1e4})).send(rows(0, 22))
     with pytest.raises(Refusal, match="under way"):
-        lab.do(experiments.reopen, "Too soon")
-    lab.do(experiments.close, "Out of money")
+        lab.do(lifecycle.reopen, "Too soon")
+    lab.do(lifecycle.close, "Out of money")
     assert (lab.status()["stopped_at"], lab.result()["verdict"], lab.status()["closed"]) == (22, "inconclusive", True)
     with pytest.raises(Refusal, match="closed"):
         lab.send(rows(22, 30))
-    lab.do(experiments.reopen, "New grant")
+    lab.do(lifecycle.reopen, "New grant")
     lab.send(rows(22, 70))
     assert (lab.status()["stopped_at"], kinds(lab), lab.verify().recomputed) == (60, ["decision", "decision"], 4)
 
@@ -178,11 +180,11 @@ def test_closing_is_the_last_look_and_reopening_lets_the_rule_go_on(lab):
 def test_a_copy_has_the_protocol_and_none_of_the_pilot_data(quick_lab):
     quick_lab.create().send(rows(0, 25))
     fingerprint = quick_lab.status()["fingerprint"]
-    quick_lab.do(experiments.copy, "main")
+    quick_lab.do(lifecycle.copy, "main")
     quick_lab.name = "main"
     assert (quick_lab.status()["fingerprint"], quick_lab.result()["n"]) == (fingerprint, 0)
     with pytest.raises(Refusal, match="taken"):
-        quick_lab.do(experiments.copy, "STUDY")
+        quick_lab.do(lifecycle.copy, "STUDY")
 
 
 def test_an_analysis_that_keeps_failing_is_alerted_and_holds_up_no_other(quick_lab, receiver, caplog):
@@ -206,9 +208,9 @@ def test_stored_experiments_combine_only_on_one_scale(quick_lab):
     ):
         quick_lab.create(given, name).send(data)
     quick_lab.work()
-    combined = pooling.combine(quick_lab.context, OPERATOR, ["a", "b:main"])
+    combined = combining.combine(quick_lab.context, OPERATOR, ["a", "b:main"])
     summaries = [analyze(protocol(), data).hypotheses[0].summary for data in (rows(0, 9), rows(9, 20, 0.3))]
     assert combined.log_bf10 == near(combine([{"summary": "t", "t": s["t"], "n1": s["n"]} for s in summaries]).log_bf10)
     for chosen, words in ((["a", "raw"], "different scales"), (["a", "a"], "twice")):
         with pytest.raises(Refusal, match=words):
-            pooling.combine(quick_lab.context, OPERATOR, chosen)
+            combining.combine(quick_lab.context, OPERATOR, chosen)

@@ -11,8 +11,9 @@ import pytest
 from aiosmtpd.smtp import AuthResult
 
 from monitor import Refusal, scheduler
-from monitor.services import channels, deliveries, erasure
-from monitor.services.overview import overview
+from monitor.services.experiments import channels, erasure
+from monitor.services.pipeline import deliveries
+from monitor.services.reading.overview import overview
 from tests.support import eventually, protocol, rows
 from tests.support.lab import OPERATOR
 from tests.support.receivers import Inbox

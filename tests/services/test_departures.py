@@ -6,8 +6,9 @@ import pytest
 from click.testing import CliRunner
 
 from monitor.cli import monitor
-from monitor.services import accounts, channels, members, tokens
-from monitor.services.integrity import Mismatch
+from monitor.services.experiments import channels
+from monitor.services.people import accounts, members, tokens
+from monitor.services.record.integrity import Mismatch
 from tests.support import rows
 from tests.support.site import PASSWORD, Site
 

@@ -19,7 +19,8 @@ from monitor.cli import monitor
 from monitor.figures.wording import big
 from monitor.intake.uploads import Upload
 from monitor.scheduler import Scheduler
-from monitor.services import bundles, corrections, erasure, experiments, withdrawals
+from monitor.services.experiments import corrections, erasure, lifecycle, withdrawals
+from monitor.services.record import bundles
 from monitor.settings import sqlite_url
 from tests.support import eventually, near, protocol, rows
 from tests.support.lab import Lab, file
@@ -191,7 +192,7 @@ def test_later_notes_names_and_reasons_do_not_bring_the_id_back(lab, holds):
         ],
         reason="Replaces Anna77",
     )
-    lab.do(experiments.close, "ANNA77 left, but ANNA778 did not")
+    lab.do(lifecycle.close, "ANNA77 left, but ANNA778 did not")
     files = lab.events("batch")[-1].details["files"]
     assert (files["files"][0]["name"], files["ignored_columns"]) == ("carl.csv", ["rating_of_[erased]"])
     assert "[erased]_stroop.log" in files["notes"][0]
@@ -217,7 +218,7 @@ def test_what_the_first_release_stored_can_be_erased_in_full(tmp_path, holds):
     old = Path(__file__).parents[1] / "releases" / "0.1.0" / "database.sqlite"
     with Lab(sqlite_url(shutil.copy(old, tmp_path / "old.db"))) as lab:
         lab.name = "eventful"
-        lab.do(experiments.close, "Without p-9, whom that release erased")
+        lab.do(lifecycle.close, "Without p-9, whom that release erased")
         assert reasons(lab, "closing") == ["Without [erased], whom that release erased"]
         for _ in range(2):
             lab.do(erasure.erase, "p-9", "To be sure")
@@ -225,7 +226,7 @@ def test_what_the_first_release_stored_can_be_erased_in_full(tmp_path, holds):
         assert_verifies(lab, tmp_path)
 
         lab.name = "running"
-        lab.do(experiments.unblind, "To export it")
+        lab.do(lifecycle.unblind, "To export it")
         lab.send(file("rt\n7\n8\n", "with-3.csv"))
         lab.do(erasure.erase, "3.csv", "Withdrew")
         assert lab.send([file("rt\n3\n9\n", "3.csv"), file("rt\n2\n4\n", "2.csv")]).observations["new"] == 0

@@ -3,7 +3,7 @@
 import pytest
 
 from monitor.errors import BadArgument
-from monitor.services.integrity import Mismatch
+from monitor.services.record.integrity import Mismatch
 from tests.support import rows
 
 

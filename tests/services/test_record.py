@@ -12,19 +12,11 @@ import pytest
 from sqlalchemy.exc import DBAPIError
 
 from monitor import Refusal
-from monitor.services import (
-    audits,
-    backups,
-    bundles,
-    channels,
-    corrections,
-    erasure,
-    experiments,
-    findings,
-    members,
-    tokens,
-)
-from monitor.services.integrity import Mismatch
+from monitor.services.experiments import channels, corrections, erasure, lifecycle
+from monitor.services.operations import backups
+from monitor.services.people import members, tokens
+from monitor.services.record import analysis_events, bundles, verification
+from monitor.services.record.integrity import Mismatch
 from monitor.settings import sqlite_url
 from tests.support import protocol, rows
 from tests.support.lab import OPERATOR, Lab, file
@@ -129,9 +121,9 @@ def test_the_database_itself_refuses_to_change_the_record(busy, table):
 
 
 def test_a_wrong_result_is_caught_even_inside_a_sound_chain(quick_lab, monkeypatch):
-    honest = findings._numbers
+    honest = analysis_events._numbers
     with monkeypatch.context() as patch:
-        patch.setattr(findings, "_numbers", lambda point: honest(point) | {"log_bf10": point.log_bf10 + 1e-4})
+        patch.setattr(analysis_events, "_numbers", lambda point: honest(point) | {"log_bf10": point.log_bf10 + 1e-4})
         quick_lab.create().send(rows(0, 10))
         quick_lab.work()
     with pytest.raises(Mismatch, match=r"event 3 differs from its replay, at results\.all_data\.main\.log_bf10"):
@@ -157,7 +149,7 @@ def test_an_old_head_catches_a_removed_tail_and_a_rewritten_history(quick_lab, t
 def test_events_of_a_removed_experiment_are_noticed(quick_lab):
     quick_lab.create().tamper("DELETE FROM experiment")
     with pytest.raises(Mismatch, match="removed"):
-        audits.all_names(quick_lab.context, OPERATOR)
+        verification.all_names(quick_lab.context, OPERATOR)
 
 
 def test_erasure_leaves_neither_id_nor_value_and_they_cannot_come_back(lab, request):
@@ -168,7 +160,7 @@ def test_erasure_leaves_neither_id_nor_value_and_they_cannot_come_back(lab, requ
         lab.send(data)
         lab.work()
     lab.do(corrections.correct, "zq-771", {"x": "27.1828"}, "ZQ-771 was mistyped as 31.4159")
-    lab.do(experiments.amend, protocol(stopping={"upper": 5}), "Nothing to do with anyone")
+    lab.do(lifecycle.amend, protocol(stopping={"upper": 5}), "Nothing to do with anyone")
     lab.do(erasure.erase, "zq-771", "zq-771 withdrew")
     assert lab.send(export).rows["erased"] == 1
 
@@ -201,7 +193,7 @@ def test_erasure_spares_what_never_used_the_participant(quick_lab):
         file("id,x\n" + "".join(f"{i + 100},{row['x']}\n" for i, row in enumerate(rows(0, 25))), "first.csv")
     )
     quick_lab.send("id,x\n10,1\n")
-    quick_lab.do(experiments.amend, protocol(stopping={"upper": 10}), "A reviewer asked for 10")
+    quick_lab.do(lifecycle.amend, protocol(stopping={"upper": 10}), "A reviewer asked for 10")
     quick_lab.do(erasure.erase, "10", "Withdrew on 2027-01-10")
     assert quick_lab.result()["at_decision"]["log_bf10"] > 8
     assert [event.details["reason"] for event in quick_lab.events("amendment", "erasure")] == [
@@ -303,14 +295,14 @@ def test_lost_results_are_never_built_upon_and_can_be_rebuilt(busy):
     busy.sql("DELETE FROM checkpoint")
     with pytest.raises(Refusal, match="monitor rebuild study"):
         busy.status()
-    busy.do(audits.rebuild)
+    busy.do(verification.rebuild)
     assert busy.status() == before
 
 
 def test_an_erasure_reaches_long_numbers_in_reasons_and_names_of_empty_files(quick_lab):
     quick_lab.create().send([file("id,x\n", "48213_try1.csv"), file("id,x\nb,1\n", "b.csv")])
     quick_lab.send("id,x\n48213,2\n")
-    quick_lab.do(experiments.close, "Participant 48213 was the last")
+    quick_lab.do(lifecycle.close, "Participant 48213 was the last")
     quick_lab.do(erasure.erase, "48213", "Consent withdrawn")
     stored = str(quick_lab.sql("SELECT content FROM detail"))
     assert ("48213_" in stored, "48213 was" in stored) == (False, False)

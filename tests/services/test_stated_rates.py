@@ -9,7 +9,8 @@ from click.testing import CliRunner
 from monitor import plan
 from monitor.cli import monitor
 from monitor.protocol import read_protocol
-from monitor.services import error_rates, experiments, reports
+from monitor.services.experiments import lifecycle
+from monitor.services.reading import error_rates, reports
 from monitor.web.form_filling import form_of
 from monitor.web.protocol_form import protocol_of
 from tests.support import TWO_GROUPS, protocol, rows
@@ -32,9 +33,9 @@ def test_an_amended_rule_gets_error_rates_of_its_own(quick_lab):
     milder = protocol(stopping=LOOKS | {"upper": 3})
     quick_lab.create(first).send(rows(0, 10))
     quick_lab.status()
-    quick_lab.do(experiments.amend, milder, "Out of money")
-    quick_lab.do(experiments.amend, milder | {"title": "A new name"}, "A typo")
-    quick_lab.do(experiments.amend, protocol(stopping=LOOKS, scale="raw", prior="normal(0, 1)"), "Raw units")
+    quick_lab.do(lifecycle.amend, milder, "Out of money")
+    quick_lab.do(lifecycle.amend, milder | {"title": "A new name"}, "A typo")
+    quick_lab.do(lifecycle.amend, protocol(stopping=LOOKS, scale="raw", prior="normal(0, 1)"), "Raw units")
     quick_lab.work()
     original, amended, renamed, unknown = method(quick_lab)
     assert re.search(f"protocol as first set.*{false_alarms(first)}", original)

@@ -11,7 +11,8 @@ from monitor import Refusal
 from monitor.analysis.planning import error_rates
 from monitor.figures import plans
 from monitor.protocol import read_protocol
-from monitor.services import corrections, erasure, experiments, pooling, reports
+from monitor.services.experiments import corrections, erasure, lifecycle
+from monitor.services.reading import combining, reports
 from tests.releases.make import people
 from tests.support import TWO_GROUPS, protocol, rows
 from tests.support.lab import OPERATOR
@@ -63,7 +64,7 @@ def test_statistics_and_descriptives_against_scipy(quick_lab):
 def test_a_decision_under_an_amended_rule_gives_the_first_rule_and_says_so(quick_lab):
     quick_lab.create(protocol(stopping={"upper": 10})).send(sample(30, 0.5))
     quick_lab.status()
-    quick_lab.do(experiments.amend, protocol(stopping={"upper": 3}), "Impatience")
+    quick_lab.do(lifecycle.amend, protocol(stopping={"upper": 3}), "Impatience")
     assert re.search(
         r"was to stop when BF₁₀ reached 10 .* amended at n = 30, after evidence had been shown, for this reason:"
         r" “Impatience”.* from then on.* reached 3 .* The stopping rule itself had been amended",
@@ -85,16 +86,16 @@ def test_a_decision_under_an_amended_rule_gives_the_first_rule_and_says_so(quick
 def test_a_decision_is_not_retold_in_the_terms_of_a_later_protocol(quick_lab, mean, amended, untrue):
     quick_lab.create(protocol(stopping={"max_n": 30})).send(sample(30, mean))
     quick_lab.work()
-    quick_lab.do(experiments.amend, amended, "Second thoughts")
+    quick_lab.do(lifecycle.amend, amended, "Second thoughts")
     assert "stopped at n = 30, under the protocol as it then was," in (text := prose(quick_lab))
     assert not re.search(untrue, text)
 
 
 def test_closing_and_early_unblinding_are_not_passed_off_as_the_rules_doing(quick_lab):
     quick_lab.create(protocol(stopping={"every": [20, 60]}, top={"blind": True})).send(sample(20, 0.3))
-    quick_lab.do(experiments.unblind, "Curiosity")
+    quick_lab.do(lifecycle.unblind, "Curiosity")
     quick_lab.send(sample(15, 0.9, start=20))
-    quick_lab.do(experiments.close, "It looked good")
+    quick_lab.do(lifecycle.close, "It looked good")
     text = prose(quick_lab)
     assert re.search(r"blinded to the evidence until \S+, while data could still be collected", text)
     assert "Not the rule but an owner ended the experiment, by closing it at n = 35" in text
@@ -103,7 +104,7 @@ def test_closing_and_early_unblinding_are_not_passed_off_as_the_rules_doing(quic
 def test_a_decision_that_was_set_aside_or_has_lapsed_is_in_the_results(quick_lab):
     quick_lab.create().send(sample(25, 0))
     quick_lab.work()
-    quick_lab.do(experiments.reopen, "Disbelief")
+    quick_lab.do(lifecycle.reopen, "Disbelief")
     quick_lab.send(sample(30, 0.9, start=25))
     assert re.search(r"stopped at n = 25 \(for H0\), but an owner reopened it.*stopped at n = 55", prose(quick_lab))
     quick_lab.do(corrections.correct, "p-1", {"x": "-20"}, "A lost digit")
@@ -175,7 +176,7 @@ def test_experiments_that_ask_different_questions_are_not_combined(quick_lab, fi
         quick_lab.create(protocol(**hypothesis), name).send(people(0, 12))
     quick_lab.work()
     with pytest.raises(Refusal, match=words):
-        pooling.combine(quick_lab.context, OPERATOR, ["a", "b"], **options)
+        combining.combine(quick_lab.context, OPERATOR, ["a", "b"], **options)
 
 
 def test_the_pages_answer_the_reverse_questions_and_give_a_ranges_probability(quick_lab):
@@ -192,14 +193,14 @@ def test_a_hypothesis_added_after_the_decision_neither_undoes_it_nor_shares_its_
     quick_lab.work()
     added = protocol()
     added["hypotheses"].append({"name": "later", "test": "one-sample", "outcome": "x"})
-    quick_lab.do(experiments.amend, added, "An afterthought")
+    quick_lab.do(lifecycle.amend, added, "An afterthought")
     assert quick_lab.status()["decision_holds"]
-    quick_lab.do(experiments.reopen, "To go on")
+    quick_lab.do(lifecycle.reopen, "To go on")
     assert "stopped at n = 25, but an owner reopened it" in prose(quick_lab)
 
 
 def test_the_overview_does_not_retell_a_decision_while_an_amendment_waits(quick_lab):
     quick_lab.create(protocol(direction="greater")).send(sample(25, 0.8))
     quick_lab.work()
-    quick_lab.do(experiments.amend, protocol(direction="less"), "Second thoughts")
+    quick_lab.do(lifecycle.amend, protocol(direction="less"), "Second thoughts")
     assert "evidence for the alternative" in Site(quick_lab).operator().get("/").text

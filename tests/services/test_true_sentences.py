@@ -14,8 +14,9 @@ from monitor import analyze
 from monitor.analysis import thinning
 from monitor.figures import answers, wording
 from monitor.protocol import read_protocol
-from monitor.services import bundles, channels, corrections, erasure, experiments, withdrawals
-from monitor.services.integrity import Mismatch
+from monitor.services.experiments import channels, corrections, erasure, lifecycle, withdrawals
+from monitor.services.record import bundles
+from monitor.services.record.integrity import Mismatch
 from tests.services.test_statements import prose, sample
 from tests.support import TWO_GROUPS, near, protocol, rows
 from tests.support.site import Site
@@ -165,7 +166,7 @@ class TestAfterTheDecision:
         receiver.script = [503]
         lab.send(rows(0, 25))
         lab.work()
-        lab.do(experiments.reopen, "The rule was a mistake")
+        lab.do(lifecycle.reopen, "The rule was a mistake")
         lab.sql("UPDATE outbox SET due_at = '2001-01-01 00:00:00' WHERE due_at IS NOT NULL")
         lab.work()
         assert len(receiver.calls) == 1

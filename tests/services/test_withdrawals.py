@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from monitor import Refusal
-from monitor.services import corrections
-from monitor.services.withdrawals import withdraw
+from monitor.services.experiments import corrections
+from monitor.services.experiments.withdrawals import withdraw
 from tests.support import TWO_GROUPS, protocol, rows
 from tests.support.lab import file
 

@@ -4,11 +4,13 @@ from sqlalchemy import text
 
 from monitor import scheduler
 from monitor.intake.uploads import Upload
-from monitor.services import audits, batches, experiments
-from monitor.services.access import Actor
 from monitor.services.context import Context
-from monitor.services.startup import open_installation
-from monitor.services.view import open_view
+from monitor.services.experiments import lifecycle
+from monitor.services.operations.startup import open_installation
+from monitor.services.people.access import Actor
+from monitor.services.pipeline import batches
+from monitor.services.reading.view import open_view
+from monitor.services.record import verification
 from monitor.settings import Settings
 from tests.support import protocol
 
@@ -38,7 +40,7 @@ class Lab:
 
     def create(self, given=None, name="study"):
         self.name = name
-        self.do(experiments.create, given or protocol())
+        self.do(lifecycle.create, given or protocol())
         return self
 
     def send(self, data, **options):
@@ -69,7 +71,7 @@ class Lab:
             return view.trail(kinds, limit=None)[::-1]
 
     def verify(self, head=None):
-        return self.do(audits.verify, head)
+        return self.do(verification.verify, head)
 
     def sql(self, statement, **values):
         with self.context.database.writing() as connection:

@@ -3,7 +3,7 @@
 import re
 from urllib.parse import urlsplit
 
-from monitor.services import accounts, members, tokens
+from monitor.services.people import accounts, members, tokens
 from monitor.web import create_app
 from tests.support.lab import OPERATOR
 

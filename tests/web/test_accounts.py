@@ -3,8 +3,9 @@ from urllib.parse import urlsplit
 import pytest
 
 from monitor import Refusal
-from monitor.services import accounts, experiments, members, tokens
-from monitor.services.access import Actor
+from monitor.services.experiments import lifecycle
+from monitor.services.people import accounts, members, tokens
+from monitor.services.people.access import Actor
 from tests.support import protocol
 from tests.support.lab import OPERATOR
 from tests.support.site import PASSWORD, Site, Visitor
@@ -90,7 +91,7 @@ def test_whoever_makes_an_experiment_owns_it_and_cannot_orphan_it(site):
     site.member("collector")
     maker = Actor("collector@example.org", account_id=1)
     site.lab.name = "mine"
-    site.lab.do(experiments.create, protocol(), actor=maker)
+    site.lab.do(lifecycle.create, protocol(), actor=maker)
     with pytest.raises(Refusal, match="only owner"):
         site.lab.do(members.set_role, maker.name, "analyst", actor=maker)
 

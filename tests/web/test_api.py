@@ -5,7 +5,7 @@ import pytest
 from sqlalchemy import event
 
 from monitor import calculate, plan
-from monitor.services import health
+from monitor.services.operations import health
 from tests.support import protocol, rows
 from tests.support.site import Site
 

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 from monitor import Refusal
 from monitor.cli import monitor
-from monitor.services import channels, experiments
+from monitor.services.experiments import channels, lifecycle
 from monitor.settings import sqlite_url
 from tests.support import TWO_GROUPS, protocol, rows
 from tests.support.lab import Lab, file
@@ -73,7 +73,7 @@ def all_that_the_blind_can_obtain(lab, sign, role, receiver):
     lab.send(data)
     look_around("stopped")
     seen["alert", 0] = 0, receiver.calls[-1].body.decode()
-    lab.do(experiments.unblind, "For the test")
+    lab.do(lifecycle.unblind, "For the test")
     return {key: (status, scrubbed(text)) for key, (status, text) in seen.items()}, lab.result()["verdict"]
 
 
@@ -112,10 +112,10 @@ def test_an_independent_analyst_sees_until_and_after_the_owner_does(quick_lab):
         (protocol(None, {"lower": False}, {"blind": ["owner"]}), "cannot be amended"),
     ):
         with pytest.raises(Refusal, match=words):
-            quick_lab.do(experiments.amend, amended, "To peek")
-    quick_lab.do(experiments.close, "Done")
+            quick_lab.do(lifecycle.amend, amended, "To peek")
+    quick_lab.do(lifecycle.close, "Done")
     quick_lab.work()
-    quick_lab.do(experiments.reopen, "Not done")
+    quick_lab.do(lifecycle.reopen, "Not done")
     assert who_sees() == [True, True, False]
     assert len(quick_lab.events("unblinding")) == 1
 
@@ -137,5 +137,5 @@ def test_the_blind_cannot_try_guesses_without_leaving_a_trace(quick_lab):
     blind["hypotheses"].append({"name": "probe", "test": "proportion", "outcome": "x", "where": {"x": {"min": 3}}})
     for reason, words, recorded in ((None, "reason", 0), ("Curiosity", "do not fit", 1)):
         with pytest.raises(Refusal, match=words):
-            quick_lab.do(experiments.amend, blind, reason)
+            quick_lab.do(lifecycle.amend, blind, reason)
         assert len(quick_lab.events("refusal")) == recorded

@@ -1,7 +1,7 @@
 import subprocess
 import sys
 
-from monitor.services import tokens
+from monitor.services.people import tokens
 from tests.support import rows
 
 

@@ -8,7 +8,8 @@ import plotly.graph_objects as go
 import pytest
 
 from monitor.protocol import read_protocol
-from monitor.services import channels, corrections, experiments, tokens
+from monitor.services.experiments import channels, corrections, lifecycle
+from monitor.services.people import tokens
 from monitor.web.form_filling import form_of
 from monitor.web.protocol_form import protocol_of
 from tests.analysis.test_designs import CASES, DATA
@@ -97,7 +98,7 @@ def test_the_report_holds_the_methods_results_changes_and_fingerprints(quick_lab
     quick_lab.send(rows(0, 25))
     quick_lab.send(rows(25, 45, -1.25))
     quick_lab.do(corrections.set_excluded, "p-30", True, "Fire alarm")
-    quick_lab.do(experiments.amend, protocol(stopping={"upper": 5}), "A reviewer asked")
+    quick_lab.do(lifecycle.amend, protocol(stopping={"upper": 5}), "A reviewer asked")
     fingerprint = quick_lab.status()["fingerprint"]
     page = html.unescape(operator.get("/experiments/study/report").text.split("</main>")[0])
     for words in (
@@ -186,7 +187,7 @@ def test_the_overview_puts_first_what_needs_attention(quick_lab):
         quick_lab.create(name="refused").send("id,x\na,tall\n")
     quick_lab.create(name="failing").do(channels.add, "webhook", f"http://127.0.0.1:{free_port()}/")
     quick_lab.send(rows(0, 25))
-    quick_lab.do(experiments.close, "Done")
+    quick_lab.do(lifecycle.close, "Done")
     quick_lab.create(name="fine").work()
     cards = Site(quick_lab).operator().get("/").text.split("<article")[1:]
     needs = {re.search(r'experiments/(\w+)"', card)[1]: re.findall(r'tag bad">(\w+ \w+|\w+)', card) for card in cards}

@@ -9,7 +9,7 @@ import urllib3
 from playwright.sync_api import expect
 
 from monitor import Client
-from monitor.services import accounts, tokens
+from monitor.services.people import accounts, tokens
 from monitor.web import slow
 from tests.support import eventually, protocol, rows
 from tests.support.held import HeldSimulations, serving

@@ -5,7 +5,7 @@ import html
 import pytest
 
 from monitor.errors import Conflict
-from monitor.services import experiments
+from monitor.services.experiments import lifecycle
 from tests.support import protocol, rows
 from tests.support.forms import fields_in
 from tests.support.site import Site
@@ -25,7 +25,7 @@ def test_a_stale_form_is_refused_and_then_holds_both_changes(lab, with_data):
         lab.send(rows(0, 5))
     owner = Site(lab).operator()
     typed = fields_in(owner.get(EDIT).text) | {"title": "Mine", "stopping.min_n": "40", "reason": "A title"}
-    lab.do(experiments.amend, protocol({"missing": [-9]}, {"max_n": 200, "min_n": 35}), "More funding")
+    lab.do(lifecycle.amend, protocol({"missing": [-9]}, {"max_n": 200, "min_n": 35}), "More funding")
     newer = in_force(lab)
 
     refused = owner.submit(EDIT, action="save", **typed)
@@ -49,7 +49,7 @@ def test_newer_nested_weights_survive_a_stale_form_that_left_them_alone(quick_la
     typed = fields_in(owner.get(EDIT).text) | {"title": "Mine"}
     # The form stays stale through a round trip that saves nothing.
     typed = fields_in(owner.submit(EDIT, action="add:data.range", **typed).text)
-    quick_lab.do(experiments.amend, contrast(2))
+    quick_lab.do(lifecycle.amend, contrast(2))
     owner.submit(EDIT, action="save", **fields_in(owner.submit(EDIT, action="save", **typed).text))
     saved = in_force(quick_lab)
     assert (saved.title, [weight for _, weight in saved.lead.weighted]) == ("Mine", [2, -2, -1, 1])
@@ -72,4 +72,4 @@ def test_a_program_may_name_the_fingerprint_that_it_starts_from(quick_lab):
 
 def test_a_fingerprint_that_the_experiment_never_had_is_refused(quick_lab):
     with pytest.raises(Conflict, match="No version"):
-        quick_lab.create().do(experiments.amend, protocol(stopping={"max_n": 100}), based_on="0" * 64)
+        quick_lab.create().do(lifecycle.amend, protocol(stopping={"max_n": 100}), based_on="0" * 64)

@@ -1,0 +1,88 @@
+"""What an erasure would destroy, and what the results would then be. Nothing is changed."""
+
+from dataclasses import dataclass, field
+
+from monitor.analysis.results import Json
+from monitor.analysis.sequences import History
+from monitor.analysis.state import Point, State
+from monitor.analysis.step import Input, advance
+from monitor.errors import Conflict
+from monitor.figures import erasures
+from monitor.services.context import Context
+from monitor.services.experiments import erasure
+from monitor.services.people.access import Actor, Right, reading
+from monitor.services.pipeline import analyses
+from monitor.services.reading.view import note_viewings
+from monitor.services.record.versions import protocols_at
+from monitor.store import checkpoints
+from monitor.store.chain import Kind
+from monitor.store.ledger import Ledger
+
+
+@dataclass(frozen=True)
+class Preview:
+    """Someone blind gets only the notes, which are then the same whatever the data."""
+
+    notes: list[str]
+    destroys_stopping_evidence: bool | None = None
+    decision_would_hold: bool | None = None
+    hypotheses: list[Json] = field(default_factory=list)
+
+
+def preview(context: Context, actor: Actor, name: str, typed_id: str) -> Preview:
+    with reading(context, actor, name, Right.MANAGE):
+        pass
+    analyses.catch_up(context, name)  # as the erasure itself would
+    with reading(context, actor, name, Right.MANAGE) as access:
+        ledger = access.ledger
+        id_ = erasure.whom(access, typed_id)
+        if id_ is None:
+            return Preview([erasures.ERASED_ALREADY])
+        if access.blind:
+            return Preview([erasures.WHAT_GOES, erasures.FOR_THE_BLIND])
+        if ledger.experiment.analysed < ledger.experiment.last_input:
+            raise Conflict(erasure.STILL_WAITING)
+        before = checkpoints.load(ledger)
+        after = _state_without(ledger, before, id_)
+
+    hypotheses = [_compare(name, before, after) for name in after.tracks]
+    if not ledger.experiment.evidence_shown and any(map(_has_evidence, hypotheses)):
+        note_viewings(context, actor, [name])
+    notes = [erasures.WHAT_GOES, *erasures.consequences(before.decision, after.decision, hypotheses)]
+    if before.decision is None or after.decision is None:
+        return Preview(notes, False, None, hypotheses)
+    destroys = before.decision.points is not None and after.decision.points is None
+    return Preview(notes, destroys, not after.decision.lapse, hypotheses)
+
+
+def _state_without(ledger: Ledger, state: State, id_: str) -> State:
+    """Take the very step that would follow the erasure."""
+
+    def history() -> History:
+        return (revision for revision in ledger.history() if revision[1] != id_)
+
+    number = ledger.head_number + 1
+    protocol, first_protocol = protocols_at(ledger.protocols(), number)
+    arrival = ledger.stored_revisions_of(id_)[0].event
+    event = Input(number, Kind.ERASURE, protocol, history=history, first_protocol=first_protocol, erased_from=arrival)
+    return advance(state, event).state
+
+
+def _compare(name: str, before: State, after: State) -> Json:
+    recorded = before.decision and before.decision.points
+    redrawn = after.decision and after.decision.redrawn
+    return {
+        "name": name,
+        "at_decision": _numbers((recorded or {}).get(name)),
+        "at_decision_without": _numbers((redrawn or {}).get(name)),
+        "all_data": _numbers(before.tracks[name].latest),
+        "all_data_without": _numbers(after.tracks[name].latest),
+    }
+
+
+def _numbers(point: Point | None) -> Json | None:
+    return None if point is None else {"n": point.n, "log_bf10": point.log_bf10}
+
+
+def _has_evidence(compared: Json) -> bool:
+    return any(isinstance(point, dict) and point["log_bf10"] is not None for point in compared.values())

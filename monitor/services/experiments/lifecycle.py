@@ -1,0 +1,179 @@
+"""An experiment's life: its protocol, amendments, closing, reopening and unblinding."""
+
+from typing import Any
+
+from sqlalchemy import func, insert, select
+from sqlalchemy.exc import IntegrityError
+
+from monitor.analysis import advice
+from monitor.errors import BadArgument, Conflict
+from monitor.intake.observations import observer_of
+from monitor.intake.problems import Problem, Problems
+from monitor.protocol import Protocol, ProtocolRefused, read_protocol
+from monitor.protocol.values import spelt
+from monitor.services.context import Context
+from monitor.services.experiments.staleness import require_current
+from monitor.services.people import members
+from monitor.services.people.access import (
+    NAME,
+    Access,
+    Actor,
+    Right,
+    Role,
+    changing,
+    read_reason,
+    reading,
+    require_person,
+)
+from monitor.services.pipeline import outbox
+from monitor.services.record import analysis_events
+from monitor.store import chain, checkpoints
+from monitor.store.chain import Kind
+from monitor.store.ledger import Ledger
+from monitor.store.models import Experiment, now
+
+_READ_AT_INTAKE = ("where", "range", "order_by", "decimal")
+
+
+def create(context: Context, actor: Actor, name: str, given: Any, *, copy_of: str | None = None) -> Protocol:
+    require_person(actor)
+    if not NAME.fullmatch(name):
+        raise BadArgument("name", "use up to 80 letters, digits, dots and dashes, starting with a letter or digit.")
+    protocol, taken = _storable(given), Conflict(f"The name {name!r} is taken. Choose another.")
+    with context.database.writing() as connection:
+        if connection.scalar(select(Experiment.id).where(func.lower(Experiment.name) == name.lower())):
+            raise taken
+        try:
+            connection.execute(
+                insert(Experiment).values(name=name, protocol="", head_hash=chain.genesis(name), last_data_at=now())
+            )
+        except IntegrityError:
+            raise taken from None
+        ledger = Ledger.of(connection, name, lock=True)
+        _record(ledger, Kind.PROTOCOL, actor, protocol, {"version": 1, **({"copy_of": copy_of} if copy_of else {})})
+        if actor.account_id:
+            members.grant(ledger, actor.name, actor.account_id, Role.OWNER)
+    return protocol
+
+
+def copy(context: Context, actor: Actor, name: str, new_name: str) -> Protocol:
+    """The same protocol with no data: the way to leave pilot data behind."""
+    with reading(context, actor, name, Right.MANAGE) as access:
+        protocol = access.protocol.as_dict()
+    return create(context, actor, new_name, protocol, copy_of=name)
+
+
+def amend(
+    context: Context, actor: Actor, name: str, given: Any, reason: str | None = None, *, based_on: str | None = None
+) -> list[str]:
+    """Free until the first data arrive; after that an amendment, with a reason. Returns notes for its author.
+
+    `based_on` is the fingerprint of the protocol that was edited. If another is in force by now, nothing changes.
+    """
+    protocol = _storable(given)
+    with changing(context, actor, name) as access:
+        access.require_open()
+        require_current(access, based_on)
+        ledger, old = access.ledger, access.protocol
+        if protocol.meaning == old.meaning:
+            raise Conflict("That is the protocol already in force.")
+        version = ledger.protocols()[-1].facts["version"] + 1
+        if not ledger.experiment.last_input:
+            _record(ledger, Kind.PROTOCOL, actor, protocol, {"version": version})
+            return advice.on_protocol(protocol)
+        _check_amendment(access, protocol)
+        reason, misfits = read_reason(reason), _misfits(ledger, protocol)
+        if not misfits:
+            facts = {"version": version, "evidence_shown": ledger.experiment.evidence_shown}
+            _record(ledger, Kind.AMENDMENT, actor, protocol, facts, reason)
+        elif access.blind:
+            # That some value does not fit is itself a clue to the data, so the attempt goes on the record.
+            ledger.append(Kind.REFUSAL, actor.name, {"amendment": True}, {"reason": reason})
+    if misfits:
+        found = "Some stored values do not fit it." if access.blind else " ".join(map(str, misfits[:3]))
+        raise ProtocolRefused({"": found})
+    notes = advice.on_protocol(protocol)
+    if set(protocol.columns.stored) - set(old.columns.stored) or any(
+        getattr(protocol.data, key) != getattr(old.data, key) for key in _READ_AT_INTAKE
+    ):
+        notes.append(
+            "Only the rows and columns that the old protocol took are stored. Send the files again to apply this change"
+            " to them."
+        )
+    return notes
+
+
+def close(context: Context, actor: Actor, name: str, reason: str | None) -> None:
+    with changing(context, actor, name) as access:
+        access.require_open()
+        access.ledger.append(Kind.CLOSING, actor.name, {}, {"reason": read_reason(reason)}, closed=True)
+        if access.protocol.blinded_roles and not access.ledger.experiment.unblinded:
+            access.ledger.append(
+                Kind.UNBLINDING, actor.name, {}, {"reason": "The experiment was closed."}, unblinded=True
+            )
+
+
+def reopen(context: Context, actor: Actor, name: str, reason: str | None) -> None:
+    """The decision stays on record, but the rule applies again from the next look."""
+    with changing(context, actor, name) as access:
+        experiment = access.ledger.experiment
+        if experiment.analysed < experiment.last_input:
+            raise Conflict("An analysis is under way. Try again when it has finished.")
+        if checkpoints.load(access.ledger).decision is None:
+            raise Conflict("The experiment is running: there is nothing to reopen.")
+        access.ledger.append(
+            Kind.REOPENING, actor.name, {}, {"reason": read_reason(reason)}, closed=False, last_data_at=now()
+        )
+        outbox.cancel_waiting(access.ledger, analysis_events.CONSEQUENCES)  # nobody should now be told to stop
+
+
+def unblind(context: Context, actor: Actor, name: str, reason: str | None) -> None:
+    with changing(context, actor, name) as access:
+        if access.ledger.experiment.unblinded or not access.protocol.blinded_roles:
+            raise Conflict("The experiment is not blind.")
+        access.ledger.append(Kind.UNBLINDING, actor.name, {}, {"reason": read_reason(reason)}, unblinded=True)
+
+
+def _storable(given: Any) -> Protocol:
+    protocol = read_protocol(given)
+    if not protocol.data.id:
+        raise ProtocolRefused({"data.id": 'name the column that tells participants apart, or "@file" or "@row".'})
+    return protocol
+
+
+def _record(
+    ledger: Ledger, kind: Kind, actor: Actor, protocol: Protocol, facts: dict[str, Any], reason: str | None = None
+) -> None:
+    details = {"protocol": protocol.as_dict(), "reason": reason}
+    ledger.append(
+        kind,
+        actor.name,
+        facts | {"fingerprint": protocol.fingerprint},
+        details,
+        protocol=chain.to_text(protocol.as_dict()),
+        fingerprint=protocol.fingerprint,
+    )
+
+
+def _check_amendment(access: Access, protocol: Protocol) -> None:
+    old, unblinded = access.protocol, access.ledger.experiment.unblinded
+    if protocol.columns.id != old.columns.id:
+        raise ProtocolRefused({"data.id": "cannot change once there are data, or people would count twice."})
+    if not unblinded and set(old.blinded_roles) - set(protocol.blinded_roles):
+        raise ProtocolRefused({"blind": "an amendment cannot lift blinding. Unblind the experiment, with a reason."})
+    if unblinded and set(protocol.blinded_roles) - set(old.blinded_roles):
+        raise ProtocolRefused({"blind": "the experiment has been unblinded, which is for good."})
+    if gone := {h.name for h in old.hypotheses} - {h.name for h in protocol.hypotheses}:
+        complaint = f"{min(gone)!r} cannot be renamed or removed once there are data. Keep it, with decides = false."
+        raise ProtocolRefused({"hypotheses": complaint})
+    if access.blind and checkpoints.load(access.ledger).decision:
+        # Whether the decision still held under other thresholds would give its verdict away.
+        raise Conflict("A blind experiment that has stopped cannot be amended. Reopen it or unblind it first.")
+
+
+def _misfits(ledger: Ledger, protocol: Protocol) -> list[Problem]:
+    observer, problems, records = observer_of(protocol), Problems(), ledger.current()
+    for id_, observation in zip(records, observer.each(records.values()), strict=True):
+        for column, value, complaint, mend, expected in observation.faults:
+            problems.add(Problem(complaint, mend, "stored data", None, id_, column, spelt(value), expected=expected))
+    return problems.listed

@@ -1,0 +1,171 @@
+"""Taking an erased participant's id out of other people's records, where it stands in the name of a shared file."""
+
+import secrets
+from collections.abc import Callable, Collection, Iterator
+from functools import cache
+from posixpath import basename, splitext
+from typing import Any
+
+from pydantic_core import from_json, to_json
+from sqlalchemy import update
+
+from monitor.intake.rows import id_parts
+from monitor.intake.sources import printable
+from monitor.protocol.columns import FILE
+from monitor.services.experiments import ids
+from monitor.services.people.access import Access
+from monitor.store import chain, mentions
+from monitor.store.chain import StoredRevision
+from monitor.store.lookalikes import as_seen
+from monitor.store.models import Revision
+from monitor.store.tombstones import Tombstones
+
+_HASH_LENGTH = 64  # an origin is a file's hash, a space, and its name
+
+
+def words_for(access: Access, id_: str, theirs: list[StoredRevision]) -> set[str]:
+    """Give the words by which a reason or a file's name could point to the participant."""
+    columns = access.protocol.columns.id
+    others = [other for other in access.ledger.ids() if other != id_] if FILE in columns or len(columns) > 1 else []
+    words = {id_} | _own_parts(id_, columns, others)
+    if columns == [FILE]:
+        # ANNA77.csv must also be known in ANNA77.log. But "data", of data.csv, may be in every file's name.
+        stem = splitext(id_)[0]
+        if _has_a_digit(stem) or not any(map(_finder({stem}).are_mentioned, others)):
+            words = words - {id_} | {stem}
+    elif mentions.is_common(id_):
+        # In one of their own files, such as dyad_3_4.csv, even a small number is taken to mean them.
+        finder = _finder({id_})
+        words |= {name for name in _file_names(theirs) if finder.masked(name, about_them=True) != name}
+    return words | set(map(printable, words))
+
+
+def rewrite_file_names(access: Access) -> list[list[Any]]:
+    """Give an alias to each stored name that mentions someone erased.
+
+    A rewritten revision keeps its old digest as its seal, so the chain still holds. Returns the place and the new
+    digest of each, for the event that vouches for them from now on.
+    """
+    ledger = access.ledger
+    name_to_store = cache(ledger.name_to_store)
+    rewritten = []
+    for revision in ledger.stored_revisions():
+        if (renamed := _renamed(access, revision, name_to_store)) != revision:
+            rewritten.append(renamed._replace(salt=secrets.token_hex(16), seal=chain.seal_of(revision)))
+    for revision in rewritten:
+        overwrite(access, revision)
+    return [[revision.event, revision.position, chain.digest_of_content(revision)] for revision in rewritten]
+
+
+def overwrite(access: Access, revision: StoredRevision) -> None:
+    statement = update(Revision).filter_by(
+        experiment_id=access.ledger.id, event=revision.event, position=revision.position
+    )
+    access.ledger.connection.execute(
+        statement.values(
+            subject=revision.subject,
+            record=revision.record,
+            origin=revision.origin,
+            salt=revision.salt,
+            seal=revision.seal,
+        )
+    )
+
+
+def still_mentioning(access: Access, words: Collection[str]) -> list[str]:
+    """Find other ids whose id or values mention the participant. Those are data, which an erasure must not change."""
+    distinctive = _distinctive(words)
+    finder = _finder(distinctive)
+    sought = set(map(mentions.folded, distinctive))
+    found = {}
+    for revision in access.ledger.stored_revisions() if sought else ():
+        text = f"{revision.subject} {revision.record}"
+        plain = mentions.folded(as_seen(text))
+        if revision.subject and any(word in plain for word in sought):  # a cheap first test
+            texts = [revision.subject, *_texts_in(from_json(revision.record or "{}"))]
+            if any(map(finder.are_mentioned, texts)):
+                found[revision.subject] = True
+    return list(found)
+
+
+def is_in_protocol(access: Access, words: Collection[str]) -> bool:
+    finder = _finder(_distinctive(words))
+    versions = [version.detail("protocol") for version in access.ledger.protocols()]
+    return any(map(finder.are_mentioned, _texts_in(versions)))
+
+
+def _distinctive(words: Collection[str]) -> set[str]:
+    return {mentions.trimmed(word) for word in words if not mentions.is_common(word)} - {""}
+
+
+def _own_parts(id_: str, columns: list[str], others: list[str]) -> set[str]:
+    """Of an id such as `site A / ANNA77` or `data/ANNA77.csv`, give the codes that are in nobody else's."""
+    own = {part for part in _parts(id_, columns) if _has_a_digit(part) and not mentions.is_common(part)}
+    for other in others:
+        own -= _parts(other, columns)
+    return own
+
+
+def _parts(id_: str, columns: list[str]) -> set[str]:
+    parts = id_parts(id_, columns)
+    if FILE in parts:
+        parts[FILE] = splitext(basename(parts[FILE]))[0]
+    return set(parts.values())
+
+
+def _has_a_digit(text: str) -> bool:
+    return any(character.isdigit() for character in text)
+
+
+def _finder(words: Collection[str]) -> Tombstones:
+    """Give tombstones that are never stored, to find just these words."""
+    return Tombstones().adding([], words)
+
+
+def _file_names(revisions: list[StoredRevision]) -> set[str]:
+    names = set()
+    for revision in revisions:
+        names |= {session["file"] for session in from_json(revision.record or "{}").get("trials", [])}
+    return names
+
+
+def _renamed(access: Access, revision: StoredRevision, name_to_store: Callable[[str], str]) -> StoredRevision:
+    if revision.subject is None or revision.record is None:
+        return revision
+    if FILE in access.protocol.columns.id:
+        revision = revision._replace(subject=ids.with_file_renamed(access, revision.subject, name_to_store))
+    if revision.origin:
+        name = name_to_store(revision.origin[_HASH_LENGTH + 1 :])
+        revision = revision._replace(origin=f"{revision.origin[:_HASH_LENGTH]} {name}")
+    if revision.record and 'file":' in revision.record:  # most records name no file, and need not be parsed
+        record = from_json(revision.record)
+        if (renamed := _with_names(record, name_to_store)) != record:
+            revision = revision._replace(record=to_json(renamed).decode())
+    return revision
+
+
+def _with_names(record: dict[str, Any], name_to_store: Callable[[str], str]) -> dict[str, Any]:
+    """A record names files in its sessions, in the column "@file", and in the data of a withdrawn batch."""
+    record = dict(record)
+    if FILE in record.get("cells", {}):
+        record["cells"] = record["cells"] | {FILE: name_to_store(record["cells"][FILE])}
+    if "trials" in record:
+        record["trials"] = [_session_with_names(session, name_to_store) for session in record["trials"]]
+    if "withdrawn" in record:
+        record["withdrawn"] = _with_names(record["withdrawn"], name_to_store)
+    return record
+
+
+def _session_with_names(session: dict[str, Any], name_to_store: Callable[[str], str]) -> dict[str, Any]:
+    columns = dict(session["columns"])
+    if FILE in columns:
+        columns[FILE] = list(map(name_to_store, columns[FILE]))
+    return session | {"file": name_to_store(session["file"]), "columns": columns}
+
+
+def _texts_in(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts_in(item)

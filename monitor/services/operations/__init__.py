@@ -1,0 +1,1 @@
+"""What the operator does for the installation as a whole."""

@@ -1,0 +1,107 @@
+"""What ends when a member is removed or demoted, so that they keep no way back to their old role.
+
+Who made each token, invitation and channel is read from the audit trail.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Row
+
+from monitor.figures import wording
+from monitor.services.experiments import channels
+from monitor.services.people import tokens
+from monitor.services.people.access import Role
+from monitor.services.pipeline import audience, outbox
+from monitor.store.chain import Kind
+from monitor.store.ledger import Ledger
+
+
+@dataclass(frozen=True)
+class Leaver:
+    """A member who has just lost a role."""
+
+    email: str
+    role: Role | None
+    """What they are now. None if they were removed."""
+    others: set[str]
+    """The other members' addresses."""
+    tokens_made: set[int]
+    channels_added: set[int]
+
+    def reads(self, address: str) -> bool:
+        same_mailbox = audience.mailbox(address) == audience.mailbox(self.email)
+        return same_mailbox and address.lower() not in self.others
+
+
+def end_access(ledger: Ledger, by: str, email: str, role: Role | None) -> list[str]:
+    """End all that gives someone more than their new role. Returns a sentence for each thing that ended."""
+    others = set(audience.roles(ledger)) - {email}
+    tokens_made, channels_added = _made_by(ledger, email)
+    leaver = Leaver(email, role, others, tokens_made, channels_added)
+    notes = []
+    for token in tokens.in_force(ledger):
+        if note := _why_token_ends(token, leaver):
+            tokens.end(ledger, by, token.id)
+            notes.append(note)
+    for channel in channels.in_use(ledger):
+        if note := _why_channel_ends(channel, leaver):
+            outbox.end_channel(ledger, by, channel.id, channel.kind)
+            notes.append(note)
+    if not notes:
+        notes.append("No invitation, token or channel had to end.")
+    return notes + _left_to_check(ledger, leaver)
+
+
+def _made_by(ledger: Ledger, email: str) -> tuple[set[int], set[int]]:
+    """The tokens and the channels that someone made, in person or through a token of theirs."""
+    their_names = {email}
+    tokens_made = set()
+    channels_added = set()
+    for entry in ledger.entries([Kind.TOKEN, Kind.CHANNEL]):
+        if entry.actor not in their_names:
+            continue
+        if entry.kind == Kind.CHANNEL and entry.facts["active"]:
+            channels_added.add(entry.facts["channel"])
+        elif entry.kind == Kind.TOKEN and entry.facts["role"]:
+            tokens_made.add(entry.facts["token"])
+            their_names.add(tokens.actor_name(entry.facts["token"], entry.detail("label")))
+    return tokens_made, channels_added
+
+
+def _why_token_ends(token: Row[Any], leaver: Leaver) -> str | None:
+    is_invitation = token.kind == tokens.Use.INVITATION
+    if is_invitation and leaver.reads(token.label):
+        return f"Revoked invitation {token.id}, a spare one for {token.label} as {token.role}."
+    # An analyst cannot send data and a collector cannot see them, so neither role holds the other.
+    if token.id not in leaver.tokens_made or token.role == leaver.role:
+        return None
+    if is_invitation:
+        return f"Revoked invitation {token.id}, which they made for {token.label} as {token.role}."
+    described = ", ".join(filter(None, [token.role, token.label]))
+    return f"Revoked token {token.id} ({described}), which they made. Whatever uses it needs a new one."
+
+
+def _why_channel_ends(channel: Row[Any], leaver: Leaver) -> str | None:
+    is_mail = channel.kind == "email"
+    removed = f"Removed channel {channel.id} ({channel.name})"
+    if is_mail and leaver.reads(channel.target):
+        return f"{removed}, which sent mail to them."
+    if channel.id not in leaver.channels_added or (is_mail and channel.target.lower() in leaver.others):
+        return None
+    # Nobody can tell the lab's webhook from the leaver's own, or a colleague's address from their private one.
+    may_hear_it = leaver.role is Role.ANALYST or (leaver.role is Role.COLLECTOR and not channel.evidence)
+    if may_hear_it:
+        return None
+    return f"{removed}, which they added and may still read. If it is the lab's, add it again."
+
+
+def _left_to_check(ledger: Ledger, leaver: Leaver) -> list[str]:
+    notes = []
+    changes = [entry.facts for entry in ledger.entries([Kind.MEMBER])]
+    invited = {change["email"] for change in changes if change["invitation"] in leaver.tokens_made} & leaver.others
+    if invited:
+        notes.append(f"Those whom they invited keep their roles: {wording.listed(sorted(invited))}.")
+    if not channels.in_use(ledger):
+        notes.append("The experiment has no channel, so nobody will be told when to stop.")
+    return notes

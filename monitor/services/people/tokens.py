@@ -1,0 +1,136 @@
+"""Secrets that open something. Only their hashes are stored; they are long and random, so SHA-256 suffices."""
+
+import secrets
+from datetime import timedelta
+from enum import StrEnum
+from typing import Any
+
+from sqlalchemy import Connection, Row, bindparam, or_, select, update
+
+from monitor.errors import BadArgument, NotFound
+from monitor.services.context import Context
+from monitor.services.people.access import Actor, Role, changing, read_role
+from monitor.store import chain
+from monitor.store.chain import Kind
+from monitor.store.inserts import add_row
+from monitor.store.ledger import Ledger
+from monitor.store.models import Account, Token, now
+
+
+class Use(StrEnum):
+    API = "api"
+    SESSION = "session"
+    OPERATOR_LINK = "operator link"
+    INVITATION = "invitation"
+    RESET = "reset"
+
+
+LIFETIMES = {
+    Use.SESSION: timedelta(days=30),
+    Use.OPERATOR_LINK: timedelta(days=1),
+    Use.INVITATION: timedelta(days=7),
+    Use.RESET: timedelta(days=1),
+}
+_SPENT = "This link has been used already, or has expired. Ask for a new one."
+_FIND = (
+    select(*Token.__table__.c, Account.__table__.c.email, Account.__table__.c.confirmed)
+    .outerjoin(Account.__table__)
+    .where(Token.__table__.c.digest == bindparam("digest"))
+)
+
+
+def create(context: Context, actor: Actor, name: str, role: str, label: str = "") -> str:
+    if len(label) > 100 or not label.isprintable():
+        raise BadArgument("label", "must be one line of at most 100 characters.")
+    with changing(context, actor, name) as access:
+        ledger = access.ledger
+        number, secret = issue(
+            ledger.connection, Use.API, experiment_id=ledger.id, role=read_role(role), label=label.strip()
+        )
+        ledger.append(
+            Kind.TOKEN,
+            actor.name,
+            {"token": number, "role": role, "seal": seal(secret)},
+            {"label": label.strip() or None},
+        )
+    return secret
+
+
+def revoke(context: Context, actor: Actor, name: str, number: int) -> None:
+    """An API token, or an invitation not yet taken up."""
+    with changing(context, actor, name) as access:
+        if number not in [token.id for token in in_force(access.ledger)]:
+            raise NotFound(f"The experiment has no token {number}.")
+        end(access.ledger, actor.name, number)
+
+
+def in_force(ledger: Ledger) -> list[Row[Any]]:
+    """An experiment's API tokens and open invitations."""
+    unexpired = or_(Token.expires_at.is_(None), Token.expires_at > now())
+    query = select(Token.__table__).where(Token.experiment_id == ledger.id, ~Token.revoked, unexpired)
+    return list(ledger.connection.execute(query.order_by(Token.id)))
+
+
+def end(ledger: Ledger, by: str, number: int) -> None:
+    """Revoke a token or an invitation, and record that."""
+    spend(ledger.connection, number)
+    ledger.append(Kind.TOKEN, by, {"token": number, "role": None})
+
+
+def bearer(context: Context, secret: str) -> Actor | None:
+    with context.database.reading(snapshot=False) as connection:
+        row = find(connection, Use.API, secret)
+    if row is None:
+        return None
+    return Actor(actor_name(row.id, row.label), grant=(row.experiment_id, Role(row.role)))
+
+
+def actor_name(number: int, label: str | None) -> str:
+    """How the audit trail names an API token that acts."""
+    return f"token {number} ({label})" if label else f"token {number}"
+
+
+def new_session(connection: Connection, account_id: int | None) -> str:
+    """The secret for a browser to keep. A session with no account is the operator's."""
+    return issue(connection, Use.SESSION, account_id=account_id)[1]
+
+
+def issue(connection: Connection, use: Use, **values: Any) -> tuple[int, str]:
+    secret = "bm_" + secrets.token_urlsafe(32)
+    expires_at = now() + LIFETIMES[use] if use in LIFETIMES else None
+    number = add_row(connection, Token, digest=chain.digest(secret), kind=str(use), expires_at=expires_at, **values)
+    return number, secret
+
+
+def seal(secret: str) -> str:
+    """For the audit trail, which thereby vouches for the stored hash without giving it out."""
+    return chain.digest(chain.digest(secret))
+
+
+def find(connection: Connection, use: Use, secret: str) -> Row[*tuple[Any, ...]] | None:
+    row = connection.execute(_FIND, {"digest": chain.digest(secret)}).first() if secret.isascii() else None
+    if row is None or row.kind != use or row.revoked or (row.expires_at and row.expires_at < now()):
+        return None
+    return row
+
+
+def of_link(connection: Connection, use: Use, secret: str) -> Row[*tuple[Any, ...]]:
+    """The token of a link that works once. A link that no longer works is refused."""
+    row = find(connection, use, secret)
+    if row is None:
+        raise NotFound(_SPENT)
+    return row
+
+
+def spend_link(connection: Connection, use: Use, secret: str) -> Row[*tuple[Any, ...]]:
+    row = of_link(connection, use, secret)
+    if not spend(connection, row.id):
+        raise NotFound(_SPENT)
+    return row
+
+
+def spend(connection: Connection, number: int) -> bool:
+    """False if someone else has just used it."""
+    return bool(
+        connection.execute(update(Token).where(Token.id == number, ~Token.revoked).values(revoked=True)).rowcount
+    )

@@ -1,0 +1,154 @@
+"""What pages and reports show of an experiment's evidence. All of it needs a view that is not blind."""
+
+import difflib
+from dataclasses import dataclass, replace
+from functools import cached_property
+from statistics import median
+
+import tomli_w
+
+from monitor.analysis.planning import forecasts
+from monitor.analysis.results import Json
+from monitor.analysis.state import Track
+from monitor.analysis.trace import summary_at
+from monitor.figures import estimates, evidence
+from monitor.intake.records import Record
+from monitor.intake.trials import length
+from monitor.protocol import Hypothesis, Protocol, hypotheses
+from monitor.services.reading.view import ShownEvent, View
+from monitor.stats.evidence import posterior_of
+from monitor.stats.posterior import Posterior
+from monitor.stats.priors import Prior
+from monitor.stats.sensitivity import Robustness, vary_scale
+from monitor.stats.summaries import Summary
+from monitor.store.chain import Kind
+
+PLOTTED_OBSERVATIONS = 1000
+
+
+@dataclass(frozen=True)
+class Exhibit:
+    """One hypothesis. Each figure is drawn only when it is asked for."""
+
+    protocol: Protocol
+    hypothesis: Hypothesis
+    result: Json
+    track: Track
+    changes: list[Json]
+
+    @cached_property
+    def summary(self) -> Summary | None:
+        return summary_at(self.hypothesis, self.track.latest)
+
+    @cached_property
+    def posterior(self) -> Posterior | None:
+        if self.summary is None:
+            return None
+        return posterior_of(self.summary, self.hypothesis.comparison, self.protocol.credible_level)
+
+    @property
+    def effect(self) -> str:
+        """The name of what the posterior is of, once there is one."""
+        return self.posterior.effect if self.posterior else ""
+
+    @cached_property
+    def robustness(self) -> Robustness | None:
+        comparison = self.hypothesis.comparison
+        return (
+            vary_scale(self.summary, comparison, *self.protocol.stopping.log_bounds)
+            if self.summary and comparison.prior.scale
+            else None
+        )
+
+    def trajectory_figure(self, sign: int = 1) -> Json:
+        return evidence.trajectory(self.protocol, self.hypothesis, self.result, self.changes, sign)
+
+    def interval_figure(self) -> Json:
+        assert self.posterior
+        first_look = self.protocol.stopping.least_n(self.hypothesis.group_count)
+        return estimates.over_n(self.result, self.posterior.effect, self.protocol.credible_level, first_look)
+
+    def rates_figure(self) -> Json | None:
+        """Each of two groups' rates; under beta(1, 1) where the test's own prior is on the log odds ratio."""
+        comparison, groups = self.hypothesis.comparison, self.hypothesis.groups
+        if not (self.summary and self.posterior and groups and self.hypothesis.outcomes):
+            return None
+        uniform = replace(comparison, estimation_prior=Prior("beta", (1.0, 1.0)))
+        return estimates.rates(
+            self.posterior.rates or posterior_of(self.summary, uniform, self.posterior.level).rates, groups.names
+        )
+
+
+def of(view: View, status: Json) -> list[Exhibit]:
+    protocol, tracks = view.results_protocol, view.state.tracks
+    pairs = zip(protocol.hypotheses, status["hypotheses"], strict=True)
+    return [Exhibit(protocol, h, result, tracks.get(h.name, Track()), status["changes"]) for h, result in pairs]
+
+
+def data_figures(view: View) -> list[tuple[str, Json]]:
+    """Of the first observations only, so that the page's cost does not grow with the experiment."""
+    observations, _ = view.observations(limit=PLOTTED_OBSERVATIONS)
+    figures = []
+    for i, hypothesis in enumerate(view.protocol.hypotheses):
+        used = [(s.group or 0, s.entry) for _, found in observations if (s := found.standings[i]).entry is not None]
+        if not used or hypothesis.test == "estimate":
+            continue
+        names, columns = hypothesis.needs, list(zip(*(entry for _, entry in used), strict=True))
+        if isinstance(hypothesis, hypotheses.Correlation | hypotheses.Regression):
+            x, y = (0, 1) if hypothesis.test == "correlation" else (1, 0)
+            figure = estimates.scatter(names[x], names[y], columns[x], columns[y])
+        elif hypothesis.groups:
+            samples = {
+                name: [entry[0] for group, entry in used if group == g]
+                for g, name in enumerate(hypothesis.groups.names)
+            }
+            figure = estimates.boxes(names[0], samples, binary=bool(hypothesis.outcomes))
+        else:
+            figure = estimates.boxes(
+                "Value", dict(zip(names, map(list, columns), strict=True)), binary=bool(hypothesis.outcomes)
+            )
+        figures.append((hypothesis.name, figure))
+    return figures
+
+
+def changed_values(view: View, number: int) -> list[tuple[str, str, str, str]]:
+    """What an event did to the first ids that it touched, as id, column, old value and new value."""
+    spelling = view.protocol.columns.spelling
+
+    def flat(record: Record | None) -> dict[str, str]:
+        if not record or "cells" not in record:
+            return {}
+        shown = {spelling.get(name, name): text for name, text in (record["cells"] | record.get("by_hand", {})).items()}
+        marks = {
+            "trials": str(sum(map(length, record.get("trials", []))) or ""),
+            "left out": ("by hand" if "excluded" in record else "") or ("by where" if "filtered" in record else ""),
+        }
+        return shown | {f"({name})": text for name, text in marks.items() if text}
+
+    rows = []
+    for id_, record, previous in view.revisions(number, limit=200):
+        old, new = flat(previous), flat(record)
+        changed = [
+            (id_, name, old.get(name, ""), new.get(name, "")) for name in old | new if old.get(name) != new.get(name)
+        ]
+        replaced = previous and previous.get("trials") != record.get("trials")
+        rows += changed or ([(id_, "(trials)", "earlier trials", "other trials")] if replaced else [])
+    return rows
+
+
+def forecast(view: View) -> Json:
+    state, ledger = view.state, view.unblinded_ledger()
+    recent = [entry.facts["observations"]["new"] for entry in ledger.entries([Kind.BATCH], limit=50, newest_first=True)]
+    return forecasts.forecast(view.results_protocol, state, round(median(list(filter(None, recent)) or [1])))
+
+
+def protocol_versions(view: View) -> list[tuple[ShownEvent, list[str]]]:
+    """Oldest first, each with its difference from the one before."""
+    view.protocol  # noqa: B018 (a collector is refused here)
+    found, before = [], list[str]()
+    for event in reversed(view.trail([Kind.PROTOCOL, Kind.AMENDMENT], limit=None)):
+        lines = tomli_w.dumps(event.details["protocol"]).splitlines()
+        changed = list(difflib.unified_diff(before or lines, lines, lineterm="", n=2))[2:]
+        found.append((event, ["…" if line.startswith("@@") else line for line in changed]))
+        before = lines
+    return found

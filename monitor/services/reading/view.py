@@ -1,0 +1,329 @@
+"""Every read of an experiment. Blinding lives here: what the blind may see is listed, and the rest is withheld."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cached_property
+from itertools import chain, islice
+from typing import Any
+
+from sqlalchemy import select
+
+from monitor.alerts import TRANSPORTS
+from monitor.alerts.base import with_reply
+from monitor.analysis.results import Json, describe
+from monitor.analysis.state import State
+from monitor.errors import Forbidden, NotFound
+from monitor.figures import events
+from monitor.intake.observations import ANALYSED, AWAITING, Observation, observer_of
+from monitor.intake.records import Revision
+from monitor.protocol import Protocol
+from monitor.protocol.values import fold
+from monitor.services.context import Context
+from monitor.services.experiments import ids
+from monitor.services.people.access import Access, Actor, Right, Role, is_blind, reading
+from monitor.services.pipeline import audience
+from monitor.services.record.versions import protocols_at
+from monitor.store import checkpoints, models
+from monitor.store.chain import Entry, Kind
+from monitor.store.ledger import Ledger
+from monitor.store.models import Account, Channel, Membership, Outbox, Token, now
+
+Place = tuple[int, int]
+"""An event, and a position among its revisions."""
+
+_BLIND_FACTS = {
+    *("version", "fingerprint", "evidence_shown", "copy_of"),
+    *("rows_read", "rows", "observations", "problems", "unattended", "batch", "excluded", "amendment"),
+    *("of", "n", "stopped_at", "attempts", "days"),
+    *("alert", "about", "channel", "via", "delivered", "active", "gone", "evidence"),
+    *("token", "role", "was", "email", "invitation", "confirmed"),
+}
+
+
+@dataclass(frozen=True)
+class ShownEvent:
+    number: int
+    kind: str
+    actor: str
+    at: str
+    hash: str
+    facts: Json
+    details: Json
+    """None stands for a part that has been erased."""
+
+
+@contextmanager
+def open_view(context: Context, actor: Actor, name: str) -> Iterator["View"]:
+    with reading(context, actor, name) as access:
+        view = View(access)
+        yield view
+    if view.showed_evidence and not access.ledger.experiment.evidence_shown:
+        note_viewings(context, actor, [name])
+
+
+class View:
+    def __init__(self, access: Access) -> None:
+        self._access, self._ledger, self._experiment = access, access.ledger, access.ledger.experiment
+        self.name: str = self._experiment.name
+        self.role, self.blind = access.role, access.blind
+        self.title, self.simulated = access.protocol.title or self.name, access.protocol.simulated
+        self.closed: bool = self._experiment.closed
+        self.locked = bool(self._experiment.last_input)
+        self.blinding = bool(access.protocol.blinded_roles) and not self._experiment.unblinded
+        self.head, self.head_number = self._ledger.head, self._ledger.head_number
+        self.may_send, self.may_manage = access.may(Right.SEND), access.may(Right.MANAGE)
+        self.showed_evidence = False
+
+    @property
+    def protocol(self) -> Protocol:
+        if self.role is Role.COLLECTOR:
+            raise Forbidden("A collector does not see the protocol, which names the groups and the hypotheses.")
+        return self._access.protocol
+
+    @property
+    def columns_to_enter(self) -> list[str]:
+        columns = self._access.protocol.columns
+        return [columns.spelling[name] for name in columns.read if not name.startswith("@")]
+
+    @property
+    def columns_to_correct(self) -> list[str]:
+        columns = self.protocol.columns
+        return [columns.spelling[name] for name in columns.shown]
+
+    def status(self, *, trajectories: bool = True) -> Json:
+        full = (
+            describe(self._analysed_protocol, self.state)
+            if trajectories and not self.blind
+            else checkpoints.load_overview(self._ledger)
+        )
+        status = status_for(self._experiment, self._access.protocol, full, self.role)
+        self.showed_evidence |= has_evidence(status)
+        return status | {"notes": self._upgrade_notes()}
+
+    def _upgrade_notes(self) -> list[str]:
+        """What an upgrade did to the protocol or the results, for as long as the experiment is shown."""
+        found = [] if self.role is Role.COLLECTOR else self.trail([Kind.UPGRADE, Kind.MOVED], limit=None)
+        telling = [event for event in reversed(found) if event.kind == Kind.MOVED or event.facts.get("stated")]
+        return [events.sentence(event.kind, event.facts, event.details) for event in telling]
+
+    @cached_property
+    def state(self) -> State:
+        return checkpoints.load(self.unblinded_ledger())
+
+    def unblinded_ledger(self) -> Ledger:
+        """For reports, exports and other work on the data themselves."""
+        self._access.require_sight()
+        self.showed_evidence |= bool(self._experiment.analysed) and self._experiment.columns_seen != "[]"
+        return self._ledger
+
+    @cached_property
+    def _analysed_protocol(self) -> Protocol:
+        """The one that the results follow, which lags an amendment until the worker has been."""
+        if self._experiment.analysed >= self._experiment.last_input:
+            return self._access.protocol
+        return protocols_at(self._ledger.protocols(), self._experiment.analysed or self.head_number)[0]
+
+    @property
+    def results_protocol(self) -> Protocol:
+        self._access.require_sight()
+        return self._analysed_protocol
+
+    def trail(
+        self, kinds: Collection[str] = (), *, before: int | None = None, limit: int | None = 100
+    ) -> list[ShownEvent]:
+        """Newest first."""
+        before = before if before and before <= self.head_number else None
+        shown: list[ShownEvent] = []
+        while entries := self._ledger.entries(kinds, before=before, limit=limit, newest_first=True):
+            shown += [self._shown(entry) for entry in entries if self._may_know_of(entry)]
+            if limit is None or len(entries) < limit or len(shown) >= limit:
+                break
+            before = entries[-1].number  # some were withheld, so the page has room for older ones
+        return shown[:limit]
+
+    def landmarks(self, head: str = "") -> Json:
+        number = head.partition(":")[0]
+        entry = self._ledger.entry(int(number)) if number.isascii() and number.isdigit() and len(number) < 10 else None
+        holds = entry is not None and entry.head == head
+        return {"head": self.head, "fingerprint": self._access.protocol.fingerprint, "holds": holds}
+
+    def event(self, number: int) -> ShownEvent:
+        entry = self._ledger.entry(number)
+        if entry is None or not self._may_know_of(entry):
+            raise NotFound(f"The experiment has no event {number}{' that you can see' if self.blind else ''}.")
+        return self._shown(entry)
+
+    def revisions(self, event: int, limit: int) -> list[Revision]:
+        """Those that change a stored id come first."""
+        ledger = self.unblinded_ledger()
+        if (entry := ledger.entry(event)) is None:
+            return []
+        revised = (revision for revision in ledger.revisions_of(entry) if revision.previous is not None)
+        added = (revision for revision in ledger.revisions_of(entry) if revision.previous is None)
+        return list(islice(chain(islice(revised, entry.facts.get("revised", 0)), added), limit))
+
+    def observations(
+        self, after: Place = (0, 0), limit: int = 50, id_: str | None = None
+    ) -> tuple[list[tuple[str, Observation]], Place | None]:
+        """A page in order of first arrival, and where the next one starts."""
+        ledger, observer = self.unblinded_ledger(), observer_of(self.protocol)
+        found, following = (ids.with_data(self._access, id_), None) if id_ else ledger.first_arrivals(after, limit)
+        records = ledger.records(found)
+        present = [i for i in found if "cells" in records.get(i, ())]
+        return list(zip(present, observer.each(map(records.__getitem__, present)), strict=True)), following
+
+    def excluded_observations(self, after: Place = (0, 0)) -> tuple[list[tuple[str, Observation]], Place | None]:
+        """Those among the next 2,000 observations."""
+        found, following = self.observations(after, 2000)
+        return [
+            (id_, o) for id_, o in found if any(s.status not in (ANALYSED, AWAITING) for s in o.standings)
+        ], following
+
+    def channels(self) -> list[Json]:
+        rows = self._managed(
+            select(*Channel.__table__.c)
+            .where(Channel.experiment_id == self._ledger.id, Channel.active)
+            .order_by(Channel.id)
+        )
+        return [
+            {
+                "id": row.id,
+                "name": row.name,
+                "kind": row.kind,
+                "target": TRANSPORTS[row.kind].label(row.target),
+                "quiet_days": row.quiet_days,
+                "told": audience.what_is_told(self._ledger, row.kind, row.target, row.evidence),
+            }
+            for row in rows
+        ]
+
+    def deliveries(self) -> list[Json]:
+        event = models.Event
+        query = select(*Outbox.__table__.c, Channel.kind.label("via"), event.kind, event.at).join(Channel)
+        query = query.join(event, (event.experiment_id == Outbox.experiment_id) & (event.number == Outbox.event))
+        if self.blind:
+            query = query.where(event.kind.in_(sorted(map(str, audience.KINDS_FOR_THE_BLIND))))
+        rows = self._ledger.connection.execute(
+            query.where(Outbox.experiment_id == self._ledger.id).order_by(Outbox.event.desc()).limit(100)
+        )
+        keys = ("id", "kind", "at", "via", "channel_id", "status", "attempts", "due_at")
+        return [{key: _plain(getattr(row, key)) for key in keys} | {"error": self._why_not(row)} for row in rows]
+
+    def _why_not(self, delivery: Any) -> str | None:
+        """A receiver's reply may quote the address and the alert, so only owners who may see both are shown it."""
+        if not (delivery.reply and self.may_manage) or (self.blind and delivery.kind != Kind.TEST):
+            return delivery.error
+        self.showed_evidence |= delivery.kind == Kind.DECISION
+        return with_reply(delivery.error, delivery.reply)
+
+    def members(self) -> list[Json]:
+        query = (
+            select(Account.email, Membership.role).join(Membership).where(Membership.experiment_id == self._ledger.id)
+        )
+        return [row._asdict() for row in self._managed(query.order_by(Account.email))]
+
+    def tokens(self) -> list[Json]:
+        """API tokens, and invitations not yet taken up."""
+        query = select(Token.id, Token.kind, Token.role, Token.label, Token.created_at, Token.expires_at)
+        rows = self._managed(query.where(Token.experiment_id == self._ledger.id, ~Token.revoked).order_by(Token.id))
+        return [
+            {k: _plain(v) for k, v in row._asdict().items()}
+            for row in rows
+            if not row.expires_at or row.expires_at > now()
+        ]
+
+    def _managed(self, query: Any) -> list[Any]:
+        if not self.may_manage:
+            raise Forbidden("Only an owner sees this.")
+        return list(self._ledger.connection.execute(query))
+
+    def _may_know_of(self, entry: Entry) -> bool:
+        """The blind are shown no event that tells of the evidence by merely happening, nor what followed from one."""
+        if not self.blind:
+            return True
+        cause = None
+        if entry.kind == Kind.ALERT:
+            cause = self._ledger.entry(entry.facts["about"])
+        elif entry.kind == Kind.CHANNEL and entry.facts.get("gone"):
+            cause = self._ledger.entry(entry.number - 1)  # the alert that was answered with 410
+        return entry.kind in audience.KINDS_FOR_THE_BLIND and (cause is None or self._may_know_of(cause))
+
+    def _shown(self, entry: Entry) -> ShownEvent:
+        event = ShownEvent(entry.number, entry.kind, entry.actor, entry.at, entry.hash, entry.facts, {})
+        if self.blind:
+            # The hash may be shown: it covers salted digests, which are withheld, so no guess can be tried on it.
+            parts = ["protocol"] if self.role is not Role.COLLECTOR and "protocol" in entry.details else []
+            parts += ["reason"] if parts and "reason" in entry.details else []
+            facts = {key: value for key, value in entry.facts.items() if key in _BLIND_FACTS}
+            if entry.kind == Kind.UPGRADE and self.role is not Role.COLLECTOR:
+                facts["stated"] = entry.facts["stated"]  # part of the protocol
+            if "n" in facts:
+                telling = _within_a_group(self._access.protocol)
+                facts["n"] = {name: n for name, n in facts["n"].items() if name not in telling}
+            event = replace(event, facts=facts)
+        else:
+            parts = list(entry.details)
+            self.showed_evidence |= entry.kind in (Kind.ANALYSIS, Kind.DECISION)
+        return replace(event, details={part: entry.detail(part) for part in parts})
+
+
+def head_number(context: Context, actor: Actor, name: str) -> int:
+    with reading(context, actor, name, snapshot=False) as access:
+        return access.ledger.head_number
+
+
+def note_viewing(ledger: Ledger, viewer: str) -> None:
+    """Record the first time that evidence leaves the service, so that an amendment can say whether it had."""
+    if not ledger.experiment.evidence_shown:
+        ledger.append(Kind.VIEWING, viewer, {}, evidence_shown=True)
+
+
+def note_viewings(context: Context, actor: Actor, names: list[str]) -> None:
+    for name in names:
+        with context.database.writing() as connection:
+            ledger = Ledger.of(connection, name, lock=True)
+            note_viewing(ledger, actor.name)
+
+
+def status_for(experiment: Any, protocol: Protocol, results: Json | None, role: Role) -> Json:
+    results = results or describe(protocol, State(), trajectories=False)
+    if results["stop"] and results["fingerprint"] != protocol.fingerprint:  # the worker has yet to see an amendment
+        results = results | {"amended_since": True}
+    if blind := is_blind(role, protocol, experiment.unblinded):
+        telling = _within_a_group(protocol)
+        hypotheses = [{"name": h["name"], "n": None if h["name"] in telling else h["n"]} for h in results["hypotheses"]]
+        results = {"stop": results["stop"], "stopped_at": results["stopped_at"], "hypotheses": hypotheses}
+    return (
+        {"name": experiment.name}
+        | results
+        | {
+            "title": protocol.title,
+            "simulated": protocol.simulated,
+            "pending": experiment.analysed < experiment.last_input,
+            "role": str(role),
+            "blind": blind,
+            "closed": experiment.closed,
+            "last_data_at": _plain(experiment.last_data_at),
+            "refused_at": _plain(experiment.refused_at),
+            "analysis_failing": experiment.failures > 0,
+        }
+    )
+
+
+def _within_a_group(protocol: Protocol) -> set[str]:
+    """Hypotheses whose n rises only for one of another's groups, and so would tell each participant's group."""
+    return {
+        hypothesis.name
+        for hypothesis in protocol.hypotheses
+        if set(map(fold, hypothesis.where)) & protocol.columns.grouping - set(map(fold, hypothesis.needs))
+    }
+
+
+def has_evidence(status: Json) -> bool:
+    return any(result.get("log_bf10") is not None for result in status["hypotheses"])
+
+
+def _plain(value: Any) -> Any:
+    return value.isoformat(timespec="seconds") if isinstance(value, datetime) else value

@@ -1,0 +1,115 @@
+"""The files of a bundle that people read. A reader sees these and not the trail, so they must be what it gives."""
+
+import csv
+import io
+import json
+import tomllib
+import zipfile
+from collections.abc import Iterator
+from itertools import groupby, zip_longest
+from typing import Any
+
+import tomli_w
+
+from monitor.analysis import thinning
+from monitor.analysis.results import Json, describe
+from monitor.analysis.sequences import newest
+from monitor.analysis.state import State, Track
+from monitor.protocol import Protocol
+from monitor.protocol.values import value_of
+from monitor.services.record import analysis_events, spreadsheets
+from monitor.services.record.integrity import Trail, expect
+from monitor.services.record.replaying import Replay
+from monitor.services.record.tolerance import difference, on_keys_of
+from monitor.store.chain import Kind
+
+_RESULTS, _TRAJECTORIES = "results.json", "trajectories.csv"
+_OF_A_HYPOTHESIS = ("name", "verdict", "n", "log_bf10", "posterior", "log_bf10_unequal_variances", "fits_neither")
+
+
+def readable_files(trail: Trail, protocol: Protocol, state: State, analysed: int) -> Iterator[tuple[str, bytes]]:
+    yield from _protocols_and_data(trail, protocol, analysed)
+    yield _RESULTS, json.dumps(_results(protocol, state), indent=2, allow_nan=False).encode()
+    shown = {
+        name: {
+            index: bool(marks & thinning.LOOK) for index, marks in zip(track.plot.index, track.plot.marks, strict=True)
+        }
+        for name, track in state.tracks.items()
+    }
+    yield _TRAJECTORIES, spreadsheets.as_csv(spreadsheets.trajectories(protocol, trail.history(analysed), shown))
+
+
+def check(bundle: zipfile.ZipFile, trail: Trail, replay: Replay) -> None:
+    for path, content in _protocols_and_data(trail, replay.protocol, replay.analysed):
+        stored = _read(bundle, path)
+        if path.endswith(".toml"):
+            expect(tomllib.loads(stored.decode()) == tomllib.loads(content.decode()), f"{path} differs from the trail.")
+        elif stored != content:
+            for number, (found, wanted) in enumerate(zip_longest(_parsed(stored), _parsed(content)), 1):
+                expect(not difference(found, wanted), f"Row {number} of {path} differs from the replay.")
+    _check_results(json.loads(_read(bundle, _RESULTS)), trail, replay)
+    _check_trajectories(_read(bundle, _TRAJECTORIES), trail, replay)
+
+
+def _protocols_and_data(trail: Trail, protocol: Protocol, analysed: int) -> Iterator[tuple[str, bytes]]:
+    for entry in trail.protocols:
+        yield f"protocol/version-{entry.facts['version']}.toml", tomli_w.dumps(entry.detail("protocol")).encode()
+    records = newest(trail.history(analysed))
+    yield "data/observations.csv", spreadsheets.as_csv(spreadsheets.observations(protocol, records))
+    if protocol.columns.trial:
+        yield "data/trials.csv", spreadsheets.as_csv(spreadsheets.trials(protocol, records))
+
+
+def _results(protocol: Protocol, state: State) -> Json:
+    status = describe(protocol, state, trajectories=False)
+    hypotheses = [{key: found[key] for key in _OF_A_HYPOTHESIS} for found in status["hypotheses"]]
+    return {key: status[key] for key in ("stop", "stopped_at", "decision_holds")} | {"hypotheses": hypotheses}
+
+
+def _check_results(stored: Json, trail: Trail, replay: Replay) -> None:
+    """An earlier version's file must give what that version recorded."""
+    wanted = _results(replay.protocol, _as_recorded(trail) if replay.earlier_version else replay.state)
+    if replay.earlier_version:
+        wanted["hypotheses"] = list(map(on_keys_of, stored["hypotheses"], wanted["hypotheses"]))
+    expect(not difference(stored, wanted), f"{_RESULTS} differs from the replay.")
+
+
+def _as_recorded(trail: Trail) -> State:
+    analyses = [entry for entry in trail.entries if entry.kind == Kind.ANALYSIS]
+    state = analysis_events.all_on_trust(trail, analyses)
+    for name, point in analysis_events.recorded_points(analyses[-1]).items():
+        state.tracks[name] = Track(latest=point)
+    return state
+
+
+def _check_trajectories(stored: bytes, trail: Trail, replay: Replay) -> None:
+    """Rounding can settle which points a plot shows, so the file's own choice is taken, and their values checked."""
+    rows = [dict(zip(spreadsheets.TRAJECTORY_COLUMNS, row, strict=True)) for row in _parsed(stored)]
+    names = {spreadsheets.inert(hypothesis.name): hypothesis.name for hypothesis in replay.protocol.hypotheses}
+    shown = {
+        names.get(name, name): {index: bool(row["look"]) for index, row in enumerate(own, 1) if row["look"] != ""}
+        for name, own in groupby(rows[1:], lambda row: row["hypothesis"])
+    }
+    content = spreadsheets.as_csv(spreadsheets.trajectories(replay.protocol, trail.history(replay.analysed), shown))
+    if content == stored:
+        return
+    wanted = [dict(zip(spreadsheets.TRAJECTORY_COLUMNS, row, strict=True)) for row in _parsed(content)]
+    expect(len(rows) == len(wanted), f"{_TRAJECTORIES} has more or fewer rows than the replay.")
+    differing = [number for number, pair in enumerate(zip(rows, wanted, strict=True), 1) if difference(*pair)]
+    for number in differing:
+        # Under mended rules a point may have lost its Bayes factor, or have moved with the recorded results.
+        is_explained = replay.earlier_version and (replay.differences or wanted[number - 1]["undefined"])
+        expect(is_explained, f"Row {number} of {_TRAJECTORIES} differs from the replay.")
+    if differing:
+        replay.differences.insert(0, f"{_TRAJECTORIES}, from row {differing[0]}")
+
+
+def _read(bundle: zipfile.ZipFile, path: str) -> bytes:
+    expect(path in bundle.namelist(), f"{path} is missing.")
+    return bundle.read(path)
+
+
+def _parsed(content: bytes) -> Iterator[list[Any]]:
+    for row in csv.reader(io.StringIO(content.decode("utf-8-sig"), newline="")):
+        # The first cell is an id or a name, and so text.
+        yield [*row[:1], *(value if isinstance(value := value_of(cell), float) else cell for cell in row[1:])]

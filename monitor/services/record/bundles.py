@@ -1,0 +1,126 @@
+"""One zip for a repository or a reviewer, and its check, which needs no database."""
+
+import io
+import json
+import zipfile
+import zlib
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import from_json, to_json
+
+from monitor import __version__
+from monitor.analysis.results import Json
+from monitor.errors import Refusal
+from monitor.intake import limits
+from monitor.progress import bulk_work
+from monitor.resources import TEMPLATES
+from monitor.services.context import Context
+from monitor.services.people.access import Actor
+from monitor.services.pipeline import analyses
+from monitor.services.reading.view import open_view
+from monitor.services.record import bundle_files, replaying
+from monitor.services.record.integrity import Trail, expect
+from monitor.services.record.replaying import Replay
+from monitor.store.chain import Entry, Sealed, StoredRevision
+
+FORMAT = 2
+_MOST_BYTES = 4_000_000_000
+_MANIFEST, _EVENTS, _REVISIONS = "manifest.json", "audit/events.jsonl", "audit/revisions.jsonl"
+
+
+def export(context: Context, actor: Actor, name: str) -> tuple[bytes, str]:
+    """The zip, and the chain head that it ends at."""
+    with open_view(context, actor, name) as view:
+        view.unblinded_ledger()
+    analyses.catch_up(context, name)
+    output = io.BytesIO()
+    with (
+        bulk_work(),
+        open_view(context, actor, name) as view,
+        zipfile.ZipFile(output, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as bundle,
+    ):
+        ledger = view.unblinded_ledger()
+        trail, manifest = (
+            Trail.of(ledger),
+            {"format": FORMAT, "name": name, "head": view.head, "version": __version__},
+        )
+        bundle.writestr("README.md", (TEMPLATES / "bundle-readme.md").read_text("utf-8").format(**manifest))
+        bundle.writestr(_MANIFEST, json.dumps(manifest, indent=2))
+        for path, lines in ((_EVENTS, map(_event_json, trail.entries)), (_REVISIONS, trail.revisions())):
+            with io.BufferedWriter(bundle.open(path, "w", force_zip64=True)) as file:
+                file.writelines(to_json(line) + b"\n" for line in lines)
+        for path, content in bundle_files.readable_files(
+            trail, view.results_protocol, view.state, ledger.experiment.analysed
+        ):
+            bundle.writestr(path, content)
+    return output.getvalue(), view.head
+
+
+def verify(path: Path, known_head: str | None = None) -> tuple[str, Replay]:
+    try:
+        with bulk_work(), zipfile.ZipFile(path) as bundle:
+            limits.enforce(
+                sum(member.file_size for member in bundle.infolist()), _MOST_BYTES, "bytes once unpacked", path.name
+            )
+            expect(len(set(bundle.namelist())) == len(bundle.namelist()), "The bundle holds two files of one name.")
+            manifest = json.loads(bundle.read(_MANIFEST))
+            if manifest["format"] > FORMAT:
+                raise Refusal(
+                    f"A newer Bayes Monitor made this bundle, in format {manifest['format']}. Upgrade this one."
+                )
+            trail = _read_trail(bundle, manifest["name"])
+            return trail.name, replaying.check(trail, known_head, partial(_check_files, bundle, manifest, trail))
+    except Refusal:
+        raise
+    except (OSError, zipfile.BadZipFile, zlib.error, LookupError, ValueError, TypeError, AttributeError, RuntimeError):
+        raise Refusal(f"{path.name} is not a bundle from `monitor export`, or it is damaged.") from None
+
+
+def _event_json(entry: Entry) -> Json:
+    fields = {"number": entry.number, "kind": entry.kind, "actor": entry.actor, "at": entry.at}
+    return fields | {
+        "facts": entry.facts_text,
+        "digests": entry.digests_text,
+        "hash": entry.hash,
+        "details": entry.details,
+    }
+
+
+def _read_trail(bundle: zipfile.ZipFile, name: str) -> Trail:
+    def lines(path: str) -> Iterator[Any]:
+        with io.BufferedReader(bundle.open(path)) as file:  # type: ignore[type-var]
+            yield from map(from_json, file)
+
+    entries = [
+        Entry(
+            e["number"],
+            e["kind"],
+            e["actor"],
+            e["at"],
+            e["facts"],
+            e["digests"],
+            e["hash"],
+            {p: Sealed(*s) for p, s in e["details"].items()},
+        )
+        for e in lines(_EVENTS)
+    ]
+    rows = [StoredRevision(*row) for row in lines(_REVISIONS)]
+    events = [row.event for row in rows]
+    expect(events == sorted(events), "The bundle's observations are out of order.")
+
+    def revisions(first: int | None = None, last: int = 0) -> Iterator[StoredRevision]:
+        return iter(rows if first is None else rows[bisect_left(events, first) : bisect_right(events, last)])
+
+    return Trail(name, entries, revisions)
+
+
+def _check_files(bundle: zipfile.ZipFile, manifest: Json, trail: Trail, replay: Replay) -> None:
+    expect(
+        manifest["head"] == replay.head,
+        "The trail does not end at the bundle's chain head: events were removed or added.",
+    )
+    bundle_files.check(bundle, trail, replay)

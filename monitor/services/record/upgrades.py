@@ -1,0 +1,106 @@
+"""Taking over an experiment that an earlier version analysed.
+
+A mended fault can change a result. So the migration appends an `upgrade` event to each experiment, and the
+analysis starts again from the earlier version's record: it keeps the decisions, and redraws by today's rules.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+from monitor.analysis import thinning, unchanged
+from monitor.analysis.results import Json, is_same_evidence
+from monitor.analysis.state import Decision, Plot, Point, State, Track
+from monitor.analysis.step import Input, advance
+from monitor.services.record import analysis_events
+from monitor.services.record.integrity import Trail
+from monitor.services.record.versions import protocols_at
+from monitor.store.chain import Entry, Kind
+
+_SAME_ESTIMATE = 1e-3  # as a share of the credible interval's width, which is the stated accuracy
+
+
+@dataclass(frozen=True)
+class CarriedOver:
+    state: State
+    """After the earlier version's last analysis. A decision that today's rules do not give has yet to lapse."""
+    moved: dict[str, Json]
+    """For each hypothesis whose results changed, each figure that did, as [before, after]."""
+
+
+def earlier_analyses(trail: Trail) -> list[Entry]:
+    """Those from before the newest upgrade."""
+    upgrade = max((entry.number for entry in trail.entries if entry.kind == Kind.UPGRADE), default=0)
+    return [entry for entry in trail.entries[:upgrade] if entry.kind == Kind.ANALYSIS]
+
+
+def carry_over(trail: Trail) -> CarriedOver:
+    analyses = earlier_analyses(trail)
+    if not analyses:
+        return CarriedOver(State(), {})
+    recorded = analysis_events.all_on_trust(trail, analyses)
+    decision = recorded.decision and _completed(trail, recorded.decision)
+    state = _redrawn(trail, analyses[-1].facts["of"], replace(recorded, decision=decision, tracks=_looks(trail)))
+    if state.decision and decision:
+        state.decision.lapse = decision.lapse  # so that the next step finds any lapse, and records it as usual
+    return CarriedOver(state, _moved(analyses[-1], recorded.decision, state))
+
+
+def _redrawn(trail: Trail, event: int, state: State) -> State:
+    protocol, first_protocol = protocols_at(trail.protocols, event)
+    history = partial(trail.history, event)
+    return advance(state, Input(event, Kind.UPGRADE, protocol, history=history, first_protocol=first_protocol)).state
+
+
+def _looks(trail: Trail) -> dict[str, Track]:
+    """Empty tracks that know at which n the looks were held, for the plot."""
+    upgrade = [entry for entry in trail.entries if entry.kind == Kind.UPGRADE][-1]
+    looks: dict[str, list[int]] = upgrade.facts["looks"]
+    return {name: Track(plot=Plot(n=sizes, marks=[thinning.LOOK] * len(sizes))) for name, sizes in looks.items()}
+
+
+def _completed(trail: Trail, recorded: Decision) -> Decision:
+    """The decision with all that today's rules say of its look. A Bayes factor that has moved stays as recorded."""
+    if recorded.points is None:
+        return recorded
+    reviewed = _redrawn(trail, recorded.event, State(decision=recorded)).decision
+    assert reviewed
+    assert reviewed.redrawn
+    points = {}
+    for name, point in recorded.points.items():
+        today = reviewed.redrawn[name]
+        points[name] = today if is_same_evidence(point, today) else point
+    without_change = None
+    if recorded.without_change:
+        first_protocol = protocols_at(trail.protocols, recorded.event)[1]
+        without_change = unchanged.log_bf10_at(recorded.place, first_protocol, trail.history(recorded.event))
+    return replace(recorded, points=points, without_change=without_change)
+
+
+def _moved(last_analysis: Entry, recorded: Decision | None, state: State) -> dict[str, Json]:
+    moved = {}
+    for name, before in analysis_events.recorded_points(last_analysis).items():
+        figures = _of_all_data(before, state.tracks[name].latest)
+        if recorded and state.decision:
+            figures |= _of_the_decision(name, recorded, state.decision)
+        if figures:
+            moved[name] = figures
+    return moved
+
+
+def _of_all_data(before: Point, after: Point) -> Json:
+    figures: Json = {}
+    if not is_same_evidence(before, after):
+        figures["log_bf10"] = [before.log_bf10, after.log_bf10]
+    if before.interval and after.interval:
+        allowed = _SAME_ESTIMATE * (after.interval[-1] - after.interval[0])
+        if any(abs(old - new) > allowed for old, new in zip(before.interval, after.interval, strict=True)):
+            figures["interval"] = [before.interval, after.interval]
+    return figures
+
+
+def _of_the_decision(name: str, recorded: Decision, today: Decision) -> Json:
+    before = (recorded.without_change or {}).get(name)
+    after = (today.without_change or {}).get(name)
+    if is_same_evidence(Point(log_bf10=before), Point(log_bf10=after)):
+        return {}
+    return {"log_bf10_without_change": [before, after]}
