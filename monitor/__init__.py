@@ -8,7 +8,7 @@ __version__ = "0.2.0.dev0"
 # Loaded on first use, so that the command line starts without NumPy, SciPy or Flask.
 _HOMES = {
     "analyze": "analysis.offline",
-    "plan": "analysis.planning.plans",
+    "plan": "planning.plans",
     "Client": "client",
     "calculate": "stats.evidence",
     "combine": "stats.combination",

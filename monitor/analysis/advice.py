@@ -3,9 +3,9 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from monitor.analysis.sequences import appended
+from monitor.analysis.arrivals import appended
 from monitor.analysis.state import Totals
-from monitor.analysis.trace import follow
+from monitor.analysis.trajectories import follow
 from monitor.intake.records import Revision
 from monitor.protocol import Hypothesis, Protocol
 from monitor.protocol.hypotheses import TwoSample

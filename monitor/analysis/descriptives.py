@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.analysis.sequences import Arrivals
+from monitor.analysis.arrivals import Arrivals
 from monitor.protocol import Hypothesis, hypotheses
 from monitor.stats.arrays import Floats
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from monitor.analysis.arrivals import Arrivals
 from monitor.analysis.rule import VERDICTS, Codes, Rule
-from monitor.analysis.sequences import Arrivals
 from monitor.analysis.state import Decision, Lapse
-from monitor.analysis.trace import Trace
+from monitor.analysis.trajectories import Trace
 from monitor.protocol import Protocol
 from monitor.stats.arrays import Bools, Ints
 

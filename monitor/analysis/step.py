@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from monitor.analysis import thinning, unchanged
+from monitor.analysis.arrivals import Arrivals, History, appended, place_of, redrawn
 from monitor.analysis.judging import Judge
 from monitor.analysis.rule import Rule
-from monitor.analysis.sequences import Arrivals, History, appended, place_of, redrawn
 from monitor.analysis.state import Change, Decision, Point, State, Track, amended_since
-from monitor.analysis.trace import Trace, follow
+from monitor.analysis.trajectories import Trace, follow
 from monitor.intake.records import Revision
 from monitor.protocol import Hypothesis, Protocol
 from monitor.stats.arrays import Ints

@@ -7,7 +7,7 @@ import numpy as np
 
 from monitor.analysis.rule import Rule
 from monitor.analysis.state import Plot
-from monitor.analysis.trace import Trace
+from monitor.analysis.trajectories import Trace
 from monitor.stats.arrays import Bools, Floats, Ints
 
 WHOLE_UP_TO = 2000

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from monitor.analysis.sequences import History, event_of, redrawn
+from monitor.analysis.arrivals import History, event_of, redrawn
 from monitor.analysis.state import Totals
-from monitor.analysis.trace import follow
+from monitor.analysis.trajectories import follow
 from monitor.intake.records import Record
 from monitor.protocol import Protocol
 

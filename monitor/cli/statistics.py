@@ -220,7 +220,7 @@ def plan(protocol: Path, effect: tuple[str, ...], as_json: bool, **options: Any)
 
     Example: monitor plan protocol.toml --effect 0.4
     """
-    from monitor.analysis.planning import plans
+    from monitor.planning import plans
     from monitor.protocol import read_protocol
 
     by_name = dict(pair.rpartition("=")[::2] for pair in effect)

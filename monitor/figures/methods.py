@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from monitor import __version__
 from monitor.analysis.results import Json
 from monitor.figures import answers, plans, wording
+from monitor.notation.conditions import Conditions
+from monitor.notation.fields import as_list
+from monitor.notation.values import spelt
 from monitor.protocol import Hypothesis, Protocol, hypotheses
-from monitor.protocol.conditions import Conditions
 from monitor.protocol.data import Data, Measure
-from monitor.protocol.fields import as_list
-from monitor.protocol.values import spelt
 from monitor.stats import axes
 from monitor.stats.comparison import Comparison
 from monitor.stats.priors import Prior

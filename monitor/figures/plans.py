@@ -1,9 +1,9 @@
 """Plans and forecasts, in figures and in words."""
 
-from monitor.analysis.planning.reach import out_of_reach
 from monitor.analysis.results import Json
 from monitor.figures import wording
 from monitor.figures.style import BLUE, GREEN, GREY, INK, ORANGE, EvidenceAxis, figure, line, markers, titled
+from monitor.planning.unreachable import out_of_reach
 from monitor.protocol import Protocol
 from monitor.stats.comparison import Comparison
 

@@ -11,7 +11,7 @@ from markupsafe import Markup, escape
 
 from monitor import __version__
 from monitor.figures import answers, calculations, estimates, events, evidence, methods, plans, wording
-from monitor.protocol.values import spelt
+from monitor.notation.values import spelt
 from monitor.resources import TEMPLATES
 
 

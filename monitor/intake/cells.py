@@ -5,8 +5,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from monitor.notation.values import Value, id_value_of, value_of
 from monitor.protocol.columns import Columns
-from monitor.protocol.values import Value, id_value_of, value_of
 from monitor.stats.arrays import LARGEST
 
 BLANKS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "#null!", "none", "undefined", ".", "[]"})

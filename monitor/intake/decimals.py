@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from monitor.intake.cells import Readers
 from monitor.intake.measures import Fault
 from monitor.intake.tables import Table, Typed
-from monitor.protocol.values import value_of
+from monitor.notation.values import value_of
 
 _OTHER = {".": ",", ",": "."}
 _NAMES = {".": "point", ",": "comma"}

@@ -5,9 +5,9 @@ import statistics
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
+from monitor.notation.conditions import Condition, NotANumber, compiled
+from monitor.notation.values import Value, fold
 from monitor.protocol.columns import Columns
-from monitor.protocol.conditions import Condition, NotANumber, compiled
-from monitor.protocol.values import Value, fold
 
 Values = Mapping[str, Value | None]
 NOT_A_NUMBER = "{value} is not a number.", "Correct it, or list it under `missing` or `recode` in [data]."

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple, TypeVar
 from monitor.intake.cells import Readers
 from monitor.intake.measures import NOT_A_NUMBER, Fault, Scorer, Values
 from monitor.intake.records import Record, row_count
+from monitor.notation.conditions import Conditions, NotANumber, compiled
+from monitor.notation.values import Value, fold, spelt
 from monitor.progress import in_parts
 from monitor.protocol import Hypothesis, Protocol
-from monitor.protocol.conditions import Conditions, NotANumber, compiled
-from monitor.protocol.values import Value, fold, spelt
 
 ANALYSED, AWAITING = "analysed", "awaiting"
 BY_HAND, FILTERED = "excluded by hand", "where"

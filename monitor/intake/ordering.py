@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 from monitor.intake.problems import BatchRefused, Problem
-from monitor.protocol.values import value_of
+from monitor.notation.values import value_of
 
 _PSYCHOPY = re.compile(r"(\d{4})[-_](\w+?)[-_](\d\d)[_ ](\d\d)[h-]?(\d\d)(?:[.-](\d\d(?:\.\d+)?))?( [+-]\d{4})?")
 

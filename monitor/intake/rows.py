@@ -14,9 +14,9 @@ from monitor.intake.problems import Problem, Problems, Unreadable, quoted
 from monitor.intake.records import Record
 from monitor.intake.tables import Table, Typed
 from monitor.intake.trials import Session
+from monitor.notation.conditions import compiled
+from monitor.notation.values import Value, fold, spelt
 from monitor.protocol.columns import FILE, ROW
-from monitor.protocol.conditions import compiled
-from monitor.protocol.values import Value, fold, spelt
 
 UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _ID_JOINER = " / "

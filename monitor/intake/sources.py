@@ -13,9 +13,9 @@ from monitor.intake.problems import BatchRefused, Problem, Problems, Unreadable,
 from monitor.intake.receipt import first_of
 from monitor.intake.tables import Table, Wanted
 from monitor.intake.uploads import Upload, is_data_file, read_paths
+from monitor.notation.values import fold
 from monitor.protocol import Protocol, hypotheses
 from monitor.protocol.columns import FILE, ROW, Columns
-from monitor.protocol.values import fold
 
 # As R, SPSS, SAS and Python's libraries name them: df, DenDF, df.residual, df_error, dof, "Degrees of freedom".
 _DEGREES_OF_FREEDOM = re.compile(r"(den|d)?[ ._]?(d\.?f\.?|dof|degrees.of.freedom)([ ._].*|2)?", re.IGNORECASE)

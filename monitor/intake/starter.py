@@ -15,8 +15,8 @@ from monitor.intake.problems import Unreadable
 from monitor.intake.sources import printable
 from monitor.intake.tables import Table, Wanted
 from monitor.intake.uploads import Upload, is_data_file
+from monitor.notation.values import fold, value_of
 from monitor.protocol.data import Data
-from monitor.protocol.values import fold, value_of
 
 _NO_PARTICIPANT = [
     "Survey Preview", "Survey Test", "Spam", "Survey Preview Spam", "Imported Spam", "Offline Survey Preview",

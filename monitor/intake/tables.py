@@ -11,10 +11,10 @@ from typing import Any
 
 from monitor.intake import limits, totals
 from monitor.intake.problems import Unreadable, quoted
+from monitor.notation.values import fold, value_of
 from monitor.progress import tracked
 from monitor.protocol.columns import ROW, Columns
 from monitor.protocol.data import Data
-from monitor.protocol.values import fold, value_of
 
 HEADER_WITHIN = 100  # rows
 

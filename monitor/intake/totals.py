@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from monitor.protocol.values import fold
+from monitor.notation.values import fold
 
 _LAST_ROWS = 12
 _PLAIN = {

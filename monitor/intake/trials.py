@@ -7,7 +7,7 @@ from typing import NamedTuple, NotRequired, TypedDict
 
 from monitor.intake.cells import Readers
 from monitor.intake.uploads import UNNAMED
-from monitor.protocol.values import fold, spelt
+from monitor.notation.values import fold, spelt
 
 
 class Session(TypedDict):

@@ -6,10 +6,10 @@ from fnmatch import fnmatchcase
 from typing import TypeVar
 
 from monitor.errors import BadArgument, suggest
-from monitor.protocol.conditions import Conditions, compiled
+from monitor.notation.conditions import Conditions, compiled
+from monitor.notation.values import Value, fold, value_of
 from monitor.protocol.data import Data
 from monitor.protocol.hypotheses import Binary, Hypothesis
-from monitor.protocol.values import Value, fold, value_of
 from monitor.stats.arrays import require
 
 FILE, ROW = "@file", "@row"

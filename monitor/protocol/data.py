@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from monitor.errors import BadArgument
-from monitor.protocol.conditions import Conditions
-from monitor.protocol.fields import Count, Name, Names, Number, Scalar, Scalars, Section, Text, as_list
-from monitor.protocol.values import fold
+from monitor.notation.conditions import Conditions
+from monitor.notation.fields import Count, Name, Names, Number, Scalar, Scalars, Section, Text, as_list
+from monitor.notation.values import fold
 
 STATISTICS = ("mean", "median", "sum", "count")
 

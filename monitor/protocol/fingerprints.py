@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from monitor.protocol.conditions import Conditions
+from monitor.notation.conditions import Conditions
 from monitor.protocol.data import Data
 from monitor.protocol.hypotheses import Binary, Contrast, Hypothesis, Scaled
 from monitor.protocol.stopping import UPPER, Stopping

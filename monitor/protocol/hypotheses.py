@@ -9,9 +9,9 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import Field, PrivateAttr, model_validator
 
 from monitor.errors import BadArgument
-from monitor.protocol.conditions import Conditions
-from monitor.protocol.fields import Name, Names, Number, Scalar, Scalars, Section, Text, scalar
-from monitor.protocol.values import Value, fold, spelt, value_of
+from monitor.notation.conditions import Conditions
+from monitor.notation.fields import Name, Names, Number, Scalar, Scalars, Section, Text, scalar
+from monitor.notation.values import Value, fold, spelt, value_of
 from monitor.stats import summaries
 from monitor.stats.arrays import require
 from monitor.stats.comparison import Comparison, Direction

@@ -6,14 +6,14 @@ from typing import Annotated, Any, Literal, Self
 import tomli_w
 from pydantic import Field, PrivateAttr, model_validator
 
+from monitor.notation.fields import Section, Text
+from monitor.notation.values import fold
 from monitor.protocol.columns import Columns
 from monitor.protocol.data import Data
-from monitor.protocol.fields import Section, Text
 from monitor.protocol.fingerprints import canonical, digest_of
 from monitor.protocol.hypotheses import AnyHypothesis, Hypothesis
 from monitor.protocol.planning import Planning
 from monitor.protocol.stopping import Stopping
-from monitor.protocol.values import fold
 from monitor.stats.arrays import require
 
 

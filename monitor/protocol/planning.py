@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, field_validator
 
-from monitor.protocol.fields import Count, Name, Number, Section
+from monitor.notation.fields import Count, Name, Number, Section
 from monitor.stats.priors import parse_number
 
 Spread = Annotated[Number, Field(ge=1e-50, le=1e50)]

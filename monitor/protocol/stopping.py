@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from monitor.errors import BadArgument
-from monitor.protocol.fields import Count, Number, Scalar, Section
-from monitor.protocol.values import fold
+from monitor.notation.fields import Count, Number, Scalar, Section
+from monitor.notation.values import fold
 from monitor.stats.arrays import require
 from monitor.stats.categories import CATEGORIES
 from monitor.stats.priors import parse_number

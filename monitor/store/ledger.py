@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from pydantic_core import from_json, to_json
 from sqlalchemy import Connection, Row, Select, bindparam, insert, select, tuple_, update
 
-from monitor.analysis.sequences import History, newest, place_of
+from monitor.analysis.arrivals import History, newest, place_of
 from monitor.intake import records
 from monitor.intake.rebuilding import from_files
 from monitor.intake.receiver import Stored

@@ -7,11 +7,11 @@ from flask import Response, request
 from werkzeug.exceptions import ServiceUnavailable, UnsupportedMediaType
 
 from monitor.analysis import calculator
-from monitor.analysis.planning import plans
 from monitor.analysis.results import Json
 from monitor.errors import BadArgument
 from monitor.intake.uploads import UNNAMED, Upload
-from monitor.protocol.values import spelt
+from monitor.notation.values import spelt
+from monitor.planning import plans
 from monitor.services.experiments import corrections, erasure, erasure_preview, lifecycle, withdrawals
 from monitor.services.operations import health
 from monitor.services.pipeline import batches

@@ -11,8 +11,8 @@ from itertools import pairwise
 from typing import Any
 
 from monitor.errors import Refusal
-from monitor.protocol.fields import as_list
-from monitor.protocol.values import fold, value_of
+from monitor.notation.fields import as_list
+from monitor.notation.values import fold, value_of
 from monitor.stats.priors import parse_number
 
 _QUOTED = r'"(?:[^"\\]|\\.)*"|“[^”]*”'

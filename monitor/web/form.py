@@ -7,7 +7,7 @@ from functools import cached_property
 from pydantic import BaseModel, ValidationError
 
 from monitor.analysis.results import Json
-from monitor.protocol.values import fold
+from monitor.notation.values import fold
 from monitor.web import field_text
 from monitor.web.protocol_fields import Field
 

@@ -4,8 +4,8 @@ import json
 from typing import Any
 
 from monitor.analysis.results import Json
+from monitor.notation.fields import as_list
 from monitor.protocol.data import STATISTICS
-from monitor.protocol.fields import as_list
 from monitor.web import field_text
 from monitor.web import protocol_fields as fields
 from monitor.web.form import Form

@@ -3,10 +3,10 @@
 from flask import Blueprint, Response, render_template, request
 
 from monitor.analysis import calculator
-from monitor.analysis.planning import plans as planning
 from monitor.analysis.results import Json
 from monitor.errors import Conflict
 from monitor.figures import answers, calculations, plans, rendering
+from monitor.planning import plans as planning
 from monitor.services.operations import health
 from monitor.services.reading import displays, error_rates
 from monitor.services.reading.overview import overview

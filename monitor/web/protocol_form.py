@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 from monitor.analysis.results import Json
+from monitor.notation.values import fold, spelt, value_of
 from monitor.protocol import Protocol, ProtocolRefused, read_protocol
-from monitor.protocol.values import fold, spelt, value_of
 from monitor.web import protocol_fields as fields
 from monitor.web.form import Form
 from monitor.web.protocol_fields import Field

@@ -9,7 +9,7 @@ from scipy import stats
 from monitor import analyze, calculate
 from monitor.analysis.designs import DESIGNS
 from monitor.analysis.state import Totals
-from monitor.analysis.trace import follow
+from monitor.analysis.trajectories import follow
 from monitor.protocol import read_protocol
 from monitor.stats.comparison import Comparison
 from monitor.stats.summaries import TStatistic

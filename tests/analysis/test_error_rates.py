@@ -7,8 +7,8 @@ import pytest
 from scipy import stats
 
 from monitor import Refusal, calculate, plan
-from monitor.analysis.planning import error_rates
 from monitor.figures import plans as words
+from monitor.planning import error_rates
 from monitor.protocol import read_protocol
 from monitor.services.reading import displays
 from tests.support import TWO_GROUPS, protocol

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from monitor import Refusal, analyze, plan
-from monitor.analysis.planning import error_rates, forecasts, plans, simulation
-from monitor.analysis.planning.reach import out_of_reach
 from monitor.analysis.state import State
 from monitor.analysis.step import Input, advance
 from monitor.intake.records import Revision
+from monitor.planning import error_rates, forecasts, plans, simulation
+from monitor.planning.unreachable import out_of_reach
 from monitor.protocol import read_protocol
 from tests.support import TWO_GROUPS, protocol
 

@@ -6,7 +6,7 @@ import random
 import pytest
 
 from monitor import Refusal, calculate, combine
-from monitor.analysis import overlap
+from monitor.analysis import shared_participants
 from monitor.protocol import read_protocol
 from monitor.services.experiments import corrections
 from monitor.services.reading import combining
@@ -114,11 +114,13 @@ def test_sites_that_both_number_their_people_from_one_share_nobody(kind, sorted_
         if sorted_by_outcome:
             outcomes.sort()
         cells = [{"arm": person["arm"], "x": str(x)} for person, x in zip(people, outcomes, strict=True)]
-        return overlap.participants_of(given, given.lead, {str(i): {"cells": own} for i, own in enumerate(cells)})
+        return shared_participants.participants_of(
+            given, given.lead, {str(i): {"cells": own} for i, own in enumerate(cells)}
+        )
 
     for seed in range(20):
         for first, second in ((6, 6), (20, 20), (12, 100), (300, 300)):
-            assert overlap.count_shared(participants(first, seed), participants(second, seed + 100)) == 0
+            assert shared_participants.count_shared(participants(first, seed), participants(second, seed + 100)) == 0
 
 
 def test_a_few_answers_that_are_all_the_same_must_be_confirmed_as_chance(quick_lab):

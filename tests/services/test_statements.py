@@ -8,8 +8,8 @@ import pytest
 from scipy import stats
 
 from monitor import Refusal
-from monitor.analysis.planning import error_rates
 from monitor.figures import plans
+from monitor.planning import error_rates
 from monitor.protocol import read_protocol
 from monitor.services.experiments import corrections, erasure, lifecycle
 from monitor.services.reading import combining, reports

@@ -6,7 +6,7 @@ from functools import cache
 
 from waitress import wasyncore
 
-from monitor.analysis.planning.simulation import Simulation
+from monitor.planning.simulation import Simulation
 from monitor.services.reading import error_rates
 from monitor.web.server import listen
 

@@ -7,8 +7,8 @@ from hypothesis import Phase, assume, example, given, settings
 from hypothesis import strategies as st
 
 from monitor import Refusal
+from monitor.notation.values import fold, value_of
 from monitor.protocol import read_protocol
-from monitor.protocol.values import fold, value_of
 from tests.support import protocol
 from tests.support.forms import faults_in, fields_in
 from tests.support.site import Site

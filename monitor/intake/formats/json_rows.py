@@ -8,8 +8,8 @@ from typing import Any
 from monitor.intake import limits
 from monitor.intake.problems import Unreadable, quoted
 from monitor.intake.tables import Table, Typed, Wanted
+from monitor.notation.values import fold
 from monitor.progress import tracked
-from monitor.protocol.values import fold
 
 _SPACE = re.compile(r"\s*")
 _BETWEEN_ROWS = re.compile(r"\s*(?:,\s*(?!\])|(?=\]))")

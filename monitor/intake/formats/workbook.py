@@ -12,7 +12,7 @@ from monitor.errors import Refusal, suggest
 from monitor.intake import limits
 from monitor.intake.problems import Unreadable, quoted
 from monitor.intake.tables import HEADER_WITHIN, Table, Wanted, find_header, from_grid, text_of
-from monitor.protocol.values import fold
+from monitor.notation.values import fold
 
 ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError, ValueError)
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"

@@ -10,7 +10,7 @@ from monitor.intake.observations import Observer, observer_of
 from monitor.intake.problems import Problem
 from monitor.intake.records import Record, Revision
 from monitor.intake.rows import range_fault
-from monitor.protocol.values import fold, spelt
+from monitor.notation.values import fold, spelt
 from monitor.services.context import Context
 from monitor.services.experiments import ids, measure_limits
 from monitor.services.people.access import Access, Actor, changing, read_reason

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from monitor.analysis.arrivals import History
 from monitor.analysis.results import Json
-from monitor.analysis.sequences import History
 from monitor.analysis.state import Point, State
 from monitor.analysis.step import Input, advance
 from monitor.errors import Conflict

@@ -9,8 +9,8 @@ from monitor.analysis import advice
 from monitor.errors import BadArgument, Conflict
 from monitor.intake.observations import observer_of
 from monitor.intake.problems import Problem, Problems
+from monitor.notation.values import spelt
 from monitor.protocol import Protocol, ProtocolRefused, read_protocol
-from monitor.protocol.values import spelt
 from monitor.services.context import Context
 from monitor.services.experiments.staleness import require_current
 from monitor.services.people import members

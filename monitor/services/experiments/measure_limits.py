@@ -4,9 +4,9 @@ import math
 import statistics
 
 from monitor.intake.measures import NOT_A_NUMBER, Fault
+from monitor.notation.values import Value, fold, spelt
 from monitor.protocol.columns import Columns
 from monitor.protocol.data import Measure
-from monitor.protocol.values import Value, fold, spelt
 
 _ROUNDING = 1e-12
 

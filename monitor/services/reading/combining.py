@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from monitor.analysis import overlap
-from monitor.analysis.sequences import newest
+from monitor.analysis import shared_participants
+from monitor.analysis.arrivals import newest
 from monitor.analysis.state import Track
-from monitor.analysis.trace import summary_at
+from monitor.analysis.trajectories import summary_at
 from monitor.errors import BadArgument, Conflict
 from monitor.figures import wording
+from monitor.notation.values import fold, value_of
 from monitor.protocol import Hypothesis, hypotheses
-from monitor.protocol.values import fold, value_of
 from monitor.services.context import Context
 from monitor.services.people.access import Actor
 from monitor.services.reading.view import open_view
@@ -31,7 +31,7 @@ class _Experiment:
     hypothesis: Hypothesis
     summary: Summary
     simulated: bool
-    participants: overlap.Participants
+    participants: shared_participants.Participants
 
 
 def combine(
@@ -86,7 +86,7 @@ def _experiment(context: Context, actor: Actor, name: str, wanted: str) -> _Expe
         ledger = view.unblinded_ledger()
         # The data that the summary rests on, without any batch that has yet to be analysed.
         records = newest(ledger.history(last=ledger.experiment.analysed))
-    participants = overlap.participants_of(protocol, hypothesis, records)
+    participants = shared_participants.participants_of(protocol, hypothesis, records)
     return _Experiment(name, hypothesis, summary, protocol.simulated, participants)
 
 
@@ -124,7 +124,9 @@ def _require_different_participants(found: list[_Experiment]) -> None:
     pairs = list(combinations(found, 2))
     overlaps = []
     for first, second in pairs:
-        count = overlap.count_shared(first.participants, second.participants, overlap.FALSE_ALARM / len(pairs))
+        count = shared_participants.count_shared(
+            first.participants, second.participants, shared_participants.FALSE_ALARM / len(pairs)
+        )
         if first.hypothesis.test == "estimate":
             # Its rows are the lab's own fits, so only the fits can be compared.
             if count or _same_numbers(first.summary, second.summary, tolerance=0):

@@ -7,13 +7,13 @@ from statistics import median
 
 import tomli_w
 
-from monitor.analysis.planning import forecasts
 from monitor.analysis.results import Json
 from monitor.analysis.state import Track
-from monitor.analysis.trace import summary_at
+from monitor.analysis.trajectories import summary_at
 from monitor.figures import estimates, evidence
 from monitor.intake.records import Record
 from monitor.intake.trials import length
+from monitor.planning import forecasts
 from monitor.protocol import Hypothesis, Protocol, hypotheses
 from monitor.services.reading.view import ShownEvent, View
 from monitor.stats.evidence import posterior_of

@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
-from monitor.analysis.planning import plans
-from monitor.analysis.planning.error_rates import simulate
 from monitor.analysis.results import Answer
 from monitor.errors import BadArgument, Refusal, TooLarge
 from monitor.figures.plans import unreachable
+from monitor.planning import plans
+from monitor.planning.error_rates import simulate
 from monitor.protocol import Protocol
 from monitor.protocol.planning import Planning
 

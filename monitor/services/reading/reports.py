@@ -3,9 +3,9 @@
 import json
 from itertools import pairwise
 
+from monitor.analysis.arrivals import redrawn
 from monitor.analysis.descriptives import describe_sample
 from monitor.analysis.results import Json
-from monitor.analysis.sequences import redrawn
 from monitor.figures import methods, rendering, results
 from monitor.progress import bulk_work
 from monitor.protocol import Protocol

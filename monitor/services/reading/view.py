@@ -18,8 +18,8 @@ from monitor.errors import Forbidden, NotFound
 from monitor.figures import events
 from monitor.intake.observations import ANALYSED, AWAITING, Observation, observer_of
 from monitor.intake.records import Revision
+from monitor.notation.values import fold
 from monitor.protocol import Protocol
-from monitor.protocol.values import fold
 from monitor.services.context import Context
 from monitor.services.experiments import ids
 from monitor.services.people.access import Access, Actor, Right, Role, is_blind, reading

@@ -12,11 +12,11 @@ from typing import Any
 import tomli_w
 
 from monitor.analysis import thinning
+from monitor.analysis.arrivals import newest
 from monitor.analysis.results import Json, describe
-from monitor.analysis.sequences import newest
 from monitor.analysis.state import State, Track
+from monitor.notation.values import value_of
 from monitor.protocol import Protocol
-from monitor.protocol.values import value_of
 from monitor.services.record import analysis_events, spreadsheets
 from monitor.services.record.integrity import Trail, expect
 from monitor.services.record.replaying import Replay

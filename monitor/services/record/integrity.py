@@ -8,7 +8,7 @@ from itertools import groupby
 
 from pydantic_core import from_json
 
-from monitor.analysis.sequences import History, place_of
+from monitor.analysis.arrivals import History, place_of
 from monitor.errors import BadArgument, Refusal
 from monitor.store import chain
 from monitor.store.chain import Entry, Kind, StoredRevision

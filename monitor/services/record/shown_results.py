@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from monitor.analysis import thinning
+from monitor.analysis.arrivals import redrawn
 from monitor.analysis.results import Json, describe
-from monitor.analysis.sequences import redrawn
 from monitor.analysis.state import Plot, State, Totals, Track
-from monitor.analysis.trace import follow
+from monitor.analysis.trajectories import follow
 from monitor.services.record.integrity import Trail
 from monitor.services.record.replaying import Replay
 from monitor.services.record.tolerance import difference

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from monitor.analysis.arrivals import History, redrawn
 from monitor.analysis.designs.base import Gap
-from monitor.analysis.sequences import History, redrawn
 from monitor.analysis.state import Totals
-from monitor.analysis.trace import follow
+from monitor.analysis.trajectories import follow
 from monitor.intake.observations import observer_of
 from monitor.intake.records import Record
 from monitor.protocol import Protocol

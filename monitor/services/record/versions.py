@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from monitor.analysis.sequences import History
+from monitor.analysis.arrivals import History
 from monitor.analysis.step import Input
 from monitor.intake.records import Revision
 from monitor.protocol import Protocol

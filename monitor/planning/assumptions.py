@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from monitor.analysis.planning.subgroups import are_same
+from monitor.planning.subgroups import are_same
 from monitor.protocol import Hypothesis
 
 

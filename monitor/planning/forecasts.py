@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from monitor.analysis.planning import assumptions, effects, overlap, readings, subgroups
-from monitor.analysis.planning.outcomes import outcomes
-from monitor.analysis.planning.plans import HORIZON_PER_GROUP, SEED, has_slow_widths
-from monitor.analysis.planning.simulation import ENDINGS, Simulation, Source, last_look
 from monitor.analysis.results import Json, evidence
 from monitor.analysis.state import State, Track
-from monitor.analysis.trace import summary_at
+from monitor.analysis.trajectories import summary_at
 from monitor.errors import Conflict
+from monitor.planning import assumptions, effects, overlap, readings, subgroups
+from monitor.planning.outcomes import outcomes
+from monitor.planning.plans import HORIZON_PER_GROUP, SEED, has_slow_widths
+from monitor.planning.simulation import ENDINGS, Simulation, Source, last_look
 from monitor.protocol import Hypothesis, Protocol
 from monitor.stats.arrays import Floats
 from monitor.stats.comparison import Comparison

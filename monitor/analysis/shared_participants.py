@@ -16,8 +16,8 @@ import numpy as np
 
 from monitor.intake.observations import ANALYSED, observer_of
 from monitor.intake.records import Record
+from monitor.notation.values import fold, value_of
 from monitor.protocol import Hypothesis, Protocol
-from monitor.protocol.values import fold, value_of
 
 FALSE_ALARM = 1e-4
 """The chance that one sign of shared participants appears among experiments that share none."""

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from monitor.analysis.planning import screening
-from monitor.analysis.planning.simulation import ENDINGS, RUNNING, Simulation, Tally
 from monitor.analysis.results import Json
+from monitor.planning import interpolation
+from monitor.planning.simulation import ENDINGS, RUNNING, Simulation, Tally
 
 _QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.8, 0.9, 0.95)
 _FAN_STUDIES, _FAN_LOOKS, _BINS = 60, 60, 40
@@ -67,7 +67,7 @@ def fan(simulation: Simulation, runs: int, seed: int) -> list[Json]:
             wanted & chunk.lead.defined & ((regular & (looks < chunk.look[:, None])) | (looks == chunk.look[:, None]))
         )
         values = np.zeros(shown.shape)
-        values[shown] = comparison.log_bf10(screening.picked(chunk.lead.summary, shown.shape, shown))
+        values[shown] = comparison.log_bf10(interpolation.picked(chunk.lead.summary, shown.shape, shown))
         for i in np.flatnonzero(wanted):
             found.append(
                 {

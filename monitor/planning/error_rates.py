@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from monitor.analysis.planning import effects, overlap
-from monitor.analysis.planning.plans import plan
 from monitor.analysis.results import Answer
+from monitor.planning import effects, overlap
+from monitor.planning.plans import plan
 from monitor.protocol import Protocol
 
 

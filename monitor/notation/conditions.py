@@ -7,8 +7,8 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator
 
-from monitor.protocol.fields import Name, as_list, refuse_unknown, scalar
-from monitor.protocol.values import Value, fold, id_value_of, value_of
+from monitor.notation.fields import Name, as_list, refuse_unknown, scalar
+from monitor.notation.values import Value, fold, id_value_of, value_of
 
 
 class NotANumber(Exception):

@@ -9,12 +9,12 @@ import numpy as np
 
 from monitor.analysis.designs.base import Running
 from monitor.analysis.moments import Moments
-from monitor.analysis.planning import screening
-from monitor.analysis.planning.effects import favours_alternative
-from monitor.analysis.planning.readings import Reading
-from monitor.analysis.planning.subgroups import EVERYONE, Band, Sample
-from monitor.analysis.planning.worlds import World
 from monitor.analysis.rule import H0, H1, INCONCLUSIVE, PRECISE, Codes, Rule
+from monitor.planning import interpolation
+from monitor.planning.effects import favours_alternative
+from monitor.planning.generators import World
+from monitor.planning.readings import Reading
+from monitor.planning.subgroups import EVERYONE, Band, Sample
 from monitor.progress import tracked
 from monitor.protocol import Hypothesis, Protocol
 from monitor.stats.arrays import Bools, Floats, Ints
@@ -102,7 +102,7 @@ class Simulation:
         self.sources = sources
         self.bands = bands
         self.rule = Rule(protocol)
-        self._screens: dict[tuple[str, str], screening.Screen] = {}
+        self._screens: dict[tuple[str, str], interpolation.Screen] = {}
         worlds = {reading.hypothesis.name: reading.world for source in sources for reading in source.readings}
         data = worlds[protocol.lead.name].data
         start = 0 if data is None else int(data.n[0])
@@ -203,12 +203,12 @@ class Simulation:
         def evaluate(name: str, exact: Callable[[Summary], Floats], cuts: list[float]) -> Floats:
             key = (hypothesis.name, name)
             if screened and key not in self._screens and defined.any():
-                self._screens[key] = screening.Screen(exact, cuts, summary, defined)
+                self._screens[key] = interpolation.Screen(exact, cuts, summary, defined)
             if key in self._screens:
                 return self._screens[key].values(summary, defined)
             values = np.full(defined.shape, np.nan)
             if defined.any():
-                values[defined] = exact(screening.picked(summary, defined.shape, defined))
+                values[defined] = exact(interpolation.picked(summary, defined.shape, defined))
             return values
 
         log_bf10 = evaluate("evidence", hypothesis.comparison.log_bf10, [rule.log_lower + TIE, rule.log_upper - TIE])

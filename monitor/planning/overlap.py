@@ -9,10 +9,10 @@ import numpy as np
 
 from monitor.analysis.designs import design_for
 from monitor.analysis.designs.means import Means
-from monitor.analysis.planning.subgroups import are_disjoint, are_same, is_within
 from monitor.errors import Refusal
+from monitor.notation.values import fold
+from monitor.planning.subgroups import are_disjoint, are_same, is_within
 from monitor.protocol import Hypothesis, Protocol, hypotheses
-from monitor.protocol.values import fold
 
 
 class CannotSimulate(Refusal):

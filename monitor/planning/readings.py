@@ -8,13 +8,13 @@ import numpy as np
 
 from monitor.analysis.designs import design_for
 from monitor.analysis.designs.base import Running
-from monitor.analysis.planning.overlap import Question, adjustments, ratio, success_ratio
-from monitor.analysis.planning.worlds import World, world_for
 from monitor.analysis.state import Totals
-from monitor.analysis.trace import standing_at
+from monitor.analysis.trajectories import standing_at
+from monitor.notation.values import fold
+from monitor.planning.generators import World, world_for
+from monitor.planning.overlap import Question, adjustments, ratio, success_ratio
 from monitor.protocol import Hypothesis, hypotheses
 from monitor.protocol.planning import Planning
-from monitor.protocol.values import fold
 from monitor.stats.arrays import Floats
 
 _DUMMY = "is in the first group"

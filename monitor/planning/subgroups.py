@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from monitor.errors import BadArgument
+from monitor.notation.conditions import Condition, Conditions, NotANumber, compiled
 from monitor.protocol import Hypothesis
-from monitor.protocol.conditions import Condition, Conditions, NotANumber, compiled
 from monitor.protocol.planning import Planning
 from monitor.stats.arrays import Bools, Floats, Ints, require
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema, model_validator
 
 from monitor.errors import BadArgument, suggest
-from monitor.protocol.values import fold
+from monitor.notation.values import fold
 from monitor.stats.arrays import LARGEST
 from monitor.stats.priors import parse_number
 

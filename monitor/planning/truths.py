@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from monitor.analysis.planning import effects
-from monitor.analysis.planning.readings import Reading
 from monitor.errors import BadArgument
+from monitor.planning import effects
+from monitor.planning.readings import Reading
 from monitor.stats.arrays import Floats, require
 from monitor.stats.priors import Prior
 

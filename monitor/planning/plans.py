@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from monitor.analysis.planning import assumptions, effects, overlap, readings, subgroups
-from monitor.analysis.planning.outcomes import fan, outcomes
-from monitor.analysis.planning.simulation import Simulation, Source, Tally, last_look
-from monitor.analysis.planning.truths import read_truths
 from monitor.analysis.results import Answer, Json
 from monitor.errors import BadArgument, TooLarge
+from monitor.planning import assumptions, effects, overlap, readings, subgroups
+from monitor.planning.outcomes import fan, outcomes
+from monitor.planning.simulation import Simulation, Source, Tally, last_look
+from monitor.planning.truths import read_truths
 from monitor.protocol import Protocol, read_protocol
 from monitor.stats.arrays import as_float, require
 
