@@ -9,8 +9,10 @@ from flask import Flask
 from monitor.figures import rendering
 from monitor.resources import TEMPLATES
 from monitor.services.context import Context
-from monitor.web import accounts, api, calculator, data, designer, failures, guards, management, pages, slow
+from monitor.web import failures, guards, slow
+from monitor.web.api import endpoints
 from monitor.web.incoming import InMemoryRequest
+from monitor.web.pages import accounts, calculator, data, designer, experiment, management
 
 
 def create_app(context: Context, listening_on: str = "127.0.0.1") -> Flask:
@@ -37,6 +39,6 @@ def create_app(context: Context, listening_on: str = "127.0.0.1") -> Flask:
     guards.install(app)
     failures.install(app)
     slow.install(app)
-    for module in (accounts, api, calculator, data, designer, management, pages):
+    for module in (accounts, calculator, data, designer, endpoints, experiment, management):
         app.register_blueprint(module.routes)
     return app

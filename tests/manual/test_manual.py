@@ -22,7 +22,7 @@ from monitor.intake.uploads import read_paths
 from monitor.protocol import data, hypotheses, model, planning, read_protocol, stopping
 from monitor.services.people import tokens
 from monitor.settings import Settings
-from monitor.web import openapi
+from monitor.web.api import openapi
 from tests.support import near, needs
 
 ROOT = Path(__file__).parents[2]

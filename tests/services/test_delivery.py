@@ -131,7 +131,7 @@ def test_a_silent_mail_server_holds_up_no_webhook(quick_lab, receiver):
 
 
 def test_the_test_button_lets_its_thread_go_and_the_outcome_follows(quick_lab, monkeypatch):
-    monkeypatch.setattr("monitor.web.management._TEST_WAIT_SECONDS", 0.1)
+    monkeypatch.setattr("monitor.web.pages.management._TEST_WAIT_SECONDS", 0.1)
     with slow_mail(quick_lab) as inbox:
         quick_lab.configure(lease_seconds=20)
         owner = Site(quick_lab).operator()

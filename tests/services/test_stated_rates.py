@@ -11,8 +11,8 @@ from monitor.cli import monitor
 from monitor.protocol import read_protocol
 from monitor.services.experiments import lifecycle
 from monitor.services.reading import error_rates, reports
-from monitor.web.form_filling import form_of
-from monitor.web.protocol_form import protocol_of
+from monitor.web.form.form_filling import form_of
+from monitor.web.form.protocol_form import protocol_of
 from tests.support import TWO_GROUPS, protocol, rows
 from tests.support.site import Site
 

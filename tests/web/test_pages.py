@@ -10,8 +10,8 @@ import pytest
 from monitor.protocol import read_protocol
 from monitor.services.experiments import channels, corrections, lifecycle
 from monitor.services.people import tokens
-from monitor.web.form_filling import form_of
-from monitor.web.protocol_form import protocol_of
+from monitor.web.form.form_filling import form_of
+from monitor.web.form.protocol_form import protocol_of
 from tests.analysis.test_designs import CASES, DATA
 from tests.support import TWO_GROUPS, free_port, protocol, rows
 from tests.support.lab import file

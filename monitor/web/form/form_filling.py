@@ -6,10 +6,10 @@ from typing import Any
 from monitor.analysis.results import Json
 from monitor.notation.fields import as_list
 from monitor.protocol.data import STATISTICS
-from monitor.web import field_text
-from monitor.web import protocol_fields as fields
-from monitor.web.form import Form
-from monitor.web.protocol_fields import Field
+from monitor.web.form import field_text
+from monitor.web.form import protocol_fields as fields
+from monitor.web.form.protocol_fields import Field
+from monitor.web.form.sent import Form
 
 Texts = dict[str, str]
 

@@ -13,8 +13,9 @@ from monitor.services.reading.overview import overview
 from monitor.services.reading.view import head_number, open_view
 from monitor.store.chain import Kind
 from monitor.store.models import now
-from monitor.web import downloads, numbers, slow
+from monitor.web import downloads, slow
 from monitor.web.guards import asker, context, public
+from monitor.web.pages import numbers
 
 routes = Blueprint("pages", __name__)
 _EVENTS_PER_PAGE = 50

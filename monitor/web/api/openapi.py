@@ -15,7 +15,7 @@ from monitor import __version__
 from monitor.analysis.results import Json
 from monitor.errors import BadArgument
 from monitor.services.people.access import NAME
-from monitor.web import messages
+from monitor.web.api import messages
 
 routes = Blueprint("api", __name__)
 Route = Callable[..., Any]

@@ -8,8 +8,8 @@ from pydantic import BaseModel, ValidationError
 
 from monitor.analysis.results import Json
 from monitor.notation.values import fold
-from monitor.web import field_text
-from monitor.web.protocol_fields import Field
+from monitor.web.form import field_text
+from monitor.web.form.protocol_fields import Field
 
 
 class Sample(BaseModel):

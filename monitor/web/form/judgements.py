@@ -5,9 +5,9 @@ import math
 from monitor.analysis.results import Json
 from monitor.errors import BadArgument
 from monitor.stats.elicitation import elicit
-from monitor.web import protocol_fields as fields
-from monitor.web.form import Form
-from monitor.web.protocol_form import chosen_test
+from monitor.web.form import protocol_fields as fields
+from monitor.web.form.protocol_form import chosen_test
+from monitor.web.form.sent import Form
 
 _EFFECTS = ("most_likely", "largest")
 _MOST_SDS = 10  # far beyond any effect that needs a study, so a larger number is in other units

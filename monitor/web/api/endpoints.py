@@ -22,9 +22,10 @@ from monitor.services.reading.view import open_view
 from monitor.services.record import verification
 from monitor.services.record.integrity import Mismatch
 from monitor.stats import combination, elicitation, evidence, sensitivity
-from monitor.web import downloads, messages, openapi, slow
+from monitor.web import downloads, slow
+from monitor.web.api import messages, openapi
+from monitor.web.api.openapi import operation, query
 from monitor.web.guards import asker, context, public, takes_files
-from monitor.web.openapi import operation, query
 
 routes = openapi.routes
 _ONE = "/api/v1/experiments/<name>"

@@ -14,11 +14,12 @@ from monitor.services.experiments import lifecycle
 from monitor.services.experiments.staleness import StaleProtocol
 from monitor.services.people.access import require_person
 from monitor.services.reading.view import View, open_view
-from monitor.web import downloads, judgements, protocol_fields, slow
-from monitor.web.form import Form, Sample
-from monitor.web.form_filling import form_of
+from monitor.web import downloads, slow
+from monitor.web.form import judgements, protocol_fields
+from monitor.web.form.form_filling import form_of
+from monitor.web.form.protocol_form import place_faults, protocol_of
+from monitor.web.form.sent import Form, Sample
 from monitor.web.guards import asker, takes_files
-from monitor.web.protocol_form import place_faults, protocol_of
 
 routes = Blueprint("designer", __name__)
 _KEPT = ("name", "reason", "sample", "based_on")  # fields that are no part of the protocol

@@ -13,8 +13,9 @@ from monitor.services.reading.overview import overview
 from monitor.stats.evidence import calculate
 from monitor.stats.sensitivity import robustness
 from monitor.stats.summaries import SUMMARIES, summary_kind
-from monitor.web import numbers, slow
+from monitor.web import slow
 from monitor.web.guards import asker
+from monitor.web.pages import numbers
 
 routes = Blueprint("calculator", __name__)
 FIGURES = {name: list(inspect.signature(kind.checked).parameters) for name, kind in SUMMARIES.items()}

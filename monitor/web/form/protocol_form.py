@@ -8,9 +8,9 @@ from typing import Any
 from monitor.analysis.results import Json
 from monitor.notation.values import fold, spelt, value_of
 from monitor.protocol import Protocol, ProtocolRefused, read_protocol
-from monitor.web import protocol_fields as fields
-from monitor.web.form import Form
-from monitor.web.protocol_fields import Field
+from monitor.web.form import protocol_fields as fields
+from monitor.web.form.protocol_fields import Field
+from monitor.web.form.sent import Form
 
 _BLIND: dict[str, Any] = {"true": True, "owner": ["owner"], "analyst": ["analyst"]}
 _FILL_IN = "Fill this in, or remove the row."

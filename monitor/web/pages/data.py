@@ -11,7 +11,7 @@ from monitor.services.pipeline import batches
 from monitor.services.reading import displays
 from monitor.services.reading.view import open_view
 from monitor.web.guards import asker, takes_files
-from monitor.web.management import done
+from monitor.web.pages.management import done
 
 routes = Blueprint("data", __name__, url_prefix="/experiments/<name>")
 

@@ -1,0 +1,1 @@
+"""The HTTP API, for programs. It takes tokens and answers in JSON."""

@@ -1,0 +1,1 @@
+"""The pages, for people in a browser. Their templates are in `templates/` at the root."""
