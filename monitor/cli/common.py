@@ -66,7 +66,7 @@ def print_json(value: Any) -> None:
 
 
 def print_status(protocol: "Protocol | None", status: dict[str, Any]) -> None:
-    from monitor.figures import answers, wording
+    from monitor.wording import answers, verdicts
 
     say(answers.headline(protocol, status), *answers.explanation(protocol, status))
     for result in status["hypotheses"] if protocol else ():
@@ -82,11 +82,11 @@ def print_status(protocol: "Protocol | None", status: dict[str, Any]) -> None:
             )
         )
         if protocol and result["posterior"]:
-            say(f"  Effect: {wording.interval(result['posterior'], protocol.credible_level)}.")
+            say(f"  Effect: {verdicts.interval(result['posterior'], protocol.credible_level)}.")
         say(*result["warnings"])
     say(*status.get("notes", ()))
     if status["simulated"]:
-        say(wording.SIMULATED)
+        say(verdicts.SIMULATED)
 
 
 def receipt_lines(receipt: dict[str, Any]) -> list[str]:

@@ -109,8 +109,8 @@ def list_() -> None:
 
     Example: monitor list
     """
-    from monitor.figures import answers
     from monitor.services.reading.overview import overview
+    from monitor.wording import answers
 
     for protocol, status in overview(*as_operator()):
         say(
@@ -185,8 +185,8 @@ def unblind(name: str, reason: str) -> None:
 
 
 def _warnings(protocol: "Protocol") -> list[str]:
-    from monitor.figures import plans
     from monitor.services.reading import error_rates
+    from monitor.wording import plans
 
     if protocol.lead.test == "estimate":
         return []

@@ -19,8 +19,8 @@ def audit(name: str, as_json: bool) -> None:
 
     Example: monitor audit stroop
     """
-    from monitor.figures import events
     from monitor.services.reading.view import open_view
+    from monitor.wording import events
 
     with open_view(*as_operator(), name) as view:
         trail = view.trail(limit=None)[::-1]

@@ -100,7 +100,7 @@ def calculate(
     """
     import monitor
     from monitor.analysis import calculator
-    from monitor.figures import calculations
+    from monitor.wording import calculations
 
     arguments = {key: value for key, value in given.items() if value is not None}
     evidence = monitor.calculate(summary, **arguments)
@@ -145,8 +145,8 @@ def combine(
     Example: monitor combine site-a site-b
     """
     from monitor.analysis import calculator
-    from monitor.figures import calculations
     from monitor.stats import combination
+    from monitor.wording import calculations
 
     options = {key: value for key, value in given.items() if value is not None}
     if not (summaries or experiments):
@@ -228,7 +228,7 @@ def plan(protocol: Path, effect: tuple[str, ...], as_json: bool, **options: Any)
     if as_json:
         print_json(answer)
         return
-    from monitor.figures import plans as words
+    from monitor.wording import plans as words
 
     first, *rest = words.plan_in_words(read, answer)
     say(first, *(f"  {line}" for line in rest), *answer["assumptions"], *words.unreachable(read))
@@ -242,9 +242,9 @@ def forecast(name: str, as_json: bool) -> None:
 
     Example: monitor forecast stroop
     """
-    from monitor.figures import plans
     from monitor.services.reading import displays
     from monitor.services.reading.view import open_view
+    from monitor.wording import plans
 
     with open_view(*as_operator(), name) as view:
         found = displays.forecast(view)

@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from flask import Flask
 
-from monitor.figures import rendering
+from monitor import rendering
 from monitor.resources import TEMPLATES
 from monitor.services.context import Context
 from monitor.web import failures, guards, slow

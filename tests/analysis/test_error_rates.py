@@ -7,10 +7,10 @@ import pytest
 from scipy import stats
 
 from monitor import Refusal, calculate, plan
-from monitor.figures import plans as words
 from monitor.planning import error_rates
 from monitor.protocol import read_protocol
 from monitor.services.reading import displays
+from monitor.wording import plans as words
 from tests.support import TWO_GROUPS, protocol
 
 STUDIES = 2500

@@ -16,12 +16,12 @@ from sqlalchemy.exc import DBAPIError
 
 from monitor import Refusal
 from monitor.cli import monitor
-from monitor.figures.wording import big
 from monitor.intake.uploads import Upload
 from monitor.scheduler import Scheduler
 from monitor.services.experiments import corrections, erasure, lifecycle, withdrawals
 from monitor.services.record import bundles
 from monitor.settings import sqlite_url
+from monitor.wording.verdicts import big
 from tests.support import eventually, near, protocol, rows
 from tests.support.lab import Lab, file
 from tests.support.site import Site

@@ -8,11 +8,11 @@ import pytest
 from scipy import stats
 
 from monitor import Refusal
-from monitor.figures import plans
 from monitor.planning import error_rates
 from monitor.protocol import read_protocol
 from monitor.services.experiments import corrections, erasure, lifecycle
 from monitor.services.reading import combining, reports
+from monitor.wording import plans
 from tests.releases.make import people
 from tests.support import TWO_GROUPS, protocol, rows
 from tests.support.lab import OPERATOR

@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 
 from monitor import analyze
 from monitor.analysis import thinning
-from monitor.figures import answers, wording
 from monitor.protocol import read_protocol
 from monitor.services.experiments import channels, corrections, erasure, lifecycle, withdrawals
 from monitor.services.record import bundles
 from monitor.services.record.integrity import Mismatch
+from monitor.wording import answers, verdicts
 from tests.services.test_statements import prose, sample
 from tests.support import TWO_GROUPS, near, protocol, rows
 from tests.support.site import Site
@@ -145,7 +145,7 @@ class TestAfterTheDecision:
     def test_after_an_erasure_the_same_look_is_given_without_them(self, quick_lab):
         quick_lab.create().send(rows(0, 25))
         quick_lab.do(erasure.erase, "p-24", "Consent withdrawn")
-        assert f"that look (n = 24) gives BF₁₀ = {wording.big(log_bf10(rows(0, 24)))}" in page(quick_lab)
+        assert f"that look (n = 24) gives BF₁₀ = {verdicts.big(log_bf10(rows(0, 24)))}" in page(quick_lab)
 
     def test_overrun_of_the_opposite_sign_is_no_confirmation(self, quick_lab):
         quick_lab.create().send(rows(0, 25))
@@ -196,7 +196,7 @@ class TestRounding:
     )
     def test_the_printed_value_lies_on_the_side_of_the_threshold_that_the_true_one_does(self, bound, gap, sign, over):
         log_bound = math.log(bound)
-        text = wording.bayes_factor(sign * (log_bound + (gap if over else -gap)), None, (-log_bound, log_bound))
+        text = verdicts.bayes_factor(sign * (log_bound + (gap if over else -gap)), None, (-log_bound, log_bound))
         size = float(re.findall(r"= ([\d,.]+\d)", text)[-1].replace(",", ""))
         assert (size >= bound) is over
         assert size == pytest.approx(bound, rel=0.015)
@@ -231,8 +231,8 @@ def test_both_bayes_factors_are_shown_wherever_a_decision_rests_on_equal_varianc
     alert = receiver.calls[0].json["data"]
     assert alert["hypotheses"][0]["log_bf10_unequal_variances"] == near(welch)
     for text in (page(quick_lab), prose(quick_lab), alert["message"]):
-        assert wording.big(welch) in text
-    assert f"({wording.big(quick_lab.result()['log_bf10_unequal_variances'])} with unequal" in page(quick_lab, "/")
+        assert verdicts.big(welch) in text
+    assert f"({verdicts.big(quick_lab.result()['log_bf10_unequal_variances'])} with unequal" in page(quick_lab, "/")
     assert "for an effect, if the groups' variances are equal" in alert["subject"]
     (tmp_path / "bundle.zip").write_bytes(quick_lab.do(bundles.export)[0])
     with zipfile.ZipFile(tmp_path / "bundle.zip") as bundle:

@@ -7,7 +7,6 @@ from monitor.analysis.results import Json
 from monitor.analysis.state import Point, State
 from monitor.analysis.step import Input, advance
 from monitor.errors import Conflict
-from monitor.figures import erasures
 from monitor.services.context import Context
 from monitor.services.experiments import erasure
 from monitor.services.people.access import Actor, Right, reading
@@ -17,6 +16,7 @@ from monitor.services.record.versions import protocols_at
 from monitor.store import checkpoints
 from monitor.store.chain import Kind
 from monitor.store.ledger import Ledger
+from monitor.wording import erasures
 
 
 @dataclass(frozen=True)

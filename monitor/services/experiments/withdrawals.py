@@ -4,11 +4,11 @@ from bisect import bisect_right
 from collections.abc import Sequence
 
 from monitor.errors import Conflict, NotFound
-from monitor.figures import wording
 from monitor.intake.cells import Readers
 from monitor.intake.observations import observer_of
 from monitor.intake.rebuilding import from_files, rebuilt
 from monitor.intake.records import Record, Revision
+from monitor.notation import phrases
 from monitor.services.context import Context
 from monitor.services.experiments.corrections import revise
 from monitor.services.people.access import Actor, changing
@@ -80,5 +80,5 @@ def _staying(keepers: list[int]) -> list[str]:
         return []
     return [
         f"Later batches, of which the last is {max(keepers)}, hold the same values for"
-        f" {wording.count(len(keepers), 'id')}. These stay unless those batches are withdrawn too."
+        f" {phrases.count(len(keepers), 'id')}. These stay unless those batches are withdrawn too."
     ]

@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlalchemy import Row
 
-from monitor.figures import wording
+from monitor.notation import phrases
 from monitor.services.experiments import channels
 from monitor.services.people import tokens
 from monitor.services.people.access import Role
@@ -101,7 +101,7 @@ def _left_to_check(ledger: Ledger, leaver: Leaver) -> list[str]:
     changes = [entry.facts for entry in ledger.entries([Kind.MEMBER])]
     invited = {change["email"] for change in changes if change["invitation"] in leaver.tokens_made} & leaver.others
     if invited:
-        notes.append(f"Those whom they invited keep their roles: {wording.listed(sorted(invited))}.")
+        notes.append(f"Those whom they invited keep their roles: {phrases.listed(sorted(invited))}.")
     if not channels.in_use(ledger):
         notes.append("The experiment has no channel, so nobody will be told when to stop.")
     return notes

@@ -3,7 +3,6 @@
 from monitor.alerts.base import Alert
 from monitor.analysis.results import Json, describe
 from monitor.analysis.state import State
-from monitor.figures import answers, events, wording
 from monitor.services.people.access import protocol_in_force
 from monitor.services.pipeline import audience
 from monitor.services.record import analysis_events
@@ -11,6 +10,7 @@ from monitor.services.record.versions import protocols_at
 from monitor.store import checkpoints
 from monitor.store.chain import Entry, Kind
 from monitor.store.ledger import Ledger
+from monitor.wording import answers, events, verdicts
 
 # The webhook's type, the subject, what happened, and what to do.
 _NOTICES = {
@@ -60,7 +60,7 @@ def compose(ledger: Ledger, entry: Entry, alert_id: str, link: str) -> tuple[Ale
     if entry.kind == Kind.DECISION and experiment.closed:
         to_do = _CLOSED
     if protocol.simulated:
-        paragraphs.append(wording.SIMULATED)
+        paragraphs.append(verdicts.SIMULATED)
     subject = f"{subject} — {protocol.title or experiment.name}"
     return Alert(alert_id, type_, entry.at, subject, [*paragraphs, to_do], link, entry.head, data), shown
 

@@ -13,7 +13,7 @@ from monitor.analysis.arrivals import newest
 from monitor.analysis.state import Track
 from monitor.analysis.trajectories import summary_at
 from monitor.errors import BadArgument, Conflict
-from monitor.figures import wording
+from monitor.notation import phrases
 from monitor.notation.values import fold, value_of
 from monitor.protocol import Hypothesis, hypotheses
 from monitor.services.context import Context
@@ -132,7 +132,7 @@ def _require_different_participants(found: list[_Experiment]) -> None:
             if count or _same_numbers(first.summary, second.summary, tolerance=0):
                 overlaps.append(f"{first.name} and {second.name} hold the same fits")
         elif count:
-            overlaps.append(f"{first.name} and {second.name} share {wording.count(count, 'participant')}")
+            overlaps.append(f"{first.name} and {second.name} share {phrases.count(count, 'participant')}")
     complaint = (
         f"{'; '.join(overlaps[:10])}. Nobody may count twice: leave one experiment out, or exclude them from it."
     )
@@ -144,7 +144,7 @@ def _require_different_numbers(found: list[_Experiment], typed: list[combination
     mend = "Leave one out, or confirm that they are different studies."
     for first, second in combinations(found, 2):
         alike = list(first.participants.chosen.values()) == list(second.participants.chosen.values())
-        count = wording.count(len(first.participants.chosen), "participant")
+        count = phrases.count(len(first.participants.chosen), "participant")
         require("experiments", not alike, f"{first.name} and {second.name} have the same data for all {count}. {mend}")
 
     for number, study in enumerate(typed, 1):
@@ -209,8 +209,8 @@ def _scale(hypothesis: Hypothesis) -> str:
         test = f"contrast {'between groups' if hypothesis.groups else 'within participants'} ({weights})"
     if hypothesis.raw:
         units = hypothesis.numbers[: 2 if hypothesis.test == "regression" else 1]
-        return f"{test} in the units of {wording.listed([name.casefold() for name in units])}"
+        return f"{test} in the units of {phrases.listed([name.casefold() for name in units])}"
     adjusted = isinstance(hypothesis, hypotheses.Adjusted) and sorted(
         map(str.casefold, hypothesis.covariates + hypothesis.factors)
     )
-    return f"standardized {test}" + (f" adjusted for {wording.listed(adjusted)}" if adjusted else "")
+    return f"standardized {test}" + (f" adjusted for {phrases.listed(adjusted)}" if adjusted else "")

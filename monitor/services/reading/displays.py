@@ -10,10 +10,10 @@ import tomli_w
 from monitor.analysis.results import Json
 from monitor.analysis.state import Track
 from monitor.analysis.trajectories import summary_at
-from monitor.figures import estimates, evidence
 from monitor.intake.records import Record
 from monitor.intake.trials import length
 from monitor.planning import forecasts
+from monitor.plots import estimates, evidence
 from monitor.protocol import Hypothesis, Protocol, hypotheses
 from monitor.services.reading.view import ShownEvent, View
 from monitor.stats.evidence import posterior_of

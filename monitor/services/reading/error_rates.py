@@ -5,11 +5,11 @@ from functools import lru_cache
 
 from monitor.analysis.results import Answer
 from monitor.errors import BadArgument, Refusal, TooLarge
-from monitor.figures.plans import unreachable
 from monitor.planning import plans
 from monitor.planning.error_rates import simulate
 from monitor.protocol import Protocol
 from monitor.protocol.planning import Planning
+from monitor.wording.plans import unreachable
 
 MOST_DRAWS_ONLINE = 40_000_000
 """The size of the largest plan that is made for a page or a request."""

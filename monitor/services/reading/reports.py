@@ -3,10 +3,10 @@
 import json
 from itertools import pairwise
 
+from monitor import rendering
 from monitor.analysis.arrivals import redrawn
 from monitor.analysis.descriptives import describe_sample
 from monitor.analysis.results import Json
-from monitor.figures import methods, rendering, results
 from monitor.progress import bulk_work
 from monitor.protocol import Protocol
 from monitor.resources import TEMPLATES
@@ -16,6 +16,7 @@ from monitor.services.reading import displays, error_rates
 from monitor.services.reading.view import ShownEvent, View, open_view
 from monitor.store.chain import Kind
 from monitor.store.models import now
+from monitor.wording import methods, results
 
 _CHANGES = (
     Kind.CORRECTION,

@@ -15,7 +15,6 @@ from monitor.alerts.base import with_reply
 from monitor.analysis.results import Json, describe
 from monitor.analysis.state import State
 from monitor.errors import Forbidden, NotFound
-from monitor.figures import events
 from monitor.intake.observations import ANALYSED, AWAITING, Observation, observer_of
 from monitor.intake.records import Revision
 from monitor.notation.values import fold
@@ -29,6 +28,7 @@ from monitor.store import checkpoints, models
 from monitor.store.chain import Entry, Kind
 from monitor.store.ledger import Ledger
 from monitor.store.models import Account, Channel, Membership, Outbox, Token, now
+from monitor.wording import events
 
 Place = tuple[int, int]
 """An event, and a position among its revisions."""

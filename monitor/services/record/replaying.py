@@ -12,8 +12,8 @@ from monitor.analysis.results import Json
 from monitor.analysis.state import State
 from monitor.analysis.step import Step, advance
 from monitor.errors import BadArgument
-from monitor.figures import wording
 from monitor.intake.records import Revision
+from monitor.notation import phrases
 from monitor.progress import bulk_work, tracked
 from monitor.protocol import Protocol
 from monitor.services.record import analysis_events, integrity, upgrades
@@ -44,7 +44,7 @@ class Replay:
     """The places where today's rules give other results than that version recorded."""
 
     def sentence(self) -> str:
-        parts = [f"{wording.count(self.events, 'event')} chained", f"{_analyses(self.recomputed)} recomputed"]
+        parts = [f"{phrases.count(self.events, 'event')} chained", f"{_analyses(self.recomputed)} recomputed"]
         if self.before_upgrade:
             parts.append(f"{self.before_upgrade:,} from before the upgrade chained but not recomputed")
         if self.not_recomputable:

@@ -2,10 +2,10 @@
 
 from flask import Blueprint, Response, render_template, request
 
+from monitor import rendering
 from monitor.analysis import calculator
 from monitor.analysis.results import Json
 from monitor.errors import Conflict
-from monitor.figures import answers, calculations, plans, rendering
 from monitor.planning import plans as planning
 from monitor.services.operations import health
 from monitor.services.reading import displays, error_rates
@@ -16,6 +16,7 @@ from monitor.store.models import now
 from monitor.web import downloads, slow
 from monitor.web.guards import asker, context, public
 from monitor.web.pages import numbers
+from monitor.wording import answers, calculations, plans
 
 routes = Blueprint("pages", __name__)
 _EVENTS_PER_PAGE = 50

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from monitor.analysis.results import Json
-from monitor.figures import wording
-from monitor.figures.style import BLUE, GREEN, GREY, INK, ORANGE, figure, line, markers, n_axis, text, titled
+from monitor.notation import phrases
+from monitor.plots.style import BLUE, GREEN, GREY, INK, ORANGE, figure, line, markers, n_axis, text, titled
 from monitor.stats import axes
 from monitor.stats.comparison import Comparison
 from monitor.stats.marginals import EVERYWHERE
@@ -85,7 +85,7 @@ def over_n(result: Json, effect: str, level: float, first_look: int) -> Json:
     settled = slice(sum(size < min(first_look, n[-1]) / 3 for size in n), None)
     low, high = min(lower[settled]), max(upper[settled])
     hover = [
-        f"n = {size:,}<br>{wording.rounded(m)} [{wording.rounded(a)}, {wording.rounded(b)}]"
+        f"n = {size:,}<br>{phrases.rounded(m)} [{phrases.rounded(a)}, {phrases.rounded(b)}]"
         for size, a, m, b in zip(n, lower, median, upper, strict=True)
     ]
     traces = [

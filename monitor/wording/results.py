@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from monitor.analysis.descriptives import Description
 from monitor.analysis.results import Json
-from monitor.figures import answers, wording
+from monitor.notation import phrases
 from monitor.protocol import Hypothesis, Protocol, hypotheses
+from monitor.wording import answers, verdicts
 
 
 def paragraph(
@@ -20,7 +21,7 @@ def paragraph(
     """`set_aside` holds the facts of earlier decisions, after which the experiment was reopened."""
     parts = [*_flow(hypothesis, result["flow"], status)]
     for facts in set_aside:
-        verdict = f" ({wording.VERDICTS[found]})" if (found := facts["verdicts"].get(hypothesis.name)) else ""
+        verdict = f" ({verdicts.VERDICTS[found]})" if (found := facts["verdicts"].get(hypothesis.name)) else ""
         ended = "was closed" if facts["by_closing"] else "stopped"
         parts.append(f"The experiment {ended} at n = {facts['stopped_at']:,}{verdict}, but an owner reopened it.")
     if result["at_decision"]:
@@ -32,8 +33,8 @@ def paragraph(
     if answers.is_news(result):
         overrun = f", including {result['overrun']:,} that arrived after the stop" if result["overrun"] else ""
         amended = ", under the amended protocol" if status["amended_since"] else ""
-        evidence = wording.bayes_factor(now, hypothesis.comparison, protocol.stopping.log_bounds)
-        parts.append(f"With all {wording.count(result['n'])}{overrun}{amended}, {evidence}.")
+        evidence = verdicts.bayes_factor(now, hypothesis.comparison, protocol.stopping.log_bounds)
+        parts.append(f"With all {phrases.count(result['n'])}{overrun}{amended}, {evidence}.")
         parts += answers.caveats(protocol, result, hypothesis.comparison)
     if result["overrun_disagrees"]:
         parts.append(answers.disagreement(result))
@@ -49,7 +50,7 @@ def _flow(hypothesis: Hypothesis, flow: Json, status: Json) -> Iterator[str]:
         for one in flow["exclusions"]
     ]
     why = f" ({'; '.join(reasons)})" if reasons else ""
-    received = wording.count(flow["received"], "fit" if hypothesis.test == "estimate" else "observation")
+    received = phrases.count(flow["received"], "fit" if hypothesis.test == "estimate" else "observation")
     yield (
         f"Of {received} received, {were(flow['excluded'])} excluded{why}, {were(flow['awaiting'])} incomplete and"
         f" {were(flow['analysed'])} analysed."
@@ -75,7 +76,7 @@ def _estimates(
         yield f"The data were as follows: {listed}."
     if statistic := _statistic(result["summary"]):
         yield f"They gave {statistic}."
-    median, lower, upper = wording.ends_of(result["posterior"])
+    median, lower, upper = verdicts.ends_of(result["posterior"])
     yield (
         f"The posterior median of the {effect} was {median}, {protocol.credible_level * 100:g}% credible interval"
         f" [{lower}, {upper}]."
@@ -103,7 +104,7 @@ def _statistic(summary: Json) -> str | None:
         return f"r({df(summary['n'] - 2)}) = {two_decimals(summary['r']).replace('0.', '.', 1)}"
     if "se" not in summary:
         return None
-    estimate, se = wording.figures(summary["estimate"], summary["se"], spread=summary["se"])
+    estimate, se = phrases.with_decimals(summary["estimate"], summary["se"], spread=summary["se"])
     t = f", t({df(summary['df'])}) = {two_decimals(summary['estimate'] / summary['se'])}" if summary["df"] else ""
     return f"an estimate of {estimate}, SE = {se}{t}"
 
@@ -111,5 +112,5 @@ def _statistic(summary: Json) -> str | None:
 def _described(found: Description, *, binary: bool) -> str:
     if binary:
         return f"{found.label}, {round(found.mean * found.n):,} of {found.n:,} ({found.mean:.1%})"
-    mean, sd = wording.figures(found.mean, found.sd or 0, spread=found.sd or 0)
+    mean, sd = phrases.with_decimals(found.mean, found.sd or 0, spread=found.sd or 0)
     return f"{found.label}, n = {found.n:,}, M = {mean}" + (f", SD = {sd}" if found.sd is not None else "")

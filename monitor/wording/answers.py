@@ -4,20 +4,11 @@ import math
 from datetime import datetime
 
 from monitor.analysis.results import Json
-from monitor.figures.wording import (
-    FITS_NEITHER,
-    bayes_factor,
-    big,
-    count,
-    evidence,
-    favouring,
-    listed,
-    meaning,
-    threshold,
-)
+from monitor.notation.phrases import count, listed, threshold
 from monitor.protocol import Hypothesis, Protocol
 from monitor.stats.categories import TIE
 from monitor.stats.comparison import Comparison
+from monitor.wording.verdicts import FITS_NEITHER, bayes_factor, big, evidence, favouring, meaning
 
 AFTER_CHANGE = "This decision followed a change to the data or the protocol, or a reopening."
 OVERRUN_DISAGREES = "All the data together disagree with the decision: they would not give its verdict."

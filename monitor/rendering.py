@@ -10,15 +10,20 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from monitor import __version__
-from monitor.figures import answers, calculations, estimates, events, evidence, methods, plans, wording
+from monitor.notation import phrases
 from monitor.notation.values import spelt
+from monitor.plots import estimates, evidence
+from monitor.plots import plans as plan_plots
 from monitor.resources import TEMPLATES
+from monitor.wording import answers, calculations, events, methods, plans, verdicts
 
 
 def equip(environment: Environment) -> Environment:
     modules = {
         "calculations": calculations,
-        "wording": wording,
+        "verdicts": verdicts,
+        "phrases": phrases,
+        "plan_plots": plan_plots,
         "answers": answers,
         "methods": methods,
         "events": events,

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from monitor.analysis.results import Json
-from monitor.figures import wording
+from monitor.notation import phrases
 from monitor.stats.categories import CATEGORIES
 from monitor.stats.comparison import Comparison
+from monitor.wording import verdicts
 
 # From the Okabe-Ito palette, darkened to read on white. Line and marker shapes repeat every distinction.
 BLUE, ORANGE, GREEN, INK, GREY, GRID = "#0061a0", "#b84a00", "#00785a", "#1c2430", "#66707d", "#e4e8ed"
@@ -167,7 +168,7 @@ class EvidenceAxis:
                 if power > 2 and (power <= self.knee or abs(height) > self.knee + 0.3):
                     ticks[height] = f"10<sup>{'−' if sign < 0 else ''}{power}</sup>"
         name = "BF<sub>10</sub>" if self.sign > 0 else "BF<sub>01</sub>"
-        note = f", compressed beyond {wording.threshold(10**self.knee)}" if self.compressed else ""
+        note = f", compressed beyond {phrases.threshold(10**self.knee)}" if self.compressed else ""
         return titled(
             f"{name} (log scale{note})",
             range=self.range,
@@ -204,11 +205,11 @@ class EvidenceAxis:
             shapes.append(
                 across | {"type": "line", "y0": y, "y1": y, "line": {"color": INK, "width": 1.2, "dash": "dash"}}
             )
-            label = f"stop at {wording.threshold(math.exp(self.sign * bound))}"
+            label = f"stop at {phrases.threshold(math.exp(self.sign * bound))}"
             notes.append(
                 _note(label, x=0, y=y, xanchor="left", yanchor="top" if y > 0 else "bottom", font={"size": 11})
             )
-        sides = [wording.favouring(comparison, null=null) for null in (False, True)]
+        sides = [verdicts.favouring(comparison, null=null) for null in (False, True)]
         for y, anchor, arrow, (words, colour) in zip(
             (top, bottom),
             ("top", "bottom"),

@@ -1,7 +1,8 @@
 """What an upgrade of the program did to an experiment, in words."""
 
 from monitor.analysis.results import Json
-from monitor.figures import wording
+from monitor.notation import phrases
+from monitor.wording import verdicts
 
 _SETTINGS = {
     "lower": "With no upper threshold, the rule also stops for the null when BF₁₀ falls to {value}.",
@@ -23,7 +24,7 @@ def upgraded(stated: Json) -> str:
 def moved(hypotheses: list[str], figures: Json | None) -> str:
     """`figures` has each hypothesis's changed results as [before, after]; None once an erasure has destroyed them."""
     if figures is None:
-        return f"The upgrade changed the results of {wording.listed(hypotheses)}."
+        return f"The upgrade changed the results of {phrases.listed(hypotheses)}."
     return " ".join(f"The upgrade changed the results of {name}: {_changes(own)}." for name, own in figures.items())
 
 
@@ -39,9 +40,9 @@ def _changes(figures: Json) -> str:
 
 
 def _estimate(interval: list[float]) -> str:
-    lower, median, upper = wording.figures(*interval, spread=interval[-1] - interval[0])
+    lower, median, upper = phrases.with_decimals(*interval, spread=interval[-1] - interval[0])
     return f"{median} [{lower}, {upper}]"
 
 
 def _bayes_factor(log_bf10: float | None) -> str:
-    return "none" if log_bf10 is None else wording.big(log_bf10)
+    return "none" if log_bf10 is None else verdicts.big(log_bf10)

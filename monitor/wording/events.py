@@ -1,9 +1,10 @@
 """An event of the audit trail in a sentence. For the blind, some of its facts and details are absent."""
 
 from monitor.analysis.results import Json
-from monitor.figures import upgrades, wording
 from monitor.intake.receipt import Receipt
 from monitor.intake.uploads import UNNAMED
+from monitor.notation import phrases
+from monitor.wording import upgrades, verdicts
 
 _FIXED = {
     "correction": "An observation was corrected by hand.",
@@ -35,7 +36,7 @@ def sentence(kind: str, facts: Json, details: Json) -> str:
         case "batch":
             names = [file["name"] for file in (details.get("files") or {}).get("files", []) if file["name"] != UNNAMED]
             source = (
-                f" From {wording.listed(names) if len(names) <= 3 else wording.count(len(names), 'file')}."
+                f" From {phrases.listed(names) if len(names) <= 3 else phrases.count(len(names), 'file')}."
                 if names
                 else ""
             )
@@ -43,7 +44,7 @@ def sentence(kind: str, facts: Json, details: Json) -> str:
         case "refusal" if "amendment" in facts:
             return "An amendment was refused, because stored values did not fit it."
         case "refusal":
-            return f"A batch was refused, with {wording.count(facts['problems'], 'problem')}."
+            return f"A batch was refused, with {phrases.count(facts['problems'], 'problem')}."
         case "exclusion":
             return f"An observation was {'excluded' if facts['excluded'] else 'included again'} by hand."
         case "analysis":
@@ -55,13 +56,13 @@ def sentence(kind: str, facts: Json, details: Json) -> str:
         case "moved":
             return upgrades.moved(facts["hypotheses"], details["results"])
         case "decision":
-            verdicts = [f"{name} {wording.VERDICTS[verdict]}" for name, verdict in facts.get("verdicts", {}).items()]
+            verdicts = [f"{name} {verdicts.VERDICTS[verdict]}" for name, verdict in facts.get("verdicts", {}).items()]
             return f"Stop at n = {facts['stopped_at']:,}{': ' if verdicts else ''}{'; '.join(verdicts)}."
         case "alert":
             outcome = "delivered" if facts["delivered"] else "given up"
             return (
                 f"The {facts['via']} alert of event {facts['about']} was {outcome} after"
-                f" {wording.count(facts['attempts'], 'attempt')}."
+                f" {phrases.count(facts['attempts'], 'attempt')}."
             )
         case "channel" if facts.get("gone"):
             return f"Channel {facts['channel']} was switched off, because its receiver answered 410 (gone for good)."
@@ -89,5 +90,5 @@ def _evidence(numbers: Json) -> str:
     if numbers.get("log_bf10") is None:
         return ""
     other = numbers.get("log_bf10_unequal_variances")
-    unequal = "" if other is None else f" ({wording.big(other)} with unequal variances)"
-    return f", BF₁₀ = {wording.big(numbers['log_bf10'])}{unequal}"
+    unequal = "" if other is None else f" ({verdicts.big(other)} with unequal variances)"
+    return f", BF₁₀ = {verdicts.big(numbers['log_bf10'])}{unequal}"

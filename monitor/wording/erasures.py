@@ -2,8 +2,8 @@
 
 from monitor.analysis.results import Json
 from monitor.analysis.state import Decision
-from monitor.figures.answers import LAPSES
-from monitor.figures.wording import big
+from monitor.wording.answers import LAPSES
+from monitor.wording.verdicts import big
 
 WHAT_GOES = (
     "This destroys the participant's id and values for good. With them go the numbers of every analysis since they"

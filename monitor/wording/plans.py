@@ -1,28 +1,19 @@
-"""Plans and forecasts, in figures and in words."""
+"""Plans and forecasts, in words."""
 
 from monitor.analysis.results import Json
-from monitor.figures import wording
-from monitor.figures.style import BLUE, GREEN, GREY, INK, ORANGE, EvidenceAxis, figure, line, markers, titled
+from monitor.notation import phrases
 from monitor.planning.unreachable import out_of_reach
 from monitor.protocol import Protocol
 from monitor.stats.comparison import Comparison
-
-_LOOKS = {
-    "h1": (BLUE, "triangle-up", ""),
-    "h0": (ORANGE, "triangle-down", "/"),
-    "precise": (GREEN, "square", "x"),
-    "mixed": (INK, "cross", "+"),
-    "inconclusive": (GREY, "circle", "."),
-    "running": (GREY, "triangle-right-open", ""),
-}
+from monitor.wording import verdicts
 
 
 def endings(protocol: Protocol) -> dict[str, str]:
     """Return the words for each way in which a study can end, to follow "end"."""
     comparison = _common_comparison(protocol)
     return {
-        "h1": f"with {wording.favouring(comparison, null=False)}",
-        "h0": f"with {wording.favouring(comparison, null=True)}",
+        "h1": f"with {verdicts.favouring(comparison, null=False)}",
+        "h0": f"with {verdicts.favouring(comparison, null=True)}",
         "precise": "precise enough",
         "mixed": "with mixed verdicts",
         "inconclusive": "inconclusive",
@@ -45,70 +36,18 @@ def ends_by(plan: Json, *shares: str) -> str:
     quantiles = {share: plan["quantiles_n"][share] for share in shares}
     known = [f"{float(share):.0%} end by n = {n:,}" for share, n in quantiles.items() if n is not None]
     running = [f"{percent(plan['running'])} are {still_running(plan)}"] if plan["running"] else []
-    return wording.listed(known + running)
+    return phrases.listed(known + running)
 
 
 def _common_comparison(protocol: Protocol) -> Comparison | None:
     """Return the lead's comparison if its words suit every deciding hypothesis."""
     comparisons = [hypothesis.comparison for hypothesis in protocol.hypotheses if hypothesis.decides]
-    phrases = {(wording.favouring(one, null=False), wording.favouring(one, null=True)) for one in comparisons}
+    phrases = {(verdicts.favouring(one, null=False), verdicts.favouring(one, null=True)) for one in comparisons}
     return protocol.lead.comparison if len(phrases) == 1 else None
 
 
 def percent(share: float) -> str:
     return f"{share:.1%}" if share >= 0.0005 or not share else "under 0.1%"
-
-
-def fan(protocol: Protocol, plan: Json) -> Json:
-    studies = [study for study in plan["trajectories"] if study["n"]]
-    bounds = protocol.stopping.log_bounds
-    axis, traces = (EvidenceAxis.fitting([value for study in studies for value in study["log_bf10"]], bounds), [])
-    for ending, words in (endings(protocol) | {"running": still_running(plan)}).items():
-        if own := [study for study in studies if study["ending"] == ending]:
-            colour, symbol, _ = _LOOKS[ending]
-            x = [n for study in own for n in (*study["n"], None)]
-            y = [axis.place(value) for study in own for value in (*study["log_bf10"], None)]
-            ends = [study["n"][-1] for study in own], [axis.place(study["log_bf10"][-1]) for study in own]
-            traces += [
-                line(x, y, None, colour, 1, opacity=0.35),
-                markers(*ends, f"{percent(plan[ending])} {words}", {"size": 8, "symbol": symbol, "color": colour}),
-            ]
-    rows = [
-        (i, n, value)
-        for i, study in enumerate(studies, 1)
-        for n, value in zip(study["n"], study["log_bf10"], strict=True)
-    ]
-    table = {name: [row[i] for row in rows] for i, name in enumerate(("study", "n", "log_bf10"))}
-    scenery = axis.scenery(bounds, protocol.lead.comparison)
-    return figure(
-        traces, titled("Observations (n)", rangemode="tozero"), axis.axis(), table, showlegend=True, **scenery
-    )
-
-
-def sample_sizes(protocol: Protocol, plan: Json) -> Json:
-    bins = plan["distribution_n"]
-    traces = [
-        {
-            "type": "bar",
-            "x": bins["from"],
-            "y": bins[ending],
-            "name": words.capitalize(),
-            "marker": {
-                "color": _LOOKS[ending][0],
-                "pattern": {"shape": _LOOKS[ending][2], "fgcolor": "white", "bgcolor": _LOOKS[ending][0]},
-            },
-        }
-        for ending, words in endings(protocol).items()
-        if plan[ending]
-    ]
-    return figure(
-        traces,
-        titled("n at the end"),
-        titled("Share of studies", tickformat=".0%"),
-        bins,
-        barmode="stack",
-        showlegend=True,
-    )
 
 
 def plan_in_words(protocol: Protocol, plan: Json) -> list[str]:
@@ -131,7 +70,7 @@ def plan_in_words(protocol: Protocol, plan: Json) -> list[str]:
     elif found:
         lines.append(f"The smallest max_n that will do is {found['max_n']:,}: {percent(found['chance'])} end correctly")
     if (found := plan.get("smallest_threshold")) and found["threshold"]:
-        value, rate = wording.threshold(found["threshold"]), percent(found["misleading"])
+        value, rate = phrases.threshold(found["threshold"]), percent(found["misleading"])
         lines.append(f"The mildest {found['bound']} threshold that will do is {value}: {rate} then mislead")
     elif found:
         lines.append("No threshold up to 1,000 keeps misleading evidence that rare")
@@ -186,7 +125,7 @@ def unreachable(protocol: Protocol) -> list[str]:
         each = " per group" if hypothesis.group_count > 1 else ""
         needs = f"it needs at least {needed:,}{each}" if needed else "no sample size is enough"
         notes.append(
-            f"For {hypothesis.name!r}, no data can reach {wording.threshold(threshold)} by n ="
+            f"For {hypothesis.name!r}, no data can reach {phrases.threshold(threshold)} by n ="
             f" {protocol.stopping.last_n:,}: {needs}."
         )
     return notes
@@ -197,7 +136,7 @@ def forecast_in_words(protocol: Protocol, forecast: Json) -> str:
     outcomes["running"] = "that it is still running"
     chances = [f"{_chance(forecast[key])} {words}" for key, words in outcomes.items() if forecast[key] >= 0.005]
     sentences = [
-        f"Forecast, not a result: by n = {forecast['by_n']:,}, the chances are {wording.listed(chances)}.",
+        f"Forecast, not a result: by n = {forecast['by_n']:,}, the chances are {phrases.listed(chances)}.",
         _how_much_longer(forecast),
     ]
     if protocol.stopping.every == "batch":
@@ -215,7 +154,7 @@ def _how_much_longer(forecast: Json) -> str:
     most = forecast["quantiles_more"]["0.9"]
     if median is None:
         return "It is likely to go on beyond that, where the forecast ends."
-    likely = f"It is likely to take about {wording.count(median, 'more observation')}"
+    likely = f"It is likely to take about {phrases.count(median, 'more observation')}"
     if most is None:
         return f"{likely}, but it may go on beyond where the forecast ends."
     return f"{likely}, and in 9 cases of 10 no more than {most:,}."

@@ -4,9 +4,10 @@ import math
 from collections.abc import Sequence
 
 from monitor.analysis.results import Json
-from monitor.figures import wording
+from monitor.notation import phrases
 from monitor.stats.comparison import Comparison
 from monitor.stats.sensitivity import Robustness
+from monitor.wording import verdicts
 
 _STANDINGS = {
     "h1": "reaches the upper threshold",
@@ -19,13 +20,13 @@ def in_words(answer: Json, comparison: Comparison, interval: Sequence[float | No
     value, posterior = answer["log_bf10"], answer["posterior"]
     supposing = "With one effect shared by all studies, " if "product" in answer else ""
     lines = [
-        f"{supposing}{wording.bayes_factor(value, comparison)}.",
-        wording.meaning(value, comparison),
+        f"{supposing}{verdicts.bayes_factor(value, comparison)}.",
+        verdicts.meaning(value, comparison),
         (
             f"The prior is {comparison.prior.spelt()}, {comparison.direction}."
-            f" {wording.model_probability(answer['probability_h1'], comparison)}"
+            f" {verdicts.model_probability(answer['probability_h1'], comparison)}"
         ),
-        f"The {posterior['effect']} is {wording.interval(posterior, posterior['level'])}.",
+        f"The {posterior['effect']} is {verdicts.interval(posterior, posterior['level'])}.",
     ]
     if "marginal_h1" in answer:
         lines.append(
@@ -35,9 +36,9 @@ def in_words(answer: Json, comparison: Comparison, interval: Sequence[float | No
     if interval and (chances := answer.get("interval_probability")):
         lines.append(within(posterior["effect"], interval, chances))
     if product := answer.get("product"):
-        each = wording.listed([wording.big(one) for one in answer["each_log_bf10"]])
+        each = phrases.listed([verdicts.big(one) for one in answer["each_log_bf10"]])
         lines.append(
-            f"The studies' own Bayes factors are {each}. Their product, {wording.big(product['log_bf10'])}, answers"
+            f"The studies' own Bayes factors are {each}. Their product, {verdicts.big(product['log_bf10'])}, answers"
             f" another question: {product['compares']}."
         )
     return lines
@@ -50,17 +51,17 @@ def within(effect: str, interval: Sequence[float | None], chances: Json) -> str:
         where = f"above {low:g}" if high is None else f"between {low:g} and {high:g}"
     elif high is not None:
         where = f"below {high:g}"
-    before = "" if chances["prior"] is None else f"; before the data it was {wording.chance(chances['prior'])}"
-    return f"The probability that the {effect} lies {where} is {wording.chance(chances['posterior'])}{before}."
+    before = "" if chances["prior"] is None else f"; before the data it was {phrases.chance(chances['prior'])}"
+    return f"The probability that the {effect} lies {where} is {phrases.chance(chances['posterior'])}{before}."
 
 
 def robustness(found: Robustness) -> str:
-    low, high = (end and wording.rounded(end) for end in found.same_verdict)
-    stated, best, first, last = map(wording.rounded, (found.stated_scale, found.best_scale, *found.scales[[0, -1]]))
+    low, high = (end and phrases.rounded(end) for end in found.same_verdict)
+    stated, best, first, last = map(phrases.rounded, (found.stated_scale, found.best_scale, *found.scales[[0, -1]]))
     stretch = f" from {low} to {high}" if low and high else f" above {low}" if low else f" below {high}" if high else ""
     bounded = any(map(math.isfinite, found.log_bounds))
     standing = f" {_STANDINGS[found.verdict]} for any scale{stretch}, and" if bounded else ""
     return (
         f"The prior's scale is {stated}. Among scales from {first} to {last}, the Bayes factor{standing} is largest at"
-        f" a scale of {best}, where BF₁₀ = {wording.big(found.best_log_bf10)}."
+        f" a scale of {best}, where BF₁₀ = {verdicts.big(found.best_log_bf10)}."
     )

@@ -1,9 +1,10 @@
-"""Numbers and evidence in plain words, for pages, the command line and alerts alike."""
+"""A Bayes factor, its verdict and an estimate, in plain words."""
 
 import math
 from collections.abc import Sequence
 
 from monitor.analysis.results import Json
+from monitor.notation.phrases import chance, superscript, with_decimals
 from monitor.protocol.stopping import UPPER
 from monitor.stats import axes
 from monitor.stats.categories import spell, strength
@@ -27,40 +28,10 @@ CHANGES = {
 }
 
 
-def count(n: int, noun: str = "observation") -> str:
-    return f"{n:,} {noun}{'' if n == 1 else 'es' if noun.endswith('ch') else 's'}"
-
-
-def listed(words: Sequence[str], conjunction: str = "and") -> str:
-    return f" {conjunction} ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))
-
-
 def big(log_value: float, log_bounds: Sequence[float] = _USUAL_BOUNDS) -> str:
     """A Bayes factor, with enough digits to show whether it has reached the thresholds."""
     mantissa, _, exponent = spell(log_value, log_bounds).partition("e")
     return f"{mantissa} × 10{superscript(exponent)}" if exponent else mantissa
-
-
-def superscript(number: str | int) -> str:
-    return str(number).translate(str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"))
-
-
-def threshold(value: float) -> str:
-    if value < 1 and math.isclose(2 / value, round(2 / value)):
-        return f"1/{threshold(round(2 / value) / 2)}"
-    return f"{value:,.4g}" if value < 1000 else f"{value:,.0f}"
-
-
-def rounded(value: float) -> str:
-    """To three digits, as 1,450 and not 1.45e+03."""
-    return f"{float(f'{value:.3g}'):,.15g}"
-
-
-def figures(*values: float, spread: float) -> list[str]:
-    """With as many decimals as show `spread` to two digits, and at least two if it is under 10."""
-    decimals = max(1 - math.floor(math.log10(spread)), 2 * (spread < 10)) if spread > 0 else 2
-    form = f"z,.{decimals}f" if decimals <= 8 and max(map(abs, values)) < 1e15 else ".4g"
-    return [format(value, form).replace("-", "−") for value in values]
 
 
 def sides(comparison: Comparison | None) -> tuple[str, str]:
@@ -123,10 +94,6 @@ def meaning(log_bf10: float, comparison: Comparison, log_bounds: Sequence[float]
     return f"The data are {big(abs(log_bf10), log_bounds)} times as likely with {favoured} as with {other}."
 
 
-def chance(probability: float) -> str:
-    return "over 0.999" if probability > 0.999 else "under 0.001" if probability < 0.001 else f"{probability:.3f}"
-
-
 def model_probability(probability_h1: float, comparison: Comparison) -> str:
     h1, h0 = sides(comparison)
     return (
@@ -137,7 +104,7 @@ def model_probability(probability_h1: float, comparison: Comparison) -> str:
 def ends_of(posterior: Json) -> list[str]:
     """The median, then the interval's ends."""
     ends = (posterior[key] for key in ("median", "lower", "upper"))
-    return figures(*ends, spread=posterior["upper"] - posterior["lower"])
+    return with_decimals(*ends, spread=posterior["upper"] - posterior["lower"])
 
 
 def interval(posterior: Json, level: float) -> str:

@@ -4,11 +4,12 @@ import math
 from collections import Counter
 
 from monitor.analysis.results import Json
-from monitor.figures import wording
-from monitor.figures.style import BLUE, GREEN, GREY, INK, EvidenceAxis, figure, line, markers, n_axis, titled
+from monitor.notation import phrases
+from monitor.plots.style import BLUE, GREEN, GREY, INK, EvidenceAxis, figure, line, markers, n_axis, titled
 from monitor.protocol import Hypothesis, Protocol
 from monitor.stats.comparison import Comparison
 from monitor.stats.sensitivity import Robustness
+from monitor.wording import verdicts
 
 _MOST_MARKED_LOOKS = 80
 
@@ -20,7 +21,7 @@ def trajectory(protocol: Protocol, hypothesis: Hypothesis, result: Json, changes
     axis = EvidenceAxis.fitting([*values, stopped], stopping.log_bounds, sign)
     y, name = [axis.place(value) for value in values], "BF₁₀" if sign > 0 else "BF₀₁"
     hover = [
-        None if v is None else f"n = {size:,}<br>{name} = {wording.big(sign * v, stopping.log_bounds)}"
+        None if v is None else f"n = {size:,}<br>{name} = {verdicts.big(sign * v, stopping.log_bounds)}"
         for size, v in zip(n, values, strict=True)
     ]
     cut = sum(size <= result["n"] - result["overrun"] for size in n) if result["overrun"] else len(n)
@@ -37,7 +38,7 @@ def trajectory(protocol: Protocol, hypothesis: Hypothesis, result: Json, changes
     first_look = stopping.least_n(hypothesis.group_count)
     last = max([*n[-1:], then["n"] if then else math.ceil(first_look * 1.1), 1])
     (bottom, top), flags_at = axis.range, Counter[int]()
-    for label, kind in wording.CHANGES.items():
+    for label, kind in verdicts.CHANGES.items():
         if sizes := sorted({change["n"] for change in changes if change["kind"] == label}):
             last = max(last, sizes[-1])
             flag = {"size": 10, "symbol": _CHANGE_SYMBOLS[label], "color": GREEN}
@@ -59,7 +60,7 @@ def trajectory(protocol: Protocol, hypothesis: Hypothesis, result: Json, changes
 
 
 _CHANGE_SYMBOLS = dict(
-    zip(wording.CHANGES, ("triangle-up", "x", "triangle-left", "square", "cross", "triangle-right"), strict=True)
+    zip(verdicts.CHANGES, ("triangle-up", "x", "triangle-left", "square", "cross", "triangle-right"), strict=True)
 )
 
 
@@ -68,7 +69,7 @@ def robustness(found: Robustness, comparison: Comparison) -> Json:
     scales, values = found.scales.tolist(), found.log_bf10.tolist()
     axis = EvidenceAxis.fitting(values, log_bounds)
     hover = [
-        f"scale {wording.rounded(scale)}<br>BF₁₀ = {wording.big(value)}"
+        f"scale {phrases.rounded(scale)}<br>BF₁₀ = {verdicts.big(value)}"
         for scale, value in zip(scales, values, strict=True)
     ]
     traces = [

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from monitor import __version__
 from monitor.analysis.results import Json
-from monitor.figures import answers, plans, wording
+from monitor.notation import phrases
 from monitor.notation.conditions import Conditions
 from monitor.notation.fields import as_list
 from monitor.notation.values import spelt
@@ -14,6 +14,7 @@ from monitor.protocol.data import Data, Measure
 from monitor.stats import axes
 from monitor.stats.comparison import Comparison
 from monitor.stats.priors import Prior
+from monitor.wording import answers, plans
 
 _NAMED_PRIORS = {"bic": "the BIC approximation", "jzs": "the JZS prior", "flat": "a flat prior"}
 _SIDES = {
@@ -37,7 +38,7 @@ def paragraph(
     if rates:
         parts.append(plans.error_rates_in_words(protocol, rates))
     if protocol.blinded_roles:
-        who = wording.listed([f"{role}s" for role in protocol.blinded_roles])
+        who = phrases.listed([f"{role}s" for role in protocol.blinded_roles])
         parts.append(f"The experiment's {who} {were} blinded to the evidence{unblinded and ' until '}{unblinded}.")
     parts.append(
         f"Analyses {were} run by Bayes Monitor {__version__} under the protocol with fingerprint"
@@ -74,7 +75,7 @@ def amended_rates(old: Protocol, new: Protocol, before: Json, after: Json, *, ev
 
 
 def conditions(written: Conditions) -> str:
-    return wording.listed([f"{column} was {_condition(condition)}" for column, condition in written.items()])
+    return phrases.listed([f"{column} was {_condition(condition)}" for column, condition in written.items()])
 
 
 def question(hypothesis: Hypothesis) -> str:
@@ -102,13 +103,13 @@ def question(hypothesis: Hypothesis) -> str:
         case hypotheses.Correlation():
             text = f"the correlation of {hypothesis.x} with {hypothesis.y}"
         case hypotheses.Binary():
-            success = wording.listed(list(map(spelt, hypothesis.success)), "or")
+            success = phrases.listed(list(map(spelt, hypothesis.success)), "or")
             text = f"the rate of {success or 'success'} in {hypothesis.outcome}"
             text += f" ({' against '.join(groups)})" if groups else ""
         case _:
             text = "the estimate from the lab's own model"
     if isinstance(hypothesis, hypotheses.Adjusted) and (others := hypothesis.covariates + hypothesis.factors):
-        text += f", adjusted for {wording.listed(others)}"
+        text += f", adjusted for {phrases.listed(others)}"
     return text + (f", among those where {conditions(hypothesis.where)}" if hypothesis.where else "")
 
 
@@ -132,10 +133,10 @@ def _procedure(protocol: Protocol, future: bool) -> Iterator[str]:
 
 def _cleaning(data: Data, was: str, were: str) -> Iterator[str]:
     if data.missing:
-        yield f"Values of {wording.listed(list(map(spelt, data.missing)), 'or')} {were} treated as missing."
+        yield f"Values of {phrases.listed(list(map(spelt, data.missing)), 'or')} {were} treated as missing."
     for column, table in data.recode.items():
         pairs = [f"“{old}” as {spelt(new) or 'missing'}" for old, new in table.items()]
-        yield f"In {_columns(column)}, answers {were} recoded: {wording.listed(pairs)}."
+        yield f"In {_columns(column)}, answers {were} recoded: {phrases.listed(pairs)}."
     if data.where:
         yield f"Only rows where {conditions(data.where)} {were} used."
     for column, (low, high) in data.range.items():
@@ -146,7 +147,7 @@ def _cleaning(data: Data, was: str, were: str) -> Iterator[str]:
     if data.order_by:
         yield f"Within each batch, observations {were} ordered by {data.order_by}."
     if data.min_rows:
-        yield f"Participants with fewer than {wording.count(data.min_rows, 'row')} {were} treated as incomplete."
+        yield f"Participants with fewer than {phrases.count(data.min_rows, 'row')} {were} treated as incomplete."
     for name, measure in data.measures.items():
         yield f"For each participant, {name} {was} computed as {_measure(measure)}."
     if data.include:
@@ -158,15 +159,15 @@ def _columns(name: str) -> str:
 
 
 def _measure(measure: Measure) -> str:
-    text = f"the {measure.statistic} of {'the log of ' if measure.log else ''}{wording.listed(measure.sources)}"
+    text = f"the {measure.statistic} of {'the log of ' if measure.log else ''}{phrases.listed(measure.sources)}"
     if measure.where:
         text += f" where {conditions(measure.where)}"
     if measure.reverse:
-        text += f", with {wording.listed(measure.reverse)} reversed"
+        text += f", with {phrases.listed(measure.reverse)} reversed"
     if measure.trim_sd:
         text += f", after trimming values beyond {measure.trim_sd:g} SD"
     if measure.min_items:
-        text += f", from at least {wording.count(measure.min_items, 'item' if measure.is_scale else 'trial')}"
+        text += f", from at least {phrases.count(measure.min_items, 'item' if measure.is_scale else 'trial')}"
         text += " (prorated for any missing)" if measure.is_scale and measure.statistic == "sum" else ""
     return text
 
@@ -225,8 +226,8 @@ def _null(comparison: Comparison) -> str:
 
 def _condition(written: object) -> str:
     if not isinstance(written, dict):
-        return wording.listed([spelt(value) or "blank" for value in as_list(written)], "or")
+        return phrases.listed([spelt(value) or "blank" for value in as_list(written)], "or")
     words = {"is": "", "min": "at least ", "max": "at most ", "not": "not "}
-    return wording.listed([word + _condition(written[key]) for key, word in words.items() if key in written]) + (
+    return phrases.listed([word + _condition(written[key]) for key, word in words.items() if key in written]) + (
         " (or blank)" if "blank" in written else ""
     )

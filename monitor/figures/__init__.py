@@ -1,1 +1,0 @@
-"""Results for people: the words, and the Plotly figures."""

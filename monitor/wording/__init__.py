@@ -1,0 +1,1 @@
+"""Results in words, for pages, the command line, alerts and the report alike."""
