@@ -97,7 +97,7 @@ def ways_in(lab, processes, n):
             "HTTP": api("batches", raw=data.read_bytes()),
         },
         "Status": {"command": cli("status", "study"), "HTTP": api(""), "page": page("")},
-        "Forecast": {"command": cli("forecast", "study"), "HTTP": api("forecast"), "page": page("outlook")},
+        "Forecast": {"command": cli("forecast", "study"), "HTTP": api("forecast"), "page": page("forecast")},
         "Combine": {
             "command": cli("combine", "study", "other"),
             "page": page("/combine?experiment=study&experiment=other"),

@@ -55,7 +55,7 @@ def on_batch(protocol: Protocol, revisions: Sequence[Revision]) -> list[str]:
     sample = [Revision(id_, record, None) for id_, record, _ in revisions[:500] if "corrected" not in record]
     notes = []
     for hypothesis, arrived in zip(protocol.hypotheses, appended(protocol, 1, sample) or (), strict=True):
-        trace = follow(hypothesis, Totals(), arrived.groups, arrived.entries)
-        if isinstance(trace.summary, Estimate) and not trace.gap[-1]:
-            notes += on_units(hypothesis, int(trace.n[-1]), float(trace.summary.se[-1]))
+        trajectory = follow(hypothesis, Totals(), arrived.groups, arrived.entries)
+        if isinstance(trajectory.summary, Estimate) and not trajectory.gap[-1]:
+            notes += on_units(hypothesis, int(trajectory.n[-1]), float(trajectory.summary.se[-1]))
     return notes

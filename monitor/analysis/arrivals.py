@@ -52,7 +52,7 @@ class Arrivals:
             self.entries += entries
 
     def count_by(self, places: Ints | Sequence[int]) -> Ints:
-        """How many have arrived by each place, which is also the point of their trace there."""
+        """How many have arrived by each place, which is also the point of their trajectory there."""
         return np.searchsorted(np.array(self.places, np.int64), places, side="right")
 
 

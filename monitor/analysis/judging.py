@@ -1,4 +1,4 @@
-"""The stopping rule applied to one experiment's traces, at places in the order of arrival."""
+"""The stopping rule applied to one experiment's trajectories, at places in the order of arrival."""
 
 from dataclasses import dataclass, replace
 
@@ -7,7 +7,7 @@ import numpy as np
 from monitor.analysis.arrivals import Arrivals
 from monitor.analysis.rule import VERDICTS, Codes, Rule
 from monitor.analysis.state import Decision, Lapse
-from monitor.analysis.trajectories import Trace
+from monitor.analysis.trajectories import Trajectory
 from monitor.protocol import Protocol
 from monitor.stats.arrays import Bools, Ints
 
@@ -18,40 +18,46 @@ _LOOKS_AT_ONCE = 4096  # so that no posterior is computed far past the stop
 class Judge:
     protocol: Protocol
     rule: Rule
-    courses: list[tuple[Trace, Arrivals]]
+    courses: list[tuple[Trajectory, Arrivals]]
     """For each hypothesis."""
 
     @property
-    def lead(self) -> tuple[Trace, Arrivals]:
+    def lead(self) -> tuple[Trajectory, Arrivals]:
         return next(course for course in self.courses if course[0].hypothesis is self.protocol.lead)
 
     def looks(self, passed: int, end: int) -> tuple[Ints, Bools]:
         """The places of the looks beyond n = `passed`, up to the place `end`; and which is the last look of all."""
-        rule, (trace, arrived) = self.rule, self.lead
-        reached = rule.scheduled(np.maximum.accumulate(np.maximum(trace.n, passed)))
+        rule, (trajectory, arrived) = self.rule, self.lead
+        reached = rule.scheduled(np.maximum.accumulate(np.maximum(trajectory.n, passed)))
         points = np.flatnonzero(reached[1:] > reached[:-1]) + 1
         places = np.array(arrived.places, np.int64)[points - 1]
-        if rule.every_batch or rule.is_last(trace.n[-1]):
-            points, places = np.append(points, len(trace.n) - 1), np.append(places, end)
-        last = rule.is_last(trace.n[points])
-        held = last | rule.is_ready(trace.hypothesis, trace.n[points], trace.smallest_group[points])
+        if rule.every_batch or rule.is_last(trajectory.n[-1]):
+            points, places = np.append(points, len(trajectory.n) - 1), np.append(places, end)
+        last = rule.is_last(trajectory.n[points])
+        held = last | rule.is_ready(trajectory.hypothesis, trajectory.n[points], trajectory.smallest_group[points])
         return places[held], last[held]
 
     def first_stop(self, places: Ints, last: Bools) -> int | None:
-        deciding = [(trace, arrived.count_by(places)) for trace, arrived in self.courses if trace.hypothesis.decides]
+        deciding = [
+            (trajectory, arrived.count_by(places))
+            for trajectory, arrived in self.courses
+            if trajectory.hypothesis.decides
+        ]
         for start in range(0, len(places), _LOOKS_AT_ONCE):
             part = slice(start, start + _LOOKS_AT_ONCE)
-            stops = self.rule.stops([self._verdicts(trace, points[part]) for trace, points in deciding], last[part])
+            stops = self.rule.stops(
+                [self._verdicts(trajectory, points[part]) for trajectory, points in deciding], last[part]
+            )
             if stops.any():
                 return start + int(stops.argmax())
         return None
 
     def decision(self, event: int, place: int, *, by_closing: bool) -> Decision:
         verdicts, points = {}, {}
-        for trace, arrived in self.courses:
-            name, at = trace.hypothesis.name, arrived.count_by([place])
-            verdicts[name] = VERDICTS[self._verdicts(trace, at)[0]]
-            points[name] = trace.point(at[0], trace.intervals(at, self.protocol.credible_level)[:, 0])
+        for trajectory, arrived in self.courses:
+            name, at = trajectory.hypothesis.name, arrived.count_by([place])
+            verdicts[name] = VERDICTS[self._verdicts(trajectory, at)[0]]
+            points[name] = trajectory.point(at[0], trajectory.intervals(at, self.protocol.credible_level)[:, 0])
         sizes = {name: point.n for name, point in points.items()}
         return Decision(event, place, sizes[self.protocol.lead.name], verdicts, sizes, by_closing, points=points)
 
@@ -68,10 +74,10 @@ class Judge:
         return replace(recorded, redrawn=now.points, lapse=lapse)
 
     def _other_verdict(self, recorded: Decision, now: Decision) -> Lapse | None:
-        for trace, arrived in self.courses:
-            name, at = trace.hypothesis.name, arrived.count_by([recorded.place])
-            if trace.hypothesis.decides and now.verdicts[name] != recorded.verdicts.get(name, now.verdicts[name]):
-                ready = self.rule.is_ready(trace.hypothesis, trace.n[at], trace.smallest_group[at])[0]
+        for trajectory, arrived in self.courses:
+            name, at = trajectory.hypothesis.name, arrived.count_by([recorded.place])
+            if trajectory.hypothesis.decides and now.verdicts[name] != recorded.verdicts.get(name, now.verdicts[name]):
+                ready = self.rule.is_ready(trajectory.hypothesis, trajectory.n[at], trajectory.smallest_group[at])[0]
                 return "verdict" if ready else "too few"
         return None
 
@@ -82,10 +88,10 @@ class Judge:
         for_an_effect = [h.name for h in self.protocol.hypotheses if h.decides and now.verdicts[h.name] == "h1"]
         return any(recorded.points[name].sign * now.points[name].sign < 0 for name in for_an_effect)
 
-    def _verdicts(self, trace: Trace, points: Ints) -> Codes:
+    def _verdicts(self, trajectory: Trajectory, points: Ints) -> Codes:
         width = None
         if self.rule.stopping.width:
-            lower, _, upper = trace.intervals(points, self.protocol.credible_level)
+            lower, _, upper = trajectory.intervals(points, self.protocol.credible_level)
             width = upper - lower
-        ready = self.rule.is_ready(trace.hypothesis, trace.n[points], trace.smallest_group[points])
-        return self.rule.verdicts(self.rule.zones(trace.log_bf10[points]), ready, width)
+        ready = self.rule.is_ready(trajectory.hypothesis, trajectory.n[points], trajectory.smallest_group[points])
+        return self.rule.verdicts(self.rule.zones(trajectory.log_bf10[points]), ready, width)

@@ -8,7 +8,7 @@ import numpy as np
 from monitor.analysis import advice, thinning
 from monitor.analysis.designs.base import GAP_REASONS, Gap
 from monitor.analysis.rule import H0, H1, INCONCLUSIVE, Rule
-from monitor.analysis.state import Decision, Point, State, Track, amended_since
+from monitor.analysis.state import Decision, HypothesisState, Point, State, amended_since
 from monitor.intake.observations import ANALYSED, AWAITING
 from monitor.protocol import Hypothesis, Protocol
 from monitor.stats.categories import category
@@ -77,23 +77,26 @@ def _point(hypothesis: Hypothesis, point: Point) -> Json:
 
 def _hypothesis(protocol: Protocol, hypothesis: Hypothesis, state: State, trajectories: bool) -> Json:
     name, decision = hypothesis.name, state.decision
-    track = state.tracks.get(name, Track())
+    hypothesis_state = state.hypothesis_states.get(name, HypothesisState())
     verdict = decision.verdicts.get(name) if decision else None
-    overrun = max(track.overrun, 0)
-    reverses = bool(overrun and decision and verdict == "h1" and _is_reversed(decision, name, track.latest))
+    overrun = max(hypothesis_state.overrun, 0)
+    reverses = bool(overrun and decision and verdict == "h1" and _is_reversed(decision, name, hypothesis_state.latest))
     return {
         "name": name,
         "test": hypothesis.test,
         "decides": hypothesis.decides,
         "verdict": verdict,
-        **_point(hypothesis, track.latest),
+        **_point(hypothesis, hypothesis_state.latest),
         "at_decision": _at_decision(hypothesis, decision) if decision and verdict else None,
         "overrun": overrun,
-        "overrun_disagrees": reverses or bool(overrun and _gives_another_verdict(protocol, verdict, track.latest)),
+        "overrun_disagrees": reverses
+        or bool(overrun and _gives_another_verdict(protocol, verdict, hypothesis_state.latest)),
         "overrun_reverses": reverses,
-        "flow": _flow(track),
-        "warnings": advice.on_units(hypothesis, track.latest.n, (track.latest.summary or {}).get("se")),
-        **({"trajectory": _trajectory(track)} if trajectories else {}),
+        "flow": _flow(hypothesis_state),
+        "warnings": advice.on_units(
+            hypothesis, hypothesis_state.latest.n, (hypothesis_state.latest.summary or {}).get("se")
+        ),
+        **({"trajectory": _trajectory(hypothesis_state)} if trajectories else {}),
     }
 
 
@@ -128,25 +131,25 @@ def _is_reversed(decision: Decision, name: str, latest: Point) -> bool:
     return at_the_look.sign * latest.sign < 0 < (latest.log_bf10 or 0)
 
 
-def _flow(track: Track) -> Json:
-    totals = {status: sum(counts.values()) for status, counts in track.flow.items()}
-    rules = sorted(set(track.flow) - {ANALYSED, AWAITING})
+def _flow(hypothesis_state: HypothesisState) -> Json:
+    totals = {status: sum(counts.values()) for status, counts in hypothesis_state.flow.items()}
+    rules = sorted(set(hypothesis_state.flow) - {ANALYSED, AWAITING})
     return {
         "received": sum(totals.values()),
         "excluded": sum(totals[rule] for rule in rules),
         "awaiting": totals.get(AWAITING, 0),
         "analysed": totals.get(ANALYSED, 0),
-        "groups": {group: n for group, n in track.flow.get(ANALYSED, {}).items() if group},
+        "groups": {group: n for group, n in hypothesis_state.flow.get(ANALYSED, {}).items() if group},
         "exclusions": [
             {"rule": rule, "group": group or None, "n": n}
             for rule in rules
-            for group, n in sorted(track.flow[rule].items())
+            for group, n in sorted(hypothesis_state.flow[rule].items())
         ],
     }
 
 
-def _trajectory(track: Track) -> Json:
-    plot = track.plot
+def _trajectory(hypothesis_state: HypothesisState) -> Json:
+    plot = hypothesis_state.plot
     return {
         "n": plot.n,
         "log_bf10": plot.log_bf10,

@@ -52,7 +52,7 @@ class Plot:
 
 
 @dataclass
-class Track:
+class HypothesisState:
     """One hypothesis."""
 
     totals: Totals = field(default_factory=Totals)
@@ -94,7 +94,7 @@ class Change:
 
 @dataclass
 class State:
-    tracks: dict[str, Track] = field(default_factory=dict)
+    hypothesis_states: dict[str, HypothesisState] = field(default_factory=dict)
     decision: Decision | None = None
     changes: list[Change] = field(default_factory=list)
     """Corrections, exclusions, amendments, withdrawals, erasures and reopenings."""

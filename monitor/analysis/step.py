@@ -9,8 +9,8 @@ from monitor.analysis import thinning, unchanged
 from monitor.analysis.arrivals import Arrivals, History, appended, place_of, redrawn
 from monitor.analysis.judging import Judge
 from monitor.analysis.rule import Rule
-from monitor.analysis.state import Change, Decision, Point, State, Track, amended_since
-from monitor.analysis.trajectories import Trace, follow
+from monitor.analysis.state import Change, Decision, HypothesisState, Point, State, amended_since
+from monitor.analysis.trajectories import Trajectory, follow
 from monitor.intake.records import Revision
 from monitor.protocol import Hypothesis, Protocol
 from monitor.stats.arrays import Ints
@@ -57,8 +57,8 @@ def advance(state: State, event: Input) -> Step:
     added = None if event.kind in _ALWAYS_REDRAW else appended(protocol, event.number, event.revisions())
     redraw = added is None
     arrivals = redrawn(protocol, event.history()) if added is None else added
-    before = [state.tracks.get(hypothesis.name, Track()) for hypothesis in protocol.hypotheses]
-    starts = [Track() for _ in before] if redraw else before
+    before = [state.hypothesis_states.get(hypothesis.name, HypothesisState()) for hypothesis in protocol.hypotheses]
+    starts = [HypothesisState() for _ in before] if redraw else before
 
     # 2. Work out the evidence after each arrival.
     courses = [
@@ -73,15 +73,17 @@ def advance(state: State, event: Input) -> Step:
     decision, looks = _apply_rule(judge, state, event, changes, redraw)
 
     # 4. Extend each hypothesis's plot and counts.
-    tracks = {}
-    for (trace, arrived), old, start in zip(courses, before, starts, strict=True):
+    hypothesis_states = {}
+    for (trajectory, arrived), old, start in zip(courses, before, starts, strict=True):
         earlier_looks = thinning.looks_of(old.plot) if redraw and event.kind != "erasure" else []
-        marks = thinning.LOOK * np.isin(trace.n, earlier_looks)
+        marks = thinning.LOOK * np.isin(trajectory.n, earlier_looks)
         marks[arrived.count_by(looks)] = thinning.LOOK
-        tracks[trace.hypothesis.name] = _track(judge, start, trace, arrived, marks, decision)
+        hypothesis_states[trajectory.hypothesis.name] = _hypothesis_state(
+            judge, start, trajectory, arrived, marks, decision
+        )
 
     passed = n if event.kind in _RESTART_LOOKS else max(n, state.passed)
-    return _step(state.decision, State(tracks, decision, changes, passed), len(looks))
+    return _step(state.decision, State(hypothesis_states, decision, changes, passed), len(looks))
 
 
 def _step(was: Decision | None, state: State, looks: int) -> Step:
@@ -136,23 +138,28 @@ def _reviewed(judge: Judge, recorded: Decision, event: Input, changes: list[Chan
     return judge.review(recorded, amended=amended_since(recorded, changes))
 
 
-def _track(
-    judge: Judge, start: Track, trace: Trace, arrived: Arrivals, marks: Ints, decision: Decision | None
-) -> Track:
+def _hypothesis_state(
+    judge: Judge,
+    start: HypothesisState,
+    trajectory: Trajectory,
+    arrived: Arrivals,
+    marks: Ints,
+    decision: Decision | None,
+) -> HypothesisState:
     if decision:
-        marks[trace.n == decision.n.get(trace.hypothesis.name)] |= thinning.STOP
-    plot = thinning.extend(start.plot, trace, marks, judge.rule, judge.protocol.credible_level)
+        marks[trajectory.n == decision.n.get(trajectory.hypothesis.name)] |= thinning.STOP
+    plot = thinning.extend(start.plot, trajectory, marks, judge.rule, judge.protocol.credible_level)
     latest = Point()
     if plot.index:
-        latest = trace.point(len(trace.n) - 1, [plot.lower[-1], plot.median[-1], plot.upper[-1]])
+        latest = trajectory.point(len(trajectory.n) - 1, [plot.lower[-1], plot.median[-1], plot.upper[-1]])
     overrun = 0
     if decision:
         # Counted by place, since an exclusion before the stop does not make overrun any less.
-        overrun = start.overrun + int(trace.n[-1] - trace.n[arrived.count_by([decision.place])[0]])
-    return Track(trace.totals, latest, plot, _flow(trace.hypothesis, start, arrived), overrun)
+        overrun = start.overrun + int(trajectory.n[-1] - trajectory.n[arrived.count_by([decision.place])[0]])
+    return HypothesisState(trajectory.totals, latest, plot, _flow(trajectory.hypothesis, start, arrived), overrun)
 
 
-def _flow(hypothesis: Hypothesis, start: Track, arrived: Arrivals) -> dict[str, dict[str, int]]:
+def _flow(hypothesis: Hypothesis, start: HypothesisState, arrived: Arrivals) -> dict[str, dict[str, int]]:
     flow = {status: dict(counts) for status, counts in start.flow.items()}
     for (status, group), gained in arrived.flow.items():
         name = hypothesis.groups.names[group] if hypothesis.groups and group is not None else ""

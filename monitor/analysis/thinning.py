@@ -7,7 +7,7 @@ import numpy as np
 
 from monitor.analysis.rule import Rule
 from monitor.analysis.state import Plot
-from monitor.analysis.trajectories import Trace
+from monitor.analysis.trajectories import Trajectory
 from monitor.stats.arrays import Bools, Floats, Ints
 
 WHOLE_UP_TO = 2000
@@ -16,21 +16,21 @@ _BUCKETS = 300
 _LADDER = np.unique(np.rint(1.03 ** np.arange(350)))  # evenly spaced on a log axis, where buckets are too coarse
 
 
-def extend(plot: Plot, trace: Trace, marks: Ints, rule: Rule, level: float) -> Plot:
-    """`marks` has an entry for each point of the trace; that of point 0 goes to the plot's last point."""
-    old, zones = len(plot.index), rule.zones(trace.log_bf10)
+def extend(plot: Plot, trajectory: Trajectory, marks: Ints, rule: Rule, level: float) -> Plot:
+    """`marks` has an entry for each point of the trajectory; that of point 0 goes to the plot's last point."""
+    old, zones = len(plot.index), rule.zones(trajectory.log_bf10)
     crossed = np.append(False, zones[1:] != zones[:-1])
     all_marks = np.array(plot.marks or [0], int)
     all_marks[-1] |= marks[0]
     all_marks = np.append(all_marks[:old], (marks | CROSSING * crossed)[1:])
-    index = np.append(np.array(plot.index, int), (plot.index[-1] if old else 0) + np.arange(1, len(trace.n)))
+    index = np.append(np.array(plot.index, int), (plot.index[-1] if old else 0) + np.arange(1, len(trajectory.n)))
 
     kept = np.arange(len(index))
     if len(index) and index[-1] > WHOLE_UP_TO:
-        log_bf10 = np.append(np.array(plot.log_bf10, float), trace.log_bf10[1:])
+        log_bf10 = np.append(np.array(plot.log_bf10, float), trajectory.log_bf10[1:])
         kept = np.flatnonzero(_worth_showing(index, log_bf10, all_marks, rule))
     stay, new = kept[kept < old].tolist(), kept[kept >= old] - old + 1
-    added = plot_at(trace, new, level)
+    added = plot_at(trajectory, new, level)
 
     def joined(before: list[Any], after: list[Any]) -> list[Any]:
         return (before if len(stay) == old else [before[i] for i in stay]) + after
@@ -47,17 +47,17 @@ def extend(plot: Plot, trace: Trace, marks: Ints, rule: Rule, level: float) -> P
     )
 
 
-def plot_at(trace: Trace, points: Ints, level: float) -> Plot:
-    """Some points of a trace, with their posteriors and without marks."""
-    lower, median, upper = trace.intervals(points, level)
+def plot_at(trajectory: Trajectory, points: Ints, level: float) -> Plot:
+    """Some points of a trajectory, with their posteriors and without marks."""
+    lower, median, upper = trajectory.intervals(points, level)
     return Plot(
         points.tolist(),
-        trace.n[points].tolist(),
-        _with_gaps(trace.log_bf10[points]),
+        trajectory.n[points].tolist(),
+        _with_gaps(trajectory.log_bf10[points]),
         _with_gaps(lower),
         _with_gaps(median),
         _with_gaps(upper),
-        trace.gap[points].tolist(),
+        trajectory.gap[points].tolist(),
     )
 
 

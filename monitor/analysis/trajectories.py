@@ -20,7 +20,7 @@ from monitor.stats.summaries import Summary
 
 
 @dataclass(frozen=True)
-class Trace:
+class Trajectory:
     """Point 0 is where the hypothesis stood before; point i follows the i-th new observation."""
 
     hypothesis: Hypothesis
@@ -75,7 +75,7 @@ class Trace:
         return None if summary is None else float(self.hypothesis.comparison.log_bf10(summary)[0])
 
 
-def follow(hypothesis: Hypothesis, start: Totals, groups: Sequence[int], entries: Sequence[Entry]) -> Trace:
+def follow(hypothesis: Hypothesis, start: Totals, groups: Sequence[int], entries: Sequence[Entry]) -> Trajectory:
     design, parts = design_for(hypothesis), list[tuple[Any, ...]]()
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         for running, totals in _runs(design, start, groups, entries):  # noqa: B007
@@ -89,7 +89,7 @@ def follow(hypothesis: Hypothesis, start: Totals, groups: Sequence[int], entries
     def earlier_totals(at: int) -> Totals:
         return follow(hypothesis, start, groups[:at], entries[:at]).totals
 
-    return Trace(hypothesis, n.astype(np.int64), smallest, gaps, type(summary)(*figures), totals, earlier_totals)
+    return Trajectory(hypothesis, n.astype(np.int64), smallest, gaps, type(summary)(*figures), totals, earlier_totals)
 
 
 def standing_at(design: Design[Any], totals: Totals) -> Running:

@@ -8,7 +8,7 @@ from monitor.intake.receiver import Stored
 from monitor.intake.records import Revision
 from monitor.protocol import Protocol, hypotheses
 
-_MEND = "Put the fits in order, or name that column as `order_by`. If n has really fallen, send it with a reason."
+_REMEDY = "Put the fits in order, or name that column as `order_by`. If n has really fallen, send it with a reason."
 
 
 def out_of_order(protocol: Protocol, stored: Stored, revisions: list[Revision]) -> Iterator[Problem]:
@@ -23,5 +23,5 @@ def out_of_order(protocol: Protocol, stored: Stored, revisions: list[Revision]) 
             if (entry := own[i].entry) is not None:
                 if entry[2] < last and id_ not in known:
                     complaint = f"this fit is of fewer observations ({entry[2]:g}) than the one before it ({last:g})."
-                    yield Problem(complaint, _MEND, id=id_, column=hypothesis.n, needs_reason=True)
+                    yield Problem(complaint, _REMEDY, id=id_, column=hypothesis.n, needs_reason=True)
                 last = entry[2]

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterator
 from monitor.intake.problems import Problem, quoted
 
 _RUN = re.compile(r"(?:^|/)study_result_(\d+)/")
-_MEND = "Keep one component with `where`, or name a participant column as `id`, with sessions = true."
+_REMEDY = "Keep one component with `where`, or name a participant column as `id`, with sessions = true."
 
 
 def counted_twice(sent: Collection[str], stored: Collection[str], counts: Callable[[str], bool]) -> Iterator[Problem]:
@@ -18,4 +18,4 @@ def counted_twice(sent: Collection[str], stored: Collection[str], counts: Callab
     for paths in runs.values():
         if len(paths) > 1 and len(counted := list(filter(counts, paths))) > 1:
             complaint = f"it is of the same JATOS run as {quoted(counted[0])}, and would count as another participant."
-            yield Problem(complaint, _MEND, counted[-1])
+            yield Problem(complaint, _REMEDY, counted[-1])

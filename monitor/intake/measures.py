@@ -19,7 +19,7 @@ class Fault(NamedTuple):
     column: str
     value: Value
     complaint: str
-    mend: str
+    remedy: str
     expected: str | None = None
 
 
@@ -55,8 +55,8 @@ class Scorer:
             found = list(dict.fromkeys(value for row in chosen if (value := row.get(item)) is not None))
             items[item] = found[0] if found else None
             if len(found) > 1:
-                mend = "Narrow the measure's `where` to one row of each id."
-                faults.append(Fault(item, found[1], "{value} is a second value for this item.", mend))
+                remedy = "Narrow the measure's `where` to one row of each id."
+                faults.append(Fault(item, found[1], "{value} is a second value for this item.", remedy))
         return self.of_items(items, faults)
 
     def of_items(self, values: Values, faults: list[Fault]) -> float | None:

@@ -196,9 +196,9 @@ class _Taker:
             if found[i] is None and None not in cell and not (bars[i] and self.where.rules):
                 known = [set(levels) for levels in zip(*groups.index, strict=True)]
                 at = next((j for j, level in enumerate(cell) if level not in known[j]), len(cell) - 1)
-                mend = "Correct it, or leave such rows out with the hypothesis's `where`."
+                remedy = "Correct it, or leave such rows out with the hypothesis's `where`."
                 report(
-                    i, Fault(names[at], cell[at], "{value} is not one of the groups.", mend, "; ".join(groups.names))
+                    i, Fault(names[at], cell[at], "{value} is not one of the groups.", remedy, "; ".join(groups.names))
                 )
         return found
 
@@ -215,8 +215,10 @@ def _numbers(name: str, values: list[Value | None], report: Callable[[int, Fault
 def _outcomes(
     name: str, labels: list[Value | None], codes: dict[Value, float], report: Callable[[int, Fault], None]
 ) -> list[float | None]:
-    mend = "Correct it, or name it under `success`, `failure` or `missing`."
+    remedy = "Correct it, or name it under `success`, `failure` or `missing`."
     for i, label in enumerate(labels):
         if label is not None and label not in codes:
-            report(i, Fault(name, label, "{value} is neither success nor failure.", mend, ", ".join(map(spelt, codes))))
+            report(
+                i, Fault(name, label, "{value} is neither success nor failure.", remedy, ", ".join(map(spelt, codes)))
+            )
     return [None if label is None else codes.get(label) for label in labels]

@@ -26,12 +26,12 @@ def arrange(cells: Mapping[str, str], column: str, day_first: bool | None) -> li
         if None not in times.values():
             orders.append(sorted(dated, key=lambda id_: times[dated[id_]] or 0))
     if not orders:
-        mend = "Write every value as a number, or as a date such as 2027-03-14 09:30."
+        remedy = "Write every value as a number, or as a date such as 2027-03-14 09:30."
         raise BatchRefused(
             [
                 Problem(
                     "{value} is no number or date like the others.",
-                    mend,
+                    remedy,
                     id=unread[0],
                     column=column,
                     value=dated[unread[0]],
@@ -40,9 +40,9 @@ def arrange(cells: Mapping[str, str], column: str, day_first: bool | None) -> li
         )
     if orders[0] != orders[-1]:
         id_ = next(a for a, b in zip(*orders, strict=True) if a != b)
-        mend = "Set day_first = true or day_first = false under [data]."
+        remedy = "Set day_first = true or day_first = false under [data]."
         raise BatchRefused(
-            [Problem("{value} could have the day or the month first.", mend, id=id_, column=column, value=dated[id_])]
+            [Problem("{value} could have the day or the month first.", remedy, id=id_, column=column, value=dated[id_])]
         )
     return orders[0] + undated
 

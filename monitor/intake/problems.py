@@ -11,7 +11,7 @@ LISTED = 20
 @dataclass(frozen=True)
 class Problem:
     complaint: str
-    mend: str
+    remedy: str
     file: str | None = None
     row: int | None = None
     id: str | None = None
@@ -32,14 +32,16 @@ class Problem:
         return self.complaint.replace("{value}", "the value" if self.value is None else quoted(self.value))
 
     def as_dict(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if value is not None} | {"complaint": self.statement}
+        """As the API gives it, where the remedy's key is `mend`."""
+        parts = vars(self) | {"complaint": self.statement}
+        return {"mend" if name == "remedy" else name: value for name, value in parts.items() if value is not None}
 
     def __str__(self) -> str:
         parts = (self.file, self.row and f"row {self.row}", self.id and f"id {quoted(self.id)}")
         place = ", ".join(part for part in (*parts, self.column and f"column {quoted(self.column)}") if part)
         stored = "" if self.stored is None else f" The stored value is {quoted(self.stored)}."
         expected = "" if self.expected is None else f" Expected: {self.expected}."
-        return f"{place}{': ' if place else ''}{self.statement}{stored}{expected} {self.mend}"
+        return f"{place}{': ' if place else ''}{self.statement}{stored}{expected} {self.remedy}"
 
 
 def quoted(text: str) -> str:
@@ -63,8 +65,8 @@ class BatchRefused(Refusal):
 class Unreadable(BatchRefused):
     """A file that cannot be read as a table at all."""
 
-    def __init__(self, file: str, complaint: str, mend: str, row: int | None = None) -> None:
-        super().__init__([Problem(complaint, mend, file, row)])
+    def __init__(self, file: str, complaint: str, remedy: str, row: int | None = None) -> None:
+        super().__init__([Problem(complaint, remedy, file, row)])
 
 
 class Problems:

@@ -237,16 +237,16 @@ class Receiver:
         fixed = twice or ROW in self.columns.id
         corrections = [o for o in overwrites if fixed or o.column is None or o.trial is not None or o.column in counted]
         for change in corrections if twice or not self.reasoned else ():
-            row, mend = indexes[change.trial or 0], _GIVE_A_REASON
+            row, remedy = indexes[change.trial or 0], _GIVE_A_REASON
             if change.column is None:
                 complaint = "this id was found to fail `where`, and now passes."
             elif change.trial is None:
                 complaint = "{value} differs from what was received for this id."
                 row = next(row for row in indexes if rows.texts[change.column][row])
             else:
-                complaint, mend = "{value} differs from this id's trials as they were received.", _OTHER_TRIALS
+                complaint, remedy = "{value} differs from this id's trials as they were received.", _OTHER_TRIALS
             values = {"id": id_, "value": change.value, "stored": change.stored, "needs_reason": not twice}
-            rows.report(complaint, _TWICE if twice else mend, row, change.column, **values)
+            rows.report(complaint, _TWICE if twice else remedy, row, change.column, **values)
         return bool(corrections)
 
     def _mind_dropped(self, rows: Rows, id_: str) -> None:
@@ -265,12 +265,12 @@ class Receiver:
                 if "filtered" in new
                 else "a trial that passed `where` now fails it."
             )
-            mend = (
+            remedy = (
                 _GIVE_A_REASON
                 if "trials" in old
                 else f"If this is another visit, send it with the id's other rows. {_GIVE_A_REASON}"
             )
-            rows.report(complaint, mend, failing[0], rows.failed_column(failing[0]), id=id_, needs_reason=True)
+            rows.report(complaint, remedy, failing[0], rows.failed_column(failing[0]), id=id_, needs_reason=True)
         self.further_rows[id_] -= id_ not in self.outcomes  # its rows are counted as filtered out
         self.after[id_], self.outcomes[id_] = new | {"corrected": self.event}, "corrected"
 
@@ -279,8 +279,8 @@ class Receiver:
         self._recall(rows.kept)
         strangers = {id_: indexes for id_, indexes in rows.kept.items() if self._current(id_) is None}
         if len(strangers) == len(rows.kept) and any(map(any, rows.texts.values())):
-            mend = "Add the column: `where` needs it to judge a new id."
-            rows.report("the file lacks this column.", mend, 0, rows.unjudged[0])
+            remedy = "Add the column: `where` needs it to judge a new id."
+            rows.report("the file lacks this column.", remedy, 0, rows.unjudged[0])
         elif strangers:
             name = self.columns.spelling[rows.unjudged[0]]
             self.receipt.notes.append(

@@ -104,7 +104,7 @@ class Rows:
             session["sha256"] = self.table.sha256
         return session
 
-    def report(self, complaint: str, mend: str, row: int, column: str | None = None, **more: Any) -> None:
+    def report(self, complaint: str, remedy: str, row: int, column: str | None = None, **more: Any) -> None:
         """`row` counts from 0 among the table's rows."""
         if (
             row == 0
@@ -113,15 +113,17 @@ class Rows:
             and more.get("stored") is None
             and "id" not in more
         ):
-            mend += " If this row holds labels or units, set `label_rows` under [data]."
+            remedy += " If this row holds labels or units, set `label_rows` under [data]."
         name = column and self.columns.spelling.get(column, column)
-        self.problems.add(Problem(complaint, mend, self.table.file, self.table.rows[row], column=name, **more))
+        self.problems.add(Problem(complaint, remedy, self.table.file, self.table.rows[row], column=name, **more))
 
     def report_fault(self, fault: Fault, rows: list[int]) -> None:
         cells = self.table.columns.get(fault.column)
         found = [row for row in rows if cells and self.readers[fault.column][cells[row]] == fault.value]
         value = cells[found[0]].strip() if cells and found else spelt(fault.value)
-        self.report(fault.complaint, fault.mend, (found or rows)[0], fault.column, value=value, expected=fault.expected)
+        self.report(
+            fault.complaint, fault.remedy, (found or rows)[0], fault.column, value=value, expected=fault.expected
+        )
 
     def _by_session(self, rows: list[int]) -> Iterable[list[int]]:
         if not (named := [name for name in self.columns.session if name in self.texts]):
@@ -236,8 +238,8 @@ class Rows:
                 other := next((row for row in filled if not self.readers[name].same(first, texts[row])), None)
             ) is not None:
                 complaint = f"{{value}} differs from this id's value in row {self.table.rows[filled[0]]}."
-                mend = (
+                remedy = (
                     "If the rows are trials, reduce them to one number per id under [data.measures]. If they are two"
                     " people, give each an id."
                 )
-                self.report(complaint, mend, other, name, id=id_, value=texts[other])
+                self.report(complaint, remedy, other, name, id=id_, value=texts[other])

@@ -56,10 +56,12 @@ class Sources:
             if name in excused:
                 self.notes.append(f"This batch has no column {quoted(spelling)}.")
             else:
-                mend = "Correct the name, or list it as `later` under [data] if it only comes in later files."
+                remedy = "Correct the name, or list it as `later` under [data] if it only comes in later files."
                 self.problems.add(
                     Problem(
-                        f"there is no column {quoted(spelling)}.{suggest(spelling, ignored)}", mend, self.tables[0].file
+                        f"there is no column {quoted(spelling)}.{suggest(spelling, ignored)}",
+                        remedy,
+                        self.tables[0].file,
                     )
                 )
         if not excused.issuperset(absent):
@@ -122,8 +124,8 @@ def _refuse_unused_df(protocol: Protocol, sources: Sources) -> None:
         return
     for column in filter(_DEGREES_OF_FREEDOM.fullmatch, sources.ignored_columns):
         complaint = f"The column {quoted(column)} seems to hold degrees of freedom, which the protocol does not use."
-        mend = f'Give the hypothesis df = "{column}" to use them, or df = false for a normal likelihood.'
-        sources.problems.add(Problem(complaint, mend))
+        remedy = f'Give the hypothesis df = "{column}" to use them, or df = false for a normal likelihood.'
+        sources.problems.add(Problem(complaint, remedy))
 
 
 def _no_columns(table: Table, columns: Columns) -> Problem:

@@ -122,8 +122,8 @@ def from_grid(file: str, grid: Iterable[Sequence[str]], wanted: Wanted, *, ends_
             continue
         if len(row) != width:
             if "".join(row[width:]).strip():
-                mend = "Put quotes around values that hold the separator, or add the missing column name."
-                raise Unreadable(file, f"has {len(row)} cells, but the header has {width}.", mend, number)
+                remedy = "Put quotes around values that hold the separator, or add the missing column name."
+                raise Unreadable(file, f"has {len(row)} cells, but the header has {width}.", remedy, number)
             if len(row) < width:
                 short.append((number, len(row)))
                 row = [*row, *blanks[len(row) :]]
@@ -183,8 +183,8 @@ def places_of(file: str, header: Sequence[str], wanted: Wanted) -> dict[str, int
     places: dict[str, int] = {}
     for i, name in enumerate(map(fold, header)):
         if name in places and wanted.columns:
-            mend = "Rename one, or list a name for every column in `columns` under [data], with `label_rows = 1`."
-            raise Unreadable(file, f"two columns are called {quoted(header[i].strip())}.", mend)
+            remedy = "Rename one, or list a name for every column in `columns` under [data], with `label_rows = 1`."
+            raise Unreadable(file, f"two columns are called {quoted(header[i].strip())}.", remedy)
         if wanted.takes(name):
             places.setdefault(name, i)
     return places

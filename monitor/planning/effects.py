@@ -11,7 +11,7 @@ from monitor.protocol import Hypothesis
 from monitor.stats import axes
 from monitor.stats.arrays import Bools, Floats, as_float, expit, require
 from monitor.stats.comparison import Comparison
-from monitor.stats.likelihoods import Level
+from monitor.stats.likelihoods import NoData
 from monitor.stats.marginals import effect_quantiles
 from monitor.stats.priors import Prior, parse_number, parse_prior
 
@@ -144,7 +144,7 @@ def _predicted(comparison: Comparison, side: int) -> Floats:
         return np.array([_as_effect(comparison, prior.centre)])
     low, high = comparison.null_span
     span = (high, math.inf) if side > 0 else (-math.inf, low)
-    return effect_quantiles(Level(axes.density(prior, comparison.axis)), prior, comparison.axis, [span], 99)
+    return effect_quantiles(NoData(axes.density(prior, comparison.axis)), prior, comparison.axis, [span], 99)
 
 
 def _rounded(comparison: Comparison, effect: float) -> float:

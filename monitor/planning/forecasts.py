@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from monitor.analysis.results import Json, evidence
-from monitor.analysis.state import State, Track
+from monitor.analysis.state import HypothesisState, State
 from monitor.analysis.trajectories import summary_at
 from monitor.errors import Conflict
 from monitor.planning import assumptions, effects, overlap, readings, subgroups
@@ -34,11 +34,11 @@ def forecast(protocol: Protocol, state: State, batch_size: int) -> Json:
         raise Conflict(f"There is no forecast. {refusal}") from None
 
     # Each hypothesis goes on getting the share of the participants that it has had so far.
-    sizes = {hypothesis.name: state.tracks[hypothesis.name].latest.n for hypothesis in deciding}
+    sizes = {hypothesis.name: state.hypothesis_states[hypothesis.name].latest.n for hypothesis in deciding}
     bands = subgroups.bands(deciding, sizes)
     lead = protocol.lead
     n = sizes[lead.name]
-    received = sum(sum(by_group.values()) for by_group in state.tracks[lead.name].flow.values())
+    received = sum(sum(by_group.values()) for by_group in state.hypothesis_states[lead.name].flow.values())
     batch_size = protocol.planning.batch_size or batch_size
     step = max(round(batch_size * n / received), 1)
 
@@ -65,7 +65,10 @@ def _require_forecastable(protocol: Protocol, state: State, deciding: list[Hypot
         raise Conflict("There is no forecast, because no decision is awaited.")
     if any(hypothesis.test == "estimate" for hypothesis in deciding):
         raise Conflict("There is no forecast for a model that the lab fits itself.")
-    if any(state.tracks.get(hypothesis.name, Track()).latest.summary is None for hypothesis in deciding):
+    if any(
+        state.hypothesis_states.get(hypothesis.name, HypothesisState()).latest.summary is None
+        for hypothesis in deciding
+    ):
         raise Conflict("There is no forecast until there is a Bayes factor.")
     if has_slow_widths(protocol):
         raise Conflict("There is no forecast of an interval's width under separate priors on two rates.")
@@ -74,7 +77,7 @@ def _require_forecastable(protocol: Protocol, state: State, deciding: list[Hypot
 def _affordable_runs(state: State, deciding: list[Hypothesis], participants: float) -> int:
     if participants > 5 * _FURTHEST:
         raise Conflict("There is no forecast while the last look is more than 100,000 observations away.")
-    breadth = sum(len(state.tracks[hypothesis.name].totals.shift) ** 2 for hypothesis in deciding)
+    breadth = sum(len(state.hypothesis_states[hypothesis.name].totals.shift) ** 2 for hypothesis in deciding)
     if breadth > 900:
         raise Conflict("There is no forecast for a model with this many covariates and levels.")
     return min(max(int(_DRAWS // (participants * breadth)), 200), 4000)
@@ -93,7 +96,7 @@ def _assumptions(protocol: Protocol, families: list[list[Hypothesis]], sizes: di
 
 def _source(protocol: Protocol, family: list[Hypothesis], state: State) -> Source:
     hypothesis = family[0]
-    latest = state.tracks[hypothesis.name].latest
+    latest = state.hypothesis_states[hypothesis.name].latest
     summary = summary_at(hypothesis, latest)
     assert summary is not None
     chance_h1 = evidence(latest.log_bf10, hypothesis.prior_odds)["probability_h1"]
@@ -102,7 +105,7 @@ def _source(protocol: Protocol, family: list[Hypothesis], state: State) -> Sourc
     def draw(rng: np.random.Generator, count: int) -> Floats:
         return np.where(rng.random(count) < chance_h1, rng.choice(under_h1, count), rng.choice(under_h0, count))
 
-    totals = {member.name: state.tracks[member.name].totals for member in family}
+    totals = {member.name: state.hypothesis_states[member.name].totals for member in family}
     return Source(readings.fitted(family, protocol.planning, totals), draw)
 
 

@@ -1,6 +1,6 @@
 """How each design's data come about, given the true effect.
 
-A world is either supposed, from `[planning]`, or fitted to the data so far. It draws the design's variables as
+A generator is either supposed, from `[planning]`, or fitted to the data so far. It draws the design's variables as
 [variable, study, observation]; a fitted one draws them relative to the running shift.
 """
 
@@ -23,7 +23,7 @@ from monitor.stats.likelihoods import Binomial, LogOddsRatio
 D = TypeVar("D", bound=Design[Any])
 
 
-class World(ABC, Generic[D]):
+class DataGenerator(ABC, Generic[D]):
     def __init__(self, design: D, supposed: Planning, data: Running | None = None, *, in_units: bool = False) -> None:
         self.design = design
         self.supposed = supposed
@@ -59,7 +59,7 @@ class World(ABC, Generic[D]):
         return value
 
 
-class MeansWorld(World[Means]):
+class MeansGenerator(DataGenerator[Means]):
     @property
     def sd(self) -> float:
         what = "the outcome" if self.design.of_columns.size == 1 else "each participant's difference or contrast"
@@ -96,7 +96,7 @@ class MeansWorld(World[Means]):
         return free + short * weights * variances / (weights**2 * variances).sum(axis=0), sd
 
 
-class LinearWorld(World[Linear]):
+class LinearGenerator(DataGenerator[Linear]):
     @property
     def sd(self) -> float:
         return self.needed("sd", "the outcome's residual SD") if self.in_units else 1.0
@@ -137,7 +137,7 @@ class LinearWorld(World[Linear]):
         return np.concatenate([y[None], x]) + centre[:, None, None]
 
 
-class CorrelationWorld(World[Correlation]):
+class CorrelationGenerator(DataGenerator[Correlation]):
     @property
     def ends(self) -> tuple[float, float]:
         return -1, 1
@@ -154,7 +154,7 @@ class CorrelationWorld(World[Correlation]):
         return moments.mean[..., None] + x * np.sqrt(squares[:, None, None] / moments.n * (1 - rho * r) / (1 - rho**2))
 
 
-class CountsWorld(World[Counts]):
+class CountsGenerator(DataGenerator[Counts]):
     @property
     def ends(self) -> tuple[float, float]:
         if not self.design.hypothesis.groups:
@@ -186,22 +186,22 @@ class CountsWorld(World[Counts]):
         return np.array([shared + effects * second.n / n, shared - effects * first.n / n])
 
 
-WORLDS: dict[type[Design[Any]], type[World[Any]]] = {
-    Means: MeansWorld,
-    Linear: LinearWorld,
-    Correlation: CorrelationWorld,
-    Counts: CountsWorld,
+GENERATORS: dict[type[Design[Any]], type[DataGenerator[Any]]] = {
+    Means: MeansGenerator,
+    Linear: LinearGenerator,
+    Correlation: CorrelationGenerator,
+    Counts: CountsGenerator,
 }
 
 
-def world_for(
+def generator_for(
     design: Design[Any], supposed: Planning, data: Running | None = None, *, in_units: bool = False
-) -> World[Any]:
-    if type(design) not in WORLDS:
+) -> DataGenerator[Any]:
+    if type(design) not in GENERATORS:
         raise BadArgument(
             "test", f"an {design.hypothesis.test!r} test cannot be simulated: the model is the lab's own."
         )
-    return WORLDS[type(design)](design, supposed, data, in_units=in_units)
+    return GENERATORS[type(design)](design, supposed, data, in_units=in_units)
 
 
 def _residual_sd(

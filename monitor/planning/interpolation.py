@@ -19,7 +19,7 @@ _NODES = 61  # for the statistic
 _SPACING = 0.25  # for the other features, which are logs or like them
 
 
-class Screen:
+class InterpolationTable:
     def __init__(
         self, exact: Callable[[Summary], Floats], cuts: Sequence[float], pilot: Summary, defined: Bools
     ) -> None:

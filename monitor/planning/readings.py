@@ -11,7 +11,7 @@ from monitor.analysis.designs.base import Running
 from monitor.analysis.state import Totals
 from monitor.analysis.trajectories import standing_at
 from monitor.notation.values import fold
-from monitor.planning.generators import World, world_for
+from monitor.planning.generators import DataGenerator, generator_for
 from monitor.planning.overlap import Question, adjustments, ratio, success_ratio
 from monitor.protocol import Hypothesis, hypotheses
 from monitor.protocol.planning import Planning
@@ -23,11 +23,13 @@ _DUMMY = "is in the first group"
 class Reading:
     """One hypothesis's variables and true effect, as functions of the source's."""
 
-    def __init__(self, world: World[Any], source: World[Any], levels: Mapping[str, list[str]]) -> None:
+    def __init__(
+        self, generator: DataGenerator[Any], source: DataGenerator[Any], levels: Mapping[str, list[str]]
+    ) -> None:
         """`levels` has, for each hypothesis with data, the levels of its factors that have been seen."""
-        self.world = world
+        self.generator = generator
         self.source = source
-        self.hypothesis: Hypothesis = world.design.hypothesis
+        self.hypothesis: Hypothesis = generator.design.hypothesis
         own = Question.of(self.hypothesis)
         drawn = Question.of(source.design.hypothesis)
         self.groups = np.array([list(drawn.cells).index(cell) for cell in own.cells])
@@ -49,24 +51,24 @@ class Reading:
         return not self._intercept()
 
     def variables(self, drawn: Floats) -> Floats:
-        if self.world is self.source:
+        if self.generator is self.source:
             return drawn
         return np.tensordot(self._weights, drawn, 1) + self._offsets[:, None, None]
 
     def effects(self, of_source: Floats) -> Floats:
         """Convert true effects from the source's scale to its own. The data must be supposed, not fitted."""
-        on_own_axis = self._between_rates(of_source, self.source, self.world)
+        on_own_axis = self._between_rates(of_source, self.source, self.generator)
         return (self._gain * self._turn * self.source.unit * on_own_axis + self._intercept()) / self._unit()
 
     def source_effects(self, own: Floats) -> Floats:
         """The inverse of `effects`."""
         on_own_axis = (own * self._unit() - self._intercept()) / (self._gain * self._turn * self.source.unit)
-        return self._between_rates(on_own_axis, self.world, self.source)
+        return self._between_rates(on_own_axis, self.generator, self.source)
 
     def _intercept(self) -> float:
         if self.hypothesis.test == "proportion":
             return float(self._gain < 0)
-        own = getattr(self.world.design, "against", 0.0)
+        own = getattr(self.generator.design, "against", 0.0)
         return self._gain * self._turn * getattr(self.source.design, "against", 0.0) - own
 
     def _unit(self) -> float:
@@ -81,9 +83,9 @@ class Reading:
         share = self.source.needed("r_squared", "the share of the outcome's variance that the covariates explain")
         return self.source.sd * math.sqrt(share / (1 - share))
 
-    def _between_rates(self, effects: Floats, start: World[Any], end: World[Any]) -> Floats:
+    def _between_rates(self, effects: Floats, start: DataGenerator[Any], end: DataGenerator[Any]) -> Floats:
         """Convert between a log odds ratio and a difference of two rates, where the two priors call for it."""
-        is_difference = [world.design.hypothesis.comparison.separate_rates for world in (start, end)]
+        is_difference = [generator.design.hypothesis.comparison.separate_rates for generator in (start, end)]
         if is_difference[0] == is_difference[1]:
             return effects
         base = self.source.needed("base_rate", "the second group's rate of success")
@@ -94,7 +96,7 @@ class Reading:
 
     def _conversion(self, levels: Mapping[str, list[str]]) -> tuple[Floats, Floats]:
         """Return the matrix and the constants that turn the source's variables into its own."""
-        own = _variable_names(self.world, levels)
+        own = _variable_names(self.generator, levels)
         drawn = _variable_names(self.source, levels)
         weights = np.array([[float(name == other) for other in drawn] for name in own])
         offsets = np.zeros(len(own))
@@ -106,8 +108,8 @@ class Reading:
         if _DUMMY in own and self._turn < 0:
             weights[1] *= -1
             offsets[1] = 1
-        if self.source.data and self.world.data:  # each has its values relative to a shift of its own
-            offsets += weights @ self.source.data.shift - self.world.data.shift
+        if self.source.data and self.generator.data:  # each has its values relative to a shift of its own
+            offsets += weights @ self.source.data.shift - self.generator.data.shift
         return weights, offsets
 
 
@@ -115,29 +117,29 @@ def supposed(family: Sequence[Hypothesis], planning: Planning) -> list[Reading]:
     """Return the readings of data that follow `[planning]`. They need units if any effect or baseline has them."""
 
     def readings(*, in_units: bool) -> list[Reading]:
-        worlds = [world_for(design_for(hypothesis), planning, in_units=in_units) for hypothesis in family]
-        return [Reading(world, worlds[0], {}) for world in worlds]
+        generators = [generator_for(design_for(hypothesis), planning, in_units=in_units) for hypothesis in family]
+        return [Reading(generator, generators[0], {}) for generator in generators]
 
     plain = readings(in_units=False)
-    if any(one.world.in_units or not (one.has_same_baseline or one.hypothesis.outcomes) for one in plain):
+    if any(one.generator.in_units or not (one.has_same_baseline or one.hypothesis.outcomes) for one in plain):
         return readings(in_units=True)
     return plain
 
 
 def fitted(family: Sequence[Hypothesis], planning: Planning, totals: Mapping[str, Totals]) -> list[Reading]:
     """Return the readings of data that continue those in hand."""
-    worlds = []
+    generators = []
     for hypothesis in family:
         design = design_for(hypothesis)
         data: Running = standing_at(design, totals[hypothesis.name])
-        worlds.append(world_for(design, planning, data))
+        generators.append(generator_for(design, planning, data))
     levels = {name: own.levels for name, own in totals.items()}
-    return [Reading(world, worlds[0], levels) for world in worlds]
+    return [Reading(generator, generators[0], levels) for generator in generators]
 
 
-def _variable_names(world: World[Any], levels: Mapping[str, list[str]]) -> list[tuple[str, str] | str]:
-    """Name the variables that the world draws, in its order."""
-    hypothesis = world.design.hypothesis
+def _variable_names(generator: DataGenerator[Any], levels: Mapping[str, list[str]]) -> list[tuple[str, str] | str]:
+    """Name the variables that the generator draws, in its order."""
+    hypothesis = generator.design.hypothesis
     columns: list[tuple[str, str] | str] = [("column", fold(column)) for column in hypothesis.numbers]
     if isinstance(hypothesis, hypotheses.Correlation):
         return columns

@@ -12,7 +12,7 @@ from monitor.analysis.moments import Moments
 from monitor.analysis.rule import H0, H1, INCONCLUSIVE, PRECISE, Codes, Rule
 from monitor.planning import interpolation
 from monitor.planning.effects import favours_alternative
-from monitor.planning.generators import World
+from monitor.planning.generators import DataGenerator
 from monitor.planning.readings import Reading
 from monitor.planning.subgroups import EVERYONE, Band, Sample
 from monitor.progress import tracked
@@ -26,7 +26,7 @@ ENDINGS = ("inconclusive", "h1", "h0", "precise", "mixed", "running")
 MIXED = 4
 RUNNING = 5  # a study with no last look has not ended where the simulation does
 _VALUES_AT_ONCE = 120_000
-_WORTH_SCREENING = 10_000  # looks in all
+_WORTH_INTERPOLATING = 10_000  # looks in all
 
 
 @dataclass(frozen=True)
@@ -78,8 +78,8 @@ class Source:
     """Draws a true effect for each study, on the scale of the first reading."""
 
     @property
-    def world(self) -> World[Any]:
-        return self.readings[0].world
+    def generator(self) -> DataGenerator[Any]:
+        return self.readings[0].generator
 
 
 def last_look(protocol: Protocol, batch_size: int, horizon: int, start: int = 0) -> int:
@@ -102,9 +102,9 @@ class Simulation:
         self.sources = sources
         self.bands = bands
         self.rule = Rule(protocol)
-        self._screens: dict[tuple[str, str], interpolation.Screen] = {}
-        worlds = {reading.hypothesis.name: reading.world for source in sources for reading in source.readings}
-        data = worlds[protocol.lead.name].data
+        self._tables: dict[tuple[str, str], interpolation.InterpolationTable] = {}
+        generators = {reading.hypothesis.name: reading.generator for source in sources for reading in source.readings}
+        data = generators[protocol.lead.name].data
         start = 0 if data is None else int(data.n[0])
         n = np.arange(start, max(end, start + 1) + 1)
         is_look = np.diff(self.rule.scheduled(n), prepend=self.rule.scheduled(n[:1])) > 0
@@ -127,13 +127,13 @@ class Simulation:
         rng = np.random.default_rng(seed)
         participants = self.added[-1] / self.bands[self.protocol.lead.name].share
         size = max(int(_VALUES_AT_ONCE // participants), 1)
-        screened = runs * len(self.n) > _WORTH_SCREENING
+        interpolated = runs * len(self.n) > _WORTH_INTERPOLATING
         for start in tracked(range(0, runs, size), "Simulating", runs // size + 1, 1):
             with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-                courses = self._courses(rng, min(size, runs - start), screened=screened)
+                courses = self._courses(rng, min(size, runs - start), interpolated=interpolated)
             yield self._ended(courses)
 
-    def _courses(self, rng: np.random.Generator, count: int, *, screened: bool) -> dict[str, Course]:
+    def _courses(self, rng: np.random.Generator, count: int, *, interpolated: bool) -> dict[str, Course]:
         """Draw each set of data once, and follow every hypothesis that reads it."""
         sample = None
         if set(self.bands.values()) != {EVERYONE}:
@@ -141,16 +141,18 @@ class Simulation:
         courses = {}
         for source in self.sources:
             effects = source.effects(rng, count)
-            group_count = source.world.design.hypothesis.group_count
+            group_count = source.generator.design.hypothesis.group_count
             size = sample.size if sample else int(self.added[-1])
             whole_rounds = math.ceil(size / group_count) * group_count
-            drawn = source.world.draw(rng, effects, np.arange(whole_rounds) % group_count)
+            drawn = source.generator.draw(rng, effects, np.arange(whole_rounds) % group_count)
             for reading in source.readings:
-                courses[reading.hypothesis.name] = self._course(reading, drawn, effects, sample, screened=screened)
+                courses[reading.hypothesis.name] = self._course(
+                    reading, drawn, effects, sample, interpolated=interpolated
+                )
         return courses
 
     def _course(
-        self, reading: Reading, drawn: Floats, effects: Floats, sample: Sample | None, *, screened: bool
+        self, reading: Reading, drawn: Floats, effects: Floats, sample: Sample | None, *, interpolated: bool
     ) -> Course:
         hypothesis = reading.hypothesis
         band = self.bands[hypothesis.name]
@@ -161,18 +163,18 @@ class Simulation:
             counts = sample.counts(band)
             points = np.unique(counts)
             data = _taken(data, sample.places(band)[:, : points[-1]], reading.groups)
-        elif reading.world is not reading.source:
+        elif reading.generator is not reading.source:
             data = _taken(data, np.arange(points[-1])[None], reading.groups)
 
-        running = _running(reading.world, data, points)
-        summary, gap = reading.world.design.summarise(running)
+        running = _running(reading.generator, data, points)
+        summary, gap = reading.generator.design.summarise(running)
         defined = np.broadcast_to(gap == 0, (len(effects), len(points)))
-        verdicts = self._verdicts(hypothesis, summary, defined, running, screened=screened)
+        verdicts = self._verdicts(hypothesis, summary, defined, running, interpolated=interpolated)
         if counts is not None:  # each study has reached an n of its own at each look
             verdicts = np.take_along_axis(verdicts, np.searchsorted(points, counts), axis=1)
 
         truth = np.zeros(len(effects), np.int8)
-        if reading.world.data is None:
+        if reading.generator.data is None:
             truth += np.where(favours_alternative(hypothesis.comparison, reading.effects(effects)), H1, H0)
         return Course(verdicts, truth, data, summary, defined)
 
@@ -192,7 +194,7 @@ class Simulation:
         return Chunk(ending.astype(np.int8), look, right, misleading, courses[self.protocol.lead.name])
 
     def _verdicts(
-        self, hypothesis: Hypothesis, summary: Summary, defined: Bools, running: Running, *, screened: bool
+        self, hypothesis: Hypothesis, summary: Summary, defined: Bools, running: Running, *, interpolated: bool
     ) -> Codes:
         rule = self.rule
 
@@ -202,10 +204,10 @@ class Simulation:
 
         def evaluate(name: str, exact: Callable[[Summary], Floats], cuts: list[float]) -> Floats:
             key = (hypothesis.name, name)
-            if screened and key not in self._screens and defined.any():
-                self._screens[key] = interpolation.Screen(exact, cuts, summary, defined)
-            if key in self._screens:
-                return self._screens[key].values(summary, defined)
+            if interpolated and key not in self._tables and defined.any():
+                self._tables[key] = interpolation.InterpolationTable(exact, cuts, summary, defined)
+            if key in self._tables:
+                return self._tables[key].values(summary, defined)
             values = np.full(defined.shape, np.nan)
             if defined.any():
                 values[defined] = exact(interpolation.picked(summary, defined.shape, defined))
@@ -228,9 +230,9 @@ def _taken(data: Floats, places: Ints, groups: Ints) -> Floats:
     return np.take_along_axis(data, chosen[None], axis=-1)
 
 
-def _running(world: World[Any], x: Floats, added: Ints) -> Running:
+def _running(generator: DataGenerator[Any], x: Floats, added: Ints) -> Running:
     """Return the running moments after each number of observations in `added`."""
-    before, count = world.data, world.design.hypothesis.group_count
+    before, count = generator.data, generator.design.hypothesis.group_count
     arrived = (added - np.arange(count)[:, None] + count - 1) // count
     strata = []
     for i in range(count):

@@ -30,7 +30,7 @@ class Likelihood(ABC):
         return np.concatenate([self.log(np.full((1, len(part)), x), part)[0] for part in parts])
 
 
-class Level(Likelihood):
+class NoData(Likelihood):
     """No data at all: integrating a prior against it gives the prior's own mass."""
 
     tail = 0.0

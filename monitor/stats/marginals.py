@@ -8,7 +8,7 @@ import numpy as np
 
 from monitor.stats.arrays import Floats
 from monitor.stats.axes import Axis, Density, density
-from monitor.stats.likelihoods import Level, Likelihood
+from monitor.stats.likelihoods import Likelihood, NoData
 from monitor.stats.priors import Prior
 from monitor.stats.quadrature import Panels, integrate
 
@@ -28,7 +28,7 @@ def log_marginal(likelihood: Likelihood, prior: Prior, axis: Axis, spans: tuple[
 def log_prior_mass(prior: Prior, axis: Axis, spans: tuple[Span, ...]) -> float:
     """On the same arbitrary footing as `density`; -inf where the prior has no mass."""
     curve = density(prior, axis)
-    return float(log_area(Level(curve), curve, spans)[0])
+    return float(log_area(NoData(curve), curve, spans)[0])
 
 
 def log_area(likelihood: Likelihood, curve: Density, spans: Sequence[Span]) -> Floats:

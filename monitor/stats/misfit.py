@@ -7,7 +7,7 @@ import numpy as np
 
 from monitor.stats.axes import Axis, density
 from monitor.stats.comparison import Comparison
-from monitor.stats.likelihoods import Level
+from monitor.stats.likelihoods import NoData
 from monitor.stats.marginals import EVERYWHERE, Span, cover
 from monitor.stats.priors import Prior
 from monitor.stats.summaries import Summary
@@ -55,6 +55,6 @@ def _bulk(prior: Prior, axis: Axis) -> Span:
         return curve.low, curve.high
     if prior.family == "beta" and min(prior.parameters) <= 1:
         return EVERYWHERE  # it does not thin out towards an end of its range
-    [(_, looks, panels)] = cover(Level(curve), curve, EVERYWHERE)
+    [(_, looks, panels)] = cover(NoData(curve), curve, EVERYWHERE)
     low, high = panels.quantiles(looks, [_TAIL, 1 - _TAIL])[:, 0]
     return curve.low if math.isfinite(curve.low) else float(low), float(high)

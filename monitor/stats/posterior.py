@@ -10,7 +10,7 @@ import numpy as np
 
 from monitor.stats.arrays import Figure, Floats, Ints, require, shaped
 from monitor.stats.axes import Axis, Density, Transform, density
-from monitor.stats.likelihoods import Level, Likelihood
+from monitor.stats.likelihoods import Likelihood, NoData
 from monitor.stats.marginals import EVERYWHERE, Span, cover, effect_quantiles, log_area, log_prior_mass
 from monitor.stats.priors import Prior
 
@@ -116,7 +116,7 @@ class EffectPosterior(Posterior):
         low, high = self.quantiles([0.001, 0.999])[:, -1]
         landmarks = [low, high, *self.axis.to_effect(np.array([0.0, self.likelihood.centre[-1]]))]
         if proper := self.prior.family != "flat":
-            quartiles = self.axis.to_effect(self._axis_quantiles(Level(curve), [0.3, 0.7]))[:, 0]
+            quartiles = self.axis.to_effect(self._axis_quantiles(NoData(curve), [0.3, 0.7]))[:, 0]
             # A prior far wider than the posterior is shown in part, or the posterior would be a mere line.
             landmarks += list(np.clip(quartiles, low - 3 * (high - low), high + 3 * (high - low)))
         margin = (max(landmarks) - min(landmarks)) / 8
@@ -175,7 +175,7 @@ class EffectPosterior(Posterior):
 def prior_curve(prior: Prior, axis: Axis, spans: tuple[Span, ...]) -> tuple[Floats, Floats]:
     """Effects, and the density at each of a prior that is cut to `spans`."""
     curve = density(prior, axis)
-    low, high = effect_quantiles(Level(curve), prior, axis, [EVERYWHERE], 7)[[0, -1]]
+    low, high = effect_quantiles(NoData(curve), prior, axis, [EVERYWHERE], 7)[[0, -1]]
     effect = np.linspace(low - (high - low) / 2, high + (high - low) / 2, 301)
     effect = effect[(axis.ends[0] < effect) & (effect < axis.ends[1])]
     return effect, np.exp(

@@ -241,7 +241,7 @@ def test_continuing_from_running_totals_equals_starting_afresh(name, cuts):
     columns = [DATA[column] for column in hypothesis.numbers + hypothesis.categories] or [DATA["cured"] == "yes"]
     entries, totals, pieces = list(zip(*columns, strict=True)), Totals(), []
     for start, end in zip([0, *sorted(cuts)], [*sorted(cuts), N], strict=True):
-        trace = follow(hypothesis, totals, groups[start:end], entries[start:end])
-        totals = trace.totals
-        pieces += list(trace.log_bf10[1:])
+        trajectory = follow(hypothesis, totals, groups[start:end], entries[start:end])
+        totals = trajectory.totals
+        pieces += list(trajectory.log_bf10[1:])
     np.testing.assert_allclose(pieces, follow(hypothesis, Totals(), groups, entries).log_bf10[1:], atol=1e-7)

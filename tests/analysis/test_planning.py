@@ -76,9 +76,9 @@ def test_simulated_studies_get_the_same_decisions_from_analyze(name, stopping):
 def test_screening_changes_no_decision(name, monkeypatch):
     hypothesis, effect, supposed, _ = DESIGNS[name]
     given = protocol(None, {"min_n": 8, "max_n": 120, "every": 4, "lower": "1/3"}, {"planning": supposed}, **hypothesis)
-    screened = plan(given, effect, runs=600)
-    monkeypatch.setattr(simulation, "_WORTH_SCREENING", 10**9)
-    assert plan(given, effect, runs=600) == screened
+    interpolated = plan(given, effect, runs=600)
+    monkeypatch.setattr(simulation, "_WORTH_INTERPOLATING", 10**9)
+    assert plan(given, effect, runs=600) == interpolated
 
 
 @pytest.mark.parametrize("name", DESIGNS)

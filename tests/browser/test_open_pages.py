@@ -37,7 +37,7 @@ def annas_page(quick_lab, new_page):
 
 def test_the_evidence_leaves_on_demotion_and_comes_back_on_promotion(quick_lab, annas_page):
     page = annas_page("analyst")
-    expect(page.locator("#outlook .plot").first).to_be_visible()
+    expect(page.locator("#forecast .plot").first).to_be_visible()
     quick_lab.do(members.set_role, ANNA, "collector")
     expect(page.get_by_role("link", name="Status")).to_be_visible()
     expect(page.locator(".plot")).to_have_count(0)
@@ -89,7 +89,7 @@ def test_an_owner_who_steps_down_loses_the_forms_and_reads_what_ended(quick_lab,
 
 def test_a_signed_out_page_shows_no_evidence_until_its_reader_is_back(annas_page):
     page = annas_page("analyst")
-    expect(page.locator("#outlook .plot").first).to_be_visible()
+    expect(page.locator("#forecast .plot").first).to_be_visible()
     other_tab = page.context.new_page()
     other_tab.goto("/")
     other_tab.get_by_role("button", name="Sign out").click()
@@ -99,7 +99,7 @@ def test_a_signed_out_page_shows_no_evidence_until_its_reader_is_back(annas_page
 
     sign_in(other_tab)
     expect(page.locator("#answer")).to_contain_text(EVIDENCE)
-    expect(page.locator("#outlook .plot").first).to_be_visible()
+    expect(page.locator("#forecast .plot").first).to_be_visible()
 
 
 @pytest.mark.parametrize("lost", ["session", "cookie"])

@@ -257,7 +257,7 @@ class TestWhatIsOnlyShown:
     @pytest.mark.parametrize("column", ["log_bf10", "median"])
     def test_but_every_point_that_is_shown_must_be_right(self, thinned_otherwise, column):
         state = json.loads(thinned_otherwise.sql("SELECT state FROM checkpoint")[0][0])
-        state["tracks"]["main"]["plot"][column][100] += 0.01
+        state["hypothesis_states"]["main"]["plot"][column][100] += 0.01
         thinned_otherwise.sql("UPDATE checkpoint SET state = :state", state=json.dumps(state))
         with pytest.raises(Mismatch, match=column):
             thinned_otherwise.verify()

@@ -20,7 +20,7 @@ from tests.support.site import Site
 TABS = [
     "",
     "?show=bf01",
-    "/outlook",
+    "/forecast",
     "/data",
     "/data?only=excluded",
     "/protocol",

@@ -22,7 +22,8 @@ ALLOWED = {
     ),
     **dict.fromkeys(["management.verify", "api.status", "api.events", "api.landmarks", "api.verify"], MEMBERS),
     **dict.fromkeys(
-        ["pages.outlook", "pages.protocol", "pages.protocol_file", "pages.report", "pages.export"], SIGHTED
+        ["pages.forecast_and_robustness", "pages.protocol", "pages.protocol_file", "pages.report", "pages.export"],
+        SIGHTED,
     ),
     **dict.fromkeys(["pages.plan", "pages.probability"], SIGHTED),
     **dict.fromkeys(["api.protocol", "api.forecast", "api.export", "api.report"], SIGHTED),

@@ -65,7 +65,7 @@ class Caller:
         (f"{STUDY}/protocol", None, 2),
         ("/new/preview", FORM, 2),
         (f"{STUDY}/plan", {"effect": "0.3"}, 1),
-        (f"{STUDY}/outlook", None, 1),
+        (f"{STUDY}/forecast", None, 1),
         (f"{STUDY}/report", None, 2),
         (f"/api/v1{STUDY}/report", None, 2),
         (f"/api/v1{STUDY}/forecast", None, 1),

@@ -90,8 +90,8 @@ def _read_text(file: str, data: bytes, wanted: Wanted) -> Table:
         or text.startswith(("%PDF", "{\\rtf"))
         or text[:200].lstrip().lower().startswith(("<!doctype", "<html", "<?xml"))
     ):
-        mend = "Send CSV, Excel, JSON, SPSS or Stata. If it is text, name its `encoding` under [data]."
-        raise Unreadable(file, "this is not a table.", mend)
+        remedy = "Send CSV, Excel, JSON, SPSS or Stata. If it is text, name its `encoding` under [data]."
+        raise Unreadable(file, "this is not a table.", remedy)
     if not text or text.isspace():
         raise Unreadable(file, "it is empty.", "Send it again once it has been written.")
     return (json_rows.read if json_rows.recognises(text) else delimited.read)(file, text, wanted)

@@ -79,5 +79,5 @@ def _rows(file: str, text: str, separator: str, quoting: dict[str, Any], *, stri
             line = reader.line_num
             yield row
     except csv.Error:
-        mend = "Close or remove the quote. If the file was still being written, send it again."
-        raise Unreadable(file, "a quotation mark is not closed where its cell ends.", mend, number + 1) from None
+        remedy = "Close or remove the quote. If the file was still being written, send it again."
+        raise Unreadable(file, "a quotation mark is not closed where its cell ends.", remedy, number + 1) from None

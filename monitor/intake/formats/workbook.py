@@ -47,8 +47,8 @@ def read(file: str, data: bytes, wanted: Wanted) -> Table:
     except (CalamineError, OverflowError, *ZIP_FAULTS) as error:
         if str(error).startswith("Cell limit exceeded"):  # the library's own, for the formats that we do not scan
             limits.enforce(limits.CELLS + 1, limits.CELLS, _CELLS, file)
-        mend = "Save it again, with no password."
-        raise Unreadable(file, "the workbook is damaged, half written or locked.", mend) from None
+        remedy = "Save it again, with no password."
+        raise Unreadable(file, "the workbook is damaged, half written or locked.", remedy) from None
     return from_grid(file, (list(map(text_of, row)) for row in rows), wanted)
 
 

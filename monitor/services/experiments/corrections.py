@@ -92,6 +92,6 @@ def _out_of_range(observer: Observer, record: Record) -> list[Fault]:
 def _refusal(access: Access, id_: str, fault: Fault) -> Refusal:
     column = access.protocol.columns.spelling[fault.column]
     problem = Problem(
-        fault.complaint, fault.mend, id=id_, column=column, value=spelt(fault.value), expected=fault.expected
+        fault.complaint, fault.remedy, id=id_, column=column, value=spelt(fault.value), expected=fault.expected
     )
     return Refusal(str(problem.blinded() if access.blind else problem))

@@ -45,7 +45,7 @@ def preview(context: Context, actor: Actor, name: str, typed_id: str) -> Preview
         before = checkpoints.load(ledger)
         after = _state_without(ledger, before, id_)
 
-    hypotheses = [_compare(name, before, after) for name in after.tracks]
+    hypotheses = [_compare(name, before, after) for name in after.hypothesis_states]
     if not ledger.experiment.evidence_shown and any(map(_has_evidence, hypotheses)):
         note_viewings(context, actor, [name])
     notes = [erasures.WHAT_GOES, *erasures.consequences(before.decision, after.decision, hypotheses)]
@@ -75,8 +75,8 @@ def _compare(name: str, before: State, after: State) -> Json:
         "name": name,
         "at_decision": _numbers((recorded or {}).get(name)),
         "at_decision_without": _numbers((redrawn or {}).get(name)),
-        "all_data": _numbers(before.tracks[name].latest),
-        "all_data_without": _numbers(after.tracks[name].latest),
+        "all_data": _numbers(before.hypothesis_states[name].latest),
+        "all_data_without": _numbers(after.hypothesis_states[name].latest),
     }
 
 

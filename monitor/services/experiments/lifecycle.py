@@ -174,6 +174,6 @@ def _check_amendment(access: Access, protocol: Protocol) -> None:
 def _misfits(ledger: Ledger, protocol: Protocol) -> list[Problem]:
     observer, problems, records = observer_of(protocol), Problems(), ledger.current()
     for id_, observation in zip(records, observer.each(records.values()), strict=True):
-        for column, value, complaint, mend, expected in observation.faults:
-            problems.add(Problem(complaint, mend, "stored data", None, id_, column, spelt(value), expected=expected))
+        for column, value, complaint, remedy, expected in observation.faults:
+            problems.add(Problem(complaint, remedy, "stored data", None, id_, column, spelt(value), expected=expected))
     return problems.listed

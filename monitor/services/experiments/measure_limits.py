@@ -16,14 +16,14 @@ def fault_in(columns: Columns, name: str, value: Value | None) -> Fault | None:
         return None
     if isinstance(value, str):
         return Fault(name, value, *NOT_A_NUMBER)
-    mend = "Give a value that the data could have given."
+    remedy = "Give a value that the data could have given."
     if columns.measures[name].statistic == "count" and value != round(value):
-        return Fault(name, value, "{value} is not a whole number, as a count must be.", mend)
+        return Fault(name, value, "{value} is not a whole number, as a count must be.", remedy)
     low, high = _limits(columns, name)
     if value < low - _ROUNDING * abs(low):
-        return Fault(name, value, f"{{value}} is below {spelt(low, 6)}, the least that this measure can be.", mend)
+        return Fault(name, value, f"{{value}} is below {spelt(low, 6)}, the least that this measure can be.", remedy)
     if value > high + _ROUNDING * abs(high):
-        return Fault(name, value, f"{{value}} is above {spelt(high, 6)}, the most that this measure can be.", mend)
+        return Fault(name, value, f"{{value}} is above {spelt(high, 6)}, the most that this measure can be.", remedy)
     return None
 
 

@@ -19,7 +19,7 @@ from monitor.services.context import Context
 from monitor.services.people.access import SCHEDULER
 from monitor.services.pipeline import outbox
 from monitor.services.record import analysis_events, upgrades
-from monitor.services.record.integrity import Trail
+from monitor.services.record.integrity import AuditTrail
 from monitor.services.record.versions import input_of
 from monitor.store import checkpoints
 from monitor.store.chain import MAY_BE_ANALYSED, Entry, Kind
@@ -112,7 +112,7 @@ def finish_upgrades(context: Context) -> None:
 def _tell_of_upgrade(ledger: Ledger, upgrade: Entry) -> None:
     if upgrade.facts["stated"]:
         outbox.queue(ledger, upgrade)
-    if moved := upgrades.carry_over(Trail.of(ledger)).moved:
+    if moved := upgrades.carry_over(AuditTrail.of(ledger)).moved:
         facts = {"of": upgrade.number, "hypotheses": list(moved)}
         outbox.queue(ledger, ledger.append(Kind.MOVED, SCHEDULER, facts, {analysis_events.RESULTS: moved}))
 
@@ -121,7 +121,7 @@ def _analysed_state(ledger: Ledger) -> State:
     """The first analysis after an upgrade starts from the earlier version's record."""
     upgraded = ledger.entries([Kind.UPGRADE], limit=1, newest_first=True)
     if upgraded and not ledger.entries([Kind.ANALYSIS], after=upgraded[0].number, limit=1):
-        return upgrades.carry_over(Trail.of(ledger)).state
+        return upgrades.carry_over(AuditTrail.of(ledger)).state
     return checkpoints.load(ledger)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from monitor.analysis import shared_participants
 from monitor.analysis.arrivals import newest
-from monitor.analysis.state import Track
+from monitor.analysis.state import HypothesisState
 from monitor.analysis.trajectories import summary_at
 from monitor.errors import BadArgument, Conflict
 from monitor.notation import phrases
@@ -80,7 +80,7 @@ def _experiment(context: Context, actor: Actor, name: str, wanted: str) -> _Expe
         hypothesis = next((h for h in protocol.hypotheses if h.name == wanted), None) if wanted else protocol.lead
         if hypothesis is None:
             raise BadArgument("experiments", f"{name} has no hypothesis {wanted!r}.")
-        summary = summary_at(hypothesis, view.state.tracks.get(hypothesis.name, Track()).latest)
+        summary = summary_at(hypothesis, view.state.hypothesis_states.get(hypothesis.name, HypothesisState()).latest)
         if summary is None:
             raise Conflict(f"{name} has no Bayes factor yet.")
         ledger = view.unblinded_ledger()
@@ -101,10 +101,10 @@ def _require_one_question(found: list[_Experiment], typed: list[combination.Stud
         require("studies", True not in simulated, "a simulated experiment cannot be combined with real studies.")
         hypothesis = found[0].hypothesis
         fitting = _as_typed(hypothesis)
-        mend = f"Give the studies as {fitting} summaries." if fitting else "No summary is on that scale."
+        remedy = f"Give the studies as {fitting} summaries." if fitting else "No summary is on that scale."
         complaint = (
             f"effects on different scales cannot be combined: {found[0].name} is {_scale(hypothesis)}, and the studies"
-            f" are {typed[0].scale}. {mend}"
+            f" are {typed[0].scale}. {remedy}"
         )
         require("studies", typed[0].scale == fitting, complaint)
 
@@ -141,11 +141,13 @@ def _require_different_participants(found: list[_Experiment]) -> None:
 
 def _require_different_numbers(found: list[_Experiment], typed: list[combination.Study]) -> None:
     """Refuse what may be a coincidence, but is more often a slip: a line pasted twice, or a few rows sent twice."""
-    mend = "Leave one out, or confirm that they are different studies."
+    remedy = "Leave one out, or confirm that they are different studies."
     for first, second in combinations(found, 2):
         alike = list(first.participants.chosen.values()) == list(second.participants.chosen.values())
         count = phrases.count(len(first.participants.chosen), "participant")
-        require("experiments", not alike, f"{first.name} and {second.name} have the same data for all {count}. {mend}")
+        require(
+            "experiments", not alike, f"{first.name} and {second.name} have the same data for all {count}. {remedy}"
+        )
 
     for number, study in enumerate(typed, 1):
         # An experiment's statistic is typed as it was reported, to two decimals.
@@ -154,7 +156,7 @@ def _require_different_numbers(found: list[_Experiment], typed: list[combination
             if _same_numbers(study.summary, other.summary, tolerance=0):
                 twins.append(f"study {earlier}")
         if twins:
-            raise BadArgument("studies", f"study {number} has the same numbers as {twins[0]}. {mend}")
+            raise BadArgument("studies", f"study {number} has the same numbers as {twins[0]}. {remedy}")
 
 
 def _same_numbers(one: Summary, other: Summary, *, tolerance: float) -> bool:

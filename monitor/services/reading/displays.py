@@ -8,7 +8,7 @@ from statistics import median
 import tomli_w
 
 from monitor.analysis.results import Json
-from monitor.analysis.state import Track
+from monitor.analysis.state import HypothesisState
 from monitor.analysis.trajectories import summary_at
 from monitor.intake.records import Record
 from monitor.intake.trials import length
@@ -27,18 +27,18 @@ PLOTTED_OBSERVATIONS = 1000
 
 
 @dataclass(frozen=True)
-class Exhibit:
+class HypothesisDisplay:
     """One hypothesis. Each figure is drawn only when it is asked for."""
 
     protocol: Protocol
     hypothesis: Hypothesis
     result: Json
-    track: Track
+    hypothesis_state: HypothesisState
     changes: list[Json]
 
     @cached_property
     def summary(self) -> Summary | None:
-        return summary_at(self.hypothesis, self.track.latest)
+        return summary_at(self.hypothesis, self.hypothesis_state.latest)
 
     @cached_property
     def posterior(self) -> Posterior | None:
@@ -79,10 +79,13 @@ class Exhibit:
         )
 
 
-def of(view: View, status: Json) -> list[Exhibit]:
-    protocol, tracks = view.results_protocol, view.state.tracks
+def of(view: View, status: Json) -> list[HypothesisDisplay]:
+    protocol, hypothesis_states = view.results_protocol, view.state.hypothesis_states
     pairs = zip(protocol.hypotheses, status["hypotheses"], strict=True)
-    return [Exhibit(protocol, h, result, tracks.get(h.name, Track()), status["changes"]) for h, result in pairs]
+    return [
+        HypothesisDisplay(protocol, h, result, hypothesis_states.get(h.name, HypothesisState()), status["changes"])
+        for h, result in pairs
+    ]
 
 
 def data_figures(view: View) -> list[tuple[str, Json]]:

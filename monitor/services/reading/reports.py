@@ -59,7 +59,7 @@ def report(context: Context, actor: Actor, name: str) -> str:
             protocol=protocol,
             results_protocol=shown[0].protocol if shown else protocol,
             status=status,
-            exhibits=shown,
+            displays=shown,
             history=history,
             versions=versions,
             method=method,
@@ -111,7 +111,7 @@ def _unblinding(history: list[ShownEvent]) -> str:
     return f"{history[at].at[:10]}, {'after collection had ended' if ended else 'while data could still be collected'}"
 
 
-def _results(view: View, shown: list[displays.Exhibit], status: Json, history: list[ShownEvent]) -> list[str]:
+def _results(view: View, shown: list[displays.HypothesisDisplay], status: Json, history: list[ShownEvent]) -> list[str]:
     if not shown:
         return []
     ledger, protocol = view.unblinded_ledger(), shown[0].protocol

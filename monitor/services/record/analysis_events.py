@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 from monitor.analysis.results import Json
 from monitor.analysis.state import Change, Decision, Point, State
 from monitor.analysis.step import Step
-from monitor.services.record.integrity import Trail
+from monitor.services.record.integrity import AuditTrail
 from monitor.store.chain import Entry, Kind
 
 RESULTS = "results"
@@ -17,7 +17,7 @@ def analysis_facts(entry: Entry, step: Step) -> Json:
     return {
         "of": entry.number,
         "inputs": entry.hash,  # covers every protocol and every value up to that event
-        "n": {name: track.latest.n for name, track in state.tracks.items()},
+        "n": {name: hypothesis_state.latest.n for name, hypothesis_state in state.hypothesis_states.items()},
         "looks": step.looks,
         "passed": state.passed,
         "decided": state.decision is not None,
@@ -28,7 +28,11 @@ def analysis_facts(entry: Entry, step: Step) -> Json:
 
 def analysis_results(step: Step) -> Json:
     """The numbers, which an erasure destroys."""
-    results: Json = {"all_data": {name: _numbers(track.latest) for name, track in step.state.tracks.items()}}
+    results: Json = {
+        "all_data": {
+            name: _numbers(hypothesis_state.latest) for name, hypothesis_state in step.state.hypothesis_states.items()
+        }
+    }
     if step.decided and (decision := step.state.decision):
         results["at_decision"] = {name: asdict(point) for name, point in (decision.points or {}).items()}
         results["without_change"] = decision.without_change
@@ -72,7 +76,7 @@ def recorded_points(analysis: Entry) -> dict[str, Point]:
     return {name: _recorded_point(analysis.facts["n"][name], numbers) for name, numbers in all_data.items()}
 
 
-def all_on_trust(trail: Trail, analyses: list[Entry]) -> State:
+def all_on_trust(trail: AuditTrail, analyses: list[Entry]) -> State:
     state = State()
     for analysis in analyses:
         state = taken_on_trust(state, analysis, trail.following(analysis, CONSEQUENCES))

@@ -14,11 +14,11 @@ import tomli_w
 from monitor.analysis import thinning
 from monitor.analysis.arrivals import newest
 from monitor.analysis.results import Json, describe
-from monitor.analysis.state import State, Track
+from monitor.analysis.state import HypothesisState, State
 from monitor.notation.values import value_of
 from monitor.protocol import Protocol
 from monitor.services.record import analysis_events, spreadsheets
-from monitor.services.record.integrity import Trail, expect
+from monitor.services.record.integrity import AuditTrail, expect
 from monitor.services.record.replaying import Replay
 from monitor.services.record.tolerance import difference, on_keys_of
 from monitor.store.chain import Kind
@@ -27,19 +27,20 @@ _RESULTS, _TRAJECTORIES = "results.json", "trajectories.csv"
 _OF_A_HYPOTHESIS = ("name", "verdict", "n", "log_bf10", "posterior", "log_bf10_unequal_variances", "fits_neither")
 
 
-def readable_files(trail: Trail, protocol: Protocol, state: State, analysed: int) -> Iterator[tuple[str, bytes]]:
+def readable_files(trail: AuditTrail, protocol: Protocol, state: State, analysed: int) -> Iterator[tuple[str, bytes]]:
     yield from _protocols_and_data(trail, protocol, analysed)
     yield _RESULTS, json.dumps(_results(protocol, state), indent=2, allow_nan=False).encode()
     shown = {
         name: {
-            index: bool(marks & thinning.LOOK) for index, marks in zip(track.plot.index, track.plot.marks, strict=True)
+            index: bool(marks & thinning.LOOK)
+            for index, marks in zip(hypothesis_state.plot.index, hypothesis_state.plot.marks, strict=True)
         }
-        for name, track in state.tracks.items()
+        for name, hypothesis_state in state.hypothesis_states.items()
     }
     yield _TRAJECTORIES, spreadsheets.as_csv(spreadsheets.trajectories(protocol, trail.history(analysed), shown))
 
 
-def check(bundle: zipfile.ZipFile, trail: Trail, replay: Replay) -> None:
+def check(bundle: zipfile.ZipFile, trail: AuditTrail, replay: Replay) -> None:
     for path, content in _protocols_and_data(trail, replay.protocol, replay.analysed):
         stored = _read(bundle, path)
         if path.endswith(".toml"):
@@ -51,7 +52,7 @@ def check(bundle: zipfile.ZipFile, trail: Trail, replay: Replay) -> None:
     _check_trajectories(_read(bundle, _TRAJECTORIES), trail, replay)
 
 
-def _protocols_and_data(trail: Trail, protocol: Protocol, analysed: int) -> Iterator[tuple[str, bytes]]:
+def _protocols_and_data(trail: AuditTrail, protocol: Protocol, analysed: int) -> Iterator[tuple[str, bytes]]:
     for entry in trail.protocols:
         yield f"protocol/version-{entry.facts['version']}.toml", tomli_w.dumps(entry.detail("protocol")).encode()
     records = newest(trail.history(analysed))
@@ -66,7 +67,7 @@ def _results(protocol: Protocol, state: State) -> Json:
     return {key: status[key] for key in ("stop", "stopped_at", "decision_holds")} | {"hypotheses": hypotheses}
 
 
-def _check_results(stored: Json, trail: Trail, replay: Replay) -> None:
+def _check_results(stored: Json, trail: AuditTrail, replay: Replay) -> None:
     """An earlier version's file must give what that version recorded."""
     wanted = _results(replay.protocol, _as_recorded(trail) if replay.earlier_version else replay.state)
     if replay.earlier_version:
@@ -74,15 +75,15 @@ def _check_results(stored: Json, trail: Trail, replay: Replay) -> None:
     expect(not difference(stored, wanted), f"{_RESULTS} differs from the replay.")
 
 
-def _as_recorded(trail: Trail) -> State:
+def _as_recorded(trail: AuditTrail) -> State:
     analyses = [entry for entry in trail.entries if entry.kind == Kind.ANALYSIS]
     state = analysis_events.all_on_trust(trail, analyses)
     for name, point in analysis_events.recorded_points(analyses[-1]).items():
-        state.tracks[name] = Track(latest=point)
+        state.hypothesis_states[name] = HypothesisState(latest=point)
     return state
 
 
-def _check_trajectories(stored: bytes, trail: Trail, replay: Replay) -> None:
+def _check_trajectories(stored: bytes, trail: AuditTrail, replay: Replay) -> None:
     """Rounding can settle which points a plot shows, so the file's own choice is taken, and their values checked."""
     rows = [dict(zip(spreadsheets.TRAJECTORY_COLUMNS, row, strict=True)) for row in _parsed(stored)]
     names = {spreadsheets.inert(hypothesis.name): hypothesis.name for hypothesis in replay.protocol.hypotheses}

@@ -23,7 +23,7 @@ from monitor.services.people.access import Actor
 from monitor.services.pipeline import analyses
 from monitor.services.reading.view import open_view
 from monitor.services.record import bundle_files, replaying
-from monitor.services.record.integrity import Trail, expect
+from monitor.services.record.integrity import AuditTrail, expect
 from monitor.services.record.replaying import Replay
 from monitor.store.chain import Entry, Sealed, StoredRevision
 
@@ -45,7 +45,7 @@ def export(context: Context, actor: Actor, name: str) -> tuple[bytes, str]:
     ):
         ledger = view.unblinded_ledger()
         trail, manifest = (
-            Trail.of(ledger),
+            AuditTrail.of(ledger),
             {"format": FORMAT, "name": name, "head": view.head, "version": __version__},
         )
         bundle.writestr("README.md", (TEMPLATES / "bundle-readme.md").read_text("utf-8").format(**manifest))
@@ -90,7 +90,7 @@ def _event_json(entry: Entry) -> Json:
     }
 
 
-def _read_trail(bundle: zipfile.ZipFile, name: str) -> Trail:
+def _read_trail(bundle: zipfile.ZipFile, name: str) -> AuditTrail:
     def lines(path: str) -> Iterator[Any]:
         with io.BufferedReader(bundle.open(path)) as file:  # type: ignore[type-var]
             yield from map(from_json, file)
@@ -115,10 +115,10 @@ def _read_trail(bundle: zipfile.ZipFile, name: str) -> Trail:
     def revisions(first: int | None = None, last: int = 0) -> Iterator[StoredRevision]:
         return iter(rows if first is None else rows[bisect_left(events, first) : bisect_right(events, last)])
 
-    return Trail(name, entries, revisions)
+    return AuditTrail(name, entries, revisions)
 
 
-def _check_files(bundle: zipfile.ZipFile, manifest: Json, trail: Trail, replay: Replay) -> None:
+def _check_files(bundle: zipfile.ZipFile, manifest: Json, trail: AuditTrail, replay: Replay) -> None:
     expect(
         manifest["head"] == replay.head,
         "The trail does not end at the bundle's chain head: events were removed or added.",

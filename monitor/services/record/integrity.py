@@ -23,7 +23,7 @@ class Mismatch(Refusal):
 
 
 @dataclass(frozen=True)
-class Trail:
+class AuditTrail:
     """A record, from a database or from a bundle."""
 
     name: str
@@ -32,7 +32,7 @@ class Trail:
     """In order; takes the first and last event, or nothing for all."""
 
     @classmethod
-    def of(cls, ledger: Ledger) -> "Trail":
+    def of(cls, ledger: Ledger) -> "AuditTrail":
         return cls(ledger.experiment.name, ledger.entries(), ledger.stored_revisions)
 
     def following(self, analysis: Entry, kinds: Collection[str]) -> list[Entry]:
@@ -55,7 +55,7 @@ def expect(holds: object, complaint: str) -> None:
         raise Mismatch(complaint)
 
 
-def check_chain(trail: Trail) -> None:
+def check_chain(trail: AuditTrail) -> None:
     previous = chain.genesis(trail.name)
     expect(trail.entries, "The audit trail is empty.")
     for number, entry in enumerate(trail.entries, 1):
@@ -66,7 +66,7 @@ def check_chain(trail: Trail) -> None:
         previous = entry.hash
 
 
-def check_head(trail: Trail, known_head: str) -> None:
+def check_head(trail: AuditTrail, known_head: str) -> None:
     """Check that the trail passes through a head that was noted down earlier."""
     number, _, noted = known_head.strip().lower().rpartition(":")
     if len(noted) < _SHORTEST_HASH or not (number.isdecimal() or not number):
@@ -89,7 +89,7 @@ def check_head(trail: Trail, known_head: str) -> None:
     )
 
 
-def _nearly_matching(trail: Trail, noted: str) -> Entry | None:
+def _nearly_matching(trail: AuditTrail, noted: str) -> Entry | None:
     """Any change to a record gives a wholly different hash, so one that is nearly right can only be a slip."""
     quarter = len(noted) // 4
     pieces = [noted[start : start + quarter] for start in range(0, 4 * quarter, quarter)]
@@ -101,7 +101,7 @@ def _nearly_matching(trail: Trail, noted: str) -> Entry | None:
     return None
 
 
-def check_contents(trail: Trail) -> None:
+def check_contents(trail: AuditTrail) -> None:
     erasures = [entry.facts for entry in trail.entries if entry.kind in chain.ERASING]
     erased_parts = {(n, part) for facts in erasures for part, numbers in facts["details"].items() for n in numbers}
     erased_rows = {tuple(place) for facts in erasures for place in facts["revisions"]}

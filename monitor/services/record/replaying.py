@@ -17,7 +17,7 @@ from monitor.notation import phrases
 from monitor.progress import bulk_work, tracked
 from monitor.protocol import Protocol
 from monitor.services.record import analysis_events, integrity, upgrades
-from monitor.services.record.integrity import Mismatch, Trail, expect
+from monitor.services.record.integrity import AuditTrail, Mismatch, expect
 from monitor.services.record.tolerance import difference, on_keys_of
 from monitor.services.record.versions import input_of, protocols_at
 from monitor.store.chain import Entry, Kind
@@ -69,7 +69,7 @@ def _analyses(count: int) -> str:
     return f"{count:,} {'analysis' if count == 1 else 'analyses'}"
 
 
-def check(trail: Trail, known_head: str | None = None, also: Callable[[Replay], None] | None = None) -> Replay:
+def check(trail: AuditTrail, known_head: str | None = None, also: Callable[[Replay], None] | None = None) -> Replay:
     """`also` checks what is kept beside the trail against the replay."""
     try:
         with bulk_work():
@@ -90,7 +90,7 @@ def check(trail: Trail, known_head: str | None = None, also: Callable[[Replay], 
 class _Replayer:
     """Takes the trail's events through the worker's own step, and compares each result with the recorded one."""
 
-    def __init__(self, trail: Trail) -> None:
+    def __init__(self, trail: AuditTrail) -> None:
         self.trail = trail
         self.versions = trail.protocols
         self.newest_records: dict[str, str] = {}

@@ -8,9 +8,9 @@ import numpy as np
 from monitor.analysis import thinning
 from monitor.analysis.arrivals import redrawn
 from monitor.analysis.results import Json, describe
-from monitor.analysis.state import Plot, State, Totals, Track
+from monitor.analysis.state import HypothesisState, Plot, State, Totals
 from monitor.analysis.trajectories import follow
-from monitor.services.record.integrity import Trail
+from monitor.services.record.integrity import AuditTrail
 from monitor.services.record.replaying import Replay
 from monitor.services.record.tolerance import difference
 from monitor.store import checkpoints
@@ -19,7 +19,7 @@ from monitor.store.ledger import Ledger
 _OF_A_POINT = ("index", "n", "log_bf10", "lower", "median", "upper", "gap")
 
 
-def first_difference(ledger: Ledger, trail: Trail, replay: Replay) -> str | None:
+def first_difference(ledger: Ledger, trail: AuditTrail, replay: Replay) -> str | None:
     overview = describe(replay.protocol, replay.state, trajectories=False) if replay.analysed else None
     if place := difference(checkpoints.load_overview(ledger), json.loads(json.dumps(overview))):
         return place
@@ -27,24 +27,24 @@ def first_difference(ledger: Ledger, trail: Trail, replay: Replay) -> str | None
     return difference(_comparable(stored), _comparable(_with_the_points_of(stored, trail, replay)))
 
 
-def _with_the_points_of(stored: State, trail: Trail, replay: Replay) -> State:
+def _with_the_points_of(stored: State, trail: AuditTrail, replay: Replay) -> State:
     """Rounding can settle which points a long plot shows. So the stored choice is taken, and its values checked."""
-    tracks = dict(replay.state.tracks)
-    chosen = {name: stored.tracks.get(name, Track()).plot.index for name in tracks}
-    if all(chosen[name] == track.plot.index for name, track in tracks.items()):
+    hypothesis_states = dict(replay.state.hypothesis_states)
+    chosen = {name: stored.hypothesis_states.get(name, HypothesisState()).plot.index for name in hypothesis_states}
+    if all(chosen[name] == hypothesis_state.plot.index for name, hypothesis_state in hypothesis_states.items()):
         return replay.state
     protocol = replay.protocol
     for hypothesis, arrived in zip(protocol.hypotheses, redrawn(protocol, trail.history(replay.analysed)), strict=True):
-        trace = follow(hypothesis, Totals(), arrived.groups, arrived.entries)
-        plot = thinning.plot_at(trace, np.array(chosen[hypothesis.name], int), protocol.credible_level)
-        tracks[hypothesis.name] = replace(tracks[hypothesis.name], plot=plot)
-    return replace(replay.state, tracks=tracks)
+        trajectory = follow(hypothesis, Totals(), arrived.groups, arrived.entries)
+        plot = thinning.plot_at(trajectory, np.array(chosen[hypothesis.name], int), protocol.credible_level)
+        hypothesis_states[hypothesis.name] = replace(hypothesis_states[hypothesis.name], plot=plot)
+    return replace(replay.state, hypothesis_states=hypothesis_states)
 
 
 def _comparable(state: State) -> Json:
     plain = checkpoints.STATE.dump_python(state, mode="json")
-    for name, track in state.tracks.items():
-        plain["tracks"][name]["plot"] = _points(track.plot)
+    for name, hypothesis_state in state.hypothesis_states.items():
+        plain["hypothesis_states"][name]["plot"] = _points(hypothesis_state.plot)
     return plain
 
 

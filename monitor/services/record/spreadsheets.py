@@ -49,14 +49,16 @@ def trajectories(protocol: Protocol, history: History, shown: Mapping[str, Mappi
     """Every point. `shown` has, by hypothesis, the points that also get a posterior, and whether each was a look."""
     yield TRAJECTORY_COLUMNS
     for hypothesis, arrived in zip(protocol.hypotheses, redrawn(protocol, history), strict=True):
-        trace = follow(hypothesis, Totals(), arrived.groups, arrived.entries)
+        trajectory = follow(hypothesis, Totals(), arrived.groups, arrived.entries)
         looks = shown.get(hypothesis.name, {})
-        intervals = trace.intervals(np.array(list(looks), int), protocol.credible_level).T.tolist()
+        intervals = trajectory.intervals(np.array(list(looks), int), protocol.credible_level).T.tolist()
         posteriors = {
             index: [*map(_number, interval), int(is_look)]
             for (index, is_look), interval in zip(looks.items(), intervals, strict=True)
         }
-        points = zip(trace.n[1:].tolist(), trace.log_bf10[1:].tolist(), trace.gap[1:].tolist(), strict=True)
+        points = zip(
+            trajectory.n[1:].tolist(), trajectory.log_bf10[1:].tolist(), trajectory.gap[1:].tolist(), strict=True
+        )
         for index, (n, value, gap) in enumerate(points, 1):
             reason = Gap(gap).name.lower() if gap else None
             yield [hypothesis.name, n, _number(value), reason, *posteriors.get(index, [None] * 4)]

@@ -9,10 +9,10 @@ from functools import partial
 
 from monitor.analysis import thinning, unchanged
 from monitor.analysis.results import Json, is_same_evidence
-from monitor.analysis.state import Decision, Plot, Point, State, Track
+from monitor.analysis.state import Decision, HypothesisState, Plot, Point, State
 from monitor.analysis.step import Input, advance
 from monitor.services.record import analysis_events
-from monitor.services.record.integrity import Trail
+from monitor.services.record.integrity import AuditTrail
 from monitor.services.record.versions import protocols_at
 from monitor.store.chain import Entry, Kind
 
@@ -27,38 +27,42 @@ class CarriedOver:
     """For each hypothesis whose results changed, each figure that did, as [before, after]."""
 
 
-def earlier_analyses(trail: Trail) -> list[Entry]:
+def earlier_analyses(trail: AuditTrail) -> list[Entry]:
     """Those from before the newest upgrade."""
     upgrade = max((entry.number for entry in trail.entries if entry.kind == Kind.UPGRADE), default=0)
     return [entry for entry in trail.entries[:upgrade] if entry.kind == Kind.ANALYSIS]
 
 
-def carry_over(trail: Trail) -> CarriedOver:
+def carry_over(trail: AuditTrail) -> CarriedOver:
     analyses = earlier_analyses(trail)
     if not analyses:
         return CarriedOver(State(), {})
     recorded = analysis_events.all_on_trust(trail, analyses)
     decision = recorded.decision and _completed(trail, recorded.decision)
-    state = _redrawn(trail, analyses[-1].facts["of"], replace(recorded, decision=decision, tracks=_looks(trail)))
+    state = _redrawn(
+        trail, analyses[-1].facts["of"], replace(recorded, decision=decision, hypothesis_states=_looks(trail))
+    )
     if state.decision and decision:
         state.decision.lapse = decision.lapse  # so that the next step finds any lapse, and records it as usual
     return CarriedOver(state, _moved(analyses[-1], recorded.decision, state))
 
 
-def _redrawn(trail: Trail, event: int, state: State) -> State:
+def _redrawn(trail: AuditTrail, event: int, state: State) -> State:
     protocol, first_protocol = protocols_at(trail.protocols, event)
     history = partial(trail.history, event)
     return advance(state, Input(event, Kind.UPGRADE, protocol, history=history, first_protocol=first_protocol)).state
 
 
-def _looks(trail: Trail) -> dict[str, Track]:
-    """Empty tracks that know at which n the looks were held, for the plot."""
+def _looks(trail: AuditTrail) -> dict[str, HypothesisState]:
+    """Empty states that know at which n the looks were held, for the plot."""
     upgrade = [entry for entry in trail.entries if entry.kind == Kind.UPGRADE][-1]
     looks: dict[str, list[int]] = upgrade.facts["looks"]
-    return {name: Track(plot=Plot(n=sizes, marks=[thinning.LOOK] * len(sizes))) for name, sizes in looks.items()}
+    return {
+        name: HypothesisState(plot=Plot(n=sizes, marks=[thinning.LOOK] * len(sizes))) for name, sizes in looks.items()
+    }
 
 
-def _completed(trail: Trail, recorded: Decision) -> Decision:
+def _completed(trail: AuditTrail, recorded: Decision) -> Decision:
     """The decision with all that today's rules say of its look. A Bayes factor that has moved stays as recorded."""
     if recorded.points is None:
         return recorded
@@ -79,7 +83,7 @@ def _completed(trail: Trail, recorded: Decision) -> Decision:
 def _moved(last_analysis: Entry, recorded: Decision | None, state: State) -> dict[str, Json]:
     moved = {}
     for name, before in analysis_events.recorded_points(last_analysis).items():
-        figures = _of_all_data(before, state.tracks[name].latest)
+        figures = _of_all_data(before, state.hypothesis_states[name].latest)
         if recorded and state.decision:
             figures |= _of_the_decision(name, recorded, state.decision)
         if figures:

@@ -10,7 +10,7 @@ from monitor.services.context import Context
 from monitor.services.experiments import channels
 from monitor.services.people.access import Actor, changing, reading, require_operator
 from monitor.services.record import analysis_events, replaying, shown_results
-from monitor.services.record.integrity import Trail, expect
+from monitor.services.record.integrity import AuditTrail, expect
 from monitor.services.record.replaying import Replay
 from monitor.store import chain, checkpoints
 from monitor.store.chain import Entry, Kind
@@ -20,7 +20,7 @@ from monitor.store.models import Account, Detail, Event, Experiment, Membership,
 
 def verify(context: Context, actor: Actor, name: str, known_head: str | None = None) -> Replay:
     with reading(context, actor, name) as access:
-        trail = Trail.of(access.ledger)
+        trail = AuditTrail.of(access.ledger)
         return replaying.check(trail, known_head, partial(_check_tables, access.ledger, trail))
 
 
@@ -28,7 +28,7 @@ def rebuild(context: Context, actor: Actor, name: str) -> Replay:
     """Replace the results on show by those of a replay, if the trail verifies."""
     require_operator(actor)
     with changing(context, actor, name) as access:
-        replay = replaying.check(Trail.of(access.ledger))
+        replay = replaying.check(AuditTrail.of(access.ledger))
         if replay.analysed:
             checkpoints.save(access.ledger, replay.protocol, replay.state)
     return replay
@@ -44,7 +44,7 @@ def all_names(context: Context, actor: Actor) -> list[str]:
         return list(connection.scalars(select(Experiment.name).order_by(Experiment.name)))
 
 
-def _check_tables(ledger: Ledger, trail: Trail, replay: Replay) -> None:
+def _check_tables(ledger: Ledger, trail: AuditTrail, replay: Replay) -> None:
     experiment, entries = ledger.experiment, trail.entries
     expect(
         ledger.head == replay.head,

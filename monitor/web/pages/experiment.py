@@ -43,15 +43,15 @@ def evidence(name: str) -> str:
             view=view,
             status=status,
             protocol=None if view.blind else view.results_protocol,
-            exhibits=[] if view.blind else displays.of(view, status),
+            displays=[] if view.blind else displays.of(view, status),
             batches=view.trail([Kind.BATCH, Kind.REFUSAL], limit=8),
             sign=-1 if request.args.get("show") == "bf01" else 1,
         )
 
 
-@routes.get("/experiments/<name>/outlook")
+@routes.get("/experiments/<name>/forecast")
 @slow.route
-def outlook(name: str) -> str:
+def forecast_and_robustness(name: str) -> str:
     """Robustness and the forecast take longer, so the page fetches them after it has shown the rest."""
     with open_view(*asker(), name) as view:
         shown, forecast, obstacle = displays.of(view, view.status()), None, None
@@ -60,7 +60,7 @@ def outlook(name: str) -> str:
         except Conflict as conflict:
             obstacle = None if view.state.decision else str(conflict)
         return render_template(
-            "outlook.html", protocol=view.results_protocol, exhibits=shown, forecast=forecast, obstacle=obstacle
+            "forecast.html", protocol=view.results_protocol, displays=shown, forecast=forecast, obstacle=obstacle
         )
 
 
