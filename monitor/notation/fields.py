@@ -1,6 +1,9 @@
 """The base of every section, and the kinds of field that sections share."""
 
+import inspect
 import unicodedata
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema, model_validator
@@ -11,7 +14,33 @@ from monitor.stats.arrays import LARGEST
 from monitor.stats.priors import parse_number
 
 
+@dataclass(frozen=True, eq=False)
+class Shown:
+    """How the form asks for a key of the protocol, as in `outcome: Annotated[Name, Shown("Outcome", "column")]`.
+
+    A key with several marks holds a list, with a field for each item.
+    """
+
+    label: str
+    kind: str = "text"
+    """How the field's text is read.
+
+    One of text, paragraphs, choice, flag, column, label, value and number; a list of columns, values, numbers, counts
+    or shares; weights, which has a row for each; or off, a tick box that makes the key false.
+    """
+    help: str = ""
+    choices: Mapping[str, str] = field(default_factory=dict)
+    """For a choice, the only ones; otherwise suggestions."""
+    advanced: bool = False
+    labels_of: str = ""
+    """For values: the key that names their column, or "*" if they may be of any."""
+    name: str = ""
+    """The field's name in the form, if that is not the key."""
+
+
 class Section(BaseModel):
+    """A table of the protocol. It cannot be changed, and a key that it does not know is an error."""
+
     model_config = ConfigDict(frozen=True, strict=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     @model_validator(mode="before")
@@ -20,6 +49,15 @@ class Section(BaseModel):
         for key in given if isinstance(given, dict) else ():
             refuse_unknown(key, list(cls.model_fields))
         return given
+
+    @classmethod
+    def shown_keys(cls) -> Iterator[tuple[str, list[Shown]]]:
+        """Each key that the form asks for, with its marks. A class's own keys come before those that it inherits."""
+        keys = [key for parent in cls.__mro__ for key in inspect.get_annotations(parent) if key in cls.model_fields]
+        for key in dict.fromkeys(keys):
+            marks = [mark for mark in cls.model_fields[key].metadata if isinstance(mark, Shown)]
+            if marks:
+                yield key, marks
 
 
 def refuse_unknown(key: str, known: list[str]) -> None:
