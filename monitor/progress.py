@@ -1,8 +1,6 @@
-"""Long loops: a part at a time, with the collector paused, saying how far they are if anyone is listening."""
+"""Long loops: a part at a time, saying how far they are if anyone is listening."""
 
-import gc
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import chain, islice
 from typing import TypeVar
@@ -27,15 +25,3 @@ def tracked(items: Iterable[Item], stage: str, total: int | None = None, every: 
             yield part
 
     return chain.from_iterable(told())
-
-
-@contextmanager
-def bulk_work() -> Iterator[None]:
-    """Pause the cycle collector, which would spend a third of a large batch's time finding no cycles."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()

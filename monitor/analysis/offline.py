@@ -9,20 +9,19 @@ from monitor.analysis.results import Answer, describe
 from monitor.analysis.state import State
 from monitor.analysis.step import Input, advance
 from monitor.intake.batch import receive
+from monitor.intake.batch_data import read_data
 from monitor.intake.receiver import Stored
 from monitor.intake.sources import read_sources
-from monitor.progress import bulk_work
 from monitor.protocol import read_protocol
 
 
 def analyze(protocol: Any, data: Any, *, constants: Mapping[str, str] | None = None) -> Answer:
     """Apply a protocol (a TOML file or a mapping) to data: paths, a mapping of columns, or a data frame."""
     protocol = read_protocol(protocol)
-    with bulk_work():
-        sources = read_sources(protocol, data, constants)
-        sources.require_columns((), more_to_come=False)
-        batch = receive(protocol, sources, Stored(), 1)
-        del sources
-        step = advance(State(), Input(1, "batch", protocol, lambda: batch.revisions))
+    sources = read_sources(protocol, read_data(data), constants)
+    sources.require_columns((), more_to_come=False)
+    batch = receive(protocol, sources, Stored(), 1)
+    del sources
+    step = advance(State(), Input(1, "batch", protocol, lambda: batch.revisions))
     batch.receipt.notes += advice.on_protocol(protocol)
     return Answer(describe(protocol, step.state) | {"receipt": asdict(batch.receipt)})

@@ -1,6 +1,5 @@
 """The `monitor` command. Each command imports what it needs when it runs, so that `--help` is instant."""
 
-import gc
 import io
 import sys
 from typing import Any
@@ -56,9 +55,4 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")  # a redirected stream on Windows is not UTF-8
-    # Imports make much that lasts and no garbage; sweeping it, then and at exit, is a fifth of start-up.
-    gc.set_threshold(200_000)
-    try:
-        monitor()
-    finally:
-        gc.freeze()
+    monitor()

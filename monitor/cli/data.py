@@ -35,9 +35,12 @@ def ingest(
 
     Example: monitor ingest stroop export.csv
     """
+    from monitor.intake.batch_data import BatchData
+    from monitor.intake.uploads import read_paths
     from monitor.services.pipeline import batches
 
-    receipt = vars(batches.ingest(*as_operator(), name, files, reason=reason, constants=constants, dry_run=dry_run))
+    data = BatchData(read_paths(files))
+    receipt = vars(batches.ingest(*as_operator(), name, data, reason=reason, constants=constants, dry_run=dry_run))
     if as_json:
         print_json(receipt)
     else:

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from monitor.cli.common import as_operator, receipt_lines
 from monitor.client import Client, Refused, Unreachable
 from monitor.errors import Refusal, TooLarge
+from monitor.intake.batch_data import BatchData
 from monitor.intake.problems import BatchRefused
 from monitor.intake.uploads import Upload
 from monitor.services.pipeline import batches
@@ -45,7 +46,9 @@ class Database:
 
     def send(self, upload: Upload) -> tuple[str, str]:
         with _failures_sorted():
-            receipt = vars(batches.ingest(*self._asker, [upload], constants=self._constants, unattended=True))
+            receipt = vars(
+                batches.ingest(*self._asker, BatchData([upload]), constants=self._constants, unattended=True)
+            )
         return " ".join(receipt_lines(receipt)), receipt["head"]
 
     def holds(self, head: str) -> bool:

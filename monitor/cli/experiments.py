@@ -48,13 +48,14 @@ def create(name: str, protocol: Path) -> None:
 
     Example: monitor create stroop protocol.toml
     """
-    from monitor.analysis import advice
+    from monitor.protocol.reading import protocol_from_file
     from monitor.services.experiments import lifecycle
 
-    made = lifecycle.create(*as_operator(), name, protocol)
+    made = protocol_from_file(protocol)
+    notes = lifecycle.create(*as_operator(), name, made)
     say(
         f"Created {name}. The fingerprint to quote in a preregistration is {made.fingerprint}",
-        *advice.on_protocol(made),
+        *notes,
         *_warnings(made),
     )
 
@@ -68,10 +69,10 @@ def amend(name: str, protocol: Path, reason: str | None) -> None:
 
     Example: monitor amend stroop protocol.toml --reason "More funding: max_n raised"
     """
-    from monitor.protocol import read_protocol
+    from monitor.protocol.reading import protocol_from_file
     from monitor.services.experiments import lifecycle
 
-    new = read_protocol(protocol)
+    new = protocol_from_file(protocol)
     notes = lifecycle.amend(*as_operator(), name, new, reason)
     say(f"The protocol's fingerprint is now {new.fingerprint}", *notes, *_warnings(new))
 
@@ -99,8 +100,8 @@ def copy(name: str, new_name: str) -> None:
     """
     from monitor.services.experiments import lifecycle
 
-    lifecycle.copy(*as_operator(), name, new_name)
-    say(f"Created {new_name}.")
+    notes = lifecycle.copy(*as_operator(), name, new_name)
+    say(f"Created {new_name}.", *notes)
 
 
 @commands.command("list")

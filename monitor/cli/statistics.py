@@ -178,9 +178,10 @@ def analyze(protocol: Path, files: tuple[Path, ...], constants: dict[str, str], 
     Example: monitor analyze protocol.toml export.csv
     """
     from monitor.analysis import offline
-    from monitor.protocol import read_protocol
+    from monitor.protocol.reading import protocol_from_file
 
-    answer = offline.analyze(read := read_protocol(protocol), files, constants=constants)
+    read = protocol_from_file(protocol)
+    answer = offline.analyze(read, files, constants=constants)
     if as_json:
         print_json(answer)
     else:
@@ -221,10 +222,11 @@ def plan(protocol: Path, effect: tuple[str, ...], as_json: bool, **options: Any)
     Example: monitor plan protocol.toml --effect 0.4
     """
     from monitor.planning import plans
-    from monitor.protocol import read_protocol
+    from monitor.protocol.reading import protocol_from_file
 
     by_name = dict(pair.rpartition("=")[::2] for pair in effect)
-    answer = plans.plan(read := read_protocol(protocol), by_name.get("", by_name), **options)
+    read = protocol_from_file(protocol)
+    answer = plans.plan(read, by_name.get("", by_name), **options)
     if as_json:
         print_json(answer)
         return

@@ -1,18 +1,16 @@
 """The files of one batch, read into tables and checked for the columns that the protocol names."""
 
-import os
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from monitor.errors import suggest
 from monitor.intake import formats, limits
-from monitor.intake.formats import frames
+from monitor.intake.batch_data import BatchData
 from monitor.intake.problems import BatchRefused, Problem, Problems, Unreadable, quoted
 from monitor.intake.receipt import first_of
-from monitor.intake.tables import Table, Wanted
-from monitor.intake.uploads import Upload, is_data_file, read_paths
+from monitor.intake.tables import Table, Wanted, from_columns
+from monitor.intake.uploads import UNNAMED, Upload, is_data_file
 from monitor.notation.values import fold
 from monitor.protocol import Protocol, hypotheses
 from monitor.protocol.columns import FILE, ROW, Columns
@@ -68,19 +66,14 @@ class Sources:
             self.problems.refuse_if_any()
 
 
-def read_sources(protocol: Protocol, data: Any, constants: Mapping[str, str] | None = None) -> Sources:
-    """`data` is uploads, paths, or what `frames` takes. `constants` adds a column to every row."""
+def read_sources(protocol: Protocol, data: BatchData, constants: Mapping[str, str] | None = None) -> Sources:
+    """Read a batch into tables. `constants` adds columns that have the same value in every row."""
     columns = protocol.columns
     wanted = Wanted(protocol.data, frozenset(columns.read), columns)
     sources = Sources(columns, protocol.fingerprint)
-    data = [data] if isinstance(data, str | os.PathLike) else data
-    listed = isinstance(data, Sequence) and len(data) > 0
-    if listed and all(isinstance(item, str | os.PathLike) for item in data):
-        data = read_paths(data)
-    if listed and isinstance(data[0], Upload):
-        _read_files(data, wanted, sources)
-    else:
-        sources.tables.append(frames.read(data, wanted))
+    _read_files(data.uploads, wanted, sources)
+    if data.columns is not None:
+        sources.tables.append(from_columns(UNNAMED, data.columns, wanted))
     for column, text in (constants or {}).items():
         _add_constant(sources, column, text)
     _refuse_unused_df(protocol, sources)

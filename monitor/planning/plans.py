@@ -13,6 +13,7 @@ from monitor.planning.outcomes import fan, outcomes
 from monitor.planning.simulation import Simulation, Source, Tally, last_look
 from monitor.planning.truths import read_truths
 from monitor.protocol import Protocol, read_protocol
+from monitor.protocol.reading import protocol_from_mapping
 from monitor.stats.arrays import as_float, require
 
 RUNS, SEED = 10_000, 1
@@ -221,7 +222,7 @@ def _with(protocol: Protocol, section: str, **changes: Any) -> Protocol:
     if not (changes := {key: value for key, value in changes.items() if value is not None}):
         return protocol
     given = protocol.as_dict()
-    return read_protocol(given | {section: given.get(section, {}) | changes})
+    return protocol_from_mapping(given | {section: given.get(section, {}) | changes})
 
 
 def _share(name: str, given: Any) -> float:

@@ -3,7 +3,8 @@
 import json
 import os
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -25,23 +26,63 @@ class ProtocolRefused(Refusal):
 
 
 def read_protocol(given: Protocol | Mapping[str, Any] | bytes | str | os.PathLike[str]) -> Protocol:
-    """Takes a protocol, a mapping, TOML (bytes, or text of several lines), or the path of a TOML file."""
+    """Work out what a user gave `monitor.analyze` or `monitor.plan`. Text of one line is taken for a path.
+
+    Only those public functions guess like this. Everything else calls the reader that it means, so that text from
+    the network is never opened as a file.
+    """
     if isinstance(given, Protocol):
         return given
-    if isinstance(given, os.PathLike) or (isinstance(given, str) and "\n" not in given):
-        try:
-            with (path := Path(given)).open("rb") as file:
-                given = file.read(MOST_BYTES + 1)
-        except OSError as error:
-            raise Refusal(f"Cannot read the protocol {path}: {error.strerror}.") from None
+    if isinstance(given, bytes):
+        return protocol_from_bytes(given)
+    if isinstance(given, str) and "\n" in given:
+        return protocol_from_toml(given)
+    if isinstance(given, str | os.PathLike):
+        return protocol_from_file(Path(given))
+    return protocol_from_mapping(given)
+
+
+def protocol_from_file(path: Path) -> Protocol:
     try:
-        if len(json.dumps(given, default=str) if isinstance(given, Mapping) else given) > MOST_BYTES:
-            raise TooLarge(f"A protocol may hold at most {MOST_BYTES:,} bytes.")
-        if isinstance(given, bytes):
-            given = given.decode("utf-8-sig")
-        return Protocol.model_validate(tomllib.loads(given) if isinstance(given, str) else dict(given))
+        with path.open("rb") as file:
+            content = file.read(MOST_BYTES + 1)
+    except OSError as error:
+        raise Refusal(f"Cannot read the protocol {path}: {error.strerror}.") from None
+    return protocol_from_bytes(content)
+
+
+def protocol_from_bytes(content: bytes) -> Protocol:
+    """Read the content of a TOML file, which Notepad may have begun with a byte order mark."""
+    _require_small(len(content))
+    try:
+        text = content.decode("utf-8-sig")
     except UnicodeDecodeError:
         raise ProtocolRefused({"": "It is not UTF-8 text. Save it again with that encoding."}) from None
+    return protocol_from_toml(text)
+
+
+def protocol_from_toml(text: str) -> Protocol:
+    _require_small(len(text))
+    with _faults_named():
+        return Protocol.model_validate(tomllib.loads(text))
+
+
+def protocol_from_mapping(settings: Mapping[str, Any]) -> Protocol:
+    with _faults_named():
+        _require_small(len(json.dumps(settings, default=str)))
+        return Protocol.model_validate(dict(settings))
+
+
+def _require_small(size: int) -> None:
+    if size > MOST_BYTES:
+        raise TooLarge(f"A protocol may hold at most {MOST_BYTES:,} bytes.")
+
+
+@contextmanager
+def _faults_named() -> Iterator[None]:
+    """Turn the errors of the TOML parser and of pydantic into refusals that a researcher can act on."""
+    try:
+        yield
     except tomllib.TOMLDecodeError as error:
         raise ProtocolRefused({"": f"It is not valid TOML: {error}."}) from None
     except RecursionError:
@@ -51,20 +92,31 @@ def read_protocol(given: Protocol | Mapping[str, Any] | bytes | str | os.PathLik
 
 
 def _describe(error: ErrorDetails) -> tuple[str, str]:
-    path = [part + 1 if isinstance(part, int) else part for part in error["loc"]]
-    if path[:1] == ["hypotheses"]:
-        del path[2:3]  # pydantic adds the name of the test
-    path = [part for part in path if "[" not in str(part) and part != "bool"]  # and the branches of a union
+    """Give the key at fault, and what is wrong with it."""
+    path = _path_as_written(error)
     context = error.get("ctx", {})
-    complaint = error["msg"].removeprefix("Value error, ").replace("Input should", "should")
-    if isinstance(cause := context.get("error"), BadArgument):
-        path, complaint = [*path, cause.argument], cause.complaint
+    cause = context.get("error")
+    if isinstance(cause, BadArgument):
+        path.append(cause.argument)
+        complaint = cause.complaint
     elif error["type"] == "union_tag_invalid":
+        path.append("test")
         tests = context["expected_tags"].replace("'", "")
         hint = suggest(context["tag"], tests.split(", ")) or f" Use one of: {tests}."
-        path, complaint = [*path, "test"], f"there is no test {context['tag']!r}.{hint}"
+        complaint = f"there is no test {context['tag']!r}.{hint}"
     elif error["type"] == "union_tag_not_found":
-        path, complaint = [*path, "test"], "is required."
+        path.append("test")
+        complaint = "is required."
     elif error["type"] == "missing":
         complaint = "is required."
-    return ".".join(map(str, path)), complaint
+    else:
+        complaint = error["msg"].removeprefix("Value error, ").replace("Input should", "should")
+    return ".".join(path), complaint
+
+
+def _path_as_written(error: ErrorDetails) -> list[str]:
+    """Count lists from 1, and leave out the steps that pydantic adds to the keys that the author wrote."""
+    path = [str(part + 1) if isinstance(part, int) else part for part in error["loc"]]
+    if path[:1] == ["hypotheses"]:
+        del path[2:3]  # the name of the test
+    return [part for part in path if "[" not in part and part != "bool"]  # the branches of a union

@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 from monitor import Refusal, analyze
 from monitor.intake import limits
 from monitor.intake.batch import receive
+from monitor.intake.batch_data import read_data
 from monitor.intake.observations import Observer
 from monitor.intake.receiver import Stored
 from monitor.intake.sources import read_sources
@@ -32,7 +33,7 @@ OBJECTS = [dict(zip(("id", "arm", "x"), row, strict=True)) for row in ROWS]
 
 def read(data, settings=None, hypothesis=GROUPS):
     given_protocol = read_protocol(protocol(settings, **hypothesis))
-    sources = read_sources(given_protocol, [file(data)] if isinstance(data, str | bytes) else data)
+    sources = read_sources(given_protocol, read_data([file(data)] if isinstance(data, str | bytes) else data))
     sources.require_columns((), more_to_come=False)
     observer = Observer(given_protocol)
     values = {

@@ -3,7 +3,9 @@
 from sqlalchemy import text
 
 from monitor import scheduler
+from monitor.intake.batch_data import read_data
 from monitor.intake.uploads import Upload
+from monitor.protocol import read_protocol
 from monitor.services.context import Context
 from monitor.services.experiments import lifecycle
 from monitor.services.operations.startup import open_installation
@@ -36,6 +38,9 @@ class Lab:
         self.context = Context(Settings(**dict(self.context.settings) | settings), self.context.database)
 
     def do(self, service, *arguments, actor=OPERATOR, **options):
+        """Call a service. Tests write protocols as mappings, which are read here as an entrance would."""
+        if service in (lifecycle.create, lifecycle.amend):
+            arguments = (read_protocol(arguments[0]), *arguments[1:])
         return service(self.context, actor, self.name, *arguments, **options)
 
     def create(self, given=None, name="study"):
@@ -46,7 +51,7 @@ class Lab:
     def send(self, data, **options):
         """Rows, uploads, or the text of a file."""
         data = file(data) if isinstance(data, str) else data
-        return self.do(batches.ingest, [data] if isinstance(data, Upload) else data, **options)
+        return self.do(batches.ingest, read_data([data] if isinstance(data, Upload) else data), **options)
 
     def work(self):
         assert scheduler.run_once(self.context)

@@ -5,6 +5,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from monitor.errors import Forbidden
+from monitor.protocol import read_protocol
 from monitor.services.experiments import lifecycle
 from monitor.services.people import accounts, members
 from tests.support import protocol
@@ -73,7 +74,7 @@ def test_a_confined_login_starts_no_experiment_under_the_address(site, impostor)
     assert impostor.get("/new").status_code == 403
     assert 'href="/new"' not in impostor.get("/").text
     with pytest.raises(Forbidden, match="monitor password"):
-        lifecycle.create(site.lab.context, actor_of(site, ANNA, PASSWORD), "hers", protocol())
+        lifecycle.create(site.lab.context, actor_of(site, ANNA, PASSWORD), "hers", read_protocol(protocol()))
 
 
 def test_the_operators_link_gathers_the_roles_and_ends_the_other_logins(site, impostor):

@@ -10,7 +10,8 @@ from monitor.errors import BadArgument, Conflict
 from monitor.intake.observations import observer_of
 from monitor.intake.problems import Problem, Problems
 from monitor.notation.values import spelt
-from monitor.protocol import Protocol, ProtocolRefused, read_protocol
+from monitor.protocol import Protocol, ProtocolRefused
+from monitor.protocol.reading import protocol_from_mapping
 from monitor.services.context import Context
 from monitor.services.experiments.staleness import require_current
 from monitor.services.people import members
@@ -35,11 +36,13 @@ from monitor.store.models import Experiment, now
 _READ_AT_INTAKE = ("where", "range", "order_by", "decimal")
 
 
-def create(context: Context, actor: Actor, name: str, given: Any, *, copy_of: str | None = None) -> Protocol:
+def create(context: Context, actor: Actor, name: str, protocol: Protocol, *, copy_of: str | None = None) -> list[str]:
+    """Start an experiment, which its maker owns. Returns notes for the protocol's author."""
     require_person(actor)
     if not NAME.fullmatch(name):
         raise BadArgument("name", "use up to 80 letters, digits, dots and dashes, starting with a letter or digit.")
-    protocol, taken = _storable(given), Conflict(f"The name {name!r} is taken. Choose another.")
+    _require_id(protocol)
+    taken = Conflict(f"The name {name!r} is taken. Choose another.")
     with context.database.writing() as connection:
         if connection.scalar(select(Experiment.id).where(func.lower(Experiment.name) == name.lower())):
             raise taken
@@ -53,24 +56,32 @@ def create(context: Context, actor: Actor, name: str, given: Any, *, copy_of: st
         _record(ledger, Kind.PROTOCOL, actor, protocol, {"version": 1, **({"copy_of": copy_of} if copy_of else {})})
         if actor.account_id:
             members.grant(ledger, actor.name, actor.account_id, Role.OWNER)
-    return protocol
+    return advice.on_protocol(protocol)
 
 
-def copy(context: Context, actor: Actor, name: str, new_name: str) -> Protocol:
-    """The same protocol with no data: the way to leave pilot data behind."""
+def copy(context: Context, actor: Actor, name: str, new_name: str) -> list[str]:
+    """Start an experiment with the same protocol and no data, as after a pilot. Returns notes on the protocol."""
     with reading(context, actor, name, Right.MANAGE) as access:
-        protocol = access.protocol.as_dict()
+        settings = access.protocol.as_dict()
+    # Read afresh, so that the copy gets today's fingerprint and not one that an older version recorded.
+    protocol = protocol_from_mapping(settings)
     return create(context, actor, new_name, protocol, copy_of=name)
 
 
 def amend(
-    context: Context, actor: Actor, name: str, given: Any, reason: str | None = None, *, based_on: str | None = None
+    context: Context,
+    actor: Actor,
+    name: str,
+    protocol: Protocol,
+    reason: str | None = None,
+    *,
+    based_on: str | None = None,
 ) -> list[str]:
     """Free until the first data arrive; after that an amendment, with a reason. Returns notes for its author.
 
     `based_on` is the fingerprint of the protocol that was edited. If another is in force by now, nothing changes.
     """
-    protocol = _storable(given)
+    _require_id(protocol)
     with changing(context, actor, name) as access:
         access.require_open()
         require_current(access, based_on)
@@ -134,11 +145,9 @@ def unblind(context: Context, actor: Actor, name: str, reason: str | None) -> No
         access.ledger.append(Kind.UNBLINDING, actor.name, {}, {"reason": read_reason(reason)}, unblinded=True)
 
 
-def _storable(given: Any) -> Protocol:
-    protocol = read_protocol(given)
+def _require_id(protocol: Protocol) -> None:
     if not protocol.data.id:
         raise ProtocolRefused({"data.id": 'name the column that tells participants apart, or "@file" or "@row".'})
-    return protocol
 
 
 def _record(

@@ -1,11 +1,13 @@
 """Three simulated studies, sent through the same services as real ones."""
 
 from collections.abc import Callable
-from itertools import count
 from typing import Any
 
 import numpy as np
 
+from monitor.intake.batch_data import BatchData
+from monitor.progress import in_parts
+from monitor.protocol.reading import protocol_from_mapping
 from monitor.services.context import Context
 from monitor.services.experiments import lifecycle
 from monitor.services.people.access import Actor
@@ -48,25 +50,32 @@ _RUNNING = {
 
 
 def stage(context: Context) -> tuple[str, Callable[[], None]]:
-    """Returns the name of the live study, and a function that sends its next batch."""
+    """Make the studies. Returns the name of the live one, and a function that sends its next batch."""
     rng = np.random.default_rng(35)
-    speed = rng.normal(240, 35, 100).round()
-    name = _create(context, "demo-music", _NULL)
-    for batch in _batches({"room": ["music", "quiet"] * 50, "speed": speed}, 10):
-        batches.ingest(context, _ACTOR, name, batch)
-    fast = rng.normal(620, 70, 30).round()
-    name = _create(context, "demo-stroop", _RUNNING)
-    for batch in _batches({"congruent": fast, "incongruent": fast + rng.normal(18, 60, 30).round()}, 6):
-        batches.ingest(context, _ACTOR, name, batch)
 
-    name, waiting = _create(context, "demo-sleep", _LIVE), _batches(live_data(), _BATCH)
+    # One study has stopped for the null.
+    music = _create(context, "demo-music", _NULL)
+    speed = rng.normal(240, 35, 100).round()
+    for batch in _batches({"room": ["music", "quiet"] * 50, "speed": speed.tolist()}, 10):
+        batches.ingest(context, _ACTOR, music, batch)
+
+    # One is still running.
+    stroop = _create(context, "demo-stroop", _RUNNING)
+    congruent = rng.normal(620, 70, 30).round()
+    incongruent = congruent + rng.normal(18, 60, 30).round()
+    for batch in _batches({"congruent": congruent.tolist(), "incongruent": incongruent.tolist()}, 6):
+        batches.ingest(context, _ACTOR, stroop, batch)
+
+    # One gets its data while the visitor watches.
+    sleep = _create(context, "demo-sleep", _LIVE)
+    waiting = _batches({name: values.tolist() for name, values in live_data().items()}, _BATCH)
 
     def send_next() -> None:
         if waiting:
-            batches.ingest(context, _ACTOR, name, waiting[0])
+            batches.ingest(context, _ACTOR, sleep, waiting[0])
             del waiting[0]
 
-    return name, send_next
+    return sleep, send_next
 
 
 def live_data(seed: int = _LIVE_SEED) -> dict[str, Any]:
@@ -74,14 +83,22 @@ def live_data(seed: int = _LIVE_SEED) -> dict[str, Any]:
     return {"sleep_hours": (7 + x).round(1), "recall": (60 + 10 * (0.45 * x + np.sqrt(1 - 0.45**2) * noise)).round()}
 
 
-def _create(context: Context, stem: str, protocol: dict[str, Any]) -> str:
+def _create(context: Context, stem: str, settings: dict[str, Any]) -> str:
+    """Start a study under a name that is free, since the demo may have been run here before."""
     taken = verification.all_names(context, _ACTOR)
-    name = next(name for i in count(1) if (name := stem if i == 1 else f"{stem}-{i}") not in taken)
-    lifecycle.create(context, _ACTOR, name, protocol | {"simulated": True, "data": {"id": "participant"}})
+    name = stem
+    number = 1
+    while name in taken:
+        number += 1
+        name = f"{stem}-{number}"
+    protocol = protocol_from_mapping(settings | {"simulated": True, "data": {"id": "participant"}})
+    lifecycle.create(context, _ACTOR, name, protocol)
     return name
 
 
-def _batches(columns: dict[str, Any], size: int) -> list[dict[str, Any]]:
-    total = len(next(iter(columns.values())))
-    columns = {"participant": [f"S{i:03}" for i in range(1, total + 1)]} | columns
-    return [{name: values[start : start + size] for name, values in columns.items()} for start in range(0, total, size)]
+def _batches(columns: dict[str, list[Any]], size: int) -> list[BatchData]:
+    """Number the participants, and send them `size` at a time."""
+    rows = []
+    for number, cells in enumerate(zip(*columns.values(), strict=True), start=1):
+        rows.append({"participant": f"S{number:03}"} | dict(zip(columns, cells, strict=True)))
+    return [BatchData.from_rows(part) for part in in_parts(rows, size)]

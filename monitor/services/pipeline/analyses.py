@@ -13,7 +13,6 @@ from monitor import __version__
 from monitor.analysis.state import State
 from monitor.analysis.step import Step, advance
 from monitor.errors import for_the_log
-from monitor.progress import bulk_work
 from monitor.protocol import Protocol
 from monitor.services.context import Context
 from monitor.services.people.access import SCHEDULER
@@ -65,7 +64,7 @@ def catch_up(context: Context, name: str) -> bool:
 
 def analyse_some(context: Context, name: str) -> bool:
     try:
-        with bulk_work(), context.database.reading() as connection:
+        with context.database.reading() as connection:
             ledger = Ledger.of(connection, name)
             steps = list(_steps(ledger))
         _commit(context, name, ledger.experiment.analysed, steps)

@@ -1,17 +1,15 @@
-"""Taking in a batch."""
+"""Taking in a batch: the first step from upload to alert. `analyses` takes the next."""
 
 from collections.abc import Mapping
 from datetime import datetime, timedelta
-from typing import Any
 
 from monitor.analysis import advice
 from monitor.errors import Conflict, TooLarge
 from monitor.intake.batch import Batch, receive
+from monitor.intake.batch_data import BatchData
 from monitor.intake.problems import BatchRefused
 from monitor.intake.receipt import Receipt
 from monitor.intake.sources import Sources, read_sources
-from monitor.intake.uploads import Upload
-from monitor.progress import bulk_work
 from monitor.services.context import Context
 from monitor.services.people.access import Access, Actor, Right, changing, read_reason, reading
 from monitor.services.pipeline import outbox
@@ -27,7 +25,7 @@ def ingest(
     context: Context,
     actor: Actor,
     name: str,
-    data: Any,
+    data: BatchData,
     *,
     reason: str | None = None,
     constants: Mapping[str, str] | None = None,
@@ -35,54 +33,67 @@ def ingest(
     unattended: bool = False,
 ) -> Receipt:
     """Store the batch whole, or not at all. `unattended` means that no person will read a refusal."""
-    reason = read_reason(reason) if reason is not None else None
-    blind, early = True, None
+    if reason is not None:
+        reason = read_reason(reason)
+
+    # 1. Check that this sender may add data.
+    with reading(context, actor, name, Right.SEND, snapshot=False) as access:
+        access.require_open()
+
     try:
-        with bulk_work():
-            if not _is_small(data):  # read before the lock is taken, so that no one else is held up
-                with reading(context, actor, name, Right.SEND, snapshot=False) as access:
-                    access.require_open()
-                blind, early = access.blind, read_sources(access.protocol, data, constants)
-            with (reading if dry_run else changing)(context, actor, name, Right.SEND) as access:
-                access.require_open()
-                blind = access.blind
-                sources = early or read_sources(access.protocol, data, constants)
-                if sources.fingerprint != access.protocol.fingerprint:
-                    raise Conflict("The protocol changed while the batch was being read. Send it again.")
-                batch = _receive(access, sources, reasoned=reason is not None, dry_run=dry_run)
-                if not dry_run:
-                    entry = _store(access, sources, batch, reason)
-                    batch.receipt.batch, batch.receipt.head = entry.number, entry.head
-                return batch.receipt
+        # 2. Read the files. That can be slow, so it is done before the lock is taken.
+        sources = read_sources(access.protocol, data, constants)
+
+        # 3. Lock the experiment, and check that it has not changed meanwhile. A dry run needs no lock.
+        transaction = reading if dry_run else changing
+        with transaction(context, actor, name, Right.SEND) as access:
+            access.require_open()
+            if sources.fingerprint != access.protocol.fingerprint:
+                raise Conflict("The protocol changed while the batch was being read. Send it again.")
+
+            # 4. Compare the rows with those that are stored, to find what is new.
+            batch = _receive(access, sources, reasoned=reason is not None, dry_run=dry_run)
+
+            # 5. Store that, with an event in the audit trail. The scheduler will find the event, and analyse it.
+            if not dry_run:
+                entry = _store(access, sources, batch, reason)
+                batch.receipt.batch = entry.number
+                batch.receipt.head = entry.head
+            return batch.receipt
+
+    # 6. If the batch was refused, put that on the record, and tell a blind sender no values.
     except (BatchRefused, TooLarge) as refusal:
         if not dry_run:
-            _record_refusal(context, actor, name, getattr(refusal, "count", 1), unattended=unattended)
-        if blind and isinstance(refusal, BatchRefused):
+            problems = refusal.count if isinstance(refusal, BatchRefused) else 1
+            _record_refusal(context, actor, name, problems, unattended=unattended)
+        if access.blind and isinstance(refusal, BatchRefused):
             raise refusal.blinded() from None
         raise
 
 
-def _is_small(data: Any) -> bool:
-    """One short piece of JSON or CSV, such as an experiment's script sends after each participant."""
-    one = data[0] if isinstance(data, list) and len(data) == 1 else None
-    return isinstance(one, Upload) and len(one.data) < 2000 and one.data[:2] != b"PK"
-
-
 def _receive(access: Access, sources: Sources, *, reasoned: bool, dry_run: bool) -> Batch:
-    ledger, protocol = access.ledger, access.protocol
+    """Work out what the batch would change, and write its receipt. Nothing is stored yet."""
+    ledger = access.ledger
     sources.require_columns(ledger.columns_seen(), more_to_come=True)
     # A dry run leaves no trace, so for the blind it must not say whether a guess matches a stored value.
     probing = dry_run and access.blind
-    batch = receive(protocol, sources, ledger, ledger.head_number + 1, reasoned=reasoned, compare=not probing)
-    notes = batch.receipt.notes
+    batch = receive(access.protocol, sources, ledger, ledger.head_number + 1, reasoned=reasoned, compare=not probing)
     if probing:
-        notes.append("Because you are blind, ids that are stored already were not compared.")
-    elif any(hypothesis.summary_kind is Estimate for hypothesis in protocol.hypotheses):
-        earlier = checkpoints.load_overview(ledger) or {"hypotheses": []}
-        notes += advice.on_batch(protocol, batch.revisions) or [
-            text for h in earlier["hypotheses"] for text in h["warnings"]
-        ]
+        batch.receipt.notes.append("Because you are blind, ids that are stored already were not compared.")
+    else:
+        batch.receipt.notes += _warnings_about_fits(access, batch)
     return batch
+
+
+def _warnings_about_fits(access: Access, batch: Batch) -> list[str]:
+    """Where a lab sends its own fits, give the warnings about these, or else those that still stand."""
+    if not any(hypothesis.summary_kind is Estimate for hypothesis in access.protocol.hypotheses):
+        return []
+    warnings = advice.on_batch(access.protocol, batch.revisions)
+    if warnings:
+        return warnings
+    earlier = checkpoints.load_overview(access.ledger) or {"hypotheses": []}
+    return [warning for result in earlier["hypotheses"] for warning in result["warnings"]]
 
 
 def _store(access: Access, sources: Sources, batch: Batch, reason: str | None) -> Entry:

@@ -7,7 +7,6 @@ from monitor import rendering
 from monitor.analysis.arrivals import redrawn
 from monitor.analysis.descriptives import describe_sample
 from monitor.analysis.results import Json
-from monitor.progress import bulk_work
 from monitor.protocol import Protocol
 from monitor.resources import TEMPLATES
 from monitor.services.context import Context
@@ -115,8 +114,7 @@ def _results(view: View, shown: list[displays.HypothesisDisplay], status: Json, 
     if not shown:
         return []
     ledger, protocol = view.unblinded_ledger(), shown[0].protocol
-    with bulk_work():
-        arrivals = redrawn(protocol, ledger.history(last=ledger.experiment.analysed))
+    arrivals = redrawn(protocol, ledger.history(last=ledger.experiment.analysed))
     decisions = [event.facts for event in history if event.kind == Kind.DECISION]
     set_aside = decisions[:-1] if status["stop"] else decisions
     return [

@@ -16,7 +16,6 @@ from monitor import __version__
 from monitor.analysis.results import Json
 from monitor.errors import Refusal
 from monitor.intake import limits
-from monitor.progress import bulk_work
 from monitor.resources import TEMPLATES
 from monitor.services.context import Context
 from monitor.services.people.access import Actor
@@ -39,7 +38,6 @@ def export(context: Context, actor: Actor, name: str) -> tuple[bytes, str]:
     analyses.catch_up(context, name)
     output = io.BytesIO()
     with (
-        bulk_work(),
         open_view(context, actor, name) as view,
         zipfile.ZipFile(output, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as bundle,
     ):
@@ -62,7 +60,7 @@ def export(context: Context, actor: Actor, name: str) -> tuple[bytes, str]:
 
 def verify(path: Path, known_head: str | None = None) -> tuple[str, Replay]:
     try:
-        with bulk_work(), zipfile.ZipFile(path) as bundle:
+        with zipfile.ZipFile(path) as bundle:
             limits.enforce(
                 sum(member.file_size for member in bundle.infolist()), _MOST_BYTES, "bytes once unpacked", path.name
             )

@@ -14,7 +14,7 @@ from monitor.analysis.step import Step, advance
 from monitor.errors import BadArgument
 from monitor.intake.records import Revision
 from monitor.notation import phrases
-from monitor.progress import bulk_work, tracked
+from monitor.progress import tracked
 from monitor.protocol import Protocol
 from monitor.services.record import analysis_events, integrity, upgrades
 from monitor.services.record.integrity import AuditTrail, Mismatch, expect
@@ -72,15 +72,14 @@ def _analyses(count: int) -> str:
 def check(trail: AuditTrail, known_head: str | None = None, also: Callable[[Replay], None] | None = None) -> Replay:
     """`also` checks what is kept beside the trail against the replay."""
     try:
-        with bulk_work():
-            integrity.check_chain(trail)
-            if known_head:
-                integrity.check_head(trail, known_head)
-            integrity.check_contents(trail)
-            replay = _Replayer(trail).run()
-            if also:
-                also(replay)
-            return replay
+        integrity.check_chain(trail)
+        if known_head:
+            integrity.check_head(trail, known_head)
+        integrity.check_contents(trail)
+        replay = _Replayer(trail).run()
+        if also:
+            also(replay)
+        return replay
     except (Mismatch, BadArgument):
         raise
     except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:

@@ -9,9 +9,12 @@ from werkzeug.exceptions import ServiceUnavailable, UnsupportedMediaType
 from monitor.analysis import calculator
 from monitor.analysis.results import Json
 from monitor.errors import BadArgument
+from monitor.intake.batch_data import BatchData
 from monitor.intake.uploads import UNNAMED, Upload
 from monitor.notation.values import spelt
 from monitor.planning import plans
+from monitor.protocol import Protocol
+from monitor.protocol.reading import protocol_from_bytes, protocol_from_mapping
 from monitor.services.experiments import corrections, erasure, erasure_preview, lifecycle, withdrawals
 from monitor.services.operations import health
 from monitor.services.pipeline import batches
@@ -109,7 +112,7 @@ def send_batch(name: str) -> Json:
         uploads = [Upload(request.args.get("filename") or UNNAMED, request.get_data(cache=False))]
     constants = dict(pair.partition("=")[::2] for pair in request.args.getlist("set"))
     flags: Json = {flag: _flag(flag) for flag in ("dry_run", "unattended")}
-    return vars(batches.ingest(*asker(), name, uploads, reason=reason, constants=constants, **flags))
+    return vars(batches.ingest(*asker(), name, BatchData(uploads), reason=reason, constants=constants, **flags))
 
 
 @operation(
@@ -144,7 +147,7 @@ def protocol(name: str) -> Json:
 @operation("PUT", f"{_ONE}/protocol", messages.Done)
 def amend(name: str, body: messages.Amendment) -> Json:
     """Replace the protocol; once there are data, with a reason."""
-    notes = lifecycle.amend(*asker(), name, _never_a_path(body.protocol), body.reason, based_on=body.based_on)
+    notes = lifecycle.amend(*asker(), name, _sent_protocol(body.protocol), body.reason, based_on=body.based_on)
     return {"notes": notes}
 
 
@@ -268,11 +271,14 @@ def prior(body: messages.Judgements) -> Json:
 def plan(body: messages.PlanRequest) -> Json:
     """Simulate a protocol."""
     options = body.model_dump(exclude_none=True, exclude={"protocol"})
-    return plans.plan(_never_a_path(body.protocol), **options, most_draws=MOST_DRAWS_ONLINE)
+    return plans.plan(_sent_protocol(body.protocol), **options, most_draws=MOST_DRAWS_ONLINE)
 
 
-def _never_a_path(protocol: dict[str, Any] | str) -> dict[str, Any] | bytes:
-    return protocol.encode() if isinstance(protocol, str) else protocol
+def _sent_protocol(sent: dict[str, Any] | str) -> Protocol:
+    """In a request, a protocol is a JSON object or the text of a TOML file."""
+    if isinstance(sent, str):
+        return protocol_from_bytes(sent.encode())
+    return protocol_from_mapping(sent)
 
 
 def _flag(name: str) -> bool:

@@ -7,7 +7,8 @@ from typing import Any
 
 from monitor.analysis.results import Json
 from monitor.notation.values import fold, spelt, value_of
-from monitor.protocol import Protocol, ProtocolRefused, read_protocol
+from monitor.protocol import Protocol, ProtocolRefused
+from monitor.protocol.reading import protocol_from_mapping
 from monitor.web.form import protocol_fields as fields
 from monitor.web.form.protocol_fields import Field
 from monitor.web.form.sent import Form
@@ -20,7 +21,7 @@ _BOUNDS = {"min": ["min"], "max": ["max"], "between": ["min", "max"]}
 def protocol_of(form: Form) -> Protocol:
     """The protocol that the form holds. If it is refused, the reasons are in the form's `faults`."""
     try:
-        protocol = read_protocol(_general(form) | _sections(form))
+        protocol = protocol_from_mapping(_general(form) | _sections(form))
     except ProtocolRefused as refusal:
         place_faults(form, refusal)
         raise ProtocolRefused({}) from None

@@ -4,6 +4,7 @@ from flask import Blueprint, render_template, request
 from flask.typing import ResponseReturnValue
 
 from monitor.errors import Refusal
+from monitor.intake.batch_data import BatchData
 from monitor.intake.problems import BatchRefused
 from monitor.intake.uploads import UNNAMED, Upload
 from monitor.services.experiments import corrections, erasure, erasure_preview, withdrawals
@@ -42,22 +43,30 @@ def page(name: str) -> str:
 @routes.post("/data")
 @takes_files
 def add(name: str) -> ResponseReturnValue:
-    form = request.form
-    given: list[Upload] | list[dict[str, str]]
-    if form.get("way") == "type":
-        given = [{key.removeprefix("cell."): text for key, text in form.items() if key.startswith("cell.")}]
-    elif form.get("way") == "paste":
-        given = [Upload(UNNAMED, form.get("pasted", "").encode() + b"\n")] if form.get("pasted", "").strip() else []
-    else:
-        given = [Upload(file.filename, file.read()) for file in request.files.getlist("files") if file.filename]
-    if not given:
-        raise Refusal("There is nothing to add yet. Choose a file, paste some rows, or type an observation.")
-    reason, confirmed = form.get("reason", "").strip() or None, form.get("step") == "confirm"
+    data = _data_to_add()
+    reason = request.form.get("reason", "").strip() or None
+    confirmed = request.form.get("step") == "confirm"
     try:
-        receipt = batches.ingest(*asker(), name, given, reason=reason, dry_run=not confirmed)
+        receipt = batches.ingest(*asker(), name, data, reason=reason, dry_run=not confirmed)
     except BatchRefused as refusal:
         return render_template("receipt.html", refusal=refusal, receipt=None), 422
     return render_template("receipt.html", refusal=None, receipt=receipt, reason=reason)
+
+
+def _data_to_add() -> BatchData:
+    """The page has three ways to add data: typing one observation, pasting rows, and choosing files."""
+    form = request.form
+    if form.get("way") == "type":
+        row = {key.removeprefix("cell."): text for key, text in form.items() if key.startswith("cell.")}
+        return BatchData.from_rows([row])
+    if form.get("way") == "paste":
+        pasted = form.get("pasted", "")
+        uploads = [Upload(UNNAMED, pasted.encode() + b"\n")] if pasted.strip() else []
+    else:
+        uploads = [Upload(file.filename, file.read()) for file in request.files.getlist("files") if file.filename]
+    if not uploads:
+        raise Refusal("There is nothing to add yet. Choose a file, paste some rows, or type an observation.")
+    return BatchData(uploads)
 
 
 @routes.post("/corrections")

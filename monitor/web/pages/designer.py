@@ -8,8 +8,8 @@ from monitor.analysis.results import Json
 from monitor.errors import BadArgument, Forbidden, Refusal
 from monitor.intake import starter
 from monitor.intake.uploads import Upload
-from monitor.protocol import Protocol, ProtocolRefused, changes, read_protocol
-from monitor.protocol.reading import MOST_BYTES
+from monitor.protocol import Protocol, ProtocolRefused, changes
+from monitor.protocol.reading import MOST_BYTES, protocol_from_bytes
 from monitor.services.experiments import lifecycle
 from monitor.services.experiments.staleness import StaleProtocol
 from monitor.services.people.access import require_person
@@ -99,7 +99,7 @@ def _changed(form: Form, view: View | None, action: str, row: str) -> Form:
             return _with_sample(form, fresh=view is None)
         case "load":
             file = request.files.get("toml")
-            return _replaced(form, read_protocol(file.read(MOST_BYTES + 1) if file else b"").as_dict())
+            return _replaced(form, protocol_from_bytes(file.read(MOST_BYTES + 1) if file else b"").as_dict())
     return form
 
 
