@@ -10,9 +10,9 @@ _HOMES = {
     "analyze": "analysis.offline",
     "plan": "planning.plans",
     "Client": "client",
-    "calculate": "stats.evidence",
-    "combine": "stats.combination",
-    "robustness": "stats.sensitivity",
+    "calculate": "calculator.functions",
+    "combine": "calculator.functions",
+    "robustness": "calculator.functions",
     "elicit": "stats.elicitation",
     "Refusal": "errors",
 }

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from monitor.analysis.arrivals import appended
 from monitor.analysis.state import Totals
 from monitor.analysis.trajectories import follow
+from monitor.designs.summaries.estimate import Estimate
 from monitor.intake.records import Revision
 from monitor.protocol import Hypothesis, Protocol
 from monitor.protocol.hypotheses import TwoSample
-from monitor.stats.summaries import Estimate
 
 _ENOUGH_TO_TELL = 5
 _FAR = 50  # a slip between seconds and milliseconds gives about 1,000

@@ -99,7 +99,7 @@ def standing_at(design: Design[Any], totals: Totals) -> Running:
 def summary_at(hypothesis: Hypothesis, point: Point) -> Summary | None:
     if point.summary is None:
         return None
-    return hypothesis.summary_kind(**{name: None if v is None else np.array([v]) for name, v in point.summary.items()})
+    return hypothesis.summary_kind.of_one_look(point.summary)
 
 
 def _runs(

@@ -9,17 +9,12 @@ import numpy as np
 from monitor.errors import BadArgument
 from monitor.protocol import Hypothesis
 from monitor.stats import axes
-from monitor.stats.arrays import Bools, Floats, as_float, expit, require
+from monitor.stats.arrays import Bools, Floats, as_float, expit, require, sine_of_slope
 from monitor.stats.comparison import Comparison
 from monitor.stats.likelihoods import NoData
 from monitor.stats.marginals import effect_quantiles
 from monitor.stats.priors import Prior, parse_number, parse_prior
 
-# Effects of medium size, by Cohen's conventions: d, r, and a rate's distance from its null value.
-_MEDIUM_D = 0.5
-_MEDIUM_R = 0.3
-_MEDIUM_RATE = 0.15
-_MEDIUM_LOG_ODDS_RATIO = 0.9  # d times the SD of the logistic distribution, which is 1.81
 _ROUNDING = 1e-12
 
 
@@ -36,13 +31,9 @@ def spelt(effect: Prior) -> str:
 
 
 def null_effect(comparison: Comparison) -> float:
-    if comparison.null_interval:
-        return _as_effect(comparison, sum(comparison.null_interval) / 2)
-    return (
-        _as_effect(comparison, comparison.null.centre)
-        if comparison.null.family != "beta" or comparison.axis is axes.RATE
-        else 0.0
-    )
+    if comparison.axis.is_stretched(comparison.null):
+        return 0.0
+    return comparison.axis.as_effect(comparison.null_centre)
 
 
 def draw(effect: Prior, ends: tuple[float, float], rng: np.random.Generator, count: int) -> Floats:
@@ -59,11 +50,11 @@ def draw(effect: Prior, ends: tuple[float, float], rng: np.random.Generator, cou
 def favours_alternative(comparison: Comparison, effects: Floats) -> Bools:
     """Whether a decision for H1 would be the right one."""
     if comparison.null.family != "point" or comparison.prior.family == "point":  # two theories: the nearer one
-        theory = _as_effect(comparison, comparison.prior.centre)
+        theory = comparison.axis.as_effect(comparison.prior.centre)
         if theory != null_effect(comparison):
             return np.abs(effects - theory) < np.abs(effects - null_effect(comparison))
     ends = comparison.null_interval or (comparison.null.centre,) * 2
-    low, high = (_as_effect(comparison, end) for end in ends)
+    low, high = (comparison.axis.as_effect(end) for end in ends)
     # An effect that was converted from another hypothesis's scale may miss the null in its last digit.
     below = effects < low - _ROUNDING * abs(low)
     above = effects > high + _ROUNDING * abs(high)
@@ -72,11 +63,11 @@ def favours_alternative(comparison: Comparison, effects: Floats) -> Bools:
 
 def mattering(comparison: Comparison, smallest: float) -> float:
     """The smallest effect that matters is often given as a size, so it takes the sign of the direction."""
-    signs = (1,) if comparison.axis is axes.RATE else (1, -1)
+    signs = (1, -1) if comparison.axis.is_signed else (1,)
     for effect in (sign * smallest for sign in signs):
         if favours_alternative(comparison, np.array(effect)):
             return effect
-    noun = "rate" if comparison.axis is axes.RATE else "effect"
+    noun = comparison.axis.noun
     raise BadArgument(
         "smallest_effect", f"give a true {noun} that the alternative predicts; {smallest:g} is the null's."
     )
@@ -101,7 +92,7 @@ def typical(hypothesis: Hypothesis, base_rate: float | None) -> float:
 def edge(comparison: Comparison) -> float:
     """Return the end of the null interval that faces the alternative."""
     assert comparison.null_interval
-    return _as_effect(comparison, comparison.null_interval[_side(comparison) > 0])
+    return comparison.axis.as_effect(comparison.null_interval[_side(comparison) > 0])
 
 
 def _side(comparison: Comparison) -> int:
@@ -113,9 +104,7 @@ def _side(comparison: Comparison) -> int:
         return 1
     if comparison.prior.family == "bic":
         return -1 if null > 0.5 else 1
-    centre = _as_effect(comparison, comparison.prior.centre)
-    if comparison.axis is axes.RHO:
-        centre = 2 * centre - 1  # a beta prior is stretched over the correlations
+    centre = comparison.axis.as_effect(comparison.axis.centre_of(comparison.prior))
     return -1 if centre < null else 1
 
 
@@ -124,24 +113,17 @@ def _medium(hypothesis: Hypothesis, side: int, base_rate: float | None) -> float
     comparison = hypothesis.comparison
     if comparison.separate_rates:
         base = base_rate or 0.5  # a plan goes on to ask for it
-        return float(expit(np.array(math.log(base / (1 - base)) + side * _MEDIUM_LOG_ODDS_RATIO))) - base
-    sizes = {
-        "correlation": _MEDIUM_R,
-        "regression": _MEDIUM_R,
-        "proportion": _MEDIUM_RATE,
-        "two-proportions": _MEDIUM_LOG_ODDS_RATIO,
-    }
-    size = math.nan if comparison.axis is axes.RAW else sizes.get(hypothesis.test, _MEDIUM_D)
+        return float(expit(np.array(math.log(base / (1 - base)) + side * hypothesis.medium_effect))) - base
     low, high = comparison.null_interval or (math.nan, math.nan)
     start = 0.0 if low < 0 < high else null_effect(comparison)
-    return start + side * size
+    return start + side * hypothesis.medium_effect
 
 
 def _predicted(comparison: Comparison, side: int) -> Floats:
     """Return effects that the alternative holds equally likely, on one side of the null."""
     prior = comparison.prior
     if prior.family == "point":
-        return np.array([_as_effect(comparison, prior.centre)])
+        return np.array([comparison.axis.as_effect(prior.centre)])
     low, high = comparison.null_span
     span = (high, math.inf) if side > 0 else (-math.inf, low)
     return effect_quantiles(NoData(axes.density(prior, comparison.axis)), prior, comparison.axis, [span], 99)
@@ -153,10 +135,6 @@ def _rounded(comparison: Comparison, effect: float) -> float:
     room = min(abs(effect - bound) for bound in (nearest_null, *comparison.axis.ends))
     candidates = (float(f"{effect:.{digits}g}") for digits in range(2, 16))
     return next((candidate for candidate in candidates if abs(candidate - effect) < room / 20), effect)
-
-
-def _as_effect(comparison: Comparison, written: float) -> float:
-    return float(np.tanh(written)) if comparison.axis is axes.FISHER_Z else written
 
 
 def _sample(effect: Prior, ends: tuple[float, float], rng: np.random.Generator, count: int) -> Floats:
@@ -177,5 +155,5 @@ def _sample(effect: Prior, ends: tuple[float, float], rng: np.random.Generator, 
             require("effect", ends[1] <= 1, "a beta distribution suits a rate or a correlation.")
             return ends[0] + (ends[1] - ends[0]) * rng.beta(a, b, count)
         case "jzs", _ if ends == (-1, 1):
-            return axes.JZS_SLOPE.to_effect(rng.standard_cauchy(count))
+            return sine_of_slope(rng.standard_cauchy(count))
     raise BadArgument("effect", f"effects cannot be drawn from {effect} for this test.")

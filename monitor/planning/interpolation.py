@@ -11,8 +11,8 @@ from itertools import product
 
 import numpy as np
 
-from monitor.stats.arrays import Bools, Floats, expit
-from monitor.stats.summaries import Correlation, Estimate, Proportion, Summary, TStatistic, TwoProportions
+from monitor.stats.arrays import Bools, Floats
+from monitor.stats.summaries import Summary
 
 _SQUASH = 5.0  # test statistics up to about this size get most of the grid
 _NODES = 61  # for the statistic
@@ -23,7 +23,7 @@ class InterpolationTable:
     def __init__(
         self, exact: Callable[[Summary], Floats], cuts: Sequence[float], pilot: Summary, defined: Bools
     ) -> None:
-        self._exact = _remembering(exact) if isinstance(pilot, Proportion | TwoProportions) else exact
+        self._exact = exact if pilot.identifying_counts() is None else _remembering(exact)
         self._cuts = [cut for cut in cuts if np.isfinite(cut)]
         grids = [np.linspace(-0.995, 0.995, _NODES), *(_grid(feature, defined) for feature in _features(pilot)[1:])]
         self._starts, self._steps = [grid[0] for grid in grids], [grid[1] - grid[0] for grid in grids]
@@ -105,8 +105,7 @@ def _remembering(exact: Callable[[Summary], Floats]) -> Callable[[Summary], Floa
     known: dict[int, float] = {}
 
     def remembered(summary: Summary) -> Floats:
-        counts = list(vars(summary).values())
-        parts = np.array([*counts[::2], np.sum(counts[1::2], axis=0)], np.int64)  # the groups' sizes follow from n
+        parts = np.array(summary.identifying_counts(), np.int64)
         keys = (parts << 21 * np.arange(len(parts))[:, None]).sum(axis=0)
         distinct, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
         if (new := np.array([key not in known for key in distinct.tolist()])).any():
@@ -123,50 +122,13 @@ def picked(summary: Summary, shape: tuple[int, ...], where: tuple[np.ndarray, ..
 
 def _features(summary: Summary) -> list[Floats]:
     """A test statistic, squashed into (-1, 1); then whatever else the result depends on."""
-    match summary:
-        case TStatistic(t, df, size, _):
-            z, rest = t, [np.log(df), np.log(size / df)]
-        case Estimate(estimate, se, df):
-            z, rest = estimate / se, [np.log(se), *([] if df is None else [np.log(df) / 2])]
-        case Correlation(r, n):
-            z, rest = r * np.sqrt(n / (1 - r * r)), [np.log(n)]
-        case Proportion(successes, n):
-            z, rest = _log_odds(successes, n) * np.sqrt(n) / 2, [np.log(n)]
-        case TwoProportions(successes1, n1, successes2, n2):
-            first, second = _log_odds(successes1, n1), _log_odds(successes2, n2)
-            z = (first - second) * np.sqrt(n1 + n2) / (4 * np.cosh((first + second) / 4))
-            rest = [(first + second) / 4, np.log(n1 + n2) / 2, np.log(n1 / n2)]
+    features = summary.features()
+    assert features is not None
+    z, *rest = features
     return [z / np.sqrt(_SQUASH**2 + z * z), *rest]
 
 
 def _from_features(like: Summary, features: list[Floats]) -> tuple[Summary, Bools]:
     """The inverse of `_features`, and which of its results could occur. Counts need not be whole."""
-    z, rest = _SQUASH * features[0] / np.sqrt(1 - features[0] ** 2), features[1:]
-    size = np.exp(rest[0])
-    match like:
-        case TStatistic():
-            n = size + float(np.median(like.n - like.df))
-            return TStatistic(z, size, size * np.exp(rest[1]), n), size > 0.99
-        case Estimate(df=None):
-            return Estimate(z * size, size), size > 0
-        case Estimate():
-            return Estimate(z * size, size, np.exp(2 * rest[1])), rest[1] > -0.01
-        case Correlation():
-            return Correlation(z / np.sqrt(size + z * z), size), size > 4
-        case Proportion():
-            successes = _successes(2 * z / np.sqrt(size), size)
-            return Proportion(successes, size), (successes >= 0) & (successes <= size)
-    n, share = np.exp(2 * rest[1]), expit(rest[2])
-    half = 2 * z * np.cosh(rest[0]) / np.sqrt(n)
-    sizes = n * share, n * (1 - share)
-    hits = _successes(2 * rest[0] + half, sizes[0]), _successes(2 * rest[0] - half, sizes[1])
-    possible = np.all([(k >= 0) & (k <= m) for k, m in zip(hits, sizes, strict=True)], axis=0)
-    return TwoProportions(hits[0], sizes[0], hits[1], sizes[1]), possible
-
-
-def _log_odds(successes: Floats, n: Floats) -> Floats:
-    return np.log((successes + 2) / (n - successes + 2))
-
-
-def _successes(log_odds: Floats, n: Floats) -> Floats:
-    return (n + 4) * expit(log_odds) - 2
+    squashed, *rest = features
+    return like.with_features([_SQUASH * squashed / np.sqrt(1 - squashed**2), *rest])

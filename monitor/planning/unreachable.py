@@ -1,67 +1,53 @@
 """Thresholds that no data at all could reach within `max_n`."""
 
 from bisect import bisect_left
+from functools import partial
 from typing import NamedTuple
 
-import numpy as np
-
 from monitor.analysis.designs import design_for
-from monitor.analysis.designs.means import Means
 from monitor.analysis.rule import H0, H1, Rule
 from monitor.protocol import Hypothesis, Protocol
-from monitor.stats import summaries
 
-_STATISTICS = np.concatenate([-np.geomspace(1e4, 0.05, 20), [0], np.geomspace(0.05, 1e4, 20)])
-_MOST_PER_GROUP = 10_000_000
+_MOST_PER_GROUP = 10_000_000  # a threshold that needs more is as good as unreachable
+_SPARE_OBSERVATIONS = 4  # beyond one for each column, so that every statistic has degrees of freedom
 
 
 class OutOfReach(NamedTuple):
     hypothesis: Hypothesis
     threshold: float
     needs_per_group: int | None
+    """The smallest size of group that could reach it, if any could."""
 
 
 def out_of_reach(protocol: Protocol) -> list[OutOfReach]:
-    """On the raw scale it depends on the SD, which only a plan supposes."""
-    rule, stopping, found = Rule(protocol), protocol.stopping, []
+    """Return the deciding hypotheses' thresholds that even the most favourable data would miss at the last look."""
+    rule = Rule(protocol)
+    if not rule.last_n:
+        return []
+    thresholds = {H0: protocol.stopping.lower_bound, H1: protocol.stopping.upper_bound}
+    found = []
     for hypothesis in protocol.hypotheses:
-        if not (rule.last_n and hypothesis.decides) or hypothesis.summary_kind is summaries.Estimate:
+        if not hypothesis.decides:
             continue
-        for zone, threshold in ((H0, stopping.lower_bound), (H1, stopping.upper_bound)):
-
-            def reaches(per_group: int, hypothesis: Hypothesis = hypothesis, zone: int = zone) -> bool:
-                return bool(
-                    (rule.zones(hypothesis.comparison.log_bf10(_any_data(hypothesis, per_group))) == zone).any()
-                )
-
-            if threshold and not reaches(
-                available := max(rule.last_n // hypothesis.group_count, 4 + len(hypothesis.needs))
-            ):
-                needed = (
-                    bisect_left(range(_MOST_PER_GROUP), True, available, key=reaches)
-                    if reaches(_MOST_PER_GROUP)
-                    else None
-                )
-                found.append(OutOfReach(hypothesis, threshold, needed))
+        available = max(rule.last_n // hypothesis.group_count, _SPARE_OBSERVATIONS + len(hypothesis.needs))
+        for zone, threshold in thresholds.items():
+            if threshold and not _could_reach(rule, hypothesis, zone, available):
+                found.append(OutOfReach(hypothesis, threshold, _needed(rule, hypothesis, zone, available)))
     return found
 
 
-def _any_data(hypothesis: Hypothesis, per_group: int) -> summaries.Summary:
-    """Summaries at this sample size, from the most extreme one way to the most extreme the other."""
-    kind, z = hypothesis.summary_kind, _STATISTICS
-    n = np.full(len(z), float(per_group * hypothesis.group_count))
-    if kind is summaries.Correlation:
-        return summaries.Correlation(z / np.sqrt(n + z * z), n)
-    if kind is summaries.Proportion:
-        near_null = n * hypothesis.comparison.null.centre + np.arange(len(z)) - len(z) // 2
-        return summaries.Proportion(
-            np.clip(np.rint([*near_null, *np.linspace(0, n[0], len(z))]), 0, n[0]), np.tile(n, 2)
-        )
-    if kind is summaries.TwoProportions:
-        each, hits = np.full(10, float(per_group)), np.rint(np.linspace(0, per_group, 5))
-        return summaries.TwoProportions(np.tile(hits, 2), each, np.append(hits, hits[::-1]), each)
-    if isinstance(design := design_for(hypothesis), Means):
-        return summaries.TStatistic(
-            z, n - hypothesis.group_count, n / hypothesis.group_count / (design.of_groups**2).sum(), n
-        )
-    return summaries.TStatistic(z, n - len(hypothesis.needs), n / 4 if hypothesis.groups else n - 1, n)
+def _needed(rule: Rule, hypothesis: Hypothesis, zone: int, available: int) -> int | None:
+    """Return the smallest size of group, above the one available, at which some data reach the zone."""
+    could_reach = partial(_could_reach, rule, hypothesis, zone)
+    if not could_reach(_MOST_PER_GROUP):
+        return None
+    return bisect_left(range(_MOST_PER_GROUP), True, lo=available, key=could_reach)
+
+
+def _could_reach(rule: Rule, hypothesis: Hypothesis, zone: int, per_group: int) -> bool:
+    comparison = hypothesis.comparison
+    sample = design_for(hypothesis).balanced_sample(per_group)
+    extremes = comparison.kind.extremes(sample, comparison.null.centre)
+    if extremes is None:
+        return True  # in raw units, for one, it depends on the SD, which only a plan supposes
+    return bool((rule.zones(comparison.log_bf10(extremes)) == zone).any())

@@ -7,9 +7,7 @@ import numpy as np
 from monitor.analysis.results import Json
 from monitor.notation import phrases
 from monitor.plots.style import BLUE, GREEN, GREY, INK, ORANGE, figure, line, markers, n_axis, text, titled
-from monitor.stats import axes
 from monitor.stats.comparison import Comparison
-from monitor.stats.marginals import EVERYWHERE
 from monitor.stats.posterior import Posterior, prior_curve
 
 _FILL = "rgba(0,114,178,0.18)"
@@ -66,7 +64,7 @@ def prior(comparison: Comparison) -> Json | None:
     """As the alternative predicts it, cut by the direction."""
     if comparison.prior.scale is None:
         return None
-    axis, spans = (axes.RATE, (EVERYWHERE,)) if comparison.separate_rates else (comparison.axis, comparison.spans)
+    axis, spans = comparison.prior_support
     x, y = (values.tolist() for values in prior_curve(comparison.prior, axis, spans))
     trace = line(x, y, None, BLUE, 2.2, fill="tozeroy", fillcolor=_FILL)
     return figure(

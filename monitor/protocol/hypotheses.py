@@ -8,14 +8,16 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, PrivateAttr, model_validator
 
+from monitor.designs.summaries import correlation, proportion, t, two_proportions
+from monitor.designs.summaries import estimate as estimate_summary
 from monitor.errors import BadArgument
 from monitor.notation.conditions import Conditions
 from monitor.notation.fields import Name, Names, Number, Scalar, Scalars, Section, Text, scalar
 from monitor.notation.values import Value, fold, spelt, value_of
-from monitor.stats import summaries
 from monitor.stats.arrays import require
 from monitor.stats.comparison import Comparison, Direction
 from monitor.stats.priors import parse_number, parse_prior
+from monitor.stats.summaries import Summary
 
 TwoLevels = Annotated[list[Scalar], Field(min_length=2, max_length=2)]
 Variances = Literal["equal", "unequal"]
@@ -37,7 +39,7 @@ class Groups:
 
 
 class Hypothesis(Section):
-    summary: ClassVar[type[summaries.Summary]]
+    summary: ClassVar[type[Summary]]
 
     name: Annotated[Name, Field(max_length=100)] = "main"
     test: str
@@ -80,8 +82,13 @@ class Hypothesis(Section):
         return [*binary, *self.numbers, *self.categories, *(self.groups.columns if self.groups else [])]
 
     @property
-    def summary_kind(self) -> type[summaries.Summary]:
+    def summary_kind(self) -> type[Summary]:
         return self.summary
+
+    @property
+    def medium_effect(self) -> float:
+        """How far from the null an effect of medium size lies. Raw units have no convention, which gives NaN."""
+        return self.summary_kind.medium_effect
 
     @cached_property
     def comparison(self) -> Comparison:
@@ -119,7 +126,7 @@ class Hypothesis(Section):
         if self.groups and len(self.groups.index) < self.group_count:
             raise ValueError("names one group twice.")
         comparison = self._stated_comparison()
-        if comparison.kind in (summaries.Estimate, summaries.TStatistic):
+        if comparison.kind in (estimate_summary.Estimate, t.TStatistic):
             lean = (comparison.prior.centre - comparison.origin) * {"greater": 1, "less": -1}.get(self.direction, 0)
             complaint = f"{comparison.prior} is centred on the wrong side for the direction {self.direction!r}."
             require("prior", lean >= 0, complaint)
@@ -140,8 +147,8 @@ class Scaled(Hypothesis):
         return self.scale == "raw"
 
     @property
-    def summary_kind(self) -> type[summaries.Summary]:
-        return summaries.Estimate if self.raw else summaries.TStatistic
+    def summary_kind(self) -> type[Summary]:
+        return estimate_summary.Estimate if self.raw else t.TStatistic
 
     @property
     def group_variances(self) -> Variances | None:
@@ -214,6 +221,10 @@ class Regression(Adjusted):
     def numbers(self) -> list[str]:
         return [self.outcome, self.predictor, *self.covariates]
 
+    @property
+    def medium_effect(self) -> float:
+        return math.nan if self.raw else correlation.Correlation.medium_effect
+
 
 class Contrast(Scaled):
     test: Literal["contrast"]
@@ -285,7 +296,7 @@ class Contrast(Scaled):
 
 
 class Correlation(Hypothesis):
-    summary = summaries.Correlation
+    summary = correlation.Correlation
     test: Literal["correlation"]
     x: Name
     y: Name
@@ -316,12 +327,12 @@ class Binary(Hypothesis):
 
 
 class Proportion(Binary):
-    summary = summaries.Proportion
+    summary = proportion.Proportion
     test: Literal["proportion"]
 
 
 class TwoProportions(Binary):
-    summary = summaries.TwoProportions
+    summary = two_proportions.TwoProportions
     test: Literal["two-proportions"]
     group: Name
     levels: TwoLevels
@@ -334,7 +345,7 @@ class TwoProportions(Binary):
 class Estimate(Hypothesis):
     """Each row is the lab's own fit to all of its data so far."""
 
-    summary = summaries.Estimate
+    summary = estimate_summary.Estimate
     test: Literal["estimate"]
     estimate: Name = "estimate"
     se: Name = "se"

@@ -59,6 +59,11 @@ def expit(x: Floats) -> Floats:
     return 1 / (1 + np.exp(np.minimum(-x, 700)))
 
 
+def sine_of_slope(x: Floats) -> Floats:
+    """Return x/√(1 + x²), which lies between -1 and 1."""
+    return x / np.hypot(1, x)
+
+
 def log_binomial(successes: Floats | float, n: Floats | float, log_odds: Floats) -> Floats:
     """The log probability of one given sequence of outcomes."""
     size = np.abs(log_odds)

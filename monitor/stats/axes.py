@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from monitor.stats.arrays import Floats, expit, log_binomial, log_cosh
+from monitor.stats.arrays import Floats, expit, log_binomial
 from monitor.stats.priors import Prior
 
 Transform = Callable[[Floats], Floats]
@@ -14,54 +14,72 @@ Transform = Callable[[Floats], Floats]
 
 @dataclass(frozen=True)
 class Axis:
+    """A scale for an effect that runs over the whole real line. By default it is the effect itself."""
+
     effect: str
+    """What the effect is called, as in "the posterior median of the log odds ratio"."""
     to_effect: Transform = np.positive
     from_effect: Transform = np.positive
     log_slope: Transform = np.zeros_like
     """The log derivative of `to_effect`."""
     ends: tuple[float, float] = (-math.inf, math.inf)
     """The range of the effect."""
-    written_on_axis: bool = False
-    """Whether users write points and null intervals on the axis itself, not as effects."""
+    noun: str = "effect"
+    """The plain word for it, as in "the predicted effect"."""
+    written_as: str | None = None
+    """The name of the axis, if users write points and null intervals on it and not as effects."""
+    spell: Callable[[float], str] = "{:g}".format
+    """Puts a value that a user wrote into a sentence."""
     log_odds_per_unit: float | None = None
-    """Set where a beta prior fits."""
+    """Set if the axis is proportional to the log odds of the effect's share of its range, so that a beta prior fits."""
+    uniform_on_effect: bool = False
+    """Whether a uniform prior is flat over the effect, and not over the axis."""
+
+    @property
+    def is_signed(self) -> bool:
+        """Whether the effect can be positive or negative."""
+        return self.ends[0] < 0
 
     @property
     def written_ends(self) -> tuple[float, float]:
-        return (-math.inf, math.inf) if self.written_on_axis else self.ends
+        return (-math.inf, math.inf) if self.written_as else self.ends
 
     def locate(self, effect: float) -> float:
+        """Return where an effect lies on the axis."""
         with np.errstate(divide="ignore"):
             return float(self.from_effect(np.clip(np.array([effect]), *self.ends))[0])
 
-    def place(self, written: float) -> float:
-        return written if self.written_on_axis else self.locate(written)
+    def locate_written(self, written: float) -> float:
+        """Return where a value that a user wrote lies on the axis."""
+        return written if self.written_as else self.locate(written)
+
+    def as_effect(self, written: float) -> float:
+        """Return the effect that a user means by a value."""
+        return float(self.to_effect(np.array(written))) if self.written_as else written
+
+    def is_stretched(self, prior: Prior) -> bool:
+        """Say whether this is a beta prior over some other range than 0 to 1."""
+        return prior.family == "beta" and self.log_odds_per_unit is not None and self.ends != (0, 1)
+
+    def centre_of(self, prior: Prior) -> float:
+        """Return the middle of a prior, as users write values."""
+        if not self.is_stretched(prior):
+            return prior.centre
+        low, high = self.ends
+        return low + (high - low) * prior.centre
 
 
-def _fisher_z(*, written_on_axis: bool) -> Axis:
-    return Axis("correlation", np.tanh, np.arctanh, lambda z: -2 * log_cosh(z), (-1, 1), written_on_axis, 2)
-
-
-RAW = Axis("raw effect")
-STANDARDIZED = Axis("standardized effect")
-LOG_ODDS_RATIO = Axis("log odds ratio")
-RHO = _fisher_z(written_on_axis=False)
-FISHER_Z = _fisher_z(written_on_axis=True)
-JZS_SLOPE = Axis(
-    "correlation",
-    lambda x: x / np.hypot(1, x),
-    lambda rho: rho / np.sqrt((1 - rho) * (1 + rho)),
-    lambda x: -1.5 * np.log1p(x * x),
-    (-1, 1),
-)
 RATE = Axis(
     "rate",
-    expit,
-    lambda rate: np.log(rate) - np.log1p(-rate),
-    lambda x: log_binomial(1, 2, x),
-    (0, 1),
+    to_effect=expit,
+    from_effect=lambda rate: np.log(rate) - np.log1p(-rate),
+    log_slope=lambda x: log_binomial(1, 2, x),
+    ends=(0, 1),
+    noun="rate",
     log_odds_per_unit=1,
+    uniform_on_effect=True,
 )
+"""The log odds of a rate p, on which the binomial likelihood is defined. Its slope is p(1 - p)."""
 
 
 @dataclass(frozen=True)
@@ -90,7 +108,7 @@ def density(prior: Prior, axis: Axis) -> Density:
             return _student(location, scale, df)
         case "jzs", _:
             return _student(0, prior.scale or 1, 1)
-        case "uniform", (low, high) if axis is RATE:
+        case "uniform", (low, high) if axis.uniform_on_effect:
             return Density(axis.log_slope, 0, 1, axis.locate(low), axis.locate(high))
         case "uniform", (low, high):
             return Density(np.zeros_like, None, high - low, low, high)

@@ -7,12 +7,12 @@ from typing import Any, Literal, Self, get_args
 import numpy as np
 
 from monitor.errors import BadArgument
-from monitor.stats import axes, shortcuts
+from monitor.stats import axes
 from monitor.stats.arrays import Floats, as_floats, require
 from monitor.stats.likelihoods import Likelihood
 from monitor.stats.marginals import EVERYWHERE, Span, log_marginal, log_prior_mass
 from monitor.stats.priors import Prior, parse_prior
-from monitor.stats.summaries import Proportion, Summary, TwoProportions
+from monitor.stats.summaries import NO_EFFECT, Summary
 
 Direction = Literal["two-sided", "greater", "less"]
 
@@ -74,14 +74,14 @@ class Comparison:
         return self.gives_separate_rates(self.prior)
 
     def gives_separate_rates(self, prior: Prior) -> bool:
-        return self.kind is TwoProportions and prior.family == "beta"
+        return self.kind.gives_separate_rates(prior)
 
     @property
     def origin(self) -> float:
         """Where on the axis a direction cuts the prior."""
         if self.folded or self.null.family != "point":
             return 0.0
-        return self.axis.place(self.null.centre)
+        return self.axis.locate_written(self.null.centre)
 
     @property
     def null_centre(self) -> float:
@@ -93,9 +93,7 @@ class Comparison:
         """Whether the prior, before any direction cuts it, is centred on the null."""
         if self.prior.family == "bic" or self.separate_rates:
             return True
-        centre = self.prior.centre
-        if self.axis is axes.RHO:
-            centre = 2 * centre - 1  # the beta is stretched over (-1, 1)
+        centre = self.axis.centre_of(self.prior)
         return self.prior.family != "point" and math.isclose(centre, self.null_centre, abs_tol=1e-12)
 
     def with_default_estimation(self) -> Self:
@@ -108,7 +106,7 @@ class Comparison:
     def null_span(self) -> Span:
         if self.null_interval is None:
             return self.origin, self.origin
-        return self.axis.place(self.null_interval[0]), self.axis.place(self.null_interval[1])
+        return self.axis.locate_written(self.null_interval[0]), self.axis.locate_written(self.null_interval[1])
 
     @property
     def spans(self) -> tuple[Span, ...]:
@@ -118,17 +116,23 @@ class Comparison:
             return (below, above) if self.null_interval else (EVERYWHERE,)
         return (above,) if self.direction == "greater" else (below,)
 
+    @property
+    def prior_support(self) -> tuple[axes.Axis, tuple[Span, ...]]:
+        """The axis that the prior lies on, and the parts of it that the alternative keeps."""
+        if self.separate_rates:
+            return axes.RATE, (EVERYWHERE,)
+        return self.axis, self.spans
+
     def log_bf10(self, summary: Summary) -> Floats:
         if self.prior.family == "bic":
-            return summary.log_bic(self.null.centre) if isinstance(summary, Proportion) else summary.log_bic()
-        if self.separate_rates and isinstance(summary, TwoProportions):
-            from monitor.stats.rates import SeparateRates
-
-            return SeparateRates(summary, self.prior).log_bf10(self.direction)
-        likelihood = summary.likelihood(self.prior)
-        result = np.full(len(likelihood.centre), np.nan)
-        if self.spans == (EVERYWHERE,) and self.null == Summary.default_null:
-            result = shortcuts.against_zero(likelihood, self.prior)
+            return summary.log_bic(self.null.centre)
+        if self.separate_rates:
+            return summary.separate_rates(self.prior).log_bf10(self.direction)
+        result = None
+        if self.spans == (EVERYWHERE,) and self.null == NO_EFFECT:
+            result = summary.shortcut(self.prior)
+        if result is None:
+            result = np.full(len(summary.likelihood(self.prior).centre), np.nan)
         if (rest := np.isnan(result)).any():
             result[rest] = np.subtract(*self.log_marginals(summary.take(rest).likelihood(self.prior)))
         return result
@@ -143,7 +147,8 @@ class Comparison:
 
     def _check(self) -> None:
         if self.prior.family == "bic" or self.separate_rates:
-            usual = self.null == self.kind.default_null or (self.kind is Proportion and self.null.family == "point")
+            any_point = self.kind.bic_takes_any_point_null and self.null.family == "point"
+            usual = any_point or self.null == self.kind.default_null
             require("null", usual, f"{self.prior} is compared with no effect only.")
             require("null_interval", not self.null_interval, f"{self.prior} is compared with no effect only.")
             require("direction", self.separate_rates or self.direction == "two-sided", "bic is two-sided only.")
@@ -173,7 +178,7 @@ class Comparison:
         if spans == (EVERYWHERE,):
             return True
         if self.prior.family == "point":
-            return any(low < self.axis.place(self.prior.centre) < high for low, high in spans)
+            return any(low < self.axis.locate_written(self.prior.centre) < high for low, high in spans)
         return log_prior_mass(self.prior, self.axis, spans) > -1e250
 
 
@@ -188,12 +193,9 @@ def _fitting(kind: type[Summary], argument: str, given: object) -> Prior:
     estimating = argument == "estimation_prior"
     if prior.family == "flat":
         require(argument, estimating, "flat predicts nothing, so it is no hypothesis. It suits estimation_prior.")
-        require(argument, kind is not TwoProportions, "flat has no posterior when a group has no events.")
-        return kind.vague_prior if kind is Proportion else prior
+        return kind.accepted(prior, argument)
     barred = {"prior": (), "null": ("bic",), "estimation_prior": ("bic", "point")}[argument]
     families = [family for family in kind.families if family not in barred]
     complaint = f"{prior} does not fit the {kind.name} summary. Use one of: {', '.join(families)}."
     require(argument, prior.family in families, complaint)
-    if kind is Proportion and prior.family == "uniform":
-        require(argument, prior.parameters[0] >= 0 and prior.parameters[1] <= 1, "a rate lies between 0 and 1.")
-    return prior
+    return kind.accepted(prior, argument)

@@ -1,4 +1,4 @@
-"""`monitor.calculate`: summary statistics in, a Bayes factor and a posterior out."""
+"""The result of a comparison: a Bayes factor and a posterior."""
 
 import math
 import sys
@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from monitor.stats import categories
-from monitor.stats.arrays import Figure, Floats, as_float, expit, require, shaped
+from monitor.stats.arrays import Figure, Floats, expit, shaped
 from monitor.stats.comparison import Comparison
 from monitor.stats.posterior import EffectPosterior, Posterior
-from monitor.stats.summaries import Estimate, Summary, TwoProportions, read_summary, summary_kind
+from monitor.stats.summaries import Summary
 
 LARGEST_LOG = math.log(sys.float_info.max)
 
@@ -66,14 +66,15 @@ class Evidence(Result):
 
     @cached_property
     def _marginals(self) -> list[Figure | None]:
-        if not isinstance(self.summary, Estimate):
+        constant = self.summary.log_peak_density()
+        if constant is None:
             return [None, None]
         logs = self.comparison.log_marginals(self.summary.likelihood(self.comparison.prior))
-        return [shaped(np.exp(log + self.summary.log_peak_density()), self.shape) for log in logs]
+        return [shaped(np.exp(log + constant), self.shape) for log in logs]
 
     @property
     def marginal_h1(self) -> Figure | None:
-        """For an `estimate`, its density under the alternative, as Dienes's calculator prints it."""
+        """The density of the data under the alternative, as Dienes's calculator prints it, if the summary has one."""
         return self._marginals[0]
 
     @property
@@ -81,52 +82,8 @@ class Evidence(Result):
         return self._marginals[1]
 
 
-def calculate(
-    summary: str,
-    *,
-    prior: str | None = None,
-    direction: str = "two-sided",
-    null: str | None = None,
-    null_interval: Any = None,
-    estimation_prior: str | None = None,
-    prior_odds: float = 1,
-    level: float = 0.95,
-    **figures: Any,
-) -> Evidence:
-    """The Bayes factor and posterior from summary statistics; each may be an array, one entry per look.
-
-    >>> calculate("t", t=3.5, n1=20, n2=20)
-    <BF10 = 26.7: strong evidence for H1>
-    """
-    kind = summary_kind(summary)
-    data, shape = read_summary(kind, figures)
-    comparison = Comparison.checked(
-        kind,
-        prior=prior,
-        direction=direction,
-        null=null,
-        null_interval=null_interval,
-        estimation_prior=estimation_prior,
-    )
-    return Evidence(comparison.log_bf10(data), shape, read_odds(prior_odds), data, comparison, read_level(level))
-
-
 def posterior_of(summary: Summary, comparison: Comparison, level: float, shape: tuple[int, ...] = ()) -> Posterior:
     prior = comparison.estimation_prior
-    if isinstance(summary, TwoProportions) and comparison.gives_separate_rates(prior):
-        from monitor.stats.rates import DifferencePosterior, SeparateRates
-
-        return DifferencePosterior(prior, level, shape, SeparateRates(summary, prior))
+    if summary.gives_separate_rates(prior):
+        return summary.separate_rates(prior).posterior(level, shape)
     return EffectPosterior(prior, level, shape, summary.likelihood(prior), summary.axis(prior))
-
-
-def read_odds(given: Any) -> float:
-    odds = as_float("prior_odds", given)
-    require("prior_odds", odds > 0, "must be above zero.")
-    return odds
-
-
-def read_level(given: Any) -> float:
-    level = as_float("level", given)
-    require("level", 0.01 <= level <= 0.9999, "must be from 0.01 to 0.9999: 0.95 gives a 95% interval.")
-    return level

@@ -103,6 +103,14 @@ class Binomial(Likelihood):
     def log(self, x: Floats, looks: Ints) -> Floats:
         return log_binomial(self.successes[looks], self.n[looks], x)
 
+    def log_maximum(self) -> Floats:
+        """Return the log likelihood at the observed rate, where 0 log 0 is 0."""
+        outcomes = (self.successes, self.n - self.successes)
+        return np.sum([count * np.log(np.maximum(count, 1) / self.n) for count in outcomes], axis=0)
+
+    def pooled_with(self, other: "Binomial") -> "Binomial":
+        return Binomial(self.successes + other.successes, self.n + other.n)
+
 
 class LogOddsRatio(Likelihood):
     """Of the log odds ratio, with the mean log odds integrated out under normal(0, 1)."""

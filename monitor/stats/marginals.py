@@ -20,7 +20,7 @@ _LOOKS_AT_ONCE = 1024
 def log_marginal(likelihood: Likelihood, prior: Prior, axis: Axis, spans: tuple[Span, ...]) -> Floats:
     """The log marginal likelihood, with the prior cut to `spans` and renormalised."""
     if prior.family == "point":
-        return likelihood.at(axis.place(prior.centre))
+        return likelihood.at(axis.locate_written(prior.centre))
     return log_area(likelihood, density(prior, axis), spans) - log_prior_mass(prior, axis, spans)
 
 
@@ -42,7 +42,7 @@ def log_area(likelihood: Likelihood, curve: Density, spans: Sequence[Span]) -> F
 def effect_quantiles(likelihood: Likelihood, prior: Prior, axis: Axis, spans: Sequence[Span], count: int) -> Floats:
     """About `count` equally likely effects from one look's posterior, with the prior cut to `spans`."""
     if prior.family == "point":
-        return axis.to_effect(np.array([axis.place(prior.centre)]))
+        return axis.to_effect(np.array([axis.locate_written(prior.centre)]))
     pieces = [panels for span in spans for _, _, panels in cover(likelihood, density(prior, axis), span)]
     masses = np.array([panels.log_totals(1)[0] for panels in pieces])
     counts = np.rint(count * np.exp(masses - np.logaddexp.reduce(masses)))

@@ -22,7 +22,7 @@ def sign(summary: Summary, comparison: Comparison) -> int:
     if comparison.null.family != "point":
         return 0
     likelihood = summary.likelihood(comparison.prior)
-    distance = (likelihood.centre[0] - comparison.axis.place(comparison.null_centre)) / likelihood.width[0]
+    distance = (likelihood.centre[0] - comparison.axis.locate_written(comparison.null_centre)) / likelihood.width[0]
     return int(np.sign(distance)) if abs(distance) > _ROUNDING else 0
 
 
@@ -49,7 +49,7 @@ def _predicted(comparison: Comparison) -> list[Span]:
 
 def _bulk(prior: Prior, axis: Axis) -> Span:
     if prior.family == "point":
-        return axis.place(prior.centre), axis.place(prior.centre)
+        return axis.locate_written(prior.centre), axis.locate_written(prior.centre)
     curve = density(prior, axis)
     if prior.family == "uniform":
         return curve.low, curve.high

@@ -1,4 +1,4 @@
-"""Two proportions under a beta prior: a rate for each group, against one shared rate."""
+"""Two groups' counts under a beta prior: a rate for each group, against one shared rate."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -15,7 +15,6 @@ from monitor.stats.likelihoods import Binomial, Likelihood
 from monitor.stats.marginals import EVERYWHERE, Span, log_area
 from monitor.stats.posterior import Curves, EffectPosterior, Posterior
 from monitor.stats.priors import Prior
-from monitor.stats.summaries import TwoProportions
 
 Shapes = tuple[Floats, Floats]
 """The a and b of a beta distribution, for each look."""
@@ -25,12 +24,16 @@ _LARGE_COUNT = 1500
 
 @dataclass(frozen=True)
 class SeparateRates:
-    counts: TwoProportions
+    first: Binomial
+    second: Binomial
     prior: Prior
 
     @property
     def groups(self) -> tuple[Binomial, Binomial]:
-        return Binomial(self.counts.successes1, self.counts.n1), Binomial(self.counts.successes2, self.counts.n2)
+        return self.first, self.second
+
+    def posterior(self, credible_level: float, shape: tuple[int, ...]) -> Posterior:
+        return DifferencePosterior(self.prior, credible_level, shape, self)
 
     def updated(self, group: Binomial) -> Shapes:
         a, b = self.prior.parameters
@@ -38,7 +41,7 @@ class SeparateRates:
 
     def log_bf10(self, direction: str) -> Floats:
         first, second = self.groups
-        shared = Binomial(first.successes + second.successes, first.n + second.n)
+        shared = first.pooled_with(second)
         log_first, log_second, log_shared = (special.betaln(*self.updated(g)) for g in (first, second, shared))
         two_sided = log_first + log_second - log_shared - special.betaln(*self.prior.parameters)
         if direction == "two-sided":

@@ -2,15 +2,13 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from monitor.errors import BadArgument
-from monitor.stats.arrays import Floats, as_float, require
+from monitor.stats.arrays import Floats
 from monitor.stats.categories import TIE
 from monitor.stats.comparison import Comparison
-from monitor.stats.evidence import calculate
 from monitor.stats.summaries import Summary
 
 _FACTORS = np.geomspace(0.01, 100, 41)  # the middle one is the stated prior
@@ -29,16 +27,6 @@ class Robustness:
     verdict: str
     same_verdict: tuple[float | None, float | None]
     """The stretch of scales around the stated one that share its verdict; None where the search ends first."""
-
-
-def robustness(summary: str, *, upper: float = 4, lower: float | None = None, **arguments: Any) -> Robustness:
-    """Takes the arguments of `calculate`, for one look, and the thresholds that define a verdict."""
-    evidence = calculate(summary, **arguments)
-    require("summary", not evidence.shape, "robustness takes one look: numbers, not arrays.")
-    require("upper", (upper := as_float("upper", upper)) > 1, "must be above 1.")
-    lower = 1 / upper if lower is None else as_float("lower", lower)
-    require("lower", 0 < lower < 1, "must lie between 0 and 1.")
-    return vary_scale(evidence.summary, evidence.comparison, math.log(lower), math.log(upper))
 
 
 def vary_scale(summary: Summary, comparison: Comparison, log_lower: float, log_upper: float) -> Robustness:

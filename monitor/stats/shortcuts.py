@@ -3,26 +3,15 @@
 import numpy as np
 
 from monitor.stats.arrays import Floats
-from monitor.stats.likelihoods import Likelihood, Pearson
+from monitor.stats.likelihoods import Pearson
 from monitor.stats.noncentral_t import NoncentralT
-from monitor.stats.priors import Prior
 
 _STEP = 0.48
 _LOG_MIXING = np.arange(-3.8, 21.5, _STEP)[:, None]
 _MIXING_WEIGHTS = _STEP * np.exp(-(_LOG_MIXING + np.exp(-_LOG_MIXING)) / 2)[:, 0] / np.sqrt(2 * np.pi)
 
 
-def against_zero(likelihood: Likelihood, prior: Prior) -> Floats:
-    """The two-sided log Bayes factor against a null of zero; NaN for looks that no shortcut covers."""
-    match likelihood, prior.family, prior.parameters:
-        case (NoncentralT() as t, "cauchy", (0, _)) | (NoncentralT() as t, "jzs", _):
-            return _cauchy(t, prior.scale or 1)
-        case Pearson() as pearson, "beta", (a, b) if a == b and a <= 20:
-            return _stretched_beta(pearson, a)
-    return np.full(len(likelihood.centre), np.nan)
-
-
-def _cauchy(likelihood: NoncentralT, scale: float) -> Floats:
+def cauchy_mixture(likelihood: NoncentralT, scale: float) -> Floats:
     """The Cauchy as a mixture of normals (Rouder et al. 2009), by the trapezoid rule in the log variance."""
     result = np.empty(len(likelihood.t))
     spread = likelihood.size * scale**2
@@ -36,8 +25,10 @@ def _cauchy(likelihood: NoncentralT, scale: float) -> Floats:
     return result
 
 
-def _stretched_beta(likelihood: Pearson, a: float) -> Floats:
+def stretched_beta(likelihood: Pearson, a: float) -> Floats | None:
     """The closed form of Ly, Verhagen & Wagenmakers (2016), after Euler's transformation of its 2F1."""
+    if a > 20:
+        return None
     from scipy.special import betaln, hyp2f1
 
     n, r = likelihood.n, likelihood.r

@@ -1,6 +1,5 @@
 """The Method paragraph in APA style, which in the future tense is the preregistration's."""
 
-import math
 from collections.abc import Iterator
 
 from monitor import __version__
@@ -11,7 +10,6 @@ from monitor.notation.fields import as_list
 from monitor.notation.values import spelt
 from monitor.protocol import Hypothesis, Protocol, hypotheses
 from monitor.protocol.data import Data, Measure
-from monitor.stats import axes
 from monitor.stats.comparison import Comparison
 from monitor.stats.priors import Prior
 from monitor.wording import answers, plans
@@ -203,18 +201,18 @@ def _likelihood(hypothesis: hypotheses.Scaled, was: str) -> Iterator[str]:
 
 def _prior(comparison: Comparison, prior: Prior) -> str:
     axis = comparison.kind.axis(prior)
-    on = "Fisher's z" if axis is axes.FISHER_Z else f"the {axis.effect}"
+    on = axis.written_as or f"the {axis.effect}"
     if comparison.gives_separate_rates(prior):
         on = "each group's rate"
-    elif axis is axes.RHO and prior.family == "beta":
-        on += ", stretched from −1 to 1"
+    elif axis.is_stretched(prior):
+        low, high = axis.ends
+        on += f", stretched from {low:g} to {high:g}".replace("-", "−")
     return _NAMED_PRIORS.get(prior.family, f"a {prior.spelt()} prior on {on}")
 
 
 def _null(comparison: Comparison) -> str:
     def point(value: float) -> str:
-        on_z = comparison.axis is axes.FISHER_Z and value
-        return (f"z = {value:g} (ρ = {math.tanh(value):.3g})" if on_z else f"{value:g}").replace("-", "−")
+        return comparison.axis.spell(value).replace("-", "−")
 
     if comparison.null_interval:
         return f"a null interval from {' to '.join(map(point, comparison.null_interval))}"

@@ -74,7 +74,8 @@ def _estimates(
     if described:
         listed = "; ".join(_described(one, binary=bool(hypothesis.outcomes)) for one in described)
         yield f"The data were as follows: {listed}."
-    if statistic := _statistic(result["summary"]):
+    statistic = hypothesis.summary_kind.of_one_look(result["summary"]).in_apa_style()
+    if statistic:
         yield f"They gave {statistic}."
     median, lower, upper = verdicts.ends_of(result["posterior"])
     yield (
@@ -89,24 +90,6 @@ def _estimates(
         and not hypothesis.raw
     ):
         yield "This effect is in units of the residual SD after adjustment, and so is not Cohen's d."
-
-
-def _statistic(summary: Json) -> str | None:
-    def two_decimals(value: float) -> str:
-        return f"{value:z,.2f}".replace("-", "−")
-
-    def df(value: float) -> str:
-        return f"{value:.2f}".removesuffix(".00")
-
-    if "t" in summary:
-        return f"t({df(summary['df'])}) = {two_decimals(summary['t'])}"
-    if "r" in summary:
-        return f"r({df(summary['n'] - 2)}) = {two_decimals(summary['r']).replace('0.', '.', 1)}"
-    if "se" not in summary:
-        return None
-    estimate, se = phrases.with_decimals(summary["estimate"], summary["se"], spread=summary["se"])
-    t = f", t({df(summary['df'])}) = {two_decimals(summary['estimate'] / summary['se'])}" if summary["df"] else ""
-    return f"an estimate of {estimate}, SE = {se}{t}"
 
 
 def _described(found: Description, *, binary: bool) -> str:

@@ -10,9 +10,9 @@ from monitor import analyze, calculate
 from monitor.analysis.designs import DESIGNS
 from monitor.analysis.state import Totals
 from monitor.analysis.trajectories import follow
+from monitor.designs.summaries.t import TStatistic
 from monitor.protocol import read_protocol
 from monitor.stats.comparison import Comparison
-from monitor.stats.summaries import TStatistic
 from tests.support import near, protocol
 
 rng = np.random.default_rng(5)

@@ -6,14 +6,15 @@ import pytest
 from scipy import integrate, stats
 
 from monitor import Refusal, calculate, combine, elicit, robustness
-from monitor.stats import categories, combination, elicitation, evidence
+from monitor.calculator import functions
+from monitor.stats import categories, elicitation
 from tests.support import near
 
 T = {"summary": "t", "t": 2.0, "n1": 20}
 COUNTS = {"summary": "two-proportions", "successes1": 3, "n1": 10, "successes2": 7, "n2": 12}
 
 
-@pytest.mark.parametrize("module", [evidence, combination, elicitation])
+@pytest.mark.parametrize("module", [functions, elicitation])
 def test_docstring_examples(module):
     failed, attempted = doctest.testmod(module)
     assert (failed, attempted > 0) == (0, True)

@@ -9,9 +9,11 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from monitor.analysis.moments import Moments
+from monitor.designs.summaries.estimate import Estimate
+from monitor.designs.summaries.t import TStatistic
 from monitor.protocol.hypotheses import Hypothesis, Scaled, Variances
-from monitor.stats import summaries
 from monitor.stats.arrays import Bools, Floats, Ints
+from monitor.stats.summaries import BalancedSample, Summary
 
 Entry = tuple[Any, ...]
 Test = TypeVar("Test", bound=Hypothesis)
@@ -74,15 +76,21 @@ class Design(ABC, Generic[Test]):
         return x, np.abs(x)
 
     @abstractmethod
-    def summarise(self, running: Running) -> tuple[summaries.Summary, Ints]:
+    def summarise(self, running: Running) -> tuple[Summary, Ints]:
         """The summary at each point, and its `Gap`. Where there is a gap, the summary holds anything."""
 
-    def if_variances_differ(self, running: Running) -> summaries.Summary | None:
+    def if_variances_differ(self, running: Running) -> Summary | None:
         """At a single point, Welch's summary if this design pools its groups' variances and that matters there."""
         return None
 
     def sample_size(self, running: Running) -> Floats:
         return running.n
+
+    def balanced_sample(self, per_group: int) -> BalancedSample:
+        """Return the size of a study that has so many observations in each group."""
+        n = float(per_group * self.hypothesis.group_count)
+        effective_n = n / 4 if self.hypothesis.groups else n - 1
+        return BalancedSample(n, n - len(self.hypothesis.needs), effective_n)
 
 
 def first_gap(*cases: tuple[Bools, Gap]) -> Ints:
@@ -110,11 +118,11 @@ class ScaledDesign(Design[OfMeans]):
     @abstractmethod
     def fit(self, running: Running, variances: Variances | None) -> Fit: ...
 
-    def summarise(self, running: Running) -> tuple[summaries.Summary, Ints]:
+    def summarise(self, running: Running) -> tuple[Summary, Ints]:
         fit = self.fit(running, self.hypothesis.group_variances)
         return self._summary_of(fit, running), fit.gap
 
-    def if_variances_differ(self, running: Running) -> summaries.Summary | None:
+    def if_variances_differ(self, running: Running) -> Summary | None:
         if self.hypothesis.group_variances != "equal":
             return None
         pooled = self.fit(running, "equal")
@@ -124,10 +132,10 @@ class ScaledDesign(Design[OfMeans]):
         smaller, larger = sorted([pooled.se[-1], welch.se[-1]])
         return self._summary_of(welch, running) if larger >= _NOTABLY_LARGER * smaller else None
 
-    def _summary_of(self, fit: Fit, running: Running) -> summaries.Summary:
+    def _summary_of(self, fit: Fit, running: Running) -> Summary:
         if not self.hypothesis.raw:
-            return summaries.TStatistic(fit.estimate / fit.se, fit.df, fit.size, running.n)
-        return summaries.Estimate(fit.estimate, fit.se, fit.df if self.hypothesis.likelihood == "t" else None)
+            return TStatistic(fit.estimate / fit.se, fit.df, fit.size, running.n)
+        return Estimate(fit.estimate, fit.se, fit.df if self.hypothesis.likelihood == "t" else None)
 
     def small_sample_factor(self, n: Floats) -> Floats | float:
         """Berry's factor on an SD, which lets a normal likelihood stand in for a t (Dienes 2008)."""

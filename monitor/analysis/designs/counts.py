@@ -3,9 +3,11 @@
 import numpy as np
 
 from monitor.analysis.designs.base import Design, Gap, Running, first_gap
+from monitor.designs.summaries.proportion import Proportion
+from monitor.designs.summaries.two_proportions import TwoProportions
 from monitor.protocol.hypotheses import Binary
 from monitor.stats.arrays import Ints
-from monitor.stats.summaries import Proportion, Summary, TwoProportions
+from monitor.stats.summaries import Summary
 
 
 class Counts(Design[Binary]):

@@ -9,6 +9,7 @@ from monitor.analysis.designs.base import Entry, Fit, Gap, Running, ScaledDesign
 from monitor.analysis.moments import is_constant
 from monitor.protocol.hypotheses import Contrast, OneSample, Scaled, Variances
 from monitor.stats.arrays import Floats, Ints
+from monitor.stats.summaries import BalancedSample
 
 
 class Means(ScaledDesign[Scaled]):
@@ -37,6 +38,11 @@ class Means(ScaledDesign[Scaled]):
         if variances == "unequal":
             return self._welch(running, estimate, squares)
         return self._pooled(running, estimate, squares)
+
+    def balanced_sample(self, per_group: int) -> BalancedSample:
+        groups = self.hypothesis.group_count
+        n = float(per_group * groups)
+        return BalancedSample(n, n - groups, per_group / (self.of_groups**2).sum())
 
     def _pooled(self, running: Running, estimate: Floats, squares: Floats) -> Fit:
         n = running.n

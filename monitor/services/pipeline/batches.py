@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from datetime import datetime, timedelta
 
 from monitor.analysis import advice
+from monitor.designs.summaries.estimate import Estimate
 from monitor.errors import Conflict, TooLarge
 from monitor.intake.batch import Batch, receive
 from monitor.intake.batch_data import BatchData
@@ -13,7 +14,6 @@ from monitor.intake.sources import Sources, read_sources
 from monitor.services.context import Context
 from monitor.services.people.access import Access, Actor, Right, changing, read_reason, reading
 from monitor.services.pipeline import outbox
-from monitor.stats.summaries import Estimate
 from monitor.store import chain, checkpoints
 from monitor.store.chain import Entry, Kind
 from monitor.store.models import now

@@ -12,6 +12,7 @@ from monitor.analysis import shared_participants
 from monitor.analysis.arrivals import newest
 from monitor.analysis.state import HypothesisState
 from monitor.analysis.trajectories import summary_at
+from monitor.calculator.arguments import read_studies
 from monitor.errors import BadArgument, Conflict
 from monitor.notation import phrases
 from monitor.notation.values import fold, value_of
@@ -48,7 +49,7 @@ def combine(
     The experiments must agree on whatever the options do not state. Two with the same numbers, which could be chance,
     are refused unless `different_studies` says that it is.
     """
-    typed = combination.read_studies(studies)
+    typed = read_studies(studies)
     complaint = f"give from 2 to {combination.MOST_STUDIES} experiments or studies in all."
     require("experiments", 2 <= len(chosen) + len(typed) <= combination.MOST_STUDIES, complaint)
     found = _experiments(context, actor, chosen)
@@ -57,11 +58,11 @@ def combine(
     if found:
         comparison = _shared([experiment.hypothesis.comparison for experiment in found], stated)
     else:
-        comparison = Comparison.checked(type(typed[0].summary), **stated)
+        comparison = Comparison.checked(type(typed[0]), **stated)
     _require_different_participants(found)
     if not different_studies:
         _require_different_numbers(found, typed)
-    summaries = [experiment.summary for experiment in found] + [study.summary for study in typed]
+    summaries = [experiment.summary for experiment in found] + typed
     return combination.pool(summaries, comparison, 1, 0.95)
 
 
@@ -90,7 +91,7 @@ def _experiment(context: Context, actor: Actor, name: str, wanted: str) -> _Expe
     return _Experiment(name, hypothesis, summary, protocol.simulated, participants)
 
 
-def _require_one_question(found: list[_Experiment], typed: list[combination.Study]) -> None:
+def _require_one_question(found: list[_Experiment], typed: list[Summary]) -> None:
     simulated = {experiment.simulated for experiment in found}
     require("experiments", len(simulated) < 2, "simulated and real data cannot be combined.")
     for scales in ({_scale(experiment.hypothesis) for experiment in found}, {study.scale for study in typed}):
@@ -139,7 +140,7 @@ def _require_different_participants(found: list[_Experiment]) -> None:
     require("experiments", not overlaps, complaint)
 
 
-def _require_different_numbers(found: list[_Experiment], typed: list[combination.Study]) -> None:
+def _require_different_numbers(found: list[_Experiment], typed: list[Summary]) -> None:
     """Refuse what may be a coincidence, but is more often a slip: a line pasted twice, or a few rows sent twice."""
     remedy = "Leave one out, or confirm that they are different studies."
     for first, second in combinations(found, 2):
@@ -151,9 +152,9 @@ def _require_different_numbers(found: list[_Experiment], typed: list[combination
 
     for number, study in enumerate(typed, 1):
         # An experiment's statistic is typed as it was reported, to two decimals.
-        twins = [one.name for one in found if _same_numbers(study.summary, one.summary, tolerance=0.005)]
+        twins = [one.name for one in found if _same_numbers(study, one.summary, tolerance=0.005)]
         for earlier, other in enumerate(typed[: number - 1], 1):
-            if _same_numbers(study.summary, other.summary, tolerance=0):
+            if _same_numbers(study, other, tolerance=0):
                 twins.append(f"study {earlier}")
         if twins:
             raise BadArgument("studies", f"study {number} has the same numbers as {twins[0]}. {remedy}")

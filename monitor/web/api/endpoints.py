@@ -6,8 +6,8 @@ from typing import Any
 from flask import Response, request
 from werkzeug.exceptions import ServiceUnavailable, UnsupportedMediaType
 
-from monitor.analysis import calculator
 from monitor.analysis.results import Json
+from monitor.calculator import answers, functions
 from monitor.errors import BadArgument
 from monitor.intake.batch_data import BatchData
 from monitor.intake.uploads import UNNAMED, Upload
@@ -24,7 +24,7 @@ from monitor.services.reading.overview import overview
 from monitor.services.reading.view import open_view
 from monitor.services.record import verification
 from monitor.services.record.integrity import Mismatch
-from monitor.stats import combination, elicitation, evidence, sensitivity
+from monitor.stats import elicitation
 from monitor.web import downloads, slow
 from monitor.web.api import messages, openapi
 from monitor.web.api.openapi import operation, query
@@ -238,8 +238,8 @@ def unblind(name: str, body: messages.Reasoned) -> Json:
 
 def _is_long(body: messages.Calculation) -> bool:
     """Robustness and lists of looks take many integrals."""
-    figures = body.model_dump(include=set(messages.Study.model_fields))
-    return body.robustness or any(isinstance(figure, list) for figure in figures.values())
+    statistics = body.model_dump(include=set(messages.Study.model_fields))
+    return body.robustness or any(isinstance(value, list) for value in statistics.values())
 
 
 @operation("POST", "/api/v1/calculate", messages.Evidence)
@@ -247,17 +247,17 @@ def _is_long(body: messages.Calculation) -> bool:
 def calculate(body: messages.Calculation) -> Json:
     """A Bayes factor and posterior from summary statistics."""
     arguments = body.model_dump(exclude_none=True, exclude={"interval", "robustness"})
-    answer = calculator.of_evidence(evidence.calculate(**arguments), body.interval)
-    return answer | (
-        {"robustness": calculator.of_robustness(sensitivity.robustness(**arguments))} if body.robustness else {}
-    )
+    answer = answers.of_evidence(functions.calculate(**arguments), body.interval)
+    if body.robustness:
+        answer["robustness"] = answers.of_robustness(functions.robustness(**arguments))
+    return answer
 
 
 @operation("POST", "/api/v1/combine", messages.Evidence)
 @slow.route
 def combine(body: messages.Combination) -> Json:
     """Several studies' summaries under one shared effect."""
-    return calculator.of_combination(combination.combine(**body.model_dump(exclude_none=True)))
+    return answers.of_combination(functions.combine(**body.model_dump(exclude_none=True)))
 
 
 @operation("POST", "/api/v1/prior")

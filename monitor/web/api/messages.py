@@ -1,13 +1,15 @@
 """The shapes of the API's requests and answers. They validate the one, and document both."""
 
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, create_model
 
+from monitor.calculator.arguments import statistic_names
+from monitor.designs import SUMMARIES
 from monitor.stats.comparison import Direction
 
 MOST_LOOKS = 2000
-Figure = float | Annotated[list[float], Field(max_length=MOST_LOOKS)] | None
+Statistic = float | Annotated[list[float], Field(max_length=MOST_LOOKS)] | None
 Pair = Annotated[list[float], Field(min_length=2, max_length=2)]
 Words = Annotated[str, Field(max_length=2000)]
 
@@ -32,19 +34,16 @@ class Priors(Request):
     level: float | None = None
 
 
-class Study(Request):
-    summary: Literal["estimate", "t", "correlation", "proportion", "two-proportions"]
-    estimate: Figure = None
-    se: Figure = None
-    df: Figure = None
-    t: Figure = None
-    n1: Figure = None
-    n2: Figure = None
-    r: Figure = None
-    n: Figure = None
-    successes: Figure = None
-    successes1: Figure = None
-    successes2: Figure = None
+_STUDY_FIELDS: dict[str, Any] = {"summary": (Literal[tuple(SUMMARIES)], ...)}
+_STUDY_FIELDS |= dict.fromkeys(statistic_names(), (Statistic, None))
+
+if TYPE_CHECKING:  # a type checker cannot see into a class that is made from the summaries
+
+    class Study(Request):
+        summary: str
+
+else:
+    Study = create_model("Study", __base__=Request, **_STUDY_FIELDS)
 
 
 class Calculation(Study, Priors):

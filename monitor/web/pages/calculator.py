@@ -1,43 +1,78 @@
 """The calculator, and combining. Both take their input from the address, so a link shares a result."""
 
-import inspect
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 from flask import Blueprint, render_template, request
 
-from monitor.analysis import calculator
+from monitor.calculator import answers
+from monitor.calculator.arguments import summary_kind
+from monitor.calculator.functions import calculate, robustness
+from monitor.designs import SUMMARIES
 from monitor.errors import BadArgument, Refusal
 from monitor.services.reading import combining
 from monitor.services.reading.overview import overview
-from monitor.stats.evidence import calculate
-from monitor.stats.sensitivity import robustness
-from monitor.stats.summaries import SUMMARIES, summary_kind
+from monitor.stats.summaries import Statistic, Summary
 from monitor.web import slow
 from monitor.web.guards import asker
 from monitor.web.pages import numbers
 
 routes = Blueprint("calculator", __name__)
-FIGURES = {name: list(inspect.signature(kind.checked).parameters) for name, kind in SUMMARIES.items()}
+
+
+class _Field(NamedTuple):
+    name: str
+    label: str
+    summaries: list[str]
+    """The names of the summaries for which it is shown."""
 
 
 @routes.get("/calculator")
 @slow.route_if(lambda: request.args)
 def page() -> str:
-    found: dict[str, Any] = {}
+    shown: dict[str, Any] = {"result": None, "error": None}
     try:
-        if summary := request.args.get("summary"):
-            arguments: dict[str, Any] = {
-                key: numbers.typed(key, request.args.get(key)) for key in FIGURES[summary_kind(summary).name]
-            } | _priors()
-            ends = [numbers.typed(key, request.args.get(key)) for key in ("from", "to")]
-            interval = None if ends == [None, None] else ends
-            result = calculate(summary, **arguments)
-            found = {"result": result, "answer": calculator.of_evidence(result, interval), "interval": interval}
-            found["varied"] = robustness(summary, **arguments) if result.comparison.prior.scale else None
+        if request.args.get("summary"):
+            shown |= _calculated(summary_kind(request.args["summary"]))
     except BadArgument as error:
-        found = {"error": error}
-    return render_template("calculator.html", figures=FIGURES, **{"result": None, "error": None} | found)
+        shown["error"] = error
+    return render_template("calculator.html", titles=_titles(), fields=_fields(), **shown)
+
+
+def _calculated(kind: type[Summary]) -> dict[str, Any]:
+    """Return what the page shows of the numbers in its address."""
+    arguments: dict[str, Any] = {
+        one.name: numbers.typed(one.name, request.args.get(one.name)) for one in kind.statistics
+    }
+    arguments |= _priors()
+    ends = [numbers.typed(key, request.args.get(key)) for key in ("from", "to")]
+    interval = None if ends == [None, None] else ends
+    result = calculate(kind.name, **arguments)
+    return {
+        "result": result,
+        "answer": answers.of_evidence(result, interval),
+        "interval": interval,
+        "varied": robustness(kind.name, **arguments) if result.comparison.prior.scale else None,
+    }
+
+
+def _titles() -> dict[str, str]:
+    return {name: kind.title for name, kind in SUMMARIES.items()}
+
+
+def _fields() -> list[_Field]:
+    """Return the form's fields, in an order that suits every summary. Those with one name and label are shared."""
+    fields: list[_Field] = []
+    for kind in SUMMARIES.values():
+        position = len(fields)
+        for statistic in reversed(kind.statistics):
+            listed = [(field.name, field.label) for field in fields]
+            if (statistic.name, statistic.label) in listed:
+                position = listed.index((statistic.name, statistic.label))
+            else:
+                fields.insert(position, _Field(statistic.name, statistic.label, []))
+            fields[position].summaries.append(kind.name)
+    return fields
 
 
 @routes.get("/combine")
@@ -61,9 +96,10 @@ def combine() -> str:
     return render_template(
         "combine.html",
         choices=choices,
-        figures=FIGURES,
+        titles=_titles(),
+        summaries=SUMMARIES,
         result=result,
-        answer=result and calculator.of_combination(result),
+        answer=result and answers.of_combination(result),
         error=error,
     )
 
@@ -72,22 +108,30 @@ def _study(line: str) -> dict[str, Any]:
     """One typed line, such as "2.1 30", as a summary with its numbers."""
     if not request.args.get("summary"):
         raise BadArgument("summary", "choose what kind of summaries you have typed.")
-    summary = summary_kind(request.args["summary"]).name
-    names = FIGURES[summary]
+    kind = summary_kind(request.args["summary"])
+    names = [statistic.name for statistic in kind.statistics]
     words = re.split(r"[ \t]*(?:;|,[ \t])[ \t]*|[ \t]+", line.rstrip(";,"))
     if len(words) > len(names) or "" in words:
         raise BadArgument("studies", f"“{line}” cannot be read. Each line takes {', '.join(names)}.")
-    if summary == "t" and re.fullmatch(r"\S+\s+\d \d{3}", line):
+    if _may_hide_a_thousand(line, kind.statistics):
         raise BadArgument(
             "studies",
             f"“{line}” could hold one n or two. Write a thousand as 1000, or put semicolons between the numbers.",
         )
     try:
-        return {"summary": summary} | {
+        return {"summary": kind.name} | {
             name: numbers.typed(name, word) for name, word in zip(names, words, strict=False)
         }
     except BadArgument as error:
         raise BadArgument("studies", f"in “{line}”, {error.argument} {error.complaint}") from None
+
+
+def _may_hide_a_thousand(line: str, statistics: tuple[Statistic, ...]) -> bool:
+    """Say whether a line that ends like "1 200" could hold two counts, or one with the optional last left out."""
+    words = line.split()
+    if len(words) != len(statistics) or not re.search(r"\s\d \d{3}$", line):
+        return False
+    return statistics[-1].optional and statistics[-1].is_count and statistics[-2].is_count
 
 
 def _priors() -> dict[str, Any]:

@@ -3,8 +3,8 @@
 from flask import Blueprint, Response, render_template, request
 
 from monitor import rendering
-from monitor.analysis import calculator
 from monitor.analysis.results import Json
+from monitor.calculator.answers import probability_of
 from monitor.errors import Conflict
 from monitor.planning import plans as planning
 from monitor.services.operations import health
@@ -95,7 +95,7 @@ def probability(name: str) -> str:
     with open_view(*asker(), name) as view:
         shown = [(one.hypothesis.name, one.posterior) for one in displays.of(view, view.status()) if one.posterior]
     lines = [
-        f"{hypothesis}: {calculations.within(posterior.effect, ends, calculator.probability_of(posterior, ends))}"
+        f"{hypothesis}: {calculations.within(posterior.effect, ends, probability_of(posterior, ends))}"
         for hypothesis, posterior in shown
     ]
     return render_template("lines.html", lines=lines or ["There is no posterior yet."])

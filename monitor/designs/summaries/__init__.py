@@ -1,0 +1,1 @@
+"""The kinds of summary statistic, one to a file."""
