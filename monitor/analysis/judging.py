@@ -5,93 +5,158 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from monitor.analysis.arrivals import Arrivals
-from monitor.analysis.rule import VERDICTS, Codes, Rule
 from monitor.analysis.state import Decision, Lapse
 from monitor.analysis.trajectories import Trajectory
-from monitor.protocol import Protocol
-from monitor.stats.arrays import Bools, Ints
+from monitor.protocol import Hypothesis, Protocol
+from monitor.stats.arrays import Bools, Floats, Ints
+from monitor.stats.evidence import posterior_of
+from monitor.stats.posterior import Posterior
+from monitor.stopping.registry import VERDICTS, Codes, verdict_of
+from monitor.stopping.rule import Statistic
 
 _LOOKS_AT_ONCE = 4096  # so that no posterior is computed far past the stop
 
 
 @dataclass(frozen=True)
-class Judge:
-    protocol: Protocol
-    rule: Rule
-    courses: list[tuple[Trajectory, Arrivals]]
-    """For each hypothesis."""
+class Course:
+    """One hypothesis: what arrived for it, and its evidence after each arrival."""
+
+    hypothesis: Hypothesis
+    trajectory: Trajectory
+    arrived: Arrivals
+
+    def point_at(self, place: int) -> int:
+        """Return the point of the trajectory at a place in the order of arrival."""
+        return int(self.arrived.count_by([place])[0])
+
+
+@dataclass(frozen=True)
+class ObservedEvidence:
+    """What a criterion may ask of some points of a trajectory. Each of them has a Bayes factor."""
+
+    trajectory: Trajectory
+    points: Ints
+    credible_level: float
 
     @property
-    def lead(self) -> tuple[Trajectory, Arrivals]:
-        return next(course for course in self.courses if course[0].hypothesis is self.protocol.lead)
+    def log_bf10(self) -> Floats:
+        return self.trajectory.log_bf10[self.points]
+
+    @property
+    def posterior(self) -> Posterior:
+        summary = self.trajectory.summary.take(self.points)
+        return posterior_of(summary, self.trajectory.hypothesis.comparison, self.credible_level, self.points.shape)
+
+
+@dataclass(frozen=True)
+class Judge:
+    """Finds an experiment's looks, the first of them that stops it, and the decision there."""
+
+    protocol: Protocol
+    courses: list[Course]
+
+    @property
+    def lead(self) -> Course:
+        return next(course for course in self.courses if course.hypothesis is self.protocol.lead)
+
+    @property
+    def deciding(self) -> list[Course]:
+        return [course for course in self.courses if course.hypothesis.decides]
 
     def looks(self, passed: int, end: int) -> tuple[Ints, Bools]:
-        """The places of the looks beyond n = `passed`, up to the place `end`; and which is the last look of all."""
-        rule, (trajectory, arrived) = self.rule, self.lead
-        reached = rule.scheduled(np.maximum.accumulate(np.maximum(trajectory.n, passed)))
-        points = np.flatnonzero(reached[1:] > reached[:-1]) + 1
-        places = np.array(arrived.places, np.int64)[points - 1]
-        if rule.every_batch or rule.is_last(trajectory.n[-1]):
-            points, places = np.append(points, len(trajectory.n) - 1), np.append(places, end)
-        last = rule.is_last(trajectory.n[points])
-        held = last | rule.is_ready(trajectory.hypothesis, trajectory.n[points], trajectory.smallest_group[points])
-        return places[held], last[held]
+        """Return the places of the looks beyond n = `passed` and up to the place `end`, and which is the last."""
+        looks = self.protocol.rule.looks
+        n = self.lead.trajectory.n
 
-    def first_stop(self, places: Ints, last: Bools) -> int | None:
-        deciding = [
-            (trajectory, arrived.count_by(places))
-            for trajectory, arrived in self.courses
-            if trajectory.hypothesis.decides
-        ]
+        # 1. A scheduled look is at the point where n first reaches it.
+        highest_n = np.maximum.accumulate(np.maximum(n, passed))
+        points = np.flatnonzero(np.diff(looks.count_by(highest_n)) > 0) + 1
+        places = np.array(self.lead.arrived.places, np.int64)[points - 1]
+
+        # 2. The end of the event is a look if each batch has one, or if the last look is due and was never held.
+        if looks.after_each_batch or looks.is_last(n[-1]):
+            points = np.append(points, len(n) - 1)
+            places = np.append(places, end)
+
+        # 3. Only the last look is held with too few observations.
+        is_last = looks.is_last(n[points])
+        is_held = is_last | self._has_enough(self.lead, points)
+        return places[is_held], is_last[is_held]
+
+    def first_stop(self, places: Ints, is_last: Bools) -> int | None:
+        """Return the index of the first of these looks that ends the experiment, if any does."""
+        numbers = self._look_numbers(places)
+        deciding = [(course, course.arrived.count_by(places)) for course in self.deciding]
         for start in range(0, len(places), _LOOKS_AT_ONCE):
             part = slice(start, start + _LOOKS_AT_ONCE)
-            stops = self.rule.stops(
-                [self._verdicts(trajectory, points[part]) for trajectory, points in deciding], last[part]
-            )
+            verdicts = [self._verdicts(course, points[part], numbers[part]) for course, points in deciding]
+            stops = self.protocol.rule.stops(verdicts, is_last[part])
             if stops.any():
                 return start + int(stops.argmax())
         return None
 
     def decision(self, event: int, place: int, *, by_closing: bool) -> Decision:
-        verdicts, points = {}, {}
-        for trajectory, arrived in self.courses:
-            name, at = trajectory.hypothesis.name, arrived.count_by([place])
-            verdicts[name] = VERDICTS[self._verdicts(trajectory, at)[0]]
-            points[name] = trajectory.point(at[0], trajectory.intervals(at, self.protocol.credible_level)[:, 0])
+        """Return what the look at this place finds for every hypothesis, whether or not it decides."""
+        number = self._look_numbers(np.array([place]))
+        verdicts = {}
+        points = {}
+        for course in self.courses:
+            name = course.hypothesis.name
+            at = course.arrived.count_by([place])
+            verdicts[name] = verdict_of(self._verdicts(course, at, number)[0]).name
+            interval = course.trajectory.intervals(at, self.protocol.credible_level)[:, 0]
+            points[name] = course.trajectory.point(at[0], interval)
         sizes = {name: point.n for name, point in points.items()}
         return Decision(event, place, sizes[self.protocol.lead.name], verdicts, sizes, by_closing, points=points)
 
     def review(self, recorded: Decision, *, amended: bool) -> Decision:
-        """The recorded decision, with what its look gives on the redrawn data. Overrun plays no part."""
+        """Return the recorded decision, with what its look gives on the redrawn data. Overrun plays no part."""
         now = self.decision(recorded.event, recorded.place, by_closing=recorded.by_closing)
-        lapse = self._other_verdict(recorded, now)
-        # An amendment may swap the groups, and with them the sign.
-        if not (lapse or amended) and self._is_reversed(recorded, now):
-            lapse = "reversed"
-        last = recorded.by_closing | self.rule.is_last(np.array([now.stopped_at]))
-        if not lapse and self.first_stop(np.array([recorded.place]), last) is None:
-            lapse = "not last"
-        return replace(recorded, redrawn=now.points, lapse=lapse)
+        return replace(recorded, redrawn=now.points, lapse=self._lapse(recorded, now, amended=amended))
 
-    def _other_verdict(self, recorded: Decision, now: Decision) -> Lapse | None:
-        for trajectory, arrived in self.courses:
-            name, at = trajectory.hypothesis.name, arrived.count_by([recorded.place])
-            if trajectory.hypothesis.decides and now.verdicts[name] != recorded.verdicts.get(name, now.verdicts[name]):
-                ready = self.rule.is_ready(trajectory.hypothesis, trajectory.n[at], trajectory.smallest_group[at])[0]
-                return "verdict" if ready else "too few"
+    def _lapse(self, recorded: Decision, now: Decision, *, amended: bool) -> Lapse | None:
+        """Say why the recorded decision no longer holds, if it does not."""
+        for course in self.deciding:
+            name = course.hypothesis.name
+            if name in recorded.verdicts and recorded.verdicts[name] != now.verdicts[name]:
+                has_enough = self._has_enough(course, course.arrived.count_by([recorded.place]))[0]
+                return "verdict" if has_enough else "too few"
+
+        # An amendment may swap the groups, and with them the sign.
+        if not amended and self._is_reversed(recorded, now):
+            return "reversed"
+
+        is_last = recorded.by_closing | self.protocol.rule.looks.is_last(np.array([now.stopped_at]))
+        if self.first_stop(np.array([recorded.place]), is_last) is None:
+            return "not last"
         return None
 
     def _is_reversed(self, recorded: Decision, now: Decision) -> bool:
-        """Whether a verdict for an effect now rests on an effect of the opposite sign."""
+        """Say whether a verdict for an effect now rests on an effect of the opposite sign."""
         if not (recorded.points and now.points):
             return False
-        for_an_effect = [h.name for h in self.protocol.hypotheses if h.decides and now.verdicts[h.name] == "h1"]
-        return any(recorded.points[name].sign * now.points[name].sign < 0 for name in for_an_effect)
+        for course in self.deciding:
+            name = course.hypothesis.name
+            is_for_an_effect = VERDICTS[now.verdicts[name]].favours == "alternative"
+            if is_for_an_effect and recorded.points[name].sign * now.points[name].sign < 0:
+                return True
+        return False
 
-    def _verdicts(self, trajectory: Trajectory, points: Ints) -> Codes:
-        width = None
-        if self.rule.stopping.width:
-            lower, _, upper = trajectory.intervals(points, self.protocol.credible_level)
-            width = upper - lower
-        ready = self.rule.is_ready(trajectory.hypothesis, trajectory.n[points], trajectory.smallest_group[points])
-        return self.rule.verdicts(self.rule.zones(trajectory.log_bf10[points]), ready, width)
+    def _look_numbers(self, places: Ints) -> Ints:
+        return self.protocol.rule.looks.index_at(self.lead.trajectory.n[self.lead.arrived.count_by(places)])
+
+    def _has_enough(self, course: Course, points: Ints) -> Bools:
+        n = course.trajectory.n[points]
+        return self.protocol.rule.has_enough(course.hypothesis.group_count, n, course.trajectory.smallest_group[points])
+
+    def _verdicts(self, course: Course, points: Ints, look_numbers: Ints) -> Codes:
+        defined = ~np.isnan(course.trajectory.log_bf10[points])
+        evidence = ObservedEvidence(course.trajectory, points[defined], self.protocol.credible_level)
+
+        def measure(statistic: Statistic) -> Floats:
+            values = np.full(len(points), np.nan)
+            if defined.any():
+                values[defined] = statistic.of(evidence)
+            return values
+
+        return self.protocol.rule.verdicts(measure, self._has_enough(course, points), look_numbers)

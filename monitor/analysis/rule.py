@@ -5,14 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.analysis.state import Verdict
 from monitor.protocol import Hypothesis, Protocol
 from monitor.stats.arrays import Bools, Floats, Ints
 from monitor.stats.categories import TIE
 
 Codes = NDArray[np.int8]
 INCONCLUSIVE, H1, H0, PRECISE = range(4)
-VERDICTS: tuple[Verdict, ...] = ("inconclusive", "h1", "h0", "precise")
+VERDICTS: tuple[str, ...] = ("inconclusive", "h1", "h0", "precise")
 
 
 class Rule:

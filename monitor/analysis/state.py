@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-Verdict = Literal["h1", "h0", "precise", "inconclusive"]
 Lapse = Literal["verdict", "too few", "not last", "reversed"]
 
 
@@ -70,7 +69,8 @@ class Decision:
     place: int
     """Of its look, in the order of arrival."""
     stopped_at: int
-    verdicts: dict[str, Verdict]
+    verdicts: dict[str, str]
+    """The name of each hypothesis's verdict."""
     n: dict[str, int]
     by_closing: bool
     after_change: bool = False

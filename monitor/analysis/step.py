@@ -7,13 +7,12 @@ import numpy as np
 
 from monitor.analysis import thinning, unchanged
 from monitor.analysis.arrivals import Arrivals, History, appended, place_of, redrawn
-from monitor.analysis.judging import Judge
-from monitor.analysis.rule import Rule
+from monitor.analysis.judging import Course, Judge
 from monitor.analysis.state import Change, Decision, HypothesisState, Point, State, amended_since
-from monitor.analysis.trajectories import Trajectory, follow
+from monitor.analysis.trajectories import follow
 from monitor.intake.records import Revision
 from monitor.protocol import Hypothesis, Protocol
-from monitor.stats.arrays import Ints
+from monitor.stats.arrays import Bools, Ints
 
 _NO_PLACES = np.zeros(0, np.int64)
 _ALWAYS_REDRAW = ("amendment", "erasure", "upgrade")
@@ -51,84 +50,101 @@ class Step:
 
 def advance(state: State, event: Input) -> Step:
     """Bring the trajectories up to this event, hold the looks that it reaches, and review any decision."""
-    protocol = event.protocol
-
     # 1. Find what arrived. An event that changes the past redraws every trajectory from its start.
-    added = None if event.kind in _ALWAYS_REDRAW else appended(protocol, event.number, event.revisions())
-    redraw = added is None
-    arrivals = redrawn(protocol, event.history()) if added is None else added
-    before = [state.hypothesis_states.get(hypothesis.name, HypothesisState()) for hypothesis in protocol.hypotheses]
-    starts = [HypothesisState() for _ in before] if redraw else before
+    arrivals, redraw = _arrivals(event)
+    start = State() if redraw else state
 
     # 2. Work out the evidence after each arrival.
-    courses = [
-        (follow(hypothesis, start.totals, arrived.groups, arrived.entries), arrived)
-        for hypothesis, start, arrived in zip(protocol.hypotheses, starts, arrivals, strict=True)
-    ]
-    judge = Judge(protocol, Rule(protocol), courses)
-    n = int(judge.lead[0].n[-1])
+    judge = Judge(event.protocol, _courses(event.protocol, start, arrivals))
+    n = int(judge.lead.trajectory.n[-1])
+
+    # 3. Note the event if it is a change to the data or the protocol.
     changes = state.changes + _changes(event, n, redraw)
 
-    # 3. Apply the stopping rule.
+    # 4. Apply the stopping rule.
     decision, looks = _apply_rule(judge, state, event, changes, redraw)
 
-    # 4. Extend each hypothesis's plot and counts.
+    # 5. Extend each hypothesis's plot and counts. A redrawn plot keeps its old looks, unless they were erased.
+    keeps_old_looks = redraw and event.kind != "erasure"
     hypothesis_states = {}
-    for (trajectory, arrived), old, start in zip(courses, before, starts, strict=True):
-        earlier_looks = thinning.looks_of(old.plot) if redraw and event.kind != "erasure" else []
-        marks = thinning.LOOK * np.isin(trajectory.n, earlier_looks)
-        marks[arrived.count_by(looks)] = thinning.LOOK
-        hypothesis_states[trajectory.hypothesis.name] = _hypothesis_state(
-            judge, start, trajectory, arrived, marks, decision
-        )
+    for course in judge.courses:
+        old_looks = thinning.looks_of(_state_of(course.hypothesis, state).plot) if keeps_old_looks else []
+        marks = _marks(course, old_looks, looks, decision)
+        before = _state_of(course.hypothesis, start)
+        hypothesis_states[course.hypothesis.name] = _extended(before, course, marks, decision, event.protocol)
 
+    # 6. Note how far the looks have come, and say what became of the decision.
     passed = n if event.kind in _RESTART_LOOKS else max(n, state.passed)
     return _step(state.decision, State(hypothesis_states, decision, changes, passed), len(looks))
 
 
-def _step(was: Decision | None, state: State, looks: int) -> Step:
-    now = state.decision
-    if was is None or now is None:
-        return Step(state, looks, decided=now is not None, lapsed=False, restored=False)
-    held, holds = not was.lapse, not now.lapse
-    return Step(state, looks, decided=False, lapsed=held and not holds, restored=holds and not held)
+def _arrivals(event: Input) -> tuple[list[Arrivals], bool]:
+    """Return each hypothesis's arrivals, and whether they are all that it ever had, and not only the new ones."""
+    if event.kind not in _ALWAYS_REDRAW:
+        added = appended(event.protocol, event.number, event.revisions())
+        if added is not None:
+            return added, False
+    return redrawn(event.protocol, event.history()), True
+
+
+def _state_of(hypothesis: Hypothesis, state: State) -> HypothesisState:
+    return state.hypothesis_states.get(hypothesis.name, HypothesisState())
+
+
+def _courses(protocol: Protocol, start: State, arrivals: list[Arrivals]) -> list[Course]:
+    courses = []
+    for hypothesis, arrived in zip(protocol.hypotheses, arrivals, strict=True):
+        trajectory = follow(hypothesis, _state_of(hypothesis, start).totals, arrived.groups, arrived.entries)
+        courses.append(Course(hypothesis, trajectory, arrived))
+    return courses
 
 
 def _changes(event: Input, n: int, redraw: bool) -> list[Change]:
     if event.kind not in ("batch", "closing", "upgrade"):
         return [Change(event.number, event.kind, n)]
-    corrects = redraw and any(record.get("corrected") == event.number for _, record, _ in event.revisions())
-    return [Change(event.number, "correction", n)] if corrects else []
+    if redraw and any(revision.record.get("corrected") == event.number for revision in event.revisions()):
+        return [Change(event.number, "correction", n)]
+    return []
 
 
 def _apply_rule(
     judge: Judge, state: State, event: Input, changes: list[Change], redraw: bool
 ) -> tuple[Decision | None, Ints]:
-    """The decision as it stands after the event, and the places of the looks that the event held."""
+    """Return the decision as it stands after the event, and the places of the looks that the event held."""
     if event.kind == "reopening":
         return None, _NO_PLACES
+    if state.decision and redraw:
+        return _reviewed(judge, state.decision, event, changes), _NO_PLACES
     if state.decision:
-        return _reviewed(judge, state.decision, event, changes) if redraw else state.decision, _NO_PLACES
-    has_news = redraw or any(arrived.places for _, arrived in judge.courses)
-    if event.kind == "closing" or (has_news and event.kind != "upgrade"):
-        return _decide(judge, event, state.passed, changes)
-    return None, _NO_PLACES
+        return state.decision, _NO_PLACES
 
-
-def _decide(judge: Judge, event: Input, passed: int, changes: list[Change]) -> tuple[Decision | None, Ints]:
-    end = place_of(event.number)
-    closing = event.kind == "closing"
-    places, last = (np.array([end]), np.array([True])) if closing else judge.looks(passed, end)
-    stop = judge.first_stop(places, last)
+    places, is_last = _looks_due(judge, event, state.passed, redraw)
+    stop = judge.first_stop(places, is_last)
     if stop is None:
         return None, places
-    decision = judge.decision(event.number, int(places[stop]), by_closing=closing)
+    return _decision(judge, event, int(places[stop]), changes), places[: stop + 1]
+
+
+def _looks_due(judge: Judge, event: Input, passed: int, redraw: bool) -> tuple[Ints, Bools]:
+    """Return the places of the looks that the event reaches, and whether each is the last of all."""
+    end = place_of(event.number)
+    if event.kind == "closing":
+        return np.array([end]), np.array([True])
+    has_news = redraw or any(course.arrived.places for course in judge.courses)
+    if event.kind == "upgrade" or not has_news:
+        return _NO_PLACES, np.zeros(0, bool)
+    return judge.looks(passed, end)
+
+
+def _decision(judge: Judge, event: Input, place: int, changes: list[Change]) -> Decision:
+    """Make the decision at a look, and note on it whatever was changed before."""
+    decision = judge.decision(event.number, place, by_closing=event.kind == "closing")
     first_protocol = event.first_protocol or event.protocol
     if any(change.kind not in ("erasure", "reopening") for change in changes):
-        decision.without_change = unchanged.log_bf10_at(decision.place, first_protocol, event.history())
+        decision.without_change = unchanged.log_bf10_at(place, first_protocol, event.history())
     decision.after_change = bool(changes)
     decision.rule_amended = first_protocol.meaning.get("stopping") != event.protocol.meaning.get("stopping")
-    return decision, places[: stop + 1]
+    return decision
 
 
 def _reviewed(judge: Judge, recorded: Decision, event: Input, changes: list[Change]) -> Decision:
@@ -138,31 +154,49 @@ def _reviewed(judge: Judge, recorded: Decision, event: Input, changes: list[Chan
     return judge.review(recorded, amended=amended_since(recorded, changes))
 
 
-def _hypothesis_state(
-    judge: Judge,
-    start: HypothesisState,
-    trajectory: Trajectory,
-    arrived: Arrivals,
-    marks: Ints,
-    decision: Decision | None,
-) -> HypothesisState:
+def _marks(course: Course, old_looks: list[int], looks: Ints, decision: Decision | None) -> Ints:
+    """Mark the points of a trajectory that are looks, or the stop. `old_looks` go by their n, `looks` by place."""
+    n = course.trajectory.n
+    marks = thinning.LOOK * np.isin(n, old_looks)
+    marks[course.arrived.count_by(looks)] = thinning.LOOK
     if decision:
-        marks[trajectory.n == decision.n.get(trajectory.hypothesis.name)] |= thinning.STOP
-    plot = thinning.extend(start.plot, trajectory, marks, judge.rule, judge.protocol.credible_level)
+        marks[n == decision.n.get(course.hypothesis.name)] |= thinning.STOP
+    return marks
+
+
+def _extended(
+    before: HypothesisState, course: Course, marks: Ints, decision: Decision | None, protocol: Protocol
+) -> HypothesisState:
+    trajectory = course.trajectory
+    plot = thinning.extend(before.plot, trajectory, marks, protocol.rule, protocol.credible_level)
     latest = Point()
     if plot.index:
         latest = trajectory.point(len(trajectory.n) - 1, [plot.lower[-1], plot.median[-1], plot.upper[-1]])
     overrun = 0
     if decision:
         # Counted by place, since an exclusion before the stop does not make overrun any less.
-        overrun = start.overrun + int(trajectory.n[-1] - trajectory.n[arrived.count_by([decision.place])[0]])
-    return HypothesisState(trajectory.totals, latest, plot, _flow(trajectory.hypothesis, start, arrived), overrun)
+        at_the_stop = course.point_at(decision.place)
+        overrun = before.overrun + int(trajectory.n[-1] - trajectory.n[at_the_stop])
+    return HypothesisState(trajectory.totals, latest, plot, _flow(before, course), overrun)
 
 
-def _flow(hypothesis: Hypothesis, start: HypothesisState, arrived: Arrivals) -> dict[str, dict[str, int]]:
-    flow = {status: dict(counts) for status, counts in start.flow.items()}
-    for (status, group), gained in arrived.flow.items():
-        name = hypothesis.groups.names[group] if hypothesis.groups and group is not None else ""
+def _flow(before: HypothesisState, course: Course) -> dict[str, dict[str, int]]:
+    """Add the arrivals to the counts by status and group, and drop the counts that come to 0."""
+    groups = course.hypothesis.groups
+    flow = {status: dict(counts) for status, counts in before.flow.items()}
+    for (status, group), gained in course.arrived.flow.items():
+        name = groups.names[group] if groups and group is not None else ""
         counts = flow.setdefault(status, {})
         counts[name] = counts.get(name, 0) + gained
-    return {status: {g: n for g, n in counts.items() if n} for status, counts in flow.items() if any(counts.values())}
+        if counts[name] == 0:
+            del counts[name]
+    return {status: counts for status, counts in flow.items() if counts}
+
+
+def _step(was: Decision | None, state: State, looks: int) -> Step:
+    now = state.decision
+    if was is None or now is None:
+        return Step(state, looks, decided=now is not None, lapsed=False, restored=False)
+    held = not was.lapse
+    holds = not now.lapse
+    return Step(state, looks, decided=False, lapsed=held and not holds, restored=holds and not held)

@@ -5,35 +5,52 @@ from typing import Any
 
 import numpy as np
 
-from monitor.analysis.rule import Rule
 from monitor.analysis.state import Plot
 from monitor.analysis.trajectories import Trajectory
 from monitor.stats.arrays import Bools, Floats, Ints
+from monitor.stopping.rule import Rule
 
 WHOLE_UP_TO = 2000
-LOOK, CROSSING, STOP = 1, 2, 4
+"""A trajectory with more points than this is thinned."""
+
+# A point's marks are the sum of those that it has.
+LOOK = 1
+CROSSING = 2
+STOP = 4
+
 _BUCKETS = 300
 _LADDER = np.unique(np.rint(1.03 ** np.arange(350)))  # evenly spaced on a log axis, where buckets are too coarse
 
 
-def extend(plot: Plot, trajectory: Trajectory, marks: Ints, rule: Rule, level: float) -> Plot:
-    """`marks` has an entry for each point of the trajectory; that of point 0 goes to the plot's last point."""
-    old, zones = len(plot.index), rule.zones(trajectory.log_bf10)
-    crossed = np.append(False, zones[1:] != zones[:-1])
-    all_marks = np.array(plot.marks or [0], int)
-    all_marks[-1] |= marks[0]
-    all_marks = np.append(all_marks[:old], (marks | CROSSING * crossed)[1:])
-    index = np.append(np.array(plot.index, int), (plot.index[-1] if old else 0) + np.arange(1, len(trajectory.n)))
+def extend(plot: Plot, trajectory: Trajectory, marks: Ints, rule: Rule, credible_level: float) -> Plot:
+    """Add a trajectory to a plot. `marks` are those of its points, of which point 0 is the plot's last."""
+    # 1. Number the new points on from the old ones.
+    old_count = len(plot.index)
+    last_index = plot.index[-1] if plot.index else 0
+    index = np.append(np.array(plot.index, int), last_index + np.arange(1, len(trajectory.n)))
 
+    # 2. Join their marks, with one more wherever the Bayes factor crosses a threshold.
+    zones = rule.zones(trajectory.log_bf10)
+    crossings = CROSSING * (zones[1:] != zones[:-1])
+    all_marks = np.append(np.array(plot.marks, int), marks[1:] | crossings)
+    if old_count:
+        all_marks[old_count - 1] |= marks[0]
+
+    # 3. Choose the points to keep, old and new.
     kept = np.arange(len(index))
     if len(index) and index[-1] > WHOLE_UP_TO:
         log_bf10 = np.append(np.array(plot.log_bf10, float), trajectory.log_bf10[1:])
         kept = np.flatnonzero(_worth_showing(index, log_bf10, all_marks, rule))
-    stay, new = kept[kept < old].tolist(), kept[kept >= old] - old + 1
-    added = plot_at(trajectory, new, level)
+    old_kept = kept[kept < old_count].tolist()
+    new_kept = kept[kept >= old_count] - old_count + 1
+
+    # 4. Work out the posteriors of only those new points that are kept.
+    added = plot_at(trajectory, new_kept, credible_level)
 
     def joined(before: list[Any], after: list[Any]) -> list[Any]:
-        return (before if len(stay) == old else [before[i] for i in stay]) + after
+        if len(old_kept) == old_count:
+            return before + after
+        return [before[i] for i in old_kept] + after
 
     return Plot(
         index[kept].tolist(),
@@ -47,9 +64,9 @@ def extend(plot: Plot, trajectory: Trajectory, marks: Ints, rule: Rule, level: f
     )
 
 
-def plot_at(trajectory: Trajectory, points: Ints, level: float) -> Plot:
-    """Some points of a trajectory, with their posteriors and without marks."""
-    lower, median, upper = trajectory.intervals(points, level)
+def plot_at(trajectory: Trajectory, points: Ints, credible_level: float) -> Plot:
+    """Return some points of a trajectory, with their posteriors and without marks."""
+    lower, median, upper = trajectory.intervals(points, credible_level)
     return Plot(
         points.tolist(),
         trajectory.n[points].tolist(),
@@ -70,15 +87,22 @@ def looks_of(plot: Plot) -> list[int]:
 
 
 def _worth_showing(index: Ints, log_bf10: Floats, marks: Ints, rule: Rule) -> Bools:
-    """The ends, the stop and the ladder; and of each bucket its extremes and its first crossing into each zone."""
-    # Widths double, so two buckets merge into one, whose chosen points are among theirs.
-    bucket = (index - 1) >> math.ceil(math.log2(index[-1] / _BUCKETS))
-    begins = np.append(True, bucket[1:] != bucket[:-1])
-    starts, member = np.flatnonzero(begins), np.cumsum(begins) - 1
-    zones, crossed = rule.zones(log_bf10), marks & CROSSING > 0
-    candidates = [log_bf10 == extreme.reduceat(log_bf10, starts)[member] for extreme in (np.fmin, np.fmax)]
+    """Keep the ends, the stop and the ladder; and of each bucket its extremes and its first crossing into each zone."""
     shown = np.isin(index, _LADDER) | (index == index[-1]) | (marks & STOP > 0)
-    for candidate in [*candidates, *(crossed & (zones == zone) for zone in range(3))]:
-        points = np.flatnonzero(candidate)
-        shown[points[np.unique(member[points], return_index=True)[1]]] = True
+
+    # A bucket's width is a power of 2. When that doubles, two buckets merge, and the points to keep are among theirs.
+    width = 2 ** math.ceil(math.log2(index[-1] / _BUCKETS))
+    _, starts, bucket = np.unique((index - 1) // width, return_index=True, return_inverse=True)
+
+    def show_the_first_in_each_bucket(candidates: Bools) -> None:
+        points = np.flatnonzero(candidates)
+        _, firsts = np.unique(bucket[points], return_index=True)
+        shown[points[firsts]] = True
+
+    show_the_first_in_each_bucket(log_bf10 == np.fmin.reduceat(log_bf10, starts)[bucket])
+    show_the_first_in_each_bucket(log_bf10 == np.fmax.reduceat(log_bf10, starts)[bucket])
+    zones = rule.zones(log_bf10)
+    is_crossing = marks & CROSSING > 0
+    for zone in np.unique(zones[is_crossing]):
+        show_the_first_in_each_bucket(is_crossing & (zones == zone))
     return shown

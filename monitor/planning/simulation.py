@@ -6,25 +6,26 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from monitor.analysis.designs.base import Running
 from monitor.analysis.moments import Moments
-from monitor.analysis.rule import H0, H1, INCONCLUSIVE, PRECISE, Codes, Rule
-from monitor.planning import interpolation
 from monitor.planning.effects import favours_alternative
 from monitor.planning.generators import DataGenerator
+from monitor.planning.measuring import Measurer
 from monitor.planning.readings import Reading
 from monitor.planning.subgroups import EVERYONE, Band, Sample
 from monitor.progress import tracked
-from monitor.protocol import Hypothesis, Protocol
+from monitor.protocol import Protocol
 from monitor.stats.arrays import Bools, Floats, Ints
-from monitor.stats.categories import TIE
-from monitor.stats.evidence import posterior_of
 from monitor.stats.summaries import Summary
+from monitor.stopping.registry import INCONCLUSIVE, VERDICTS, Codes, favour
+from monitor.stopping.rule import Statistic
+from monitor.stopping.schedule import Looks
 
-ENDINGS = ("inconclusive", "h1", "h0", "precise", "mixed", "running")
-MIXED = 4
-RUNNING = 5  # a study with no last look has not ended where the simulation does
+ENDINGS = (*VERDICTS, "mixed", "running")
+MIXED = ENDINGS.index("mixed")  # the deciding hypotheses have different verdicts
+RUNNING = ENDINGS.index("running")  # a study with no last look has not ended where the simulation does
 _VALUES_AT_ONCE = 120_000
 _WORTH_INTERPOLATING = 10_000  # looks in all
 
@@ -35,9 +36,10 @@ class Course:
 
     verdicts: Codes
     """[study, look]"""
-    truth: Codes
-    """The verdict that would be right in each study. A forecast does not judge that."""
+    alternative_is_true: Bools
+    """For each study. A forecast does not judge that."""
     data: Floats
+    """[variable, study, observation]"""
     summary: Summary
     defined: Bools
 
@@ -84,13 +86,23 @@ class Source:
 
 def last_look(protocol: Protocol, batch_size: int, horizon: int, start: int = 0) -> int:
     """Return the n at which a simulation ends: the protocol's last look, or else its first from `horizon` on."""
-    stopping = protocol.stopping
-    if stopping.last_n:
-        return stopping.last_n
-    if stopping.every == "batch":
+    looks = protocol.rule.looks
+    if looks.last_n:
+        return looks.last_n
+    if looks.after_each_batch:
         return start + math.ceil((horizon - start) / batch_size) * batch_size
-    first = stopping.least_n(protocol.lead.group_count)
-    return first + math.ceil((horizon - first) / stopping.every) * stopping.every
+    return looks.first_n + math.ceil((horizon - looks.first_n) / looks.every) * looks.every
+
+
+def _looks_between(looks: Looks, start: int, end: int, batch_size: int) -> Ints:
+    """Return the n of each look after `start`. The simulation's end is always one."""
+    n = np.arange(start + 1, max(end, start + 1) + 1)
+    is_look = looks.count_by(n) > looks.count_by(n - 1)
+    if looks.after_each_batch:
+        ends_a_batch = (n - start) % batch_size == 0
+        is_look |= ends_a_batch & (n >= looks.first_n)
+    is_look[-1] = True
+    return n[is_look]
 
 
 class Simulation:
@@ -101,18 +113,15 @@ class Simulation:
         self.protocol = protocol
         self.sources = sources
         self.bands = bands
-        self.rule = Rule(protocol)
-        self._tables: dict[tuple[str, str], interpolation.InterpolationTable] = {}
+        self.rule = protocol.rule
+        self._measurer = Measurer(protocol.credible_level)
         generators = {reading.hypothesis.name: reading.generator for source in sources for reading in source.readings}
-        data = generators[protocol.lead.name].data
-        start = 0 if data is None else int(data.n[0])
-        n = np.arange(start, max(end, start + 1) + 1)
-        is_look = np.diff(self.rule.scheduled(n), prepend=self.rule.scheduled(n[:1])) > 0
-        is_look |= self.rule.every_batch & ((n - start) % batch_size == 0) & (n >= max(self.rule.first_n, start + 1))
-        is_look[-1] = True
-        self.added = np.flatnonzero(is_look)
+        in_hand = generators[protocol.lead.name].data
+        start = 0 if in_hand is None else int(in_hand.n[0])
+        self.n = _looks_between(self.rule.looks, start, end, batch_size)
+        """At each look."""
+        self.added = self.n - start
         """How many observations each look has beyond those already in hand."""
-        self.n = n[is_look]
 
     def tally(self, runs: int, seed: int) -> Tally:
         looks = len(self.n)
@@ -124,16 +133,17 @@ class Simulation:
         return total
 
     def chunks(self, runs: int, seed: int) -> Iterator[Chunk]:
+        """Simulate the studies a few at a time, so that memory stays flat."""
         rng = np.random.default_rng(seed)
         participants = self.added[-1] / self.bands[self.protocol.lead.name].share
         size = max(int(_VALUES_AT_ONCE // participants), 1)
-        interpolated = runs * len(self.n) > _WORTH_INTERPOLATING
+        self._measurer.interpolates = runs * len(self.n) > _WORTH_INTERPOLATING
         for start in tracked(range(0, runs, size), "Simulating", runs // size + 1, 1):
             with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-                courses = self._courses(rng, min(size, runs - start), interpolated=interpolated)
+                courses = self._courses(rng, min(size, runs - start))
             yield self._ended(courses)
 
-    def _courses(self, rng: np.random.Generator, count: int, *, interpolated: bool) -> dict[str, Course]:
+    def _courses(self, rng: np.random.Generator, count: int) -> dict[str, Course]:
         """Draw each set of data once, and follow every hypothesis that reads it."""
         sample = None
         if set(self.bands.values()) != {EVERYONE}:
@@ -146,77 +156,64 @@ class Simulation:
             whole_rounds = math.ceil(size / group_count) * group_count
             drawn = source.generator.draw(rng, effects, np.arange(whole_rounds) % group_count)
             for reading in source.readings:
-                courses[reading.hypothesis.name] = self._course(
-                    reading, drawn, effects, sample, interpolated=interpolated
-                )
+                courses[reading.hypothesis.name] = self._course(reading, drawn, effects, sample)
         return courses
 
-    def _course(
-        self, reading: Reading, drawn: Floats, effects: Floats, sample: Sample | None, *, interpolated: bool
-    ) -> Course:
+    def _course(self, reading: Reading, drawn: Floats, effects: Floats, sample: Sample | None) -> Course:
         hypothesis = reading.hypothesis
-        band = self.bands[hypothesis.name]
+
+        # 1. Take this hypothesis's observations. In a subgroup, each study has an n of its own at each look.
         data = reading.variables(drawn)
         points = self.added
-        counts = None
+        point_of_look = None
         if sample:
+            band = self.bands[hypothesis.name]
             counts = sample.counts(band)
             points = np.unique(counts)
+            point_of_look = np.searchsorted(points, counts)
             data = _taken(data, sample.places(band)[:, : points[-1]], reading.groups)
         elif reading.generator is not reading.source:
             data = _taken(data, np.arange(points[-1])[None], reading.groups)
 
+        # 2. Summarise them at each n that a look may have.
         running = _running(reading.generator, data, points)
         summary, gap = reading.generator.design.summarise(running)
         defined = np.broadcast_to(gap == 0, (len(effects), len(points)))
-        verdicts = self._verdicts(hypothesis, summary, defined, running, interpolated=interpolated)
-        if counts is not None:  # each study has reached an n of its own at each look
-            verdicts = np.take_along_axis(verdicts, np.searchsorted(points, counts), axis=1)
 
-        truth = np.zeros(len(effects), np.int8)
+        # 3. Apply the stopping rule.
+        def at_looks(values: NDArray[Any]) -> NDArray[Any]:
+            values = np.broadcast_to(values, defined.shape)
+            return values if point_of_look is None else np.take_along_axis(values, point_of_look, axis=1)
+
+        def measure(statistic: Statistic) -> Floats:
+            return at_looks(self._measurer.values(hypothesis, statistic, summary, defined))
+
+        ready = self.rule.has_enough(hypothesis.group_count, running.n.astype(np.int64), running.counts.min(axis=0))
+        verdicts = self.rule.verdicts(measure, at_looks(ready), self.rule.looks.index_at(self.n))
+
+        # 4. Note which side is true.
+        alternative_is_true = np.zeros(len(effects), bool)
         if reading.generator.data is None:
-            truth += np.where(favours_alternative(hypothesis.comparison, reading.effects(effects)), H1, H0)
-        return Course(verdicts, truth, data, summary, defined)
+            alternative_is_true |= favours_alternative(hypothesis.comparison, reading.effects(effects))
+        return Course(verdicts, alternative_is_true, data, summary, defined)
 
     def _ended(self, courses: Mapping[str, Course]) -> Chunk:
-        stops = self.rule.stops([course.verdicts for course in courses.values()], self.rule.is_last(self.n))
+        """Find where each study stops, how it ends there, and whether that is right."""
+        stops = self.rule.stops([course.verdicts for course in courses.values()], self.rule.looks.is_last(self.n))
         stopped = stops.any(axis=-1)
         look = np.where(stopped, stops.argmax(axis=-1), len(self.n) - 1)
+
+        # These arrays are [hypothesis, study].
         final = np.array([course.verdicts[np.arange(len(look)), look] for course in courses.values()])
-        truth = np.array([course.truth for course in courses.values()])
-        ending = np.select(
-            [~stopped, (final == INCONCLUSIVE).any(axis=0), (final != final[0]).any(axis=0)],
-            [RUNNING, INCONCLUSIVE, MIXED],
-            final[0],
-        )
-        right = stopped & ((final == truth) | (final == PRECISE)).all(axis=0)
-        misleading = stopped & ((final != truth) & (final != INCONCLUSIVE) & (final != PRECISE)).any(axis=0)
+        alternative_is_true = np.array([course.alternative_is_true for course in courses.values()])
+        is_wrong = np.where(alternative_is_true, favour(final, "null"), favour(final, "alternative"))
+
+        inconclusive = (final == INCONCLUSIVE).any(axis=0)
+        mixed = (final != final[0]).any(axis=0)
+        ending = np.select([~stopped, inconclusive, mixed], [RUNNING, INCONCLUSIVE, MIXED], final[0])
+        misleading: Bools = stopped & np.any(is_wrong, axis=0)
+        right = stopped & ~inconclusive & ~misleading
         return Chunk(ending.astype(np.int8), look, right, misleading, courses[self.protocol.lead.name])
-
-    def _verdicts(
-        self, hypothesis: Hypothesis, summary: Summary, defined: Bools, running: Running, *, interpolated: bool
-    ) -> Codes:
-        rule = self.rule
-
-        def widths(looks: Summary) -> Floats:
-            lower, _, upper = posterior_of(looks, hypothesis.comparison, self.protocol.credible_level).interval
-            return np.log(upper - lower)
-
-        def evaluate(name: str, exact: Callable[[Summary], Floats], cuts: list[float]) -> Floats:
-            key = (hypothesis.name, name)
-            if interpolated and key not in self._tables and defined.any():
-                self._tables[key] = interpolation.InterpolationTable(exact, cuts, summary, defined)
-            if key in self._tables:
-                return self._tables[key].values(summary, defined)
-            values = np.full(defined.shape, np.nan)
-            if defined.any():
-                values[defined] = exact(interpolation.picked(summary, defined.shape, defined))
-            return values
-
-        log_bf10 = evaluate("evidence", hypothesis.comparison.log_bf10, [rule.log_lower + TIE, rule.log_upper - TIE])
-        width = np.exp(evaluate("width", widths, [np.log(rule.stopping.width)])) if rule.stopping.width else None
-        ready = rule.is_ready(hypothesis, running.n.astype(np.int64), running.counts.min(axis=0))
-        return rule.verdicts(rule.zones(log_bf10), ready, width)
 
 
 def _taken(data: Floats, places: Ints, groups: Ints) -> Floats:
@@ -232,15 +229,16 @@ def _taken(data: Floats, places: Ints, groups: Ints) -> Floats:
 
 def _running(generator: DataGenerator[Any], x: Floats, added: Ints) -> Running:
     """Return the running moments after each number of observations in `added`."""
-    before, count = generator.data, generator.design.hypothesis.group_count
-    arrived = (added - np.arange(count)[:, None] + count - 1) // count
+    before = generator.data
+    group_count = generator.design.hypothesis.group_count
+    # Groups fill in turn, so of `added` observations group i has every one from the i-th on, a round apart.
+    arrived = (added - np.arange(group_count)[:, None] + group_count - 1) // group_count
     strata = []
-    for i in range(count):
+    for i in range(group_count):
         start = before.strata[i] if before else Moments.empty(len(x))
         start = Moments(start.n, start.mean[..., None], start.comoment[..., None])
-        strata.append(start.extended(x[..., i::count]).at(arrived[i]))
-    nothing = np.zeros((len(x), 1))
-    counts = arrived + (before.counts if before else 0.0)
-    return Running(
-        counts, strata, before.shift if before else nothing[:, 0], before.magnitude if before else nothing, nothing
-    )
+        strata.append(start.extended(x[..., i::group_count]).at(arrived[i]))
+    zeros = np.zeros((len(x), 1))
+    if before is None:
+        return Running(arrived.astype(float), strata, zeros[:, 0], zeros, zeros)
+    return Running(arrived + before.counts, strata, before.shift, before.magnitude, zeros)

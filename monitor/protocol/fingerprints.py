@@ -2,14 +2,13 @@
 
 import hashlib
 import json
-import math
 from collections.abc import Sequence
 from typing import Any
 
 from monitor.notation.conditions import Conditions
 from monitor.protocol.data import Data
 from monitor.protocol.hypotheses import Binary, Contrast, Hypothesis, Scaled
-from monitor.protocol.stopping import UPPER, Stopping
+from monitor.stopping.section import Stopping
 
 Written = dict[str, Any]
 
@@ -73,7 +72,7 @@ def _is_same_test(written: Written, hypothesis: Hypothesis, stopping: Stopping) 
         other = hypothesis.model_validate(written)
     except ValueError:
         return False
-    return _essentials(other.stopping_on_width() if stopping.width else other) == _essentials(hypothesis)
+    return _essentials(other.stopping_on_width() if stopping.needs_vague_prior else other) == _essentials(hypothesis)
 
 
 def _essentials(hypothesis: Hypothesis) -> tuple[object, ...]:
@@ -97,19 +96,8 @@ def _nested(weights: Written, factors: int) -> Written:
 
 
 def _stopping(written: Written, stopping: Stopping, hypotheses: Sequence[Hypothesis]) -> Written:
-    upper, lower = stopping.upper_bound, stopping.lower_bound
-    group_counts = {hypothesis.group_count for hypothesis in hypotheses}
-    default_n = stopping.model_copy(update={"min_n": None})
-    default_share = stopping.model_copy(update={"min_per_group": None})
-    is_default = {
-        "upper": upper == UPPER,
-        "lower": bool(upper and lower and math.isclose(upper * lower, 1)),
-        "min_n": all(stopping.least_n(groups) == default_n.least_n(groups) for groups in group_counts),
-        "min_per_group": all(
-            stopping.least_per_group(groups) == default_share.least_per_group(groups) for groups in group_counts - {1}
-        ),
-    }
-    return {key: value for key, value in written.items() if not is_default.get(key)}
+    at_default = stopping.keys_at_default({hypothesis.group_count for hypothesis in hypotheses})
+    return {key: value for key, value in written.items() if key not in at_default}
 
 
 def _with_plain_conditions(section: Written, *keys: str) -> Written:

@@ -13,8 +13,9 @@ from monitor.protocol.data import Data
 from monitor.protocol.fingerprints import canonical, digest_of
 from monitor.protocol.hypotheses import AnyHypothesis, Hypothesis
 from monitor.protocol.planning import Planning
-from monitor.protocol.stopping import Stopping
 from monitor.stats.arrays import require
+from monitor.stopping.rule import Rule
+from monitor.stopping.section import Stopping
 
 
 class Protocol(Section):
@@ -41,6 +42,10 @@ class Protocol(Section):
     def lead(self) -> Hypothesis:
         """The hypothesis whose n places the looks."""
         return next((h for h in self.hypotheses if h.decides), self.hypotheses[0])
+
+    @cached_property
+    def rule(self) -> Rule:
+        return Rule(self.stopping, self.lead.group_count)
 
     @property
     def blinded_roles(self) -> list[str]:
@@ -75,7 +80,17 @@ class Protocol(Section):
         least, last = self.stopping.least_n(self.lead.group_count), self.stopping.last_n
         complaint = f"the last look, at {last}, comes before min_n ({least}). Set a lower min_n."
         require("stopping", last is None or last >= least, complaint)
-        if self.stopping.width:
+        self._require_posteriors()
+        if self.stopping.needs_vague_prior:
             self.hypotheses[:] = [hypothesis.stopping_on_width() for hypothesis in self.hypotheses]
         self.columns.check()
         return self
+
+    def _require_posteriors(self) -> None:
+        for criterion in self.stopping.on_the_posterior:
+            for hypothesis in self.hypotheses:
+                complaint = (
+                    f"the rule watches {criterion.watches}, but the test of {hypothesis.name!r} gives a Bayes factor"
+                    " and no posterior. Stop on the Bayes factor alone."
+                )
+                require("stopping", hypothesis.comparison is not None, complaint)

@@ -5,18 +5,19 @@ from collections.abc import Sequence
 
 from monitor.analysis.results import Json
 from monitor.notation.phrases import chance, superscript, with_decimals
-from monitor.protocol.stopping import UPPER
 from monitor.stats import axes
 from monitor.stats.categories import spell, strength
 from monitor.stats.comparison import Comparison
+from monitor.stopping import registry
+from monitor.stopping.criteria.evidence import USUAL_THRESHOLD
 
 SIMULATED = "These data are simulated."
 FITS_NEITHER = (
     "The data fit neither hypothesis well: the effect lies away from what both predict, so this Bayes factor says only"
     " which of them is less wrong."
 )
-VERDICTS = {"h1": "for H1", "h0": "for H0", "precise": "precise enough", "inconclusive": "inconclusive"}
-_USUAL_BOUNDS = (-math.log(UPPER), math.log(UPPER))
+VERDICTS = {name: verdict.label for name, verdict in registry.VERDICTS.items()}
+_USUAL_BOUNDS = (-math.log(USUAL_THRESHOLD), math.log(USUAL_THRESHOLD))
 _ANY_SIDES = "the alternative", "the null hypothesis"
 CHANGES = {
     "correction": "correction",

@@ -10,6 +10,7 @@ from monitor.intake.records import Revision
 from monitor.planning import error_rates, forecasts, plans, simulation
 from monitor.planning.unreachable import out_of_reach
 from monitor.protocol import read_protocol
+from monitor.stopping.registry import code_of
 from tests.support import TWO_GROUPS, protocol
 
 EVERY_PAIR = {"min_n": 40, "max_n": 400, "every": 2}
@@ -216,7 +217,7 @@ def test_forecasts_are_calibrated(name, monkeypatch):
         found = forecasts.forecast(read, state, 1)
         promised.append([found["h1"], found["h0"], 24 + found["mean_more"]])
         happened.append(
-            [truth.ending[0] == simulation.H1, truth.ending[0] == simulation.H0, simulated.n[truth.look[0]]]
+            [truth.ending[0] == code_of("h1"), truth.ending[0] == code_of("h0"), simulated.n[truth.look[0]]]
         )
     promised, happened = np.array(promised), np.array(happened, float)
     for chance, outcome in zip(promised.T[:2], happened.T[:2], strict=True):

@@ -19,9 +19,10 @@ from monitor import analyze, calculate
 from monitor.cli import monitor
 from monitor.intake import starter
 from monitor.intake.uploads import read_paths
-from monitor.protocol import data, hypotheses, model, planning, read_protocol, stopping
+from monitor.protocol import data, hypotheses, model, planning, read_protocol
 from monitor.services.people import tokens
 from monitor.settings import Settings
+from monitor.stopping import section as stopping
 from monitor.web.api import openapi
 from tests.support import near, needs
 

@@ -1,0 +1,104 @@
+"""The stopping rule, over arrays whose last axis is looks. The planner adds an axis of studies before it."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from monitor.stats.arrays import Bools, Floats, Ints
+from monitor.stats.posterior import Posterior
+from monitor.stopping.criterion import Criterion, Evidence, Verdict
+from monitor.stopping.registry import INCONCLUSIVE, Codes, code_of, verdict_of
+from monitor.stopping.schedule import Looks
+from monitor.stopping.section import Stopping
+
+_LAST_LOOK = np.array(-1)
+
+
+class Statistic(NamedTuple):
+    """A number that is worked out at each look, and the cuts of all the criteria that watch it."""
+
+    of: Callable[[Evidence], Floats]
+    cuts: tuple[float, ...]
+
+
+class Rule:
+    """A `[stopping]` section at work. `groups` is the number of groups of the hypothesis whose n places the looks."""
+
+    def __init__(self, stopping: Stopping, groups: int) -> None:
+        self.looks = Looks(stopping, groups)
+        self.has_enough = stopping.has_enough
+        self.stops = stopping.stops
+        self.criteria = stopping.criteria
+        self.evidence_lines = sorted(line for criterion in self.criteria for line in criterion.evidence_lines())
+        """The log Bayes factors at which a plot of the evidence has a line. No number is rounded across one."""
+        self.effect_lines = sorted(line for criterion in self.criteria for line in criterion.effect_lines())
+        """The effects at which the plot of the estimate has a line."""
+
+    def verdicts(self, measure: Callable[[Statistic], Floats], ready: Bools, look: Ints) -> Codes:
+        """Give one hypothesis's verdict at each look: that of the first criterion that is met there.
+
+        `measure` works out a statistic at those looks, with NaN where it is undefined. `ready` says which of them
+        have enough observations, and `look` numbers them.
+        """
+        codes = np.full(ready.shape, INCONCLUSIVE, np.int8)
+        measure_once = cache(measure)
+        for criterion in self.criteria:
+            values = measure_once(self._statistic_of(criterion))
+            codes = _with_verdict(codes, criterion, values, look)
+        return codes * ready
+
+    def zones(self, log_bf10: Floats) -> Codes:
+        """Give the verdict that each Bayes factor would get on its own, at the last look and with enough data."""
+        evidence = _BayesFactors(log_bf10)
+        codes = np.full(log_bf10.shape, INCONCLUSIVE, np.int8)
+        for criterion in self.criteria:
+            if not criterion.needs_posterior:
+                codes = _with_verdict(codes, criterion, criterion.statistic(evidence), _LAST_LOOK)
+        return codes
+
+    def zone_of(self, log_bf10: float) -> Verdict:
+        return verdict_of(self.zones(np.array([log_bf10]))[0])
+
+    @property
+    def nearest_lines(self) -> tuple[float, float]:
+        """The lines just below and above a Bayes factor of 1, as logs. A side that has none is infinite."""
+        below = max((line for line in self.evidence_lines if line < 0), default=-math.inf)
+        above = min((line for line in self.evidence_lines if line > 0), default=math.inf)
+        return below, above
+
+    def endings_in_words(self, *, past: bool = False) -> str:
+        """Return the words that follow "stops", such as "when BF₁₀ reaches 4 or falls to 1/4, or at n = 200"."""
+        by_subject: dict[str, list[str]] = {}
+        for criterion in self.criteria:
+            clause = criterion.clause()
+            by_subject.setdefault(clause.subject, []).append(clause.past if past else clause.present)
+        endings = [f"when {subject} {' or '.join(words)}" for subject, words in by_subject.items()]
+        if self.looks.last_n:
+            endings.append(f"at n = {self.looks.last_n:,}")
+        return ", or ".join(endings)
+
+    def _statistic_of(self, criterion: Criterion) -> Statistic:
+        sharing = [other for other in self.criteria if other.statistic == criterion.statistic]
+        return Statistic(criterion.statistic, tuple(cut for other in sharing for cut in other.cuts()))
+
+
+def _with_verdict(codes: Codes, criterion: Criterion, values: Floats, look: Ints) -> Codes:
+    """Give the criterion's verdict to the looks that meet it and have none yet. What is undefined meets nothing."""
+    is_open = (codes == INCONCLUSIVE) & ~np.isnan(values)
+    gets_it = is_open & criterion.is_met(values, look)
+    return codes + gets_it * np.int8(code_of(criterion.verdict.name))
+
+
+@dataclass(frozen=True)
+class _BayesFactors:
+    """The evidence, where nothing is known of it but Bayes factors."""
+
+    log_bf10: Floats
+
+    @property
+    def posterior(self) -> Posterior:
+        raise TypeError("A criterion that reads the posterior must leave `needs_posterior` true.")
