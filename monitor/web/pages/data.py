@@ -19,15 +19,15 @@ routes = Blueprint("data", __name__, url_prefix="/experiments/<name>")
 
 @routes.get("/data")
 def page(name: str) -> str:
-    event, position = (min(max(request.args.get(key, 0, int), 0), 2**31 - 1) for key in ("event", "position"))
+    start = (_number_in_query("event"), _number_in_query("position"))
     with open_view(*asker(), name) as view:
         status = view.status(trajectories=False)
         if view.blind:
             return render_template("data.html", view=view, status=status)
         if request.args.get("only") == "excluded":
-            observations, following = view.excluded_observations((event, position))
+            observations, following = view.excluded_observations(start)
         else:
-            observations, following = view.observations((event, position), id_=request.args.get("id", "").strip())
+            observations, following = view.observations(start, id_=request.args.get("id", "").strip())
         figures = displays.data_figures(view)
         return render_template(
             "data.html",
@@ -38,6 +38,11 @@ def page(name: str) -> str:
             figures=figures,
             plotted=displays.PLOTTED_OBSERVATIONS,
         )
+
+
+def _number_in_query(key: str) -> int:
+    """Keep the number within what an integer column of the database can be compared with."""
+    return min(max(request.args.get(key, 0, int), 0), 2**31 - 1)
 
 
 @routes.post("/data")

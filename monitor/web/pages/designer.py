@@ -20,6 +20,7 @@ from monitor.web.form.form_filling import form_of
 from monitor.web.form.protocol_form import place_faults, protocol_of
 from monitor.web.form.sent import Form, Sample
 from monitor.web.guards import asker, takes_files
+from monitor.web.pages.management import done
 
 routes = Blueprint("designer", __name__)
 _KEPT = ("name", "reason", "sample", "based_on")  # fields that are no part of the protocol
@@ -30,7 +31,9 @@ _MOST_FIELDS = 5000
 @takes_files
 def new() -> ResponseReturnValue:
     require_person(g.actor)  # before the form is filled in, and not only when it is saved
-    return _design(None) if request.method == "POST" else _page(Form({"hypotheses.0.test": "two-sample"}), None)
+    if request.method == "POST":
+        return _design(None)
+    return _page(Form({"hypotheses.0.test": "two-sample"}), None)
 
 
 @routes.route("/experiments/<name>/protocol/edit", methods=["GET", "POST"])
@@ -70,21 +73,26 @@ def _design(view: View | None) -> ResponseReturnValue:
     except StaleProtocol as stale:
         form = _on_top_of_newer(form, stale)
     except Refusal as refusal:
-        _place(form, refusal, view, action)
+        _show_refusal(form, refusal, view, action)
     return _page(form, view, focus=row), 422 if form.faults else 200
 
 
 def _finish(form: Form, view: View | None, action: str) -> ResponseReturnValue:
+    """Download or save the protocol. Notes on a saved one get a page of their own, so that they are read."""
     judgements.refuse_unused(form)
     protocol = protocol_of(form)
     if action == "download":
         return downloads.attachment(protocol.as_toml(), "protocol.toml", "application/toml")
     if view:
         based_on = form.text("based_on") or None
-        lifecycle.amend(*asker(), view.name, protocol, form.texts.get("reason"), based_on=based_on)
-        return redirect(url_for("pages.protocol", name=view.name))
-    lifecycle.create(*asker(), form.text("name"), protocol)
-    return redirect(url_for("data.page", name=form.text("name")))
+        notes = lifecycle.amend(*asker(), view.name, protocol, form.texts.get("reason"), based_on=based_on)
+        next_page = url_for("pages.protocol", name=view.name)
+    else:
+        notes = lifecycle.create(*asker(), form.text("name"), protocol)
+        next_page = url_for("data.page", name=form.text("name"))
+    if notes:
+        return done("The protocol is saved.", link=next_page, notes=notes)
+    return redirect(next_page)
 
 
 def _changed(form: Form, view: View | None, action: str, row: str) -> Form:
@@ -99,7 +107,8 @@ def _changed(form: Form, view: View | None, action: str, row: str) -> Form:
             return _with_sample(form, fresh=view is None)
         case "load":
             file = request.files.get("toml")
-            return _replaced(form, protocol_from_bytes(file.read(MOST_BYTES + 1) if file else b"").as_dict())
+            content = file.read(MOST_BYTES + 1) if file else b""
+            return _replaced(form, protocol_from_bytes(content).as_dict())
     return form
 
 
@@ -130,7 +139,8 @@ def _sent_form() -> Form:
     return Form(request.form.to_dict())
 
 
-def _place(form: Form, refusal: Refusal, view: View | None, action: str) -> None:
+def _show_refusal(form: Form, refusal: Refusal, view: View | None, action: str) -> None:
+    """Put the refusal beside the field that it is about."""
     if action in ("sample", "load"):
         form.refuse("toml" if action == "load" else "files", str(refusal))
     elif isinstance(refusal, BadArgument):

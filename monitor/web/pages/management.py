@@ -17,6 +17,7 @@ _TEST_WAIT_SECONDS = 5  # a mail server may take minutes, and requests have few 
 
 
 def done(message: str, secret: str | None = None, link: str | None = None, notes: Sequence[str] = ()) -> str:
+    """Say that something was done, with the notes that the service returned."""
     return render_template("done.html", message=message, secret=secret, link=link, notes=notes)
 
 
@@ -29,7 +30,8 @@ def page(name: str) -> str:
 @routes.post("/channels")
 def add_channel(name: str) -> str:
     form = request.form
-    if (days := form.get("quiet_days", type=int)) is None and form.get("quiet_days"):
+    days = form.get("quiet_days", type=int)
+    if days is None and form.get("quiet_days"):
         raise BadArgument("quiet_days", "must be a whole number.")
     evidence = form.get("told") == "evidence"
     added = channels.add(
@@ -66,9 +68,8 @@ def set_role(name: str) -> str:
 
 @routes.post("/tokens")
 def create_token(name: str) -> str:
-    return done(
-        "The token is shown only now:", tokens.create(*asker(), name, request.form["role"], request.form["label"])
-    )
+    token = tokens.create(*asker(), name, request.form["role"], request.form["label"])
+    return done("The token is shown only now:", token)
 
 
 @routes.post("/tokens/<int:number>/revocation")
@@ -97,11 +98,13 @@ def unblind(name: str) -> str:
 
 @routes.post("/copies")
 def copy(name: str) -> str:
-    lifecycle.copy(*asker(), name, new_name := request.form["new_name"].strip())
-    return done("The copy has this protocol, and no data.", link=url_for("pages.evidence", name=new_name))
+    new_name = request.form["new_name"].strip()
+    notes = lifecycle.copy(*asker(), name, new_name)
+    return done("The copy has this protocol, and no data.", link=url_for("pages.evidence", name=new_name), notes=notes)
 
 
 @routes.post("/verification")
 @slow.route
 def verify(name: str) -> str:
-    return done(f"Verified: {verification.verify(*asker(), name, request.form.get('head')).sentence()}")
+    replay = verification.verify(*asker(), name, request.form.get("head"))
+    return done(f"Verified: {replay.sentence()}")
