@@ -19,7 +19,8 @@ class Refused(Refusal):
 
     def __init__(self, status: int, details: dict[str, Any]) -> None:
         super().__init__(details["reason"])
-        self.status, self.details = status, details
+        self.status = status
+        self.details = details
 
 
 class Unreachable(ConnectionError):
@@ -33,10 +34,11 @@ class Client:
     """
 
     def __init__(self, url: str, token: str, *, retries: int = 7, timeout: float = 300) -> None:
-        if not (url.startswith(("http://", "https://")) and token.strip().isascii() and token.strip().isprintable()):
+        token = token.strip()
+        if not (url.startswith(("http://", "https://")) and token.isascii() and token.isprintable()):
             raise Refusal("Give the server's URL, beginning with http:// or https://, and a token.")
         self._url = url.rstrip("/") + "/api/v1/experiments"
-        self._authorization = {"Authorization": f"Bearer {token.strip()}"}
+        self._authorization = {"Authorization": f"Bearer {token}"}
         retry = urllib3.Retry(
             retries,
             allowed_methods=None,
@@ -65,23 +67,13 @@ class Client:
         query = [("set", f"{column}={value}") for column, value in (constants or {}).items()]
         if reason is not None:
             query.append(("reason", reason))
-        query += [(flag, "true") for flag, on in (("dry_run", dry_run), ("unattended", unattended)) if on]
-        items = [data] if isinstance(data, str | os.PathLike) else data
-        if isinstance(items, Sequence) and items and not isinstance(items[0], Mapping):
-            if not isinstance(items[0], str | os.PathLike | Upload):
-                raise Refusal("Give a row, a list of rows, a mapping of columns, a data frame, or paths.")
-            uploads: Sequence[Any] = items if isinstance(items[0], Upload) else read_paths(items)
-            fields = [
-                ("folder" if upload.swept_up else "file", (upload.name.encode(errors="replace").decode(), upload.data))
-                for upload in uploads
-            ]
-            body, kind = urllib3.encode_multipart_formdata(fields)
-        else:
-            columns = {str(name): listed(data[name]) for name in data.columns} if hasattr(data, "columns") else data
-            body, kind = json.dumps(columns, default=_plain).encode(), "application/json"
-        return self._request(
-            "POST", f"/{quote(self.experiment)}/batches?{urlencode(query)}", body, {"Content-Type": kind}
-        )
+        if dry_run:
+            query.append(("dry_run", "true"))
+        if unattended:
+            query.append(("unattended", "true"))
+        body, media_type = _body_of(data)
+        path = f"/{quote(self.experiment)}/batches?{urlencode(query)}"
+        return self._request("POST", path, body, {"Content-Type": media_type})
 
     def status(self) -> dict[str, Any]:
         return self._request("GET", f"/{quote(self.experiment)}")
@@ -98,24 +90,56 @@ class Client:
                 method, self._url + path, body, headers={**self._authorization, **(headers or {})}, redirect=False
             )
         except urllib3.exceptions.HTTPError as error:
-            raise Unreachable(
-                f"The server did not answer, or was not ready ({type(getattr(error, 'reason', error)).__name__})."
-            ) from None
-        try:
-            answer = reply.json()
-        except ValueError:
-            answer = None
-        if not isinstance(answer, dict) or (reply.status >= 300 and "reason" not in answer):
-            raise Refused(
-                reply.status,
-                {"reason": f"The answer ({reply.status}) is not Bayes Monitor's. Check the URL, and any proxy."},
-            )
-        if reply.status >= 300:
-            raise Refused(reply.status, answer)
+            cause = getattr(error, "reason", error)  # after retries, urllib3 wraps the last failure
+            raise Unreachable(f"The server did not answer, or was not ready ({type(cause).__name__}).") from None
+        return _answer_in(reply)
+
+
+def _answer_in(reply: urllib3.BaseHTTPResponse) -> dict[str, Any]:
+    try:
+        answer = reply.json()
+    except ValueError:
+        answer = None
+    if isinstance(answer, dict) and reply.status < 300:
         return answer
+    if isinstance(answer, dict) and "reason" in answer:
+        raise Refused(reply.status, answer)
+    reason = f"The answer ({reply.status}) is not Bayes Monitor's. Check the URL, and any proxy."
+    raise Refused(reply.status, {"reason": reason})
+
+
+def _body_of(data: Any) -> tuple[bytes, str]:
+    """Work out what the user gave `send`. Returns the request's body, and its media type."""
+    if isinstance(data, str | os.PathLike):
+        return _as_multipart(read_paths([data]))
+    if hasattr(data, "columns"):  # a data frame
+        return _as_json({str(name): listed(data[name]) for name in data.columns})
+    if not isinstance(data, Sequence) or not data or isinstance(data[0], Mapping):
+        return _as_json(data)
+    if isinstance(data[0], Upload):
+        return _as_multipart(data)
+    if isinstance(data[0], str | os.PathLike):
+        return _as_multipart(read_paths(data))
+    raise Refusal("Give a row, a list of rows, a mapping of columns, a data frame, or paths.")
+
+
+def _as_multipart(uploads: Sequence[Upload]) -> tuple[bytes, str]:
+    fields = []
+    for upload in uploads:
+        field = "folder" if upload.swept_up else "file"
+        name = upload.name.encode(errors="replace").decode()  # a file's name need not be valid Unicode
+        fields.append((field, (name, upload.data)))
+    return urllib3.encode_multipart_formdata(fields)
+
+
+def _as_json(data: Any) -> tuple[bytes, str]:
+    return json.dumps(data, default=_plain).encode(), "application/json"
 
 
 def _plain(value: Any) -> Any:
+    """Turn a value of NumPy's or pandas's, or a date, into one that JSON has."""
     if type(value).__name__ in ("NAType", "NaTType"):
         return None
-    return listed(value) if hasattr(value, "tolist") else str(value)
+    if hasattr(value, "tolist"):
+        return listed(value)
+    return str(value)

@@ -1,4 +1,7 @@
-"""The ticks. What is due, and who is doing it, lives in the database; APScheduler only keeps time and threads."""
+"""The scheduler, which starts analyses and deliveries as they fall due.
+
+What is due, and who is doing it, lives in the database. APScheduler only keeps time and threads.
+"""
 
 import logging
 import secrets
@@ -20,6 +23,7 @@ from monitor.store.database import describe_failure
 log = logging.getLogger(__name__)
 _TICK_SECONDS = 0.2
 _SCRUB_SECONDS = 2
+_SILENCE_CHECK_SECONDS = 60
 # Receivers that hang each hold a thread, so deliveries have many, and none of the analyses'.
 # Mail has its own, since one silent mail server holds every e-mail for minutes.
 _THREADS = {"default": 4, "analysis": 4, "delivery": 32, "mail": 32}
@@ -29,14 +33,19 @@ GRACE_SECONDS = 30
 
 class Scheduler:
     def __init__(self, context: Context) -> None:
-        # Here, because `run_once` needs no clock.
+        # Imported here, because `run_once` needs no clock and should start quickly.
         from apscheduler.executors.pool import ThreadPoolExecutor
         from apscheduler.schedulers.background import BackgroundScheduler
 
-        self._context, self._name = context, secrets.token_hex(8)
+        self._context = context
+        self._name = secrets.token_hex(8)
+        """It goes on this scheduler's leases, which keep other schedulers off an experiment."""
         self._running: dict[str, set[Hashable]] = {"analysis": set(), "delivery": set(), "mail": set()}
-        self._lock, self._stopping = threading.Lock(), False
+        """The experiments and channels that each pool of threads is busy with."""
+        self._lock = threading.Lock()
+        self._stopping = False
         self._leaving = threading.Event()
+        """Set when deliveries should stop waiting for their receivers."""
         self._last_complaint = ""
         self._clock = BackgroundScheduler(
             executors={name: ThreadPoolExecutor(count) for name, count in _THREADS.items()},
@@ -50,7 +59,7 @@ class Scheduler:
         self.every(_TICK_SECONDS, self._tick)
         self.every(health.BEAT_SECONDS, partial(health.beat, self._context))
         self.every(self._context.settings.lease_seconds / 3, self._renew_leases)
-        self.every(60, partial(deliveries.queue_silences, self._context))
+        self.every(_SILENCE_CHECK_SECONDS, partial(deliveries.queue_silences, self._context))
         self.every(_SCRUB_SECONDS, partial(scrub.finish, self._context.database))
         self._clock.start()
 
@@ -70,26 +79,29 @@ class Scheduler:
             self._leaving.set()  # a second Ctrl+C ends the grace
 
     def _tick(self) -> None:
+        """Start an analysis of each experiment that has new events, and a delivery of each alert that is due."""
         for name in analyses.waiting(self._context):
             self._start("analysis", name, partial(analyses.take_turn, self._context, name, self._name))
         for alert in deliveries.due(self._context):
             attempt = partial(deliveries.attempt, self._context, alert.id, leaving=self._leaving)
-            self._start("mail" if alert.kind == "email" else "delivery", alert.channel_id, attempt)
+            pool = "mail" if alert.kind == "email" else "delivery"
+            self._start(pool, alert.channel_id, attempt)
 
     def _start(self, pool: str, key: Hashable, work: Callable[[], object]) -> None:
-        """One job at a time for each experiment or channel, so that none can take every thread."""
-
-        def run() -> None:
-            done = self._stopping or self._guarded(work)
-            with self._lock:
-                self._running[pool].discard(key)
-            if done and not self._stopping:
-                self._guarded(self._tick)  # a decision's alert need not wait for the clock
-
+        """Run one job at a time for each experiment or channel, so that none can take every thread."""
         with self._lock:
             if not self._stopping and key not in self._running[pool]:
                 self._running[pool].add(key)
-                self._clock.add_job(run, executor=pool)
+                self._clock.add_job(self._run, args=[pool, key, work], executor=pool)
+
+    def _run(self, pool: str, key: Hashable, work: Callable[[], object]) -> None:
+        succeeded = False
+        if not self._stopping:
+            succeeded = self._guarded(work)
+        with self._lock:
+            self._running[pool].discard(key)
+        if succeeded and not self._stopping:
+            self._guarded(self._tick)  # a decision's alert need not wait for the clock
 
     def _renew_leases(self) -> None:
         with self._lock:
@@ -97,10 +109,12 @@ class Scheduler:
         analyses.renew_leases(self._context, self._name, names)
 
     def _guarded(self, work: Callable[[], object]) -> bool:
+        """Do the work, and log a failure so that it holds up nothing else. Returns whether it succeeded."""
         try:
             work()
         except DBAPIError as error:
-            if (complaint := describe_failure(error)) != self._last_complaint:
+            complaint = describe_failure(error)
+            if complaint != self._last_complaint:
                 log.error("%s. It will be tried again.", complaint)
             self._last_complaint = complaint
             return False

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from monitor.intake import limits
 from monitor.intake.uploads import Upload, files_in, is_data_file
@@ -27,93 +27,140 @@ class Destination(Protocol):
     """An experiment, here or on a server. Each method may raise `TryLater`."""
 
     def send(self, upload: Upload) -> tuple[str, str]:
-        """The receipt in words, and the chain head after the batch."""
+        """Send a batch. Returns its receipt in words, and the chain head after it."""
 
     def holds(self, head: str) -> bool:
-        """Whether the audit trail passes through that head."""
+        """Say whether the audit trail passes through that head."""
 
     def fingerprint(self) -> str:
-        """Of the protocol in force."""
+        """Return the fingerprint of the protocol in force."""
+
+
+class Stamp(NamedTuple):
+    """What tells cheaply whether a file has changed."""
+
+    modified_ns: int
+    size: int
+
+
+class Sighting(NamedTuple):
+    stamp: Stamp
+    since: float
+    """When the file was first seen with this stamp."""
+
+
+class Memory:
+    """What became of each file, kept on disk. Without it a restart would bring back withdrawn batches.
+
+    A file is known by a digest of its name and content. Its marks are the chain head of each batch that stored it,
+    and the fingerprint of each protocol that refused it. Only a head has a colon in it.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._marks: dict[str, list[str]] = json.loads(path.read_text("utf-8")) if path.exists() else {}
+
+    def heads(self, digest: str) -> list[str]:
+        return [mark for mark in self._marks.get(digest, []) if ":" in mark]
+
+    def was_refused(self, digest: str, fingerprint: str) -> bool:
+        return fingerprint in self._marks.get(digest, [])
+
+    def add(self, digest: str, mark: str) -> None:
+        self._marks.setdefault(digest, []).append(mark)
+        # Written beside its place and then moved, so that a crash cannot leave half a file.
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        draft = self._path.with_suffix(".draft")
+        draft.write_text(json.dumps(self._marks), "utf-8")
+        draft.replace(self._path)
 
 
 class Watcher:
     def __init__(
         self, folder: Path, memory: Path, destination: Destination, say: Callable[[str], None], settle_seconds: float
     ) -> None:
-        """`memory` is a file of what has been dealt with. Without it a restart would bring back withdrawn batches."""
-        self._folder, self._memory, self._destination = folder, memory, destination
-        self._say, self._settle = say, settle_seconds
-        self._done: dict[str, list[str]] = json.loads(memory.read_text("utf-8")) if memory.exists() else {}
-        """By a digest of name and content: its batches' heads, and the fingerprints under which it was refused."""
-        self._seen: dict[str, tuple[tuple[int, int], float]] = {}
-        self._checked: dict[str, tuple[int, int]] = {}
+        self._folder = folder
+        self._memory = Memory(memory)
+        self._destination = destination
+        self._say = say
+        self._settle_seconds = settle_seconds
+        self._sightings: dict[str, Sighting] = {}
+        self._dealt_with: dict[str, Stamp] = {}
         self._outage: str | None = None
         self.refused: dict[str, float] = {}
-        """When each was last looked at, since an amendment may come to let it in."""
+        """When each refused file was last looked at."""
 
     def scan(self) -> int:
         """Send what is ready, oldest first. Returns how many files are still waiting."""
+        self._reconsider_refused()
+        changed = self._changed_files()
+        try:
+            for name in sorted(changed, key=lambda name: self._sightings[name].stamp.modified_ns):
+                self._deal_with(name, changed[name])
+        except TryLater as outage:
+            if str(outage) != self._outage:
+                self._say(f"{outage} Trying again until it works.")
+            self._outage = str(outage)
+        return sum(self._dealt_with.get(name) != self._sightings[name].stamp for name in changed)
+
+    def _reconsider_refused(self) -> None:
+        """Look at refused files again now and then, since an amendment may come to let them in."""
         for name, since in list(self.refused.items()):
             if time.monotonic() - since > _SECONDS_BETWEEN_RECHECKS:
                 del self.refused[name]
-                self._checked.pop(name, None)
-        waiting = self._changed_files()
-        for name in sorted(waiting, key=lambda name: self._seen[name][0][0]):
-            stamp, since = self._seen[name]
-            if time.monotonic() - since < self._settle:
-                continue
-            try:
-                with suppress(PermissionError, FileNotFoundError):  # Windows locks a file that is open for writing
-                    if self._deal_with(name, waiting[name], stamp):
-                        self._checked[name] = stamp
-            except TryLater as outage:
-                if str(outage) != self._outage:
-                    self._say(f"{outage} Trying again until it works.")
-                self._outage = str(outage)
-                break
-        return sum(self._checked.get(name) != self._seen[name][0] for name in waiting)
+                self._dealt_with.pop(name, None)
 
     def _changed_files(self) -> dict[str, Path]:
+        """Find the data files that have not been dealt with as they now are, and note when each last changed."""
         changed = {}
         with suppress(OSError):  # a network folder may vanish for a while
             for name, path in files_in(self._folder).items():
                 stamp = _stamp(path)
-                if is_data_file(name) and stamp[1] and self._checked.get(name) != stamp:
-                    changed[name] = path
-                    if name not in self._seen or self._seen[name][0] != stamp:
-                        self._seen[name] = stamp, time.monotonic()
+                if not is_data_file(name) or stamp.size == 0 or self._dealt_with.get(name) == stamp:
+                    continue
+                changed[name] = path
+                if name not in self._sightings or self._sightings[name].stamp != stamp:
+                    self._sightings[name] = Sighting(stamp, time.monotonic())
         return changed
 
-    def _deal_with(self, name: str, path: Path, stamp: tuple[int, int]) -> bool:
-        with path.open("rb") as file:
-            data = file.read(min(stamp[1], limits.BYTES) + 1)
-        if _stamp(path) != stamp:
-            return False
-        marks = self._done.setdefault(hashlib.sha256(os.fsencode(name) + b"\0" + data).hexdigest(), [])
-        self.refused.pop(name, None)
+    def _deal_with(self, name: str, path: Path) -> None:
+        """Read a file and send it, unless it may still be being written."""
+        stamp, since = self._sightings[name]
+        if time.monotonic() - since < self._settle_seconds:
+            return
+        with suppress(PermissionError, FileNotFoundError):  # Windows locks a file that is open for writing
+            with path.open("rb") as file:
+                content = file.read(min(stamp.size, limits.BYTES) + 1)  # a byte over the limit gets it refused
+            if _stamp(path) == stamp:
+                self._send_if_new(Upload(name, content))
+                self._dealt_with[name] = stamp
+
+    def _send_if_new(self, upload: Upload) -> None:
+        digest = hashlib.sha256(os.fsencode(upload.name) + b"\0" + upload.data).hexdigest()
+        self.refused.pop(upload.name, None)
+
         # The trail is asked, and not only our memory: a database restored from a backup may lack the batch.
-        if any(self._destination.holds(mark) for mark in marks if ":" in mark):
-            return True
-        if (fingerprint := self._destination.fingerprint()) in marks:
-            self.refused[name] = time.monotonic()
-            return True
+        if any(self._destination.holds(head) for head in self._memory.heads(digest)):
+            return
+        fingerprint = self._destination.fingerprint()
+        if self._memory.was_refused(digest, fingerprint):
+            self.refused[upload.name] = time.monotonic()
+            return
+
         try:
-            words, mark = self._destination.send(Upload(name, data))
+            words, mark = self._destination.send(upload)
         except FileRefused as refusal:
-            words, mark, self.refused[name] = str(refusal), fingerprint, time.monotonic()
-        self._say(f"{name}: {words}")
+            words = str(refusal)
+            mark = fingerprint
+            self.refused[upload.name] = time.monotonic()
+        self._say(f"{upload.name}: {words}")
         self._outage = None
-        marks.append(mark)
-        self._memory.parent.mkdir(parents=True, exist_ok=True)
-        draft = self._memory.with_suffix(".draft")
-        draft.write_text(json.dumps(self._done), "utf-8")
-        draft.replace(self._memory)
-        return True
+        self._memory.add(digest, mark)
 
 
-def _stamp(path: Path) -> tuple[int, int]:
+def _stamp(path: Path) -> Stamp:
     try:
         status = path.stat()
     except FileNotFoundError:
-        return 0, 0
-    return status.st_mtime_ns, status.st_size
+        return Stamp(0, 0)
+    return Stamp(status.st_mtime_ns, status.st_size)

@@ -45,6 +45,7 @@ set_option = click.option(
 
 
 def as_operator() -> tuple["Context", "Actor"]:
+    """Open the installation. Whoever can run a command on it is its operator."""
     from monitor.services.operations.startup import open_installation
     from monitor.services.people.access import Actor
 
@@ -66,50 +67,64 @@ def print_json(value: Any) -> None:
 
 
 def print_status(protocol: "Protocol | None", status: dict[str, Any]) -> None:
+    """Print where a study stands. For the blind there is no protocol, and nothing about any hypothesis."""
     from monitor.wording import answers, verdicts
 
     say(answers.headline(protocol, status), *answers.explanation(protocol, status))
-    for result in status["hypotheses"] if protocol else ():
-        flow = result["flow"]
-        say(
-            f"{result['name']}: {flow['received']:,} received, {flow['excluded']:,} excluded, {flow['awaiting']:,}"
-            f" incomplete, {flow['analysed']:,} analysed."
-        )
-        say(
-            *(
-                f"  {e['n']:,} left out{' of ' + e['group'] if e['group'] else ''} ({e['rule']})"
-                for e in flow["exclusions"]
-            )
-        )
-        if protocol and result["posterior"]:
-            say(f"  Effect: {verdicts.interval(result['posterior'], protocol.credible_level)}.")
-        say(*result["warnings"])
+    if protocol:
+        for result in status["hypotheses"]:
+            _print_hypothesis(protocol, result)
     say(*status.get("notes", ()))
     if status["simulated"]:
         say(verdicts.SIMULATED)
+
+
+def _print_hypothesis(protocol: "Protocol", result: dict[str, Any]) -> None:
+    from monitor.wording import verdicts
+
+    flow = result["flow"]
+    say(
+        f"{result['name']}: {flow['received']:,} received, {flow['excluded']:,} excluded, {flow['awaiting']:,}"
+        f" incomplete, {flow['analysed']:,} analysed."
+    )
+    for exclusion in flow["exclusions"]:
+        of_group = f" of {exclusion['group']}" if exclusion["group"] else ""
+        say(f"  {exclusion['n']:,} left out{of_group} ({exclusion['rule']})")
+    if result["posterior"]:
+        say(f"  Effect: {verdicts.interval(result['posterior'], protocol.credible_level)}.")
+    say(*result["warnings"])
 
 
 def receipt_lines(receipt: dict[str, Any]) -> list[str]:
     from monitor.intake.receipt import Receipt, first_of
 
     lines = [Receipt(**receipt).sentence()]
-    if ignored := receipt["ignored_columns"]:
-        lines.append(f"Columns ignored: {first_of(ignored, 30)}.")
+    if receipt["ignored_columns"]:
+        lines.append(f"Columns ignored: {first_of(receipt['ignored_columns'], 30)}.")
     return lines + receipt["notes"]
 
 
 @contextmanager
 def showing_progress() -> Iterator[None]:
-    """Nothing for quick work. After that, one line that updates, or a line now and then in a log."""
+    """Show how far long work is: in a terminal as one line that updates, and in a log as a line now and then."""
     terminal = sys.stderr.isatty()
-    interval = 0.2 if terminal else 5.0
-    due = time.monotonic() + max(interval, 1)
+    seconds_before_first = 1.0 if terminal else 5.0
+    seconds_between = 0.2 if terminal else 5.0
+    # Each stage is timed by itself, or a command that has long been running would report its quickest work.
+    due: dict[str, float] = {}
 
     def show(stage: str, done: int, total: int | None) -> None:
-        nonlocal due
-        if time.monotonic() >= due:
-            line, due = (f"{stage}: {done / total:.0%}" if total else f"{stage}: {done:,}", time.monotonic() + interval)
-            click.echo(f"{line:<40}\r" if terminal else line, err=True, nl=not terminal)
+        now = time.monotonic()
+        if done == 0:
+            due[stage] = now + seconds_before_first
+        if now < due[stage]:
+            return
+        due[stage] = now + seconds_between
+        line = f"{stage}: {done / total:.0%}" if total else f"{stage}: {done:,}"
+        if terminal:
+            click.echo(f"{line:<40}\r", err=True, nl=False)
+        else:
+            click.echo(line, err=True)
 
     token = progress.listener.set(show)
     try:

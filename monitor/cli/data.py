@@ -43,11 +43,9 @@ def ingest(
     receipt = vars(batches.ingest(*as_operator(), name, data, reason=reason, constants=constants, dry_run=dry_run))
     if as_json:
         print_json(receipt)
-    else:
-        say(
-            "Dry run: nothing was stored." if dry_run else f"Stored as batch {receipt['batch']}.",
-            *receipt_lines(receipt),
-        )
+        return
+    say("Dry run: nothing was stored." if dry_run else f"Stored as batch {receipt['batch']}.")
+    say(*receipt_lines(receipt))
 
 
 @commands.command()
@@ -115,5 +113,7 @@ def erase(name: str, id_: str, reason: str, dry_run: bool, yes: bool) -> None:
         say(*erasure_preview.preview(context, operator, name, id_).notes)
     if dry_run:
         say("Dry run: nothing was erased.")
-    elif yes or click.confirm("Erase them?", abort=True):
-        say(*erasure.erase(context, operator, name, id_, reason).notes)
+        return
+    if not yes:
+        click.confirm("Erase them?", abort=True)
+    say(*erasure.erase(context, operator, name, id_, reason).notes)

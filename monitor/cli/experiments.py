@@ -56,7 +56,7 @@ def create(name: str, protocol: Path) -> None:
     say(
         f"Created {name}. The fingerprint to quote in a preregistration is {made.fingerprint}",
         *notes,
-        *_warnings(made),
+        *_error_rates(made),
     )
 
 
@@ -74,7 +74,7 @@ def amend(name: str, protocol: Path, reason: str | None) -> None:
 
     new = protocol_from_file(protocol)
     notes = lifecycle.amend(*as_operator(), name, new, reason)
-    say(f"The protocol's fingerprint is now {new.fingerprint}", *notes, *_warnings(new))
+    say(f"The protocol's fingerprint is now {new.fingerprint}", *notes, *_error_rates(new))
 
 
 @commands.command()
@@ -114,10 +114,8 @@ def list_() -> None:
     from monitor.wording import answers
 
     for protocol, status in overview(*as_operator()):
-        say(
-            f"{status['name']:<24} n = {max(h['n'] or 0 for h in status['hypotheses']):<8,}"
-            f" {answers.headline(protocol, status)}"
-        )
+        n = max(result["n"] or 0 for result in status["hypotheses"])
+        say(f"{status['name']:<24} n = {n:<8,} {answers.headline(protocol, status)}")
 
 
 @commands.command()
@@ -131,7 +129,8 @@ def status(name: str, as_json: bool) -> None:
     from monitor.services.reading.view import open_view
 
     with open_view(*as_operator(), name) as view:
-        found, protocol = view.status(), None if view.blind else view.results_protocol
+        found = view.status()
+        protocol = None if view.blind else view.results_protocol
     if as_json:
         print_json(found)
         return
@@ -185,7 +184,8 @@ def unblind(name: str, reason: str) -> None:
     say(f"Unblinded {name}.")
 
 
-def _warnings(protocol: "Protocol") -> list[str]:
+def _error_rates(protocol: "Protocol") -> list[str]:
+    """Say how often the rule would mislead, as the Protocol tab does."""
     from monitor.services.reading import error_rates
     from monitor.wording import plans
 
@@ -195,4 +195,6 @@ def _warnings(protocol: "Protocol") -> list[str]:
     notes = list(rates.unreachable)
     if rates.plans:
         notes.append(plans.error_rates_in_words(protocol, rates.plans))
-    return [*notes, rates.note] if rates.note else notes
+    if rates.note:
+        notes.append(rates.note)
+    return notes

@@ -37,7 +37,8 @@ def add_channel(name: str, quiet_days: int | None, called: str, evidence: bool |
     given = [(kind, target) for kind, target in targets.items() if target is not None]
     if len(given) != 1:
         raise click.UsageError("Give one of --email, --webhook, --slack and --teams.")
-    added = channels.add(*as_operator(), name, *given[0], quiet_days, called=called, evidence=evidence)
+    kind, target = given[0]
+    added = channels.add(*as_operator(), name, kind, target, quiet_days, called=called, evidence=evidence)
     say(added.note, f"To try it: monitor alert test {name} {added.number}")
     if added.secret:
         say(f"Signing secret: {added.secret}")
@@ -53,14 +54,15 @@ def list_channels(name: str) -> None:
     from monitor.services.reading.view import open_view
 
     with open_view(*as_operator(), name) as view:
-        say(*(f"channel {c['id']} ({c['name']}): {c['kind']} {c['target']}, {c['told']}" for c in view.channels()))
-        say(
-            *(
-                f"{d['at']} {d['kind']} to channel {d['channel_id']}: {d['status']}, attempts {d['attempts']}."
-                f" {d['error'] or ''}"
-                for d in view.deliveries()
+        for channel in view.channels():
+            say(
+                f"channel {channel['id']} ({channel['name']}): {channel['kind']} {channel['target']}, {channel['told']}"
             )
-        )
+        for delivery in view.deliveries():
+            say(
+                f"{delivery['at']} {delivery['kind']} to channel {delivery['channel_id']}: {delivery['status']},"
+                f" attempts {delivery['attempts']}. {delivery['error'] or ''}"
+            )
 
 
 @alert.command("test")
@@ -120,7 +122,8 @@ def list_tokens(name: str) -> None:
     from monitor.services.reading.view import open_view
 
     with open_view(*as_operator(), name) as view:
-        say(*(f"{t['id']}: {t['kind']}, {t['role']}, made {t['created_at']} {t['label']}" for t in view.tokens()))
+        for token in view.tokens():
+            say(f"{token['id']}: {token['kind']}, {token['role']}, made {token['created_at']} {token['label']}")
 
 
 @token.command("revoke")
@@ -166,7 +169,8 @@ def list_members(name: str) -> None:
     from monitor.services.reading.view import open_view
 
     with open_view(*as_operator(), name) as view:
-        say(*(f"{m['email']}: {m['role']}" for m in view.members()))
+        for member in view.members():
+            say(f"{member['email']}: {member['role']}")
 
 
 @member.command("set")

@@ -29,10 +29,8 @@ def audit(name: str, as_json: bool) -> None:
         return
     for event in trail:
         reason = f" Reason: {event.details['reason'] or '(erased)'}" if "reason" in event.details else ""
-        say(
-            f"{event.number:>5} {event.at} {event.actor}:"
-            f" {events.sentence(event.kind, event.facts, event.details)}{reason}"
-        )
+        sentence = events.sentence(event.kind, event.facts, event.details)
+        say(f"{event.number:>5} {event.at} {event.actor}: {sentence}{reason}")
     say(f"Chain head: {view.head}")
 
 
@@ -54,7 +52,8 @@ def verify(target: str | None, head: str | None) -> None:
     if head and not target:
         raise click.UsageError("A chain head belongs to one experiment: name it.")
     context, actor = as_operator()
-    failures, names = [], [target] if target else verification.all_names(context, actor)
+    names = [target] if target else verification.all_names(context, actor)
+    failures = []
     for name in names:
         try:
             say(f"{name}: verified. {verification.verify(context, actor, name, head).sentence()}")
@@ -89,7 +88,8 @@ def export(name: str, output: Path | None) -> None:
     from monitor.services.record import bundles
 
     bundle, head = bundles.export(*as_operator(), name)
-    (output := output or Path(f"{name}.zip")).write_bytes(bundle)
+    output = output or Path(f"{name}.zip")
+    output.write_bytes(bundle)
     say(f"Wrote {output}. Chain head: {head}")
 
 
@@ -104,7 +104,8 @@ def report(name: str, output: Path | None) -> None:
     from monitor.services.reading import reports
 
     page = reports.report(*as_operator(), name)
-    (output := output or Path(f"{name}.html")).write_text(page, "utf-8")
+    output = output or Path(f"{name}.html")
+    output.write_text(page, "utf-8")
     say(f"Wrote {output}.")
 
 

@@ -36,27 +36,46 @@ def serve(demo: bool, host: str, port: int, no_worker: bool, no_link: bool) -> N
 
     Example: monitor serve --demo
     """
-    from monitor.services.operations import demo as demonstration
-    from monitor.services.people import accounts
-    from monitor.services.people.access import Actor
     from monitor.web.server import listen
 
     with ExitStack() as stack:
         context = _demo_context(stack) if demo else _context()
         server = listen(context, host, port)
         stack.callback(server.close)
-        scheduler = None if no_worker and not demo else stack.enter_context(_scheduler(context))
         say(f"Bayes Monitor is at {context.link('/')} (Ctrl+C stops it).")
-        link = None if no_link else accounts.operator_link(context, Actor("serve", operator=True))
-        if demo and scheduler:
-            name, send_next = demonstration.stage(context)
-            scheduler.every(demonstration.SECONDS_PER_BATCH, send_next)
-            link = link and f"{link}?next=/experiments/{name}"
-        if link:
-            say(f"Sign in with this link, which works once: {link}")
-            if demo and sys.stdout.isatty():
-                threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
+
+        first_page = None
+        if demo:
+            scheduler = stack.enter_context(_scheduler(context))
+            first_page = _start_demo(context, scheduler)
+        elif not no_worker:
+            stack.enter_context(_scheduler(context))
+
+        if not no_link:
+            _offer_sign_in(context, first_page)
         server.run()
+
+
+def _start_demo(context: "Context", scheduler: "Scheduler") -> str:
+    """Make the demo's studies, and have data trickle into one of them. Returns the path of its page."""
+    from monitor.services.operations import demo
+
+    name, send_next = demo.stage(context)
+    scheduler.every(demo.SECONDS_PER_BATCH, send_next)
+    return f"/experiments/{name}"
+
+
+def _offer_sign_in(context: "Context", first_page: str | None) -> None:
+    """Print the operator's link. If there is a page to show, and someone at the terminal, open it too."""
+    from monitor.services.people import accounts
+    from monitor.services.people.access import Actor
+
+    link = accounts.operator_link(context, Actor("serve", operator=True))
+    if first_page:
+        link += f"?next={first_page}"
+    say(f"Sign in with this link, which works once: {link}")
+    if first_page and sys.stdout.isatty():
+        threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
 
 
 @commands.command()
@@ -92,6 +111,7 @@ def ready() -> None:
 
 
 def _context() -> "Context":
+    """Open the installation for a process that runs unattended, with a log and a clean way to stop."""
     from monitor.services.operations.startup import open_installation
 
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(name)s: %(message)s")

@@ -4,11 +4,15 @@ import hashlib
 import os
 import time
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from monitor.cli.common import name_argument, say, set_option
 from monitor.errors import Refusal
+
+if TYPE_CHECKING:
+    from monitor.watcher import Destination, Watcher
 
 commands = click.Group()
 
@@ -36,22 +40,39 @@ def watch(
 
     Example: monitor watch stroop data
     """
-    from monitor.cli import destinations
     from monitor.settings import read_settings
     from monitor.watcher import Watcher
 
-    destination = destinations.Server(name, constants, url, token) if url else destinations.Database(name, constants)
+    destination = _destination(name, constants, url, token)
+    # Each pair of an experiment and a folder has a memory of its own.
     key = hashlib.sha256(os.fsencode(f"{name} {folder}")).hexdigest()[:32]
-    watcher = Watcher(folder, read_settings().data_folder / "watched" / f"{key}.json", destination, say, settle)
+    memory = read_settings().data_folder / "watched" / f"{key}.json"
+    watcher = Watcher(folder, memory, destination, say, settle)
     if once:
-        if watcher.scan():
-            time.sleep(settle)
-        if watcher.scan():
-            raise Refusal("Some files could not be sent yet.")
-        if watcher.refused:
-            raise Refusal(f"These files were refused, and are not stored: {', '.join(watcher.refused)}.")
+        _send_what_is_there(watcher, settle)
         return
     say(f"Watching {folder}. Press Ctrl+C to stop.")
+    seconds_between_scans = min(max(settle / 4, 0.1), 2)
     while True:
         watcher.scan()
-        time.sleep(min(max(settle / 4, 0.1), 2))
+        time.sleep(seconds_between_scans)
+
+
+def _destination(name: str, constants: dict[str, str], url: str | None, token: str | None) -> "Destination":
+    if url:
+        from monitor.cli.watch_server import Server
+
+        return Server(name, constants, url, token)
+    from monitor.cli.watch_database import Database
+
+    return Database(name, constants)
+
+
+def _send_what_is_there(watcher: "Watcher", settle: float) -> None:
+    """The first scan notes the files, and the second sends those that have not changed since."""
+    if watcher.scan():
+        time.sleep(settle)
+    if watcher.scan():
+        raise Refusal("Some files could not be sent yet.")
+    if watcher.refused:
+        raise Refusal(f"These files were refused, and are not stored: {', '.join(watcher.refused)}.")

@@ -13,7 +13,7 @@ from werkzeug.serving import make_server
 
 from monitor import Client, Refusal
 from monitor.alerts import http
-from monitor.cli import destinations, monitor
+from monitor.cli import monitor, watch_server
 from monitor.services.experiments import channels, erasure
 from monitor.services.operations import backups
 from monitor.services.people import tokens
@@ -75,7 +75,7 @@ def test_the_client_and_the_watcher_go_through_the_proxy(quick_lab, certificates
         assert proxy.requests[0].startswith(method)
         assert "Basic bGFiOnBAc3M=" in proxy.requests[0]
         proxy.requests.clear()
-        destinations.Server("study", {}, url, token).send(file("id,x\nwatched,1\n"))
+        watch_server.Server("study", {}, url, token).send(file("id,x\nwatched,1\n"))
         assert proxy.requests
     assert len(quick_lab.values()) == 3
 
