@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from monitor.analysis import advice
-from monitor.analysis.results import Answer, describe
+from monitor.analysis.results import describe
 from monitor.analysis.state import State
 from monitor.analysis.step import Input, advance
 from monitor.intake.batch import receive
@@ -13,9 +13,10 @@ from monitor.intake.batch_data import read_data
 from monitor.intake.receiver import Stored
 from monitor.intake.sources import read_sources
 from monitor.protocol import read_protocol
+from monitor.results import Analysis, Receipt
 
 
-def analyze(protocol: Any, data: Any, *, constants: Mapping[str, str] | None = None) -> Answer:
+def analyze(protocol: Any, data: Any, *, constants: Mapping[str, str] | None = None) -> Analysis:
     """Apply a protocol (a TOML file or a mapping) to data: paths, a mapping of columns, or a data frame."""
     protocol = read_protocol(protocol)
     sources = read_sources(protocol, read_data(data), constants)
@@ -24,4 +25,4 @@ def analyze(protocol: Any, data: Any, *, constants: Mapping[str, str] | None = N
     del sources
     step = advance(State(), Input(1, "batch", protocol, lambda: batch.revisions))
     batch.receipt.notes += advice.on_protocol(protocol)
-    return Answer(describe(protocol, step.state) | {"receipt": asdict(batch.receipt)})
+    return Analysis(**describe(protocol, step.state), receipt=Receipt(**asdict(batch.receipt)))

@@ -1,7 +1,7 @@
-"""The one shape in which results leave the program: Python, command line, API and pages."""
+"""From the state that the analysis keeps to the results that people are shown."""
 
 import math
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,104 +11,128 @@ from monitor.analysis.rule import H0, H1, INCONCLUSIVE, Rule
 from monitor.analysis.state import Decision, HypothesisState, Point, State, amended_since
 from monitor.intake.observations import ANALYSED, AWAITING
 from monitor.protocol import Hypothesis, Protocol
+from monitor.results import (
+    AtDecision,
+    Change,
+    Exclusion,
+    Flow,
+    HypothesisResult,
+    Interval,
+    PointResult,
+    Results,
+    Strength,
+    Trajectory,
+)
+from monitor.results import Json as Json
 from monitor.stats.categories import category
 from monitor.stats.evidence import LARGEST_LOG
 
-Json = dict[str, Any]
 
-
-class Answer(Json):
-    """JSON whose keys are also attributes: `answer["stop"]` or `answer.stop`."""
-
-    def __getattr__(self, name: str) -> Any:
-        if name not in self:
-            raise AttributeError(name)
-        value = self[name]
-        if isinstance(value, list) and value and isinstance(value[0], dict):
-            return list(map(Answer, value))
-        return Answer(value) if isinstance(value, dict) else value
-
-
-def describe(protocol: Protocol, state: State, *, trajectories: bool = True) -> Json:
+def describe(protocol: Protocol, state: State, *, trajectories: bool = True) -> Results:
+    """Give the results of every hypothesis, and the decision if there is one."""
+    undecided = Results(
+        title=protocol.title,
+        simulated=protocol.simulated,
+        fingerprint=protocol.fingerprint,
+        stop=False,
+        stopped_at=None,
+        pending=False,
+        decision_holds=None,
+        lapse=None,
+        decided_after_change=None,
+        decided_by_closing=None,
+        rule_amended_before=None,
+        amended_since=None,
+        changes=[Change(event=change.event, kind=change.kind, n=change.n) for change in state.changes],
+        hypotheses=[_hypothesis(protocol, hypothesis, state, trajectories) for hypothesis in protocol.hypotheses],
+    )
     decision = state.decision
-    return {
-        "title": protocol.title,
-        "simulated": protocol.simulated,
-        "fingerprint": protocol.fingerprint,
-        "stop": decision is not None,
-        "stopped_at": decision and decision.stopped_at,
-        "pending": False,
-        "decision_holds": decision and not decision.lapse,
-        "lapse": decision and decision.lapse,
-        "decided_after_change": decision and decision.after_change,
-        "decided_by_closing": decision and decision.by_closing,
-        "rule_amended_before": decision and decision.rule_amended,
-        "amended_since": decision and amended_since(decision, state.changes),
-        "changes": [vars(change) for change in state.changes],
-        "hypotheses": [_hypothesis(protocol, hypothesis, state, trajectories) for hypothesis in protocol.hypotheses],
-    }
+    if decision is None:
+        return undecided
+    return replace(
+        undecided,
+        stop=True,
+        stopped_at=decision.stopped_at,
+        decision_holds=not decision.lapse,
+        lapse=decision.lapse,
+        decided_after_change=decision.after_change,
+        decided_by_closing=decision.by_closing,
+        rule_amended_before=decision.rule_amended,
+        amended_since=amended_since(decision, state.changes),
+    )
 
 
-def evidence(log_bf10: float | None, prior_odds: float = 1) -> Json:
+def evidence(log_bf10: float | None, prior_odds: float = 1) -> Strength:
+    """Give what follows from a log Bayes factor alone."""
     if log_bf10 is None:
-        return dict.fromkeys(("log_bf10", "bf10", "category", "probability_h1"))
+        return Strength(log_bf10=None, bf10=None, category=None, probability_h1=None)
     log_odds = max(log_bf10 + math.log(prior_odds), -LARGEST_LOG)
-    return {
-        "log_bf10": log_bf10,
-        "bf10": math.exp(log_bf10) if abs(log_bf10) < LARGEST_LOG else None,
-        "category": category(log_bf10),
-        "probability_h1": 1 / (1 + math.exp(-log_odds)),
-    }
+    return Strength(
+        log_bf10=log_bf10,
+        bf10=math.exp(log_bf10) if abs(log_bf10) < LARGEST_LOG else None,
+        category=category(log_bf10),
+        probability_h1=1 / (1 + math.exp(-log_odds)),
+    )
 
 
-def _point(hypothesis: Hypothesis, point: Point) -> Json:
-    posterior = point.interval and dict(zip(("lower", "median", "upper"), point.interval, strict=True))
-    found = evidence(point.log_bf10, hypothesis.prior_odds)
-    return {
-        "n": point.n,
-        **found,
-        "reason": point.reason,
-        "posterior": posterior,
-        "summary": point.summary,
-        "fits_neither": point.fits_neither,
-        "log_bf10_unequal_variances": point.log_bf10_unequal_variances,
-    }
+def _point(hypothesis: Hypothesis, point: Point) -> PointResult:
+    posterior = None
+    if point.interval:
+        lower, median, upper = point.interval
+        posterior = Interval(lower=lower, median=median, upper=upper)
+    return PointResult(
+        **evidence(point.log_bf10, hypothesis.prior_odds),
+        n=point.n,
+        reason=point.reason,
+        posterior=posterior,
+        summary=point.summary,
+        fits_neither=point.fits_neither,
+        log_bf10_unequal_variances=point.log_bf10_unequal_variances,
+    )
 
 
-def _hypothesis(protocol: Protocol, hypothesis: Hypothesis, state: State, trajectories: bool) -> Json:
-    name, decision = hypothesis.name, state.decision
-    hypothesis_state = state.hypothesis_states.get(name, HypothesisState())
-    verdict = decision.verdicts.get(name) if decision else None
-    overrun = max(hypothesis_state.overrun, 0)
-    reverses = bool(overrun and decision and verdict == "h1" and _is_reversed(decision, name, hypothesis_state.latest))
-    return {
-        "name": name,
-        "test": hypothesis.test,
-        "decides": hypothesis.decides,
-        "verdict": verdict,
-        **_point(hypothesis, hypothesis_state.latest),
-        "at_decision": _at_decision(hypothesis, decision) if decision and verdict else None,
-        "overrun": overrun,
-        "overrun_disagrees": reverses
-        or bool(overrun and _gives_another_verdict(protocol, verdict, hypothesis_state.latest)),
-        "overrun_reverses": reverses,
-        "flow": _flow(hypothesis_state),
-        "warnings": advice.on_units(
-            hypothesis, hypothesis_state.latest.n, (hypothesis_state.latest.summary or {}).get("se")
-        ),
-        **({"trajectory": _trajectory(hypothesis_state)} if trajectories else {}),
-    }
-
-
-def _at_decision(hypothesis: Hypothesis, decision: Decision) -> Json:
+def _hypothesis(protocol: Protocol, hypothesis: Hypothesis, state: State, trajectories: bool) -> HypothesisResult:
     name = hypothesis.name
-    recorded = (decision.points or {}).get(name) or Point(decision.n[name], reason="erased")
-    redrawn = (decision.redrawn or {}).get(name)
-    has_moved = redrawn is not None and not is_same_evidence(recorded, redrawn)
-    return _point(hypothesis, recorded) | {
-        "log_bf10_without_change": (decision.without_change or {}).get(name),
-        "redrawn": _point(hypothesis, redrawn) if redrawn and has_moved else None,
-    }
+    hypothesis_state = state.hypothesis_states.get(name, HypothesisState())
+    latest = hypothesis_state.latest
+    overrun = max(hypothesis_state.overrun, 0)
+
+    verdict = None
+    at_decision = None
+    reverses = False
+    disagrees = False
+    if state.decision and name in state.decision.verdicts:
+        verdict = state.decision.verdicts[name]
+        at_decision = _at_decision(hypothesis, state.decision)
+        if overrun:
+            reverses = verdict == "h1" and _is_reversed(state.decision, name, latest)
+            disagrees = reverses or _gives_another_verdict(protocol, verdict, latest)
+
+    return HypothesisResult(
+        **_point(hypothesis, latest),
+        name=name,
+        test=hypothesis.test,
+        decides=hypothesis.decides,
+        verdict=verdict,
+        at_decision=at_decision,
+        overrun=overrun,
+        overrun_disagrees=disagrees,
+        overrun_reverses=reverses,
+        flow=_flow(hypothesis_state),
+        warnings=advice.on_units(hypothesis, latest.n, (latest.summary or {}).get("se")),
+        trajectory=_trajectory(hypothesis_state) if trajectories else None,
+    )
+
+
+def _at_decision(hypothesis: Hypothesis, decision: Decision) -> AtDecision:
+    name = hypothesis.name
+    recorded = (decision.points or {}).get(name, Point(decision.n[name], reason="erased"))
+    now = (decision.redrawn or {}).get(name, recorded)
+    return AtDecision(
+        **_point(hypothesis, recorded),
+        log_bf10_without_change=(decision.without_change or {}).get(name),
+        redrawn=None if is_same_evidence(recorded, now) else _point(hypothesis, now),
+    )
 
 
 def is_same_evidence(first: Point, second: Point) -> bool:
@@ -131,32 +155,33 @@ def _is_reversed(decision: Decision, name: str, latest: Point) -> bool:
     return at_the_look.sign * latest.sign < 0 < (latest.log_bf10 or 0)
 
 
-def _flow(hypothesis_state: HypothesisState) -> Json:
-    totals = {status: sum(counts.values()) for status, counts in hypothesis_state.flow.items()}
-    rules = sorted(set(hypothesis_state.flow) - {ANALYSED, AWAITING})
-    return {
-        "received": sum(totals.values()),
-        "excluded": sum(totals[rule] for rule in rules),
-        "awaiting": totals.get(AWAITING, 0),
-        "analysed": totals.get(ANALYSED, 0),
-        "groups": {group: n for group, n in hypothesis_state.flow.get(ANALYSED, {}).items() if group},
-        "exclusions": [
-            {"rule": rule, "group": group or None, "n": n}
-            for rule in rules
-            for group, n in sorted(hypothesis_state.flow[rule].items())
-        ],
-    }
+def _flow(hypothesis_state: HypothesisState) -> Flow:
+    by_status = hypothesis_state.flow
+    totals = {status: sum(by_group.values()) for status, by_group in by_status.items()}
+    exclusions = [
+        Exclusion(rule=rule, group=group or None, n=n)
+        for rule in sorted(by_status.keys() - {ANALYSED, AWAITING})
+        for group, n in sorted(by_status[rule].items())
+    ]
+    return Flow(
+        received=sum(totals.values()),
+        excluded=sum(exclusion.n for exclusion in exclusions),
+        awaiting=totals.get(AWAITING, 0),
+        analysed=totals.get(ANALYSED, 0),
+        groups={group: n for group, n in by_status.get(ANALYSED, {}).items() if group},
+        exclusions=exclusions,
+    )
 
 
-def _trajectory(hypothesis_state: HypothesisState) -> Json:
+def _trajectory(hypothesis_state: HypothesisState) -> Trajectory:
     plot = hypothesis_state.plot
-    return {
-        "n": plot.n,
-        "log_bf10": plot.log_bf10,
-        "lower": plot.lower,
-        "median": plot.median,
-        "upper": plot.upper,
-        "reason": [GAP_REASONS[Gap(gap)] if gap else None for gap in plot.gap],
-        "look": [bool(mark & thinning.LOOK) for mark in plot.marks],
-        "thinned": bool(plot.index) and plot.index[-1] > len(plot.index),
-    }
+    return Trajectory(
+        n=plot.n,
+        log_bf10=plot.log_bf10,
+        lower=plot.lower,
+        median=plot.median,
+        upper=plot.upper,
+        reason=[GAP_REASONS[Gap(gap)] if gap else None for gap in plot.gap],
+        look=[bool(mark & thinning.LOOK) for mark in plot.marks],
+        thinned=bool(plot.index) and plot.index[-1] > len(plot.index),
+    )

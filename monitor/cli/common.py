@@ -15,6 +15,7 @@ from monitor import progress
 
 if TYPE_CHECKING:
     from monitor.protocol import Protocol
+    from monitor.results import BlindStatus, HypothesisResult, Results
     from monitor.services.context import Context
     from monitor.services.people.access import Actor
 
@@ -66,33 +67,35 @@ def print_json(value: Any) -> None:
     click.echo(json.dumps(value, allow_nan=False))
 
 
-def print_status(protocol: "Protocol | None", status: dict[str, Any]) -> None:
+def print_status(protocol: "Protocol | None", status: "Results | BlindStatus") -> None:
     """Print where a study stands. For the blind there is no protocol, and nothing about any hypothesis."""
+    from monitor.results import BlindStatus, Results, Status
     from monitor.wording import answers, verdicts
 
     say(answers.headline(protocol, status), *answers.explanation(protocol, status))
-    if protocol:
-        for result in status["hypotheses"]:
+    if protocol and isinstance(status, Results):
+        for result in status.hypotheses:
             _print_hypothesis(protocol, result)
-    say(*status.get("notes", ()))
-    if status["simulated"]:
+    if isinstance(status, Status | BlindStatus) and status.notes:
+        say(*status.notes)
+    if status.simulated:
         say(verdicts.SIMULATED)
 
 
-def _print_hypothesis(protocol: "Protocol", result: dict[str, Any]) -> None:
+def _print_hypothesis(protocol: "Protocol", result: "HypothesisResult") -> None:
     from monitor.wording import verdicts
 
-    flow = result["flow"]
+    flow = result.flow
     say(
-        f"{result['name']}: {flow['received']:,} received, {flow['excluded']:,} excluded, {flow['awaiting']:,}"
-        f" incomplete, {flow['analysed']:,} analysed."
+        f"{result.name}: {flow.received:,} received, {flow.excluded:,} excluded, {flow.awaiting:,}"
+        f" incomplete, {flow.analysed:,} analysed."
     )
-    for exclusion in flow["exclusions"]:
-        of_group = f" of {exclusion['group']}" if exclusion["group"] else ""
-        say(f"  {exclusion['n']:,} left out{of_group} ({exclusion['rule']})")
-    if result["posterior"]:
-        say(f"  Effect: {verdicts.interval(result['posterior'], protocol.credible_level)}.")
-    say(*result["warnings"])
+    for exclusion in flow.exclusions:
+        of_group = f" of {exclusion.group}" if exclusion.group else ""
+        say(f"  {exclusion.n:,} left out{of_group} ({exclusion.rule})")
+    if result.posterior:
+        say(f"  Effect: {verdicts.interval(result.posterior, protocol.credible_level)}.")
+    say(*result.warnings)
 
 
 def receipt_lines(receipt: dict[str, Any]) -> list[str]:

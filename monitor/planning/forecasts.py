@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from monitor.analysis.results import Json, evidence
+from monitor.analysis.results import evidence
 from monitor.analysis.state import HypothesisState, State
 from monitor.analysis.trajectories import summary_at
 from monitor.errors import Conflict
@@ -14,18 +14,20 @@ from monitor.planning.outcomes import outcomes
 from monitor.planning.plans import HORIZON_PER_GROUP, SEED, has_slow_widths
 from monitor.planning.simulation import ENDINGS, Simulation, Source, last_look
 from monitor.protocol import Hypothesis, Protocol
+from monitor.results import Forecast
 from monitor.stats.arrays import Floats
 from monitor.stats.comparison import Comparison
 from monitor.stats.evidence import posterior_of
 from monitor.stats.marginals import EVERYWHERE, effect_quantiles
 from monitor.stats.summaries import Summary
 
-_QUANTILES = 400
-_DRAWS, _FURTHEST = 4_000_000, 20_000
+_QUANTILES = 400  # how many equally likely effects stand for a posterior
+_DRAWS = 4_000_000  # values to simulate in all, since a page is waiting
+_FURTHEST = 20_000  # observations to look ahead, where there is no max_n
 
 
-def forecast(protocol: Protocol, state: State, batch_size: int) -> Json:
-    """`batch_size` counts everyone in a batch, whether or not a hypothesis takes them."""
+def forecast(protocol: Protocol, state: State, batch_size: int) -> Forecast:
+    """Simulate the rest of the study. `batch_size` counts all in a batch, whether or not a hypothesis takes them."""
     deciding: list[Hypothesis] = [hypothesis for hypothesis in protocol.hypotheses if hypothesis.decides]
     _require_forecastable(protocol, state, deciding)
     try:
@@ -48,16 +50,18 @@ def forecast(protocol: Protocol, state: State, batch_size: int) -> Json:
     sources = [_source(protocol, family, state) for family in families]
     found = outcomes(Simulation(protocol, sources, bands, step, end).tally(runs, SEED))
 
-    def more(total: float | None) -> float | None:
-        return None if total is None else total - n
-
-    return {key: found[key] for key in (*ENDINGS, "runs", "by_n", "standard_errors", "distribution_n")} | {
-        "n": n,
-        "batch_size": batch_size,
-        "mean_more": more(found["mean_n"]),
-        "quantiles_more": {share: more(total) for share, total in found["quantiles_n"].items()},
-        "assumptions": _assumptions(protocol, families, sizes),
-    }
+    return Forecast(
+        **{ending: found.share(ending) for ending in ENDINGS},
+        runs=found.runs,
+        by_n=found.by_n,
+        standard_errors=found.standard_errors,
+        distribution_n=found.distribution_n,
+        n=n,
+        batch_size=batch_size,
+        mean_more=None if found.mean_n is None else found.mean_n - n,
+        quantiles_more={share: None if end is None else end - n for share, end in found.quantiles_n.items()},
+        assumptions=_assumptions(protocol, families, sizes),
+    )
 
 
 def _require_forecastable(protocol: Protocol, state: State, deciding: list[Hypothesis]) -> None:
@@ -65,11 +69,11 @@ def _require_forecastable(protocol: Protocol, state: State, deciding: list[Hypot
         raise Conflict("There is no forecast, because no decision is awaited.")
     if any(hypothesis.test == "estimate" for hypothesis in deciding):
         raise Conflict("There is no forecast for a model that the lab fits itself.")
-    if any(
-        state.hypothesis_states.get(hypothesis.name, HypothesisState()).latest.summary is None
-        for hypothesis in deciding
-    ):
+    points = [state.hypothesis_states.get(hypothesis.name, HypothesisState()).latest for hypothesis in deciding]
+    if any(point.log_bf10 is None for point in points):
         raise Conflict("There is no forecast until there is a Bayes factor.")
+    if any(point.summary is None for point in points):
+        raise Conflict("There is no forecast for a test that gives only a Bayes factor.")
     if has_slow_widths(protocol):
         raise Conflict("There is no forecast of an interval's width under separate priors on two rates.")
 
@@ -99,7 +103,8 @@ def _source(protocol: Protocol, family: list[Hypothesis], state: State) -> Sourc
     latest = state.hypothesis_states[hypothesis.name].latest
     summary = summary_at(hypothesis, latest)
     assert summary is not None
-    chance_h1 = evidence(latest.log_bf10, hypothesis.prior_odds)["probability_h1"]
+    chance_h1 = evidence(latest.log_bf10, hypothesis.prior_odds).probability_h1
+    assert chance_h1 is not None
     under_h1, under_h0 = _plausible_effects(summary, hypothesis.comparison)
 
     def draw(rng: np.random.Generator, count: int) -> Floats:
@@ -110,17 +115,28 @@ def _source(protocol: Protocol, family: list[Hypothesis], state: State) -> Sourc
 
 
 def _plausible_effects(summary: Summary, comparison: Comparison) -> tuple[Floats, Floats]:
-    """Equally likely values under the alternative, and under the null."""
-    prior, axis, null = comparison.prior, comparison.axis, np.array([effects.null_effect(comparison)])
+    """Return equally likely effects under the alternative, and under the null."""
+    prior = comparison.prior
     if comparison.separate_rates or prior.family == "bic":
-        whole = prior if comparison.separate_rates else comparison.kind.vague_prior
-        posterior = posterior_of(summary, replace(comparison, estimation_prior=whole), 0.95)
-        below = float(posterior.probability(-math.inf, 0)) if comparison.direction != "two-sided" else 0.0
-        low, high = (0, below) if comparison.direction == "less" else (below, 1)
-        shares = np.clip(low + (high - low) * (np.arange(100) + 0.5) / 100, 1e-6, 1 - 1e-6)
-        return posterior.quantiles(shares.tolist())[:, 0], null
+        return _from_the_posterior(summary, comparison), np.array([effects.null_effect(comparison)])
     likelihood = summary.likelihood(prior)
-    rival, where = (prior, comparison.null_span) if comparison.null_interval else (comparison.null, EVERYWHERE)
-    return effect_quantiles(likelihood, prior, axis, comparison.spans, _QUANTILES), effect_quantiles(
-        likelihood, rival, axis, [where], _QUANTILES
-    )
+    under_h1 = effect_quantiles(likelihood, prior, comparison.axis, comparison.spans, _QUANTILES)
+    if comparison.null_interval:
+        under_h0 = effect_quantiles(likelihood, prior, comparison.axis, [comparison.null_span], _QUANTILES)
+    else:
+        under_h0 = effect_quantiles(likelihood, comparison.null, comparison.axis, [EVERYWHERE], _QUANTILES)
+    return under_h1, under_h0
+
+
+def _from_the_posterior(summary: Summary, comparison: Comparison) -> Floats:
+    """Where the prior is no density on the effect, take the percentiles of a posterior, cut by the direction."""
+    prior = comparison.prior if comparison.separate_rates else comparison.kind.vague_prior
+    posterior = posterior_of(summary, replace(comparison, estimation_prior=prior), 0.95)
+    low = 0.0
+    high = 1.0
+    if comparison.direction == "greater":
+        low = float(posterior.probability(-math.inf, 0))
+    elif comparison.direction == "less":
+        high = float(posterior.probability(-math.inf, 0))
+    shares = np.clip(low + (high - low) * (np.arange(100) + 0.5) / 100, 1e-6, 1 - 1e-6)
+    return posterior.quantiles(shares.tolist())[:, 0]

@@ -1,50 +1,65 @@
-"""What a simulation found, each figure with its simulation error."""
+"""What a simulation found, each number with its simulation error."""
 
 import math
 
 import numpy as np
 
-from monitor.analysis.results import Json
 from monitor.planning import interpolation
-from monitor.planning.simulation import ENDINGS, RUNNING, Simulation, Tally
+from monitor.planning.simulation import ENDINGS, RUNNING, Chunk, Simulation, Tally
+from monitor.results import Outcomes, SampleSizes, SimulatedStudy, StandardErrors
+from monitor.stats.arrays import Bools
 
 _QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.8, 0.9, 0.95)
-_FAN_STUDIES, _FAN_LOOKS, _BINS = 60, 60, 40
+# As many as a plot can show without crowding.
+_FAN_STUDIES = 60
+_FAN_LOOKS = 60
+_BINS = 40
 
 
-def outcomes(tally: Tally) -> Json:
-    """A figure that depends on when the studies still running will end is None."""
+def outcomes(tally: Tally) -> Outcomes:
+    """Turn the counts of a simulation into shares and sample sizes."""
     runs = tally.runs
     counts = dict(zip(ENDINGS, tally.endings.sum(axis=1), strict=True))
     counts["correct"] = tally.right.sum()
     counts["misleading"] = tally.misleading.sum()
     shares = {name: float(count / runs) for name, count in counts.items()}
+    all_ended = not shares["running"]
 
     reached = tally.endings.sum(axis=0)
     mean = float(np.average(tally.n, weights=reached))
-    errors: Json = {name: _error(share, runs) for name, share in shares.items()}
-    errors["mean_n_at_least"] = math.sqrt(np.average((tally.n - mean) ** 2, weights=reached) / runs)
-    errors["mean_n"] = None if shares["running"] else errors["mean_n_at_least"]
-    errors["quantiles_n"] = {f"{q:g}": _quantile_error(tally, q) for q in _QUANTILES}
+    error_of_mean = math.sqrt(np.average((tally.n - mean) ** 2, weights=reached) / runs)
 
+    errors = StandardErrors(
+        **{name: _error(share, runs) for name, share in shares.items()},
+        mean_n=error_of_mean if all_ended else None,
+        mean_n_at_least=error_of_mean,
+        quantiles_n={f"{share:g}": _quantile_error(tally, share) for share in _QUANTILES},
+    )
+    return Outcomes(
+        **shares,
+        runs=runs,
+        by_n=int(tally.n[-1]),
+        mean_n=mean if all_ended else None,
+        mean_n_at_least=mean,
+        quantiles_n={f"{share:g}": _quantile(tally, share) for share in _QUANTILES},
+        standard_errors=errors,
+        distribution_n=_histogram(tally),
+    )
+
+
+def _histogram(tally: Tally) -> SampleSizes:
     starts = np.arange(0, len(tally.n), math.ceil(len(tally.n) / _BINS))
-    binned = np.add.reduceat(tally.endings[:RUNNING], starts, axis=1) / runs
-    return shares | {
-        "runs": runs,
-        "by_n": int(tally.n[-1]),
-        "mean_n": None if shares["running"] else mean,
-        "mean_n_at_least": mean,
-        "quantiles_n": {f"{q:g}": _quantile(tally, q) for q in _QUANTILES},
-        "standard_errors": errors,
-        "distribution_n": {"from": tally.n[starts].tolist(), **dict(zip(ENDINGS, binned.tolist(), strict=False))},
-    }
+    binned = np.add.reduceat(tally.endings[:RUNNING], starts, axis=1) / tally.runs
+    return SampleSizes(from_=tally.n[starts].tolist(), **dict(zip(ENDINGS[:RUNNING], binned.tolist(), strict=True)))
 
 
 def _error(share: float, runs: int) -> float:
+    """Return the binomial standard error of a share."""
     return math.sqrt(share * (1 - share) / runs)
 
 
 def _quantile(tally: Tally, share: float) -> int | None:
+    """Return the n by which this share of the studies has ended, if it has."""
     ended = np.cumsum(tally.endings[:RUNNING].sum(axis=0))
     look = np.searchsorted(ended, min(max(share * tally.runs, 1), tally.runs) - 1e-9)
     return int(tally.n[look]) if look < len(tally.n) else None
@@ -56,26 +71,28 @@ def _quantile_error(tally: Tally, share: float) -> float | None:
     return None if low is None or high is None else (high - low) / 2
 
 
-def fan(simulation: Simulation, runs: int, seed: int) -> list[Json]:
-    """The first studies' trajectories, each to its end."""
-    comparison, found = simulation.protocol.lead.comparison, list[Json]()
-    looks = np.arange(len(simulation.n))
-    regular = looks % math.ceil(len(looks) / _FAN_LOOKS) == 0
+def fan(simulation: Simulation, runs: int, seed: int) -> list[SimulatedStudy]:
+    """Return the first studies' trajectories, each to its end."""
+    comparison = simulation.protocol.lead.comparison
+    studies: list[SimulatedStudy] = []
     for chunk in simulation.chunks(runs, seed):
-        wanted = np.arange(len(chunk.look))[:, None] < _FAN_STUDIES - len(found)
-        shown = (
-            wanted & chunk.lead.defined & ((regular & (looks < chunk.look[:, None])) | (looks == chunk.look[:, None]))
-        )
+        wanted = min(_FAN_STUDIES - len(studies), len(chunk.look))
+        shown = _shown_looks(chunk, len(simulation.n))
+        shown[wanted:] = False
         values = np.zeros(shown.shape)
         values[shown] = comparison.log_bf10(interpolation.picked(chunk.lead.summary, shown.shape, shown))
-        for i in np.flatnonzero(wanted):
-            found.append(
-                {
-                    "n": simulation.n[shown[i]].tolist(),
-                    "log_bf10": values[i, shown[i]].tolist(),
-                    "ending": ENDINGS[chunk.ending[i]],
-                }
-            )
-        if len(found) == _FAN_STUDIES:
+        for study in range(wanted):
+            n = simulation.n[shown[study]].tolist()
+            log_bf10 = values[study, shown[study]].tolist()
+            studies.append(SimulatedStudy(n=n, log_bf10=log_bf10, ending=ENDINGS[chunk.ending[study]]))
+        if len(studies) == _FAN_STUDIES:
             break
-    return found
+    return studies
+
+
+def _shown_looks(chunk: Chunk, look_count: int) -> Bools:
+    """Mark each study's last look, and evenly spaced ones before it, in an array of studies by looks."""
+    looks = np.arange(look_count)
+    evenly_spaced = looks % math.ceil(look_count / _FAN_LOOKS) == 0
+    last = chunk.look[:, None]
+    return chunk.lead.defined & ((evenly_spaced & (looks < last)) | (looks == last))

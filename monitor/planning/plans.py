@@ -2,23 +2,30 @@
 
 from bisect import bisect_left
 from functools import cache
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
-from monitor.analysis.results import Answer, Json
 from monitor.errors import BadArgument, TooLarge
 from monitor.planning import assumptions, effects, overlap, readings, subgroups
 from monitor.planning.outcomes import fan, outcomes
-from monitor.planning.simulation import Simulation, Source, Tally, last_look
+from monitor.planning.simulation import ENDINGS, Simulation, Source, Tally, last_look
 from monitor.planning.truths import read_truths
 from monitor.protocol import Protocol, read_protocol
 from monitor.protocol.reading import protocol_from_mapping
-from monitor.stats.arrays import as_float, require
+from monitor.results import Plan, SmallestMaxN, SmallestThreshold
+from monitor.stats.arrays import Floats, Ints, as_float, require
 
-RUNS, SEED = 10_000, 1
+RUNS = 10_000
+SEED = 1
 HORIZON_PER_GROUP = 500  # where a protocol with no max_n is cut off
-MOST_N, MOST_DRAWS = 200_000, 2_000_000_000
+MOST_N = 200_000
+MOST_DRAWS = 2_000_000_000
+_FURTHEST_SEARCH = 20_000  # the search for a max_n stops doubling once it is past this
+_TOO_MANY_STOP_EARLY = (
+    "No max_n is enough: too many studies stop early for another verdict. Use stricter thresholds, or a larger min_n."
+)
+# The thresholds that are tried, from the mildest.
 _THRESHOLDS = [
     *np.arange(1.5, 10, 0.5),
     *range(10, 30),
@@ -40,7 +47,7 @@ def plan(
     trajectories: bool = False,
     most_draws: int = MOST_DRAWS,
     **supposed: Any,
-) -> Answer:
+) -> Plan:
     """Simulate the protocol. `effect` is a number or a distribution, or one for each hypothesis by name.
 
     Hypotheses on the same data have one true effect: that of the one that is named, or else of the first.
@@ -50,23 +57,21 @@ def plan(
     """
     require("runs", isinstance(runs, int | np.integer) and runs >= 1, "must be a whole number, at least 1.")
     require("seed", isinstance(seed, int | np.integer) and seed >= 0, "must be a whole number, at least 0.")
-    protocol = _with(_with(read_protocol(protocol), "planning", **supposed), "stopping", max_n=max_n)
-    planner = Planner(protocol, effect, int(runs), int(seed), most_draws)
+    read = _with(read_protocol(protocol), "planning", **supposed)
+    read = _with(read, "stopping", max_n=max_n)
+    planner = Planner(read, effect, int(runs), int(seed), most_draws)
     simulation = planner.simulation()
-    result = outcomes(simulation.tally(runs, seed)) | {
-        "effect": planner.effects_in_words(),
-        "seed": int(seed),
-        "alternatives_true": planner.alternatives_true(),
-        "max_n": protocol.stopping.last_n,
-        "assumptions": planner.assumptions(),
-    }
-    if power is not None:
-        result["smallest_max_n"] = planner.smallest_max_n(_share("power", power))
-    if misleading is not None:
-        result["smallest_threshold"] = planner.smallest_threshold(_share("misleading", misleading))
-    if trajectories:
-        result["trajectories"] = fan(simulation, runs, seed)
-    return Answer(result)
+    return Plan(
+        **outcomes(simulation.tally(runs, seed)),
+        effect=planner.effects_in_words(),
+        seed=int(seed),
+        alternatives_true=planner.alternatives_true(),
+        max_n=read.stopping.last_n,
+        assumptions=planner.assumptions(),
+        smallest_max_n=None if power is None else planner.smallest_max_n(_share("power", power)),
+        smallest_threshold=None if misleading is None else planner.smallest_threshold(_share("misleading", misleading)),
+        trajectories=fan(simulation, runs, seed) if trajectories else None,
+    )
 
 
 def has_slow_widths(protocol: Protocol) -> bool:
@@ -76,6 +81,8 @@ def has_slow_widths(protocol: Protocol) -> bool:
 
 
 class Planner:
+    """One protocol under one true effect, which can be simulated with any stopping rule."""
+
     def __init__(self, protocol: Protocol, effect: Any, runs: int, seed: int, most_draws: int) -> None:
         self.protocol = protocol
         self.runs = runs
@@ -117,7 +124,11 @@ class Planner:
 
     def effects_in_words(self) -> str:
         seen = {one.hypothesis.name: truth.seen_by(one) for truth in self.truths for one in truth.family}
-        spelt = {name: effects.spelt(effect) for name in self.names if (effect := seen[name])}
+        spelt = {}
+        for name in self.names:
+            effect = seen[name]
+            if effect:
+                spelt[name] = effects.spelt(effect)
         if len(spelt) == len(seen) and len(set(spelt.values())) == 1:
             return spelt[self.names[0]]
         return " and ".join(f"{text} for {name}" for name, text in spelt.items())
@@ -148,61 +159,68 @@ class Planner:
             notes.append(f"They explain {protocol.planning.r_squared:.0%} of the outcome's variance.")
         return notes
 
-    def smallest_max_n(self, wanted: float) -> Json:
-        """A study that ends before max_n would end so under any larger one, so one long simulation answers for all."""
-        horizon, listed = (
-            self.protocol.stopping.last_n or self.horizon,
-            isinstance(self.protocol.stopping.every, list),
-        )
+    def smallest_max_n(self, wanted: float) -> SmallestMaxN:
+        """Simulate ever longer studies until enough of them end correctly, and find the n at which they had.
+
+        A study that ends before max_n would end so under any larger one, so one long simulation answers for all.
+        """
+        horizon = self.protocol.stopping.last_n or self.horizon
         while True:
-            tally = self.simulation(max_n=horizon).tally(self.runs, self.seed)
+            tally = self._tally(max_n=horizon)
             chance = np.cumsum(tally.right) / self.runs
             if chance[-1] >= wanted:
-                at = int(np.argmax(chance >= wanted))
-                between = range(int(tally.n[at - 1]) + self.groups, int(tally.n[at]), self.groups) if at else range(0)
-                return self._earliest(between, wanted) or {
-                    "max_n": int(tally.n[at]),
-                    "chance": float(chance[at]),
-                    "reason": None,
-                }
-            reason = None
-            if chance[-1] + tally.endings[0].sum() / self.runs < wanted:
-                reason = (
-                    "No max_n is enough: too many studies stop early for another verdict. Use stricter thresholds, or a"
-                    " larger min_n."
-                )
-            elif listed or horizon > 20_000 or not self._affordable(2 * horizon):
-                reason = f"It is not reached by n = {int(tally.n[-1]):,}."
+                return self._earliest(tally.n, chance, wanted)
+            reason = self._why_no_longer(tally, horizon, wanted)
             if reason:
-                return {"max_n": None, "chance": float(chance[-1]), "reason": reason}
+                return SmallestMaxN(max_n=None, chance=float(chance[-1]), reason=reason)
             horizon *= 2
 
-    def _earliest(self, sizes: range, wanted: float) -> Json | None:
-        """max_n is a look of its own, so one between two scheduled looks may do."""
-        chance = cache(
-            lambda size: float(self.simulation(max_n=size).tally(self.runs, self.seed).right.sum() / self.runs)
-        )
-        at = bisect_left(sizes, wanted, key=chance)
-        return {"max_n": sizes[at], "chance": chance(sizes[at]), "reason": None} if at < len(sizes) else None
+    def _why_no_longer(self, tally: Tally, horizon: int, wanted: float) -> str | None:
+        """Say why a longer study would not help or cannot be simulated, if that is so."""
+        inconclusive = tally.endings[ENDINGS.index("inconclusive")].sum()
+        if tally.right.sum() / self.runs + inconclusive / self.runs < wanted:
+            return _TOO_MANY_STOP_EARLY
+        looks_are_listed = isinstance(self.protocol.stopping.every, list)
+        if looks_are_listed or horizon > _FURTHEST_SEARCH or not self._affordable(2 * horizon):
+            return f"It is not reached by n = {int(tally.n[-1]):,}."
+        return None
 
-    def smallest_threshold(self, wanted: float) -> Json:
-        """Moves only the bound that misleads under this effect. The rate falls as it moves out."""
+    def _earliest(self, looks: Ints, chance: Floats, wanted: float) -> SmallestMaxN:
+        """Find the first look that will do. max_n is a look of its own, so one between it and the last may do too."""
+
+        @cache
+        def chance_with(max_n: int) -> float:
+            return float(self._tally(max_n=max_n).right.sum() / self.runs)
+
+        first = int(np.argmax(chance >= wanted))
+        if first > 0:
+            between = range(int(looks[first - 1]) + self.groups, int(looks[first]), self.groups)
+            at = bisect_left(between, wanted, key=chance_with)
+            if at < len(between):
+                return SmallestMaxN(max_n=between[at], chance=chance_with(between[at]), reason=None)
+        return SmallestMaxN(max_n=int(looks[first]), chance=float(chance[first]), reason=None)
+
+    def smallest_threshold(self, wanted: float) -> SmallestThreshold:
+        """Move only the bound that misleads under this effect. The rate falls as it moves out, so bisection will do."""
         stopping = self.protocol.stopping
-        bound = "lower" if self.protocol.lead.name in self.alternatives_true() else "upper"
         fixed = {"upper": stopping.upper_bound or False, "lower": stopping.lower_bound or False}
-        rates: dict[float, float] = {}
+        bound: Literal["upper", "lower"] = "upper"
+        thresholds = [float(size) for size in _THRESHOLDS]
+        if self.protocol.lead.name in self.alternatives_true():
+            bound = "lower"
+            thresholds = [1 / size for size in thresholds]
 
-        def is_enough(size: float) -> bool:
-            value = float(size if bound == "upper" else 1 / size)
-            tally: Tally = self.simulation(**fixed | {bound: value}).tally(self.runs, self.seed)
-            rates[size] = float(tally.misleading.sum() / self.runs)
-            return rates[size] <= wanted
+        @cache
+        def rate(threshold: float) -> float:
+            return float(self._tally(**fixed | {bound: threshold}).misleading.sum() / self.runs)
 
-        at = bisect_left(_THRESHOLDS, True, key=is_enough)
-        if at == len(_THRESHOLDS):
-            return {"bound": bound, "threshold": None, "misleading": rates[_THRESHOLDS[-1]]}
-        size = _THRESHOLDS[at]
-        return {"bound": bound, "threshold": float(size if bound == "upper" else 1 / size), "misleading": rates[size]}
+        at = bisect_left(thresholds, True, key=lambda threshold: rate(threshold) <= wanted)
+        if at == len(thresholds):
+            return SmallestThreshold(bound=bound, threshold=None, misleading=rate(thresholds[-1]))
+        return SmallestThreshold(bound=bound, threshold=thresholds[at], misleading=rate(thresholds[at]))
+
+    def _tally(self, **stopping: Any) -> Tally:
+        return self.simulation(**stopping).tally(self.runs, self.seed)
 
     def _participants(self, last_n: int) -> int:
         """Return about how many must be simulated for the lead hypothesis to get `last_n` of them."""
@@ -219,13 +237,16 @@ class Planner:
 
 
 def _with(protocol: Protocol, section: str, **changes: Any) -> Protocol:
-    if not (changes := {key: value for key, value in changes.items() if value is not None}):
+    """Return the protocol with some keys of one section changed. None changes nothing."""
+    changes = {key: value for key, value in changes.items() if value is not None}
+    if not changes:
         return protocol
     given = protocol.as_dict()
     return protocol_from_mapping(given | {section: given.get(section, {}) | changes})
 
 
 def _share(name: str, given: Any) -> float:
-    if not 0 < (share := as_float(name, given)) < 1:
+    share = as_float(name, given)
+    if not 0 < share < 1:
         raise BadArgument(name, "must lie between 0 and 1: 0.8 is 80%.")
     return share

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from monitor.analysis.results import Json
 from monitor.notation import phrases
 from monitor.plots.style import BLUE, GREEN, GREY, INK, ORANGE, figure, line, markers, n_axis, text, titled
+from monitor.results import Json, Trajectory
 from monitor.stats.comparison import Comparison
 from monitor.stats.posterior import Posterior, prior_curve
 
@@ -15,7 +15,9 @@ _DENSITY = titled("Density", rangemode="tozero", showticklabels=False, showgrid=
 
 
 def posterior(found: Posterior) -> Json:
-    curves, (lower, _, upper) = found.curves(), found.interval[:, -1]
+    """Draw the prior, the likelihood and the posterior, with the credible interval shaded."""
+    curves = found.curves()
+    lower, _, upper = found.interval[:, -1]
     x = curves.effect
     inside = np.concatenate([[lower], x[(lower < x) & (x < upper)], [upper]])
     heights = np.interp(inside, x, curves.posterior) if len(x) else np.zeros(2)
@@ -45,23 +47,23 @@ def posterior(found: Posterior) -> Json:
 
 
 def rates(found: Sequence[Posterior], names: Sequence[str]) -> Json:
-    traces, rows = [], []
+    """Draw the posterior of each of two groups' rates."""
+    traces = []
+    table: Json = {"group": [], "rate": [], "posterior": []}
     for group, name, colour, dash in zip(found, names, (BLUE, ORANGE), ("solid", "dash"), strict=True):
         curves = group.curves()
         seen = curves.posterior > 1e-4 * curves.posterior.max()
-        x, y = curves.effect[seen].tolist(), curves.posterior[seen].tolist()
+        x = curves.effect[seen].tolist()
+        y = curves.posterior[seen].tolist()
         traces.append(line(x, y, text(name), colour, 2.2, dash))
-        rows += [(name, *point) for point in zip(x, y, strict=True)]
-    return figure(
-        traces,
-        titled("Rate"),
-        _DENSITY,
-        dict(zip(("group", "rate", "posterior"), zip(*rows, strict=True), strict=True)),
-    )
+        table["group"] += [name] * len(x)
+        table["rate"] += x
+        table["posterior"] += y
+    return figure(traces, titled("Rate"), _DENSITY, table)
 
 
 def prior(comparison: Comparison) -> Json | None:
-    """As the alternative predicts it, cut by the direction."""
+    """Draw what the alternative predicts, cut by the direction. A prior with no scale has no curve."""
     if comparison.prior.scale is None:
         return None
     axis, spans = comparison.prior_support
@@ -75,20 +77,23 @@ def prior(comparison: Comparison) -> Json | None:
     )
 
 
-def over_n(result: Json, effect: str, level: float, first_look: int) -> Json:
-    path = result["trajectory"]
-    shown = [i for i, median in enumerate(path["median"]) if median is not None]
-    n, lower, median, upper = ([path[key][i] for i in shown] for key in ("n", "lower", "median", "upper"))
+def over_n(path: Trajectory, effect: str, credible_level: float, first_look: int) -> Json:
+    """Draw the posterior's median and credible interval against n. Some point must have a posterior."""
+    n = [size for size, value in zip(path.n, path.median, strict=True) if value is not None]
+    lower = [value for value in path.lower if value is not None]
+    median = [value for value in path.median if value is not None]
+    upper = [value for value in path.upper if value is not None]
     # The first few intervals are so wide that they would flatten all the rest.
     settled = slice(sum(size < min(first_look, n[-1]) / 3 for size in n), None)
-    low, high = min(lower[settled]), max(upper[settled])
+    low = min(lower[settled])
+    high = max(upper[settled])
     hover = [
         f"n = {size:,}<br>{phrases.rounded(m)} [{phrases.rounded(a)}, {phrases.rounded(b)}]"
         for size, a, m, b in zip(n, lower, median, upper, strict=True)
     ]
     traces = [
         line(n, lower, None, _FILL, 0),
-        line(n, upper, f"{level * 100:g}% interval", _FILL, 0, fill="tonexty", fillcolor=_FILL),
+        line(n, upper, f"{credible_level * 100:g}% interval", _FILL, 0, fill="tonexty", fillcolor=_FILL),
         line(
             n,
             median,
@@ -114,40 +119,42 @@ def scatter(x_name: str, y_name: str, x: Sequence[float], y: Sequence[float]) ->
 
 
 def boxes(name: str, samples: dict[str, list[float]], *, binary: bool = False) -> Json:
+    """Draw each sample as a box with its points, or if the outcome is `binary` as a bar of its share of successes."""
     table: Json = {
         "group": [label for label, values in samples.items() for _ in values],
-        name: [v for values in samples.values() for v in values],
+        name: [value for values in samples.values() for value in values],
     }
     x = {"type": "linear", "tickvals": list(range(len(samples))), "ticktext": list(map(text, samples))}
     if binary:
-        shares = [sum(values) / len(values) if values else None for values in samples.values()]
-        bars = {
-            "type": "bar",
-            "x": x["tickvals"],
-            "y": shares,
-            "width": 0.5,
-            "marker": {"color": BLUE},
-            "hoverinfo": "y",
-        }
-        return figure([bars], x, titled(f"Share of successes: {text(name)}", range=[0, 1], tickformat=".0%"), table)
-    points = {
+        y = titled(f"Share of successes: {text(name)}", range=[0, 1], tickformat=".0%")
+        return figure([_bars(list(samples.values()))], x, y, table)
+    traces = [_box(position, values) for position, values in enumerate(samples.values())]
+    return figure(traces, x, titled(text(name)), table)
+
+
+def _bars(samples: list[list[float]]) -> Json:
+    return {
+        "type": "bar",
+        "x": list(range(len(samples))),
+        "y": [sum(values) / len(values) if values else None for values in samples],
+        "width": 0.5,
+        "marker": {"color": BLUE},
+        "hoverinfo": "y",
+    }
+
+
+def _box(position: int, values: list[float]) -> Json:
+    return {
         "type": "box",
+        "x0": position,
+        "y": values,
         "boxpoints": "all",
         "pointpos": 0,
         "jitter": 0.6,
         "boxmean": True,
         "hoverinfo": "y",
         "showlegend": False,
+        "fillcolor": "rgba(0,0,0,0)",
+        "line": {"color": INK, "width": 1},
+        "marker": {"color": (BLUE, ORANGE, GREEN)[position % 3], "opacity": 0.6},
     }
-    traces = [
-        points
-        | {
-            "x0": i,
-            "y": values,
-            "fillcolor": "rgba(0,0,0,0)",
-            "line": {"color": INK, "width": 1},
-            "marker": {"color": (BLUE, ORANGE, GREEN)[i % 3], "opacity": 0.6},
-        }
-        for i, values in enumerate(samples.values())
-    ]
-    return figure(traces, x, titled(text(name)), table)

@@ -2,85 +2,146 @@
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 
-from monitor.analysis.results import Json
 from monitor.notation import phrases
 from monitor.plots.style import BLUE, GREEN, GREY, INK, EvidenceAxis, figure, line, markers, n_axis, titled
 from monitor.protocol import Hypothesis, Protocol
+from monitor.results import AtDecision, Change, HypothesisResult, Json, Trajectory
 from monitor.stats.comparison import Comparison
 from monitor.stats.sensitivity import Robustness
 from monitor.wording import verdicts
 
 _MOST_MARKED_LOOKS = 80
+_MOST_DOTTED_POINTS = 12
+_CHANGE_SYMBOLS = {
+    "correction": "triangle-up",
+    "exclusion": "x",
+    "withdrawal": "triangle-left",
+    "amendment": "square",
+    "erasure": "cross",
+    "reopening": "triangle-right",
+}
 
 
-def trajectory(protocol: Protocol, hypothesis: Hypothesis, result: Json, changes: list[Json], sign: int = 1) -> Json:
-    path, then, stopping = result["trajectory"], result["at_decision"], protocol.stopping
-    n, values = path["n"], path["log_bf10"]
-    stopped = then["log_bf10"] if then else None
-    axis = EvidenceAxis.fitting([*values, stopped], stopping.log_bounds, sign)
-    y, name = [axis.place(value) for value in values], "BF₁₀" if sign > 0 else "BF₀₁"
-    hover = [
-        None if v is None else f"n = {size:,}<br>{name} = {verdicts.big(sign * v, stopping.log_bounds)}"
-        for size, v in zip(n, values, strict=True)
-    ]
-    cut = sum(size <= result["n"] - result["overrun"] for size in n) if result["overrun"] else len(n)
-    dots: Json = {"mode": "lines+markers", "marker": {"size": 5}} if len(n) <= 12 else {}
-    traces = [line(n[:cut], y[:cut], "Bayes factor", INK, 2.2, hovertext=hover[:cut], hoverinfo="text", **dots)]
-    if cut < len(n):
-        rest = slice(max(cut - 1, 0), None)
-        traces.append(line(n[rest], y[rest], "Overrun", GREY, 2, "dot", hovertext=hover[rest], hoverinfo="text"))
-    if looks := [i for i, look in enumerate(path["look"]) if look]:
-        size = 8 if len(looks) <= _MOST_MARKED_LOOKS / 3 else 5 if len(looks) <= _MOST_MARKED_LOOKS else 2.5
-        ring = {"size": size, "color": "white", "line": {"color": INK, "width": size / 5}}
-        traces.append(markers([n[i] for i in looks], [y[i] for i in looks], "Look", ring))
+def trajectory(
+    protocol: Protocol, hypothesis: Hypothesis, result: HypothesisResult, changes: list[Change], sign: int = 1
+) -> Json:
+    """Draw the Bayes factor against n, with the looks, the changes and the stop. A `sign` of -1 shows BF01."""
+    path = result.trajectory
+    assert path
+    stop = result.at_decision
+    bounds = protocol.stopping.log_bounds
+    first_look = protocol.stopping.least_n(hypothesis.group_count)
+    axis = EvidenceAxis.fitting([*path.log_bf10, stop.log_bf10 if stop else None], bounds, sign)
 
-    first_look = stopping.least_n(hypothesis.group_count)
-    last = max([*n[-1:], then["n"] if then else math.ceil(first_look * 1.1), 1])
-    (bottom, top), flags_at = axis.range, Counter[int]()
-    for label, kind in verdicts.CHANGES.items():
-        if sizes := sorted({change["n"] for change in changes if change["kind"] == label}):
-            last = max(last, sizes[-1])
-            flag = {"size": 10, "symbol": _CHANGE_SYMBOLS[label], "color": GREEN}
-            heights = [bottom + flags_at[size] * (top - bottom) * 0.04 for size in sizes]  # so that none hides another
+    flagged = [change for change in changes if change.kind in _CHANGE_SYMBOLS]
+    traces = [*_curve(result, path, axis, bounds), *_looks(path, axis), *_flags(flagged, axis)]
+    if stop:
+        traces = [_stop_line(stop, axis), *traces, *_stop_marker(stop, axis)]
+    elif not any(path.look) and result.n < first_look:
+        traces.append(line([first_look] * 2, axis.range, f"First look (n = {first_look:,})", GREY, 1, "dashdot"))
+
+    landmark = stop.n if stop else first_look
+    room = landmark if stop else math.ceil(first_look * 1.1)
+    last = max(1, room, *path.n[-1:], *(change.n for change in flagged))
+    table: Json = {"n": path.n, "log_bf10": path.log_bf10, "look": path.look}
+    scenery = axis.scenery(bounds, hypothesis.comparison)
+    return figure(traces, n_axis(last, landmark), axis.axis(), table, showlegend=True, **scenery)
+
+
+def _curve(result: HypothesisResult, path: Trajectory, axis: EvidenceAxis, bounds: Sequence[float]) -> list[Json]:
+    """Draw a solid line up to the stop, and a dotted one through the overrun."""
+    n = path.n
+    y = [axis.height(value) for value in path.log_bf10]
+    hover = [_hover(size, value, axis.sign, bounds) for size, value in zip(n, path.log_bf10, strict=True)]
+    cut = len(n)
+    if result.overrun:
+        cut = sum(size <= result.n - result.overrun for size in n)
+
+    solid = line(n[:cut], y[:cut], "Bayes factor", INK, 2.2, hovertext=hover[:cut], hoverinfo="text")
+    if len(n) <= _MOST_DOTTED_POINTS:
+        solid |= {"mode": "lines+markers", "marker": {"size": 5}}
+    if cut == len(n):
+        return [solid]
+    rest = slice(max(cut - 1, 0), None)
+    return [solid, line(n[rest], y[rest], "Overrun", GREY, 2, "dot", hovertext=hover[rest], hoverinfo="text")]
+
+
+def _hover(n: int, log_bf10: float | None, sign: int, bounds: Sequence[float]) -> str | None:
+    if log_bf10 is None:
+        return None
+    name = "BF₁₀" if sign > 0 else "BF₀₁"
+    return f"n = {n:,}<br>{name} = {verdicts.big(sign * log_bf10, bounds)}"
+
+
+def _looks(path: Trajectory, axis: EvidenceAxis) -> list[Json]:
+    """Ring each look. The more there are, the smaller the rings."""
+    looks = [i for i, is_look in enumerate(path.look) if is_look]
+    if not looks:
+        return []
+    size: float = 8
+    if len(looks) > _MOST_MARKED_LOOKS:
+        size = 2.5
+    elif len(looks) > _MOST_MARKED_LOOKS / 3:
+        size = 5
+    ring = {"size": size, "color": "white", "line": {"color": INK, "width": size / 5}}
+    return [markers([path.n[i] for i in looks], [axis.height(path.log_bf10[i]) for i in looks], "Look", ring)]
+
+
+def _flags(changes: list[Change], axis: EvidenceAxis) -> list[Json]:
+    """Mark the changes along the bottom, stacked where several kinds were made at one n."""
+    bottom, top = axis.range
+    flags_at = Counter[int]()
+    traces = []
+    for kind, words in verdicts.CHANGES.items():
+        sizes = sorted({change.n for change in changes if change.kind == kind})
+        if sizes:
+            heights = [bottom + flags_at[size] * (top - bottom) * 0.04 for size in sizes]
             flags_at.update(sizes)
-            traces.append(markers(sizes, heights, kind.capitalize(), flag, hovertext=kind, hoverinfo="x+text"))
-    if then:
-        star = {"size": 15, "symbol": "diamond", "color": BLUE, "line": {"color": "white", "width": 1.5}}
-        label = f"Stop (n = {then['n']:,})"
-        traces.insert(0, line([then["n"]] * 2, [bottom, top], label if stopped is None else None, BLUE, 1))
-        traces += [] if stopped is None else [markers([then["n"]], [axis.place(stopped)], label, star)]
-    elif not looks and result["n"] < first_look:
-        traces.append(line([first_look] * 2, [bottom, top], f"First look (n = {first_look:,})", GREY, 1, "dashdot"))
-    table = {"n": n, "log_bf10": values, "look": path["look"]}
-    scenery = axis.scenery(stopping.log_bounds, hypothesis.comparison)
-    return figure(
-        traces, n_axis(last, then["n"] if then else first_look), axis.axis(), table, showlegend=True, **scenery
-    )
+            flag = {"size": 10, "symbol": _CHANGE_SYMBOLS[kind], "color": GREEN}
+            traces.append(markers(sizes, heights, words.capitalize(), flag, hovertext=words, hoverinfo="x+text"))
+    return traces
 
 
-_CHANGE_SYMBOLS = dict(
-    zip(verdicts.CHANGES, ("triangle-up", "x", "triangle-left", "square", "cross", "triangle-right"), strict=True)
-)
+def _stop_line(stop: AtDecision, axis: EvidenceAxis) -> Json:
+    """The line takes the label if there is no Bayes factor to mark."""
+    label = _stop_label(stop) if stop.log_bf10 is None else None
+    return line([stop.n] * 2, axis.range, label, BLUE, 1)
+
+
+def _stop_marker(stop: AtDecision, axis: EvidenceAxis) -> list[Json]:
+    if stop.log_bf10 is None:
+        return []
+    diamond = {"size": 15, "symbol": "diamond", "color": BLUE, "line": {"color": "white", "width": 1.5}}
+    return [markers([stop.n], [axis.height(stop.log_bf10)], _stop_label(stop), diamond)]
+
+
+def _stop_label(stop: AtDecision) -> str:
+    return f"Stop (n = {stop.n:,})"
 
 
 def robustness(found: Robustness, comparison: Comparison) -> Json:
+    """Draw the Bayes factor against the scale of the prior."""
     log_bounds = found.log_bounds
-    scales, values = found.scales.tolist(), found.log_bf10.tolist()
+    scales = found.scales.tolist()
+    values = found.log_bf10.tolist()
     axis = EvidenceAxis.fitting(values, log_bounds)
     hover = [
         f"scale {phrases.rounded(scale)}<br>BF₁₀ = {verdicts.big(value)}"
         for scale, value in zip(scales, values, strict=True)
     ]
     traces = [
-        line(scales, map(axis.place, values), None, INK, hovertext=hover, hoverinfo="text"),
+        line(scales, map(axis.height, values), None, INK, hovertext=hover, hoverinfo="text"),
         markers(
             [found.best_scale],
-            [axis.place(found.best_log_bf10)],
+            [axis.height(found.best_log_bf10)],
             "Largest",
             {"size": 11, "symbol": "triangle-up", "color": GREEN},
         ),
-        markers([found.stated_scale], [axis.place(found.stated_log_bf10)], "Stated prior", {"size": 11, "color": BLUE}),
+        markers(
+            [found.stated_scale], [axis.height(found.stated_log_bf10)], "Stated prior", {"size": 11, "color": BLUE}
+        ),
     ]
     x = titled("Scale of the prior", type="log", dtick=1, exponentformat="power")
     return figure(

@@ -6,14 +6,19 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from monitor.analysis.results import Json
 from monitor.notation import phrases
+from monitor.results import Json
 from monitor.stats.categories import CATEGORIES
 from monitor.stats.comparison import Comparison
 from monitor.wording import verdicts
 
 # From the Okabe-Ito palette, darkened to read on white. Line and marker shapes repeat every distinction.
-BLUE, ORANGE, GREEN, INK, GREY, GRID = "#0061a0", "#b84a00", "#00785a", "#1c2430", "#66707d", "#e4e8ed"
+BLUE = "#0061a0"
+ORANGE = "#b84a00"
+GREEN = "#00785a"
+INK = "#1c2430"
+GREY = "#66707d"
+GRID = "#e4e8ed"
 _DECADE = math.log(10)
 
 
@@ -95,9 +100,9 @@ def markers(x: Iterable[Any], y: Iterable[Any], name: str | None, marker: Json, 
     } | more
 
 
-def n_axis(last: int, first_event: int) -> Json:
-    """Logarithmic once the looks that mattered would be squeezed against the left edge."""
-    if last > 400 and last > 25 * first_event:
+def n_axis(last: int, landmark: int) -> Json:
+    """Make the axis of n. It is logarithmic once the look at `landmark` would be squeezed against the left edge."""
+    if last > 400 and last > 25 * landmark:
         ticks = [10**power for power in range(10)]
         labels = [f"{tick:,}" for tick in ticks]
         return titled(
@@ -107,13 +112,10 @@ def n_axis(last: int, first_event: int) -> Json:
             tickvals=ticks,
             ticktext=labels,
         )
-    return titled(
-        "Observations (n)",
-        type="linear",
-        range=[0, last * 1.03],
-        tickformat=",d",
-        **({"dtick": 1} if last <= 8 else {}),
-    )
+    axis = titled("Observations (n)", type="linear", range=[0, last * 1.03], tickformat=",d")
+    if last <= 8:
+        axis["dtick"] = 1  # or Plotly would put ticks between whole numbers
+    return axis
 
 
 @dataclass(frozen=True)
@@ -138,10 +140,11 @@ class EvidenceAxis:
     def compressed(self) -> bool:
         return max(self.high, -self.low) > self.knee + 2
 
-    def place(self, log_bf10: float | None) -> float | None:
-        return None if log_bf10 is None else self._height(self.sign * log_bf10 / _DECADE)
+    def height(self, log_bf10: float | None) -> float | None:
+        """Return the height at which a Bayes factor is drawn."""
+        return None if log_bf10 is None else self._compress(self.sign * log_bf10 / _DECADE)
 
-    def _height(self, power: float) -> float:
+    def _compress(self, power: float) -> float:
         if abs(power) <= self.knee:
             return power
         beyond = (self.high if power > 0 else -self.low) - self.knee
@@ -149,86 +152,93 @@ class EvidenceAxis:
 
     @property
     def range(self) -> list[float]:
-        low, high = self._height(self.low), self._height(self.high)
+        low = self._compress(self.low)
+        high = self._compress(self.high)
         return [low - (high - low) * 0.11, high + (high - low) * 0.11]
 
     def axis(self) -> Json:
-        ticks = {
-            sign * math.log10(v): f"{v}" if sign > 0 or v == 1 else f"1/{v}"
-            for v in CATEGORIES.values()
-            for sign in (1, -1)
-        }
-        for sign, end in ((1, self.high), (-1, -self.low)):
-            rough = max((end - self.knee) / 3.5, 1)
-            unit = 10 ** math.floor(math.log10(rough))
-            step = next(unit * m for m in (1, 2, 5, 10) if unit * m >= rough)
-            powers = {*range(3, int(self.knee) + 1), *range(step, int(end * 1.15) + 2, step)}
-            for power in powers:
-                height = self._height(sign * power)
-                if power > 2 and (power <= self.knee or abs(height) > self.knee + 0.3):
-                    ticks[height] = f"10<sup>{'−' if sign < 0 else ''}{power}</sup>"
+        """Return Plotly's description of the axis."""
+        ticks = {}
+        for least in CATEGORIES.values():
+            ticks[math.log10(least)] = f"{least}"
+            if least > 1:
+                ticks[-math.log10(least)] = f"1/{least}"
+        ticks |= self._powers_of_ten(1, self.high) | self._powers_of_ten(-1, -self.low)
         name = "BF<sub>10</sub>" if self.sign > 0 else "BF<sub>01</sub>"
         note = f", compressed beyond {phrases.threshold(10**self.knee)}" if self.compressed else ""
-        return titled(
-            f"{name} (log scale{note})",
-            range=self.range,
-            tickvals=list(ticks),
-            ticktext=list(ticks.values()),
-            showgrid=False,
-        )
+        title = f"{name} (log scale{note})"
+        return titled(title, range=self.range, tickvals=list(ticks), ticktext=list(ticks.values()), showgrid=False)
+
+    def _powers_of_ten(self, side: int, end: float) -> dict[float, str]:
+        """Label, on one side of 1, each power from 1,000 up to the knee, and three or so round ones beyond it."""
+        rough = max((end - self.knee) / 3.5, 1)
+        unit = 10 ** math.floor(math.log10(rough))
+        step = next(unit * multiple for multiple in (1, 2, 5, 10) if unit * multiple >= rough)
+        minus = "−" if side < 0 else ""
+        ticks = {}
+        for power in {*range(3, int(self.knee) + 1), *range(step, int(end * 1.15) + 2, step)}:
+            height = self._compress(side * power)
+            crowds_the_knee = power > self.knee and abs(height) <= self.knee + 0.3
+            if power > 2 and not crowds_the_knee:
+                ticks[height] = f"10<sup>{minus}{power}</sup>"
+        return ticks
 
     def scenery(self, log_bounds: Sequence[float], comparison: Comparison) -> Json:
-        """Jeffreys's bands, named at the side; the thresholds; and which way favours what."""
-        (bottom, top), shapes, notes = self.range, [], []
+        """Return the layout of what lies behind the curves: the bands, the thresholds, and which way favours what."""
+        bands, band_names = self._bands()
+        thresholds, threshold_names = self._thresholds(log_bounds)
+        return {
+            "shapes": [*bands, _across("line", 0, 0, line={"color": GREY, "width": 1}), *thresholds],
+            "annotations": [*band_names, *threshold_names, *self._arrows(comparison)],
+            "margin": {"l": 56, "r": 76, "t": 8, "b": 48},
+        }
+
+    def _bands(self) -> tuple[list[Json], list[Json]]:
+        """Shade Jeffreys's categories, and name at the side those that have room for it."""
+        bottom, top = self.range
         edges = [*(math.log10(least) for least in CATEGORIES.values()), math.inf]
-        across = {"xref": "paper", "x0": 0, "x1": 1, "layer": "below"}
+        shapes = []
+        names = []
         for side, rgb in ((self.sign, "0,114,178"), (-self.sign, "213,94,0")):
             for depth, name in enumerate(CATEGORIES):
                 y0, y1 = sorted(min(max(side * edge, bottom), top) for edge in edges[depth : depth + 2])
-                shapes.append(
-                    across
-                    | {
-                        "type": "rect",
-                        "y0": y0,
-                        "y1": y1,
-                        "fillcolor": f"rgba({rgb},{0.02 + 0.035 * depth:.3f})",
-                        "line": {"width": 0},
-                    }
-                )
+                shade = f"rgba({rgb},{0.02 + 0.035 * depth:.3f})"
+                shapes.append(_across("rect", y0, y1, fillcolor=shade, line={"width": 0}))
                 if y1 - y0 > (top - bottom) * 0.035:
-                    notes.append(
-                        _note(name, x=1, y=(y0 + y1) / 2, xanchor="left", xshift=4, font={"size": 11, "color": GREY})
-                    )
-        shapes.append(across | {"type": "line", "y0": 0, "y1": 0, "line": {"color": GREY, "width": 1}})
+                    font = {"size": 11, "color": GREY}
+                    names.append(_note(name, x=1, y=(y0 + y1) / 2, xanchor="left", xshift=4, font=font))
+        return shapes, names
+
+    def _thresholds(self, log_bounds: Sequence[float]) -> tuple[list[Json], list[Json]]:
+        shapes = []
+        names = []
         for bound in filter(math.isfinite, log_bounds):
-            y = self.place(bound) or 0
-            shapes.append(
-                across | {"type": "line", "y0": y, "y1": y, "line": {"color": INK, "width": 1.2, "dash": "dash"}}
-            )
+            y = self.height(bound) or 0
+            shapes.append(_across("line", y, y, line={"color": INK, "width": 1.2, "dash": "dash"}))
             label = f"stop at {phrases.threshold(math.exp(self.sign * bound))}"
-            notes.append(
-                _note(label, x=0, y=y, xanchor="left", yanchor="top" if y > 0 else "bottom", font={"size": 11})
-            )
-        sides = [verdicts.favouring(comparison, null=null) for null in (False, True)]
-        for y, anchor, arrow, (words, colour) in zip(
-            (top, bottom),
-            ("top", "bottom"),
-            "↑↓",
-            list(zip(sides, (BLUE, ORANGE), strict=True))[:: self.sign],
-            strict=True,
-        ):
-            notes.append(
-                _note(
-                    f"{arrow} {words}",
-                    x=0,
-                    y=y,
-                    xanchor="left",
-                    yanchor=anchor,
-                    font={"size": 12, "color": colour},
-                )
-            )
-        return {"shapes": shapes, "annotations": notes, "margin": {"l": 56, "r": 76, "t": 8, "b": 48}}
+            anchor = "top" if y > 0 else "bottom"
+            names.append(_note(label, x=0, y=y, xanchor="left", yanchor=anchor, font={"size": 11}))
+        return shapes, names
+
+    def _arrows(self, comparison: Comparison) -> list[Json]:
+        """Say at the top and at the bottom what a Bayes factor there is evidence for."""
+        bottom, top = self.range
+        null_is_up = self.sign < 0
+        return [
+            _arrow("↑", top, "top", comparison, null=null_is_up),
+            _arrow("↓", bottom, "bottom", comparison, null=not null_is_up),
+        ]
 
 
-def _note(words: str, **place: Any) -> Json:
-    return {"text": words, "xref": "paper", "showarrow": False, **place}
+def _arrow(arrow: str, y: float, anchor: str, comparison: Comparison, *, null: bool) -> Json:
+    words = f"{arrow} {verdicts.favouring(comparison, null=null)}"
+    return _note(words, x=0, y=y, xanchor="left", yanchor=anchor, font={"size": 12, "color": ORANGE if null else BLUE})
+
+
+def _across(shape: str, y0: float, y1: float, **style: Any) -> Json:
+    """Make a line or a rectangle as wide as the plot."""
+    return {"type": shape, "xref": "paper", "x0": 0, "x1": 1, "y0": y0, "y1": y1, "layer": "below", **style}
+
+
+def _note(words: str, **position: Any) -> Json:
+    return {"text": words, "xref": "paper", "showarrow": False, **position}

@@ -5,10 +5,11 @@ import json
 from pydantic import TypeAdapter
 from sqlalchemy import insert, select, update
 
-from monitor.analysis.results import Json, describe
+from monitor.analysis.results import describe
 from monitor.analysis.state import State
 from monitor.errors import Conflict
 from monitor.protocol import Protocol
+from monitor.results import Results
 from monitor.store.chain import to_text
 from monitor.store.ledger import Ledger
 from monitor.store.models import Checkpoint
@@ -25,9 +26,14 @@ def load(ledger: Ledger) -> State:
     return State() if text is None else STATE.validate_json(text)
 
 
-def load_overview(ledger: Ledger) -> Json | None:
+def load_overview(ledger: Ledger) -> Results | None:
+    """Return the latest results without their trajectories, which is far less to read than the state."""
     text = ledger.connection.scalar(select(Checkpoint.overview).where(Checkpoint.experiment_id == ledger.id))
-    return None if text is None else json.loads(text)
+    return read_overview(text)
+
+
+def read_overview(text: str | None) -> Results | None:
+    return None if text is None else Results.from_json(json.loads(text))
 
 
 def save(ledger: Ledger, protocol: Protocol, state: State) -> None:

@@ -15,6 +15,7 @@ from flask import Flask, Response, current_app, make_response, request
 from werkzeug.exceptions import ServiceUnavailable
 
 from monitor.protocol import Protocol
+from monitor.results import ErrorRates
 from monitor.services.reading import error_rates
 from monitor.services.reading.view import head_number
 from monitor.web.guards import asker
@@ -126,12 +127,12 @@ def route_if(is_slow: Callable[..., Any]) -> Callable[[Callable[..., Any]], Call
     return mark
 
 
-def error_rates_if_soon(protocol: Protocol) -> error_rates.ErrorRates:
+def error_rates_if_soon(protocol: Protocol) -> ErrorRates:
     """Return the protocol's error rates, or a stand-in that says that they are being worked out."""
     # Typing a title into the form must not start a new simulation.
     rule = {key: value for key, value in protocol.as_dict().items() if key not in ("title", "description")}
     found = _work().result_if_soon(json.dumps(rule), partial(error_rates.of, protocol))
-    return found or error_rates.ErrorRates(pending=True)
+    return found or ErrorRates(pending=True)
 
 
 def _work() -> SlowWork:

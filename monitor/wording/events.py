@@ -56,8 +56,8 @@ def sentence(kind: str, facts: Json, details: Json) -> str:
         case "moved":
             return upgrades.moved(facts["hypotheses"], details["results"])
         case "decision":
-            verdicts = [f"{name} {verdicts.VERDICTS[verdict]}" for name, verdict in facts.get("verdicts", {}).items()]
-            return f"Stop at n = {facts['stopped_at']:,}{': ' if verdicts else ''}{'; '.join(verdicts)}."
+            each = [f"{name} {verdicts.VERDICTS[verdict]}" for name, verdict in facts.get("verdicts", {}).items()]
+            return f"Stop at n = {facts['stopped_at']:,}{': ' if each else ''}{'; '.join(each)}."
         case "alert":
             outcome = "delivered" if facts["delivered"] else "given up"
             return (

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 
 from monitor import __version__
-from monitor.analysis.results import Json
 from monitor.notation import phrases
 from monitor.notation.conditions import Conditions
 from monitor.notation.fields import as_list
 from monitor.notation.values import spelt
 from monitor.protocol import Hypothesis, Protocol, hypotheses
 from monitor.protocol.data import Data, Measure
+from monitor.results import ErrorPlans
 from monitor.stats.comparison import Comparison
 from monitor.stats.priors import Prior
 from monitor.wording import answers, plans
@@ -26,7 +26,12 @@ _LIKELIHOODS = {"t": "a t distribution", "normal": "normal", "berry": "normal, w
 
 
 def paragraph(
-    protocol: Protocol, *, future: bool = False, rates: Json | None = None, unblinded: str = "", amended: bool = False
+    protocol: Protocol,
+    *,
+    future: bool = False,
+    rates: ErrorPlans | None = None,
+    unblinded: str = "",
+    amended: bool = False,
 ) -> str:
     """`rates` are the plans behind the error rates. `unblinded` says when blinding ended, to follow "until"."""
     were = "will be" if future else "were"
@@ -37,7 +42,8 @@ def paragraph(
         parts.append(plans.error_rates_in_words(protocol, rates))
     if protocol.blinded_roles:
         who = phrases.listed([f"{role}s" for role in protocol.blinded_roles])
-        parts.append(f"The experiment's {who} {were} blinded to the evidence{unblinded and ' until '}{unblinded}.")
+        until = f" until {unblinded}" if unblinded else ""
+        parts.append(f"The experiment's {who} {were} blinded to the evidence{until}.")
     parts.append(
         f"Analyses {were} run by Bayes Monitor {__version__} under the protocol with fingerprint"
         f" {protocol.fingerprint}."
@@ -46,19 +52,27 @@ def paragraph(
 
 
 def amendment(old: Protocol, new: Protocol, *, n: int | None, evidence_shown: bool, reason: str | None) -> str:
-    before, after = (list(_procedure(protocol, future=False)) for protocol in (old, new))
+    """Say when and why the protocol was amended, and quote the sentences of the Method that changed."""
+    at_n = "" if n is None else f" at n = {n:,},"
     when = f"{'after' if evidence_shown else 'before any'} evidence had been shown"
     why = f", for this reason: “{reason}”" if reason else ""
-    parts = [f"The protocol was amended{'' if n is None else f' at n = {n:,},'} {when}{why}."]
-    if dropped := [sentence for sentence in before if sentence not in after]:
+    parts = [f"The protocol was amended{at_n} {when}{why}."]
+
+    before = list(_procedure(old, future=False))
+    after = list(_procedure(new, future=False))
+    dropped = [sentence for sentence in before if sentence not in after]
+    added = [sentence for sentence in after if sentence not in before]
+    if dropped:
         parts.append(f"This ceased to apply: “{' '.join(dropped)}”")
-    if added := [sentence for sentence in after if sentence not in before]:
+    if added:
         parts.append(f"This applied from then on, to all data: “{' '.join(added)}”")
     return " ".join([*parts, f"The new fingerprint is {new.fingerprint}."])
 
 
-def amended_rates(old: Protocol, new: Protocol, before: Json, after: Json, *, evidence_shown: bool) -> str:
-    """Say what an amendment did to the error rates. Each protocol comes with its plans, which may be empty."""
+def amended_rates(
+    old: Protocol, new: Protocol, before: ErrorPlans | None, after: ErrorPlans | None, *, evidence_shown: bool
+) -> str:
+    """Say what an amendment did to the error rates. Each protocol comes with its plans, if it has any."""
     earlier = plans.error_rates_in_words(old, before) if before else ""
     later = plans.error_rates_in_words(new, after) if after else ""
     if later == earlier:
@@ -112,8 +126,10 @@ def question(hypothesis: Hypothesis) -> str:
 
 
 def _procedure(protocol: Protocol, future: bool) -> Iterator[str]:
-    was, were = ("will be", "will be") if future else ("was", "were")
-    yield from _cleaning(protocol.data, was, were)
+    was = "will be" if future else "was"
+    were = "will be" if future else "were"
+    yield from _cleaning(protocol.data, were)
+    yield from _scoring(protocol.data, was, were)
     for hypothesis in protocol.hypotheses:
         yield from _test(hypothesis, was, named=len(protocol.hypotheses) > 1)
     if ends := answers.endings(protocol, past=not future):
@@ -129,7 +145,8 @@ def _procedure(protocol: Protocol, future: bool) -> Iterator[str]:
         yield f"All deciding hypotheses {'will have' if future else 'had'} to be conclusive at one look{agreeing}."
 
 
-def _cleaning(data: Data, was: str, were: str) -> Iterator[str]:
+def _cleaning(data: Data, were: str) -> Iterator[str]:
+    """Say what is done to the rows."""
     if data.missing:
         yield f"Values of {phrases.listed(list(map(spelt, data.missing)), 'or')} {were} treated as missing."
     for column, table in data.recode.items():
@@ -144,6 +161,10 @@ def _cleaning(data: Data, was: str, were: str) -> Iterator[str]:
         yield f"A participant's sessions{apart} {were} pooled."
     if data.order_by:
         yield f"Within each batch, observations {were} ordered by {data.order_by}."
+
+
+def _scoring(data: Data, was: str, were: str) -> Iterator[str]:
+    """Say how a participant's rows become measures, and who is included."""
     if data.min_rows:
         yield f"Participants with fewer than {phrases.count(data.min_rows, 'row')} {were} treated as incomplete."
     for name, measure in data.measures.items():
@@ -171,7 +192,8 @@ def _measure(measure: Measure) -> str:
 
 
 def _test(hypothesis: Hypothesis, was: str, *, named: bool) -> Iterator[str]:
-    comparison, opening = hypothesis.comparison, f"For {hypothesis.name}, the" if named else "The"
+    comparison = hypothesis.comparison
+    opening = f"For {hypothesis.name}, the" if named else "The"
     sides = _FOLDED if comparison.folded and not comparison.null_interval else _SIDES
     yield (
         f"{opening} effect {was} defined as {question(hypothesis)}, and tested with"
@@ -226,6 +248,5 @@ def _condition(written: object) -> str:
     if not isinstance(written, dict):
         return phrases.listed([spelt(value) or "blank" for value in as_list(written)], "or")
     words = {"is": "", "min": "at least ", "max": "at most ", "not": "not "}
-    return phrases.listed([word + _condition(written[key]) for key, word in words.items() if key in written]) + (
-        " (or blank)" if "blank" in written else ""
-    )
+    text = phrases.listed([word + _condition(written[key]) for key, word in words.items() if key in written])
+    return f"{text} (or blank)" if "blank" in written else text

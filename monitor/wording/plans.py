@@ -1,9 +1,9 @@
 """Plans and forecasts, in words."""
 
-from monitor.analysis.results import Json
 from monitor.notation import phrases
 from monitor.planning.unreachable import out_of_reach
 from monitor.protocol import Protocol
+from monitor.results import ErrorPlans, Forecast, Plan, Simulated, SmallestMaxN, SmallestThreshold
 from monitor.stats.comparison import Comparison
 from monitor.wording import verdicts
 
@@ -20,22 +20,22 @@ def endings(protocol: Protocol) -> dict[str, str]:
     }
 
 
-def still_running(plan: Json) -> str:
-    return f"still running at n = {plan['by_n']:,}"
+def still_running(plan: Simulated) -> str:
+    return f"still running at n = {plan.by_n:,}"
 
 
-def mean_n(plan: Json) -> str:
+def mean_n(plan: Plan) -> str:
     """Studies that are still running have yet to reach their n, so then only a lower limit is known."""
-    if plan["running"]:
-        return f"more than {int(plan['mean_n_at_least']):,}"
-    return f"{plan['mean_n']:,.0f}"
+    if plan.mean_n is None:
+        return f"more than {int(plan.mean_n_at_least):,}"
+    return f"{plan.mean_n:,.0f}"
 
 
-def ends_by(plan: Json, *shares: str) -> str:
+def ends_by(plan: Plan, *shares: str) -> str:
     """Say by which n these shares of the studies end, as far as the simulation can tell."""
-    quantiles = {share: plan["quantiles_n"][share] for share in shares}
+    quantiles = {share: plan.quantiles_n[share] for share in shares}
     known = [f"{float(share):.0%} end by n = {n:,}" for share, n in quantiles.items() if n is not None]
-    running = [f"{percent(plan['running'])} are {still_running(plan)}"] if plan["running"] else []
+    running = [f"{percent(plan.running)} are {still_running(plan)}"] if plan.running else []
     return phrases.listed(known + running)
 
 
@@ -50,73 +50,79 @@ def percent(share: float) -> str:
     return f"{share:.1%}" if share >= 0.0005 or not share else "under 0.1%"
 
 
-def plan_in_words(protocol: Protocol, plan: Json) -> list[str]:
-    errors = plan["standard_errors"]
-
-    def share(key: str) -> str:
-        return f"{percent(plan[key])} (± {errors[key] * 100:.1f})"
-
-    lines = [f"Of {plan['runs']:,} simulated studies with {truth(protocol, plan)} (± one simulation error):"]
-    lines += [
-        f"{share(ending)} end {words}"
-        for ending, words in endings(protocol).items()
-        if plan[ending] or ending in ("h1", "h0") or (ending == "inconclusive" and plan["max_n"])
-    ]
-    lines.append(f"{share('misleading')} end with misleading evidence")
-    mean = mean_n(plan) if plan["running"] else f"{plan['mean_n']:,.1f} (± {errors['mean_n']:.1f})"
+def plan_in_words(protocol: Protocol, plan: Plan) -> list[str]:
+    """Give a heading, and then a line for each thing that the plan found."""
+    errors = plan.standard_errors
+    always_given = {"h1", "h0", "inconclusive"} if plan.max_n else {"h1", "h0"}
+    lines = [f"Of {plan.runs:,} simulated studies with {truth(protocol, plan)} (± one simulation error):"]
+    for ending, words in endings(protocol).items():
+        if plan.share(ending) or ending in always_given:
+            lines.append(f"{_with_error(plan.share(ending), errors.share(ending))} end {words}")
+    lines.append(f"{_with_error(plan.misleading, errors.misleading)} end with misleading evidence")
+    mean = mean_n(plan) if plan.running else f"{plan.mean_n:,.1f} (± {errors.mean_n:.1f})"
     lines.append(f"n averages {mean}; {ends_by(plan, '0.5', '0.8', '0.95')}")
-    if (found := plan.get("smallest_max_n")) and found["reason"]:
-        lines.append(found["reason"])
-    elif found:
-        lines.append(f"The smallest max_n that will do is {found['max_n']:,}: {percent(found['chance'])} end correctly")
-    if (found := plan.get("smallest_threshold")) and found["threshold"]:
-        value, rate = phrases.threshold(found["threshold"]), percent(found["misleading"])
-        lines.append(f"The mildest {found['bound']} threshold that will do is {value}: {rate} then mislead")
-    elif found:
-        lines.append("No threshold up to 1,000 keeps misleading evidence that rare")
+    if plan.smallest_max_n:
+        lines.append(_smallest_max_n(plan.smallest_max_n))
+    if plan.smallest_threshold:
+        lines.append(_smallest_threshold(plan.smallest_threshold))
     return lines
 
 
-def truth(protocol: Protocol, plan: Json) -> str:
+def _with_error(share: float, error: float) -> str:
+    return f"{percent(share)} (± {error * 100:.1f})"
+
+
+def _smallest_max_n(found: SmallestMaxN) -> str:
+    return found.reason or f"The smallest max_n that will do is {found.max_n:,}: {percent(found.chance)} end correctly"
+
+
+def _smallest_threshold(found: SmallestThreshold) -> str:
+    if found.threshold is None:
+        return "No threshold up to 1,000 keeps misleading evidence that rare"
+    value = phrases.threshold(found.threshold)
+    return f"The mildest {found.bound} threshold that will do is {value}: {percent(found.misleading)} then mislead"
+
+
+def truth(protocol: Protocol, plan: Plan) -> str:
     are_rates = {hypothesis.test == "proportion" for hypothesis in protocol.hypotheses if hypothesis.decides}
     noun = "rate" if all(are_rates) else "effect"
     if len(are_rates) > 1:
         noun = "value"
-    return f"a true {noun} of {plan['effect']}"
+    return f"a true {noun} of {plan.effect}"
 
 
-def supposition(protocol: Protocol, kind: str, plan: Json) -> str:
+def supposition(protocol: Protocol, kind: str, plan: Plan) -> str:
     """Say what is true in one of the plans behind the error rates, and why that value was chosen."""
     reason = {"null": "", "edge": ", the edge of the null interval", "effect": ", the smallest that matters"}[kind]
-    if plan.get("typical"):
+    if plan.typical:
         reason = ", taken as typical"
     return truth(protocol, plan) + reason
 
 
-def error_rates_in_words(protocol: Protocol, plans: Json) -> str:
+def error_rates_in_words(protocol: Protocol, plans: ErrorPlans) -> str:
     """Give the rates from each plan, and then what the simulation supposed."""
     sentences: list[str] = []
-    for kind, plan in plans.items():
-        opening = "With" if sentences else f"In {plan['runs']:,} simulated studies with"
+    for kind, plan in plans.by_truth.items():
+        opening = "With" if sentences else f"In {plan.runs:,} simulated studies with"
         sentence = f"{opening} {supposition(protocol, kind, plan)}, {_stops(protocol, plan)}"
-        if plan["running"]:
-            sentence += f"; {percent(plan['running'])} were {still_running(plan)}"
+        if plan.running:
+            sentence += f"; {percent(plan.running)} were {still_running(plan)}"
         sentences.append(f"{sentence}, and n averaged {mean_n(plan)}.")
-    return " ".join([*sentences, *plans["null"]["assumptions"]])
+    return " ".join([*sentences, *plans.null.assumptions])
 
 
-def _stops(protocol: Protocol, plan: Json) -> str:
+def _stops(protocol: Protocol, plan: Plan) -> str:
     """Say how often studies stopped for the wrong side and, given an effect, for the right one."""
     words = endings(protocol)
     deciding = sum(hypothesis.decides for hypothesis in protocol.hypotheses)
     some = " in at least one test" if deciding > 1 else ""
     each = " in all" if deciding > 1 else ""
-    misled = f"{percent(plan['misleading'])} stopped"
-    if not plan["alternatives_true"]:
+    misled = f"{percent(plan.misleading)} stopped"
+    if not plan.alternatives_true:
         return f"{misled} {words['h1']}{some}"
-    if len(plan["alternatives_true"]) == deciding:
-        return f"{misled} {words['h0']}{some} and {percent(plan['h1'])} {words['h1']}{each}"
-    return f"{misled} with misleading evidence{some} and {percent(plan['correct'])} with the right verdict{each}"
+    if len(plan.alternatives_true) == deciding:
+        return f"{misled} {words['h0']}{some} and {percent(plan.h1)} {words['h1']}{each}"
+    return f"{misled} with misleading evidence{some} and {percent(plan.correct)} with the right verdict{each}"
 
 
 def unreachable(protocol: Protocol) -> list[str]:
@@ -131,17 +137,18 @@ def unreachable(protocol: Protocol) -> list[str]:
     return notes
 
 
-def forecast_in_words(protocol: Protocol, forecast: Json) -> str:
+def forecast_in_words(protocol: Protocol, forecast: Forecast) -> str:
     outcomes = {ending: f"that it ends {words}" for ending, words in endings(protocol).items()}
     outcomes["running"] = "that it is still running"
-    chances = [f"{_chance(forecast[key])} {words}" for key, words in outcomes.items() if forecast[key] >= 0.005]
+    shares = {words: forecast.share(ending) for ending, words in outcomes.items()}
+    chances = [f"{_chance(share)} {words}" for words, share in shares.items() if share >= 0.005]
     sentences = [
-        f"Forecast, not a result: by n = {forecast['by_n']:,}, the chances are {phrases.listed(chances)}.",
+        f"Forecast, not a result: by n = {forecast.by_n:,}, the chances are {phrases.listed(chances)}.",
         _how_much_longer(forecast),
     ]
     if protocol.stopping.every == "batch":
-        sentences.append(f"That supposes batches of {forecast['batch_size']:,}.")
-    return " ".join([*sentences, *forecast["assumptions"]])
+        sentences.append(f"That supposes batches of {forecast.batch_size:,}.")
+    return " ".join([*sentences, *forecast.assumptions])
 
 
 def _chance(share: float) -> str:
@@ -149,9 +156,9 @@ def _chance(share: float) -> str:
     return "over 99%" if share > 0.99 else f"{share:.0%}"
 
 
-def _how_much_longer(forecast: Json) -> str:
-    median = forecast["quantiles_more"]["0.5"]
-    most = forecast["quantiles_more"]["0.9"]
+def _how_much_longer(forecast: Forecast) -> str:
+    median = forecast.quantiles_more["0.5"]
+    most = forecast.quantiles_more["0.9"]
     if median is None:
         return "It is likely to go on beyond that, where the forecast ends."
     likely = f"It is likely to take about {phrases.count(median, 'more observation')}"

@@ -3,60 +3,75 @@
 from collections.abc import Iterator, Sequence
 
 from monitor.analysis.descriptives import Description
-from monitor.analysis.results import Json
 from monitor.notation import phrases
 from monitor.protocol import Hypothesis, Protocol, hypotheses
+from monitor.results import Exclusion, Flow, HypothesisResult, Json, Results
 from monitor.wording import answers, verdicts
 
 
 def paragraph(
     protocol: Protocol,
     hypothesis: Hypothesis,
-    result: Json,
-    status: Json,
+    result: HypothesisResult,
+    status: Results,
     effect: str,
     described: Sequence[Description],
     set_aside: Sequence[Json],
 ) -> str:
-    """`set_aside` holds the facts of earlier decisions, after which the experiment was reopened."""
-    parts = [*_flow(hypothesis, result["flow"], status)]
-    for facts in set_aside:
-        verdict = f" ({verdicts.VERDICTS[found]})" if (found := facts["verdicts"].get(hypothesis.name)) else ""
-        ended = "was closed" if facts["by_closing"] else "stopped"
-        parts.append(f"The experiment {ended} at n = {facts['stopped_at']:,}{verdict}, but an owner reopened it.")
-    if result["at_decision"]:
+    """Report one hypothesis. `set_aside` holds earlier decisions, after which the experiment was reopened."""
+    parts = [*_flow(hypothesis, result.flow, status)]
+    parts += [_reopened(hypothesis, facts) for facts in set_aside]
+    if result.at_decision:
         parts.append(answers.at_decision(protocol, hypothesis, result, status))
-    if status["lapse"]:
-        parts.append(f"That decision no longer holds. {answers.LAPSES[status['lapse']]}")
-    if (now := result["log_bf10"]) is None:
-        return " ".join([*parts, f"There is no Bayes factor for all the data: {result['reason']}."])
+    if status.lapse:
+        parts.append(f"That decision no longer holds. {answers.LAPSES[status.lapse]}")
+    if result.log_bf10 is None:
+        return " ".join([*parts, f"There is no Bayes factor for all the data: {result.reason}."])
     if answers.is_news(result):
-        overrun = f", including {result['overrun']:,} that arrived after the stop" if result["overrun"] else ""
-        amended = ", under the amended protocol" if status["amended_since"] else ""
-        evidence = verdicts.bayes_factor(now, hypothesis.comparison, protocol.stopping.log_bounds)
-        parts.append(f"With all {phrases.count(result['n'])}{overrun}{amended}, {evidence}.")
+        evidence = verdicts.bayes_factor(result.log_bf10, hypothesis.comparison, protocol.stopping.log_bounds)
+        parts.append(f"With {_all_the_data(result, status)}, {evidence}.")
         parts += answers.caveats(protocol, result, hypothesis.comparison)
-    if result["overrun_disagrees"]:
+    if result.overrun_disagrees:
         parts.append(answers.disagreement(result))
     return " ".join([*parts, *_estimates(protocol, hypothesis, result, effect, described)])
 
 
-def _flow(hypothesis: Hypothesis, flow: Json, status: Json) -> Iterator[str]:
-    def were(n: int) -> str:
-        return f"{n:,} {'was' if n == 1 else 'were'}"
+def _reopened(hypothesis: Hypothesis, facts: Json) -> str:
+    ended = "was closed" if facts["by_closing"] else "stopped"
+    text = f"The experiment {ended} at n = {facts['stopped_at']:,}"
+    if hypothesis.name in facts["verdicts"]:
+        text += f" ({verdicts.VERDICTS[facts['verdicts'][hypothesis.name]]})"
+    return f"{text}, but an owner reopened it."
 
-    reasons = [
-        f"{one['n']:,}{f' in {group}' if (group := one['group']) else ''} {_reason(one['rule'])}"
-        for one in flow["exclusions"]
-    ]
-    why = f" ({'; '.join(reasons)})" if reasons else ""
-    received = phrases.count(flow["received"], "fit" if hypothesis.test == "estimate" else "observation")
+
+def _all_the_data(result: HypothesisResult, status: Results) -> str:
+    text = f"all {phrases.count(result.n)}"
+    if result.overrun:
+        text += f", including {result.overrun:,} that arrived after the stop"
+    if status.amended_since:
+        text += ", under the amended protocol"
+    return text
+
+
+def _flow(hypothesis: Hypothesis, flow: Flow, status: Results) -> Iterator[str]:
+    received = phrases.count(flow.received, "fit" if hypothesis.test == "estimate" else "observation")
+    why = f" ({'; '.join(map(_exclusion, flow.exclusions))})" if flow.exclusions else ""
     yield (
-        f"Of {received} received, {were(flow['excluded'])} excluded{why}, {were(flow['awaiting'])} incomplete and"
-        f" {were(flow['analysed'])} analysed."
+        f"Of {received} received, {_were(flow.excluded)} excluded{why}, {_were(flow.awaiting)} incomplete and"
+        f" {_were(flow.analysed)} analysed."
     )
-    if erased := sum(change["kind"] == "erasure" for change in status["changes"]):
-        yield f"A further {were(erased)} erased."
+    erased = sum(change.kind == "erasure" for change in status.changes)
+    if erased:
+        yield f"A further {_were(erased)} erased."
+
+
+def _were(n: int) -> str:
+    return f"{n:,} {'was' if n == 1 else 'were'}"
+
+
+def _exclusion(exclusion: Exclusion) -> str:
+    group = f" in {exclusion.group}" if exclusion.group else ""
+    return f"{exclusion.n:,}{group} {_reason(exclusion.rule)}"
 
 
 def _reason(rule: str) -> str:
@@ -69,15 +84,17 @@ def _reason(rule: str) -> str:
 
 
 def _estimates(
-    protocol: Protocol, hypothesis: Hypothesis, result: Json, effect: str, described: Sequence[Description]
+    protocol: Protocol, hypothesis: Hypothesis, result: HypothesisResult, effect: str, described: Sequence[Description]
 ) -> Iterator[str]:
     if described:
         listed = "; ".join(_described(one, binary=bool(hypothesis.outcomes)) for one in described)
         yield f"The data were as follows: {listed}."
-    statistic = hypothesis.summary_kind.of_one_look(result["summary"]).in_apa_style()
+    statistic = result.summary and hypothesis.summary_kind.of_one_look(result.summary).in_apa_style()
     if statistic:
         yield f"They gave {statistic}."
-    median, lower, upper = verdicts.ends_of(result["posterior"])
+    if result.posterior is None:
+        return
+    median, lower, upper = verdicts.ends_of(result.posterior)
     yield (
         f"The posterior median of the {effect} was {median}, {protocol.credible_level * 100:g}% credible interval"
         f" [{lower}, {upper}]."

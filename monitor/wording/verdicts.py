@@ -3,8 +3,8 @@
 import math
 from collections.abc import Sequence
 
-from monitor.analysis.results import Json
 from monitor.notation.phrases import chance, superscript, with_decimals
+from monitor.results import Interval
 from monitor.stats import axes
 from monitor.stats.categories import spell, strength
 from monitor.stats.comparison import Comparison
@@ -73,16 +73,18 @@ def _is_symmetric(comparison: Comparison) -> bool:
 
 
 def evidence(log_bf10: float, comparison: Comparison | None) -> str:
-    if (word := strength(log_bf10)) == "no":
+    word = strength(log_bf10)
+    if word == "no":
         return "no evidence either way"
     return f"{word} {favouring(comparison, null=log_bf10 < 0)}"
 
 
 def favouring(comparison: Comparison | None, *, null: bool) -> str:
+    alternative, null_side = sides(comparison)
     # Any other test favours the null when the effect is reversed too, so it cannot speak for "no effect".
     if null and comparison and not _is_symmetric(comparison):
-        return f"evidence against {sides(comparison)[0]}"
-    return f"evidence for {sides(comparison)[null]}"
+        return f"evidence against {alternative}"
+    return f"evidence for {null_side if null else alternative}"
 
 
 def bayes_factor(log_bf10: float, comparison: Comparison | None, log_bounds: Sequence[float] = _USUAL_BOUNDS) -> str:
@@ -91,7 +93,9 @@ def bayes_factor(log_bf10: float, comparison: Comparison | None, log_bounds: Seq
 
 
 def meaning(log_bf10: float, comparison: Comparison, log_bounds: Sequence[float] = _USUAL_BOUNDS) -> str:
-    favoured, other = sides(comparison)[:: 1 if log_bf10 >= 0 else -1]
+    favoured, other = sides(comparison)
+    if log_bf10 < 0:
+        favoured, other = other, favoured
     return f"The data are {big(abs(log_bf10), log_bounds)} times as likely with {favoured} as with {other}."
 
 
@@ -102,12 +106,11 @@ def model_probability(probability_h1: float, comparison: Comparison) -> str:
     )
 
 
-def ends_of(posterior: Json) -> list[str]:
-    """The median, then the interval's ends."""
-    ends = (posterior[key] for key in ("median", "lower", "upper"))
-    return with_decimals(*ends, spread=posterior["upper"] - posterior["lower"])
+def ends_of(posterior: Interval) -> list[str]:
+    """Spell the median and then the interval's ends, all with the decimals that its width calls for."""
+    return with_decimals(posterior.median, posterior.lower, posterior.upper, spread=posterior.upper - posterior.lower)
 
 
-def interval(posterior: Json, level: float) -> str:
+def interval(posterior: Interval, credible_level: float) -> str:
     median, lower, upper = ends_of(posterior)
-    return f"{median}, {level * 100:g}% credible interval {lower} to {upper}"
+    return f"{median}, {credible_level * 100:g}% credible interval {lower} to {upper}"

@@ -1,8 +1,9 @@
 """The text of each alert, written from its event."""
 
 from monitor.alerts.base import Alert
-from monitor.analysis.results import Json, describe
+from monitor.analysis.results import describe
 from monitor.analysis.state import State
+from monitor.results import Json
 from monitor.services.people.access import protocol_in_force
 from monitor.services.pipeline import audience
 from monitor.services.record import analysis_events
@@ -73,13 +74,12 @@ def _decision(ledger: Ledger, entry: Entry) -> tuple[str, list[str], Json]:
     status = describe(protocol, State(decision=decision), trajectories=False)
 
     paragraphs, hypotheses = [], []
-    for hypothesis, result in zip(protocol.hypotheses, status["hypotheses"], strict=True):
+    for hypothesis, result in zip(protocol.hypotheses, status.hypotheses, strict=True):
         text = answers.at_decision(protocol, hypothesis, result, status)
         paragraphs.append(f"{hypothesis.name}: {text}" if len(protocol.hypotheses) > 1 else text)
-        figures = {key: result["at_decision"][key] for key in _AT_DECISION}
-        hypotheses.append({"name": hypothesis.name, "verdict": result["verdict"], **figures})
-    if decision.after_change and all(found["log_bf10_without_change"] is None for found in hypotheses):
-        paragraphs.append(answers.AFTER_CHANGE)
+        figures = {key: getattr(result.at_decision, key) for key in _AT_DECISION}
+        hypotheses.append({"name": hypothesis.name, "verdict": result.verdict, **figures})
+    paragraphs += answers.after_change(status)
     if _has_been_redrawn(ledger):
         paragraphs.append(_CHANGED_SINCE)
     data = {"verdicts": decision.verdicts, "hypotheses": hypotheses, "after_change": decision.after_change}
@@ -88,5 +88,7 @@ def _decision(ledger: Ledger, entry: Entry) -> tuple[str, list[str], Json]:
 
 def _has_been_redrawn(ledger: Ledger) -> bool:
     """An alert may wait for days, and the data may be corrected meanwhile."""
-    results = (checkpoints.load_overview(ledger) or {}).get("hypotheses", [])
-    return any((result["at_decision"] or {}).get("redrawn") for result in results)
+    latest = checkpoints.load_overview(ledger)
+    if latest is None:
+        return False
+    return any(result.at_decision and result.at_decision.redrawn for result in latest.hypotheses)

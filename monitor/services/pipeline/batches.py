@@ -92,8 +92,10 @@ def _warnings_about_fits(access: Access, batch: Batch) -> list[str]:
     warnings = advice.on_batch(access.protocol, batch.revisions)
     if warnings:
         return warnings
-    earlier = checkpoints.load_overview(access.ledger) or {"hypotheses": []}
-    return [warning for result in earlier["hypotheses"] for warning in result["warnings"]]
+    earlier = checkpoints.load_overview(access.ledger)
+    if earlier is None:
+        return []
+    return [warning for result in earlier.hypotheses for warning in result.warnings]
 
 
 def _store(access: Access, sources: Sources, batch: Batch, reason: str | None) -> Entry:

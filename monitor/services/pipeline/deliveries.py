@@ -121,7 +121,8 @@ def queue_silences(context: Context) -> None:
             ledger = Ledger.of(connection, row.name, lock=True)
             if connection.execute(query.where(Channel.id == row.id)).first() != row:
                 continue
-            if not (checkpoints.load_overview(ledger) or {}).get("stop"):
+            results = checkpoints.load_overview(ledger)
+            if results is None or not results.stop:
                 outbox.queue(ledger, ledger.append(Kind.SILENCE, SCHEDULER, {"days": row.quiet_days}), [row.id])
             connection.execute(update(Channel).where(Channel.id == row.id).values(quiet_told_at=now()))
 

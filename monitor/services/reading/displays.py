@@ -7,7 +7,6 @@ from statistics import median
 
 import tomli_w
 
-from monitor.analysis.results import Json
 from monitor.analysis.state import HypothesisState
 from monitor.analysis.trajectories import summary_at
 from monitor.intake.records import Record
@@ -15,6 +14,7 @@ from monitor.intake.trials import length
 from monitor.planning import forecasts
 from monitor.plots import estimates, evidence
 from monitor.protocol import Hypothesis, Protocol, hypotheses
+from monitor.results import Change, Forecast, HypothesisResult, Json
 from monitor.services.reading.view import ShownEvent, View
 from monitor.stats.evidence import posterior_of
 from monitor.stats.posterior import Posterior
@@ -32,9 +32,9 @@ class HypothesisDisplay:
 
     protocol: Protocol
     hypothesis: Hypothesis
-    result: Json
+    result: HypothesisResult
     hypothesis_state: HypothesisState
-    changes: list[Json]
+    changes: list[Change]
 
     @cached_property
     def summary(self) -> Summary | None:
@@ -42,7 +42,7 @@ class HypothesisDisplay:
 
     @cached_property
     def posterior(self) -> Posterior | None:
-        if self.summary is None:
+        if self.summary is None or self.result.posterior is None:
             return None
         return posterior_of(self.summary, self.hypothesis.comparison, self.protocol.credible_level)
 
@@ -65,8 +65,9 @@ class HypothesisDisplay:
 
     def interval_figure(self) -> Json:
         assert self.posterior
+        assert self.result.trajectory
         first_look = self.protocol.stopping.least_n(self.hypothesis.group_count)
-        return estimates.over_n(self.result, self.posterior.effect, self.protocol.credible_level, first_look)
+        return estimates.over_n(self.result.trajectory, self.posterior.effect, self.protocol.credible_level, first_look)
 
     def rates_figure(self) -> Json | None:
         """Each of two groups' rates; under beta(1, 1) where the test's own prior is on the log odds ratio."""
@@ -79,13 +80,13 @@ class HypothesisDisplay:
         )
 
 
-def of(view: View, status: Json) -> list[HypothesisDisplay]:
-    protocol, hypothesis_states = view.results_protocol, view.state.hypothesis_states
-    pairs = zip(protocol.hypotheses, status["hypotheses"], strict=True)
-    return [
-        HypothesisDisplay(protocol, h, result, hypothesis_states.get(h.name, HypothesisState()), status["changes"])
-        for h, result in pairs
-    ]
+def of(view: View) -> list[HypothesisDisplay]:
+    protocol = view.results_protocol
+    found = []
+    for hypothesis, result in zip(protocol.hypotheses, view.results.hypotheses, strict=True):
+        hypothesis_state = view.state.hypothesis_states.get(hypothesis.name, HypothesisState())
+        found.append(HypothesisDisplay(protocol, hypothesis, result, hypothesis_state, view.results.changes))
+    return found
 
 
 def data_figures(view: View) -> list[tuple[str, Json]]:
@@ -139,7 +140,7 @@ def changed_values(view: View, number: int) -> list[tuple[str, str, str, str]]:
     return rows
 
 
-def forecast(view: View) -> Json:
+def forecast(view: View) -> Forecast:
     state, ledger = view.state, view.unblinded_ledger()
     recent = [entry.facts["observations"]["new"] for entry in ledger.entries([Kind.BATCH], limit=50, newest_first=True)]
     return forecasts.forecast(view.results_protocol, state, round(median(list(filter(None, recent)) or [1])))

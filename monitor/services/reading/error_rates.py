@@ -1,14 +1,14 @@
 """A protocol's error rates as the form, the Protocol tab, the report and the command line show them."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import lru_cache
 
-from monitor.analysis.results import Answer
 from monitor.errors import BadArgument, Refusal, TooLarge
 from monitor.planning import plans
 from monitor.planning.error_rates import simulate
 from monitor.protocol import Protocol
 from monitor.protocol.planning import Planning
+from monitor.results import ErrorRates
 from monitor.wording.plans import unreachable
 
 MOST_DRAWS_ONLINE = 40_000_000
@@ -17,17 +17,6 @@ _ASK_SMALLEST_EFFECT = (
     "For the rates at an effect of your own choice, give the smallest effect that matters"
     " (`smallest_effect` under [planning], or in the form)."
 )
-
-
-@dataclass(frozen=True)
-class ErrorRates:
-    plans: dict[str, Answer] = field(default_factory=dict)
-    """The simulated plans, by what is true in them. It is empty if there are no rates."""
-    note: str | None = None
-    """Why there are no rates, or what would make them suit the study better."""
-    unreachable: list[str] = field(default_factory=list)
-    """A warning for each threshold that no data can reach."""
-    pending: bool = False
 
 
 @lru_cache(maxsize=64)
@@ -43,7 +32,7 @@ def _simulated(protocol: Protocol, *, typical: bool = False) -> ErrorRates:
             continue
         except Refusal as refusal:
             return _despite(protocol, refusal)
-        return ErrorRates(found, _ASK_SMALLEST_EFFECT if found["effect"].typical else None)
+        return ErrorRates(found, _ASK_SMALLEST_EFFECT if found.effect.typical else None)
     return ErrorRates(note="This design is too large to simulate here. Use `monitor plan`.")
 
 

@@ -1,21 +1,23 @@
-"""All experiments at a glance. What each person may see of one is still decided in `view`."""
+"""All experiments at a glance. What each person may see of one is decided in `status`."""
 
-import json
+from typing import Any
 
-from sqlalchemy import ColumnElement, FromClause, ScalarSelect, and_, func, or_, select, true
+from sqlalchemy import ColumnElement, Connection, FromClause, Row, ScalarSelect, and_, func, or_, select, true
 
 from monitor.alerts.base import Gone
-from monitor.analysis.results import Json
 from monitor.protocol import Protocol
+from monitor.results import BlindStatus, Status
 from monitor.services.context import Context
-from monitor.services.people.access import Actor, Role, protocol_in_force
+from monitor.services.people.access import Actor, Role, is_blind, protocol_in_force
 from monitor.services.pipeline.audience import KINDS_FOR_THE_BLIND
-from monitor.services.reading.view import has_evidence, note_viewings, status_for
+from monitor.services.reading.status import has_evidence, status_for
+from monitor.services.reading.view import note_viewings
+from monitor.store import checkpoints
 from monitor.store.models import Channel, Checkpoint, Event, Experiment, Membership, Outbox
 
 
-def overview(context: Context, actor: Actor) -> list[tuple[Protocol, Json]]:
-    """Each experiment that the actor can open, with its status, in a fixed number of queries."""
+def overview(context: Context, actor: Actor) -> list[tuple[Protocol, Status | BlindStatus]]:
+    """List each experiment that the actor can open, with its status, in a fixed number of queries."""
     told_to_the_blind = Event.kind.in_(sorted(map(str, KINDS_FOR_THE_BLIND)))
     query = select(
         *Experiment.__table__.c,
@@ -24,19 +26,34 @@ def overview(context: Context, actor: Actor) -> list[tuple[Protocol, Json]]:
         _count_not_arriving(told_to_the_blind).label("failing_for_the_blind"),
     ).outerjoin(Checkpoint)
     with context.database.reading() as connection:
-        mine = select(Membership.experiment_id, Membership.role).where(Membership.account_id == actor.account_id)
-        roles = dict([actor.grant] if actor.grant else [(id_, Role(role)) for id_, role in connection.execute(mine)])
-        rows = connection.execute(query if actor.operator else query.where(Experiment.id.in_(roles))).all()
-    found: list[tuple[Protocol, Json]] = []
+        roles = _roles(connection, actor)
+        if not actor.operator:
+            query = query.where(Experiment.id.in_(roles))
+        rows = connection.execute(query).all()
+
+    found = []
+    first_shown = []
     for row in sorted(rows, key=lambda row: row.last_data_at, reverse=True):
-        protocol, role = protocol_in_force(row), Role.OWNER if actor.operator else roles[row.id]
-        status = status_for(row, protocol, row.overview and json.loads(row.overview), role)
-        failing = row.failing_for_the_blind if status["blind"] else row.failing
-        found.append((protocol, status | {"alert_failing": bool(failing)}))
-    unseen = {row.name for row in rows if not row.evidence_shown}
-    shown = {status["name"] for _, status in found if has_evidence(status)}
-    note_viewings(context, actor, sorted(unseen & shown))
+        protocol = protocol_in_force(row)
+        status = _status(row, protocol, Role.OWNER if actor.operator else roles[row.id])
+        found.append((protocol, status))
+        if has_evidence(status) and not row.evidence_shown:
+            first_shown.append(status.name)
+    note_viewings(context, actor, sorted(first_shown))
     return found
+
+
+def _roles(connection: Connection, actor: Actor) -> dict[int, Role]:
+    """Return the actor's role by experiment. A token opens just one."""
+    if actor.grant:
+        return dict([actor.grant])
+    query = select(Membership.experiment_id, Membership.role).where(Membership.account_id == actor.account_id)
+    return {experiment_id: Role(role) for experiment_id, role in connection.execute(query)}
+
+
+def _status(row: Row[*tuple[Any, ...]], protocol: Protocol, role: Role) -> Status | BlindStatus:
+    failing = row.failing_for_the_blind if is_blind(role, protocol, row.unblinded) else row.failing
+    return status_for(row, protocol, checkpoints.read_overview(row.overview), role, alert_failing=bool(failing))
 
 
 def _count_not_arriving(counted: ColumnElement[bool]) -> ScalarSelect[int]:

@@ -6,9 +6,9 @@ from itertools import pairwise
 from monitor import rendering
 from monitor.analysis.arrivals import redrawn
 from monitor.analysis.descriptives import describe_sample
-from monitor.analysis.results import Json
 from monitor.protocol import Protocol
 from monitor.resources import TEMPLATES
+from monitor.results import Change, Status
 from monitor.services.context import Context
 from monitor.services.people.access import Actor, stored_protocol
 from monitor.services.reading import displays, error_rates
@@ -35,21 +35,22 @@ _CHANGES = (
 
 def report(context: Context, actor: Actor, name: str) -> str:
     with open_view(context, actor, name) as view:
-        protocol, status = view.protocol, view.status()
-        shown = [] if view.blind or not view.locked else displays.of(view, status)
-        corrected = [
-            event
-            for change in status.get("changes", [])
-            for event in view.trail([Kind.BATCH], before=change["event"] + 1, limit=1)
-            if event.number == change["event"]
-        ]
-        history = sorted([*view.trail(_CHANGES, limit=None), *corrected], key=lambda event: event.number)
+        protocol = view.protocol
+        status = view.status()
+        changes = status.changes if isinstance(status, Status) else []
+        history = _history(view, changes)
         versions = displays.protocol_versions(view)
-        paragraphs = _results(view, shown, status, history)
-    method = _method([event for event, _ in versions], status, history, future=not view.locked)
+        shown = []
+        paragraphs = []
+        if view.locked and isinstance(status, Status):
+            shown = displays.of(view)
+            paragraphs = _results(view, shown, status, history)
+    method = _method([event for event, _ in versions], changes, history, future=not view.locked)
     rates = error_rates.of(protocol)
     static = TEMPLATES / "static"
-    scripts = ([rendering.plotly_script().decode()] if shown else []) + [(static / "figures.js").read_text("utf-8")]
+    scripts = [(static / "figures.js").read_text("utf-8")]
+    if shown:
+        scripts.insert(0, rendering.plotly_script().decode())
     return (
         rendering.standalone()
         .get_template("report.html")
@@ -72,7 +73,16 @@ def report(context: Context, actor: Actor, name: str) -> str:
     )
 
 
-def _method(versions: list[ShownEvent], status: Json, history: list[ShownEvent], *, future: bool) -> list[str]:
+def _history(view: View, changes: list[Change]) -> list[ShownEvent]:
+    """List the decisions and the changes to the data, among which are the batches that corrected a value."""
+    history = view.trail(_CHANGES, limit=None)
+    for change in changes:
+        batches = view.trail([Kind.BATCH], before=change.event + 1, limit=1)
+        history += [batch for batch in batches if batch.number == change.event]
+    return sorted(history, key=lambda event: event.number)
+
+
+def _method(versions: list[ShownEvent], changes: list[Change], history: list[ShownEvent], *, future: bool) -> list[str]:
     """Return a paragraph on the protocol under which the first data arrived, and one on each change to it."""
     drafts = sum(event.kind == Kind.PROTOCOL for event in versions)
     in_force = versions[drafts - 1 :]
@@ -84,7 +94,7 @@ def _method(versions: list[ShownEvent], status: Json, history: list[ShownEvent],
         unblinded=_unblinding(history),
         amended=len(in_force) > 1,
     )
-    sizes = {change["event"]: change["n"] for change in status.get("changes", [])}
+    sizes = {change.event: change.n for change in changes}
     return [opening, *(_amendment(before, event, sizes.get(event.number)) for before, event in pairwise(in_force))]
 
 
@@ -110,13 +120,15 @@ def _unblinding(history: list[ShownEvent]) -> str:
     return f"{history[at].at[:10]}, {'after collection had ended' if ended else 'while data could still be collected'}"
 
 
-def _results(view: View, shown: list[displays.HypothesisDisplay], status: Json, history: list[ShownEvent]) -> list[str]:
-    if not shown:
-        return []
-    ledger, protocol = view.unblinded_ledger(), shown[0].protocol
+def _results(
+    view: View, shown: list[displays.HypothesisDisplay], status: Status, history: list[ShownEvent]
+) -> list[str]:
+    """Return a Results paragraph for each hypothesis."""
+    ledger = view.unblinded_ledger()
+    protocol = view.results_protocol
     arrivals = redrawn(protocol, ledger.history(last=ledger.experiment.analysed))
     decisions = [event.facts for event in history if event.kind == Kind.DECISION]
-    set_aside = decisions[:-1] if status["stop"] else decisions
+    set_aside = decisions[:-1] if status.stop else decisions
     return [
         results.paragraph(
             protocol,

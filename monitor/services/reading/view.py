@@ -12,17 +12,18 @@ from sqlalchemy import select
 
 from monitor.alerts import TRANSPORTS
 from monitor.alerts.base import with_reply
-from monitor.analysis.results import Json, describe
+from monitor.analysis.results import describe
 from monitor.analysis.state import State
 from monitor.errors import Forbidden, NotFound
 from monitor.intake.observations import ANALYSED, AWAITING, Observation, observer_of
 from monitor.intake.records import Revision
-from monitor.notation.values import fold
 from monitor.protocol import Protocol
+from monitor.results import BlindStatus, Json, Results, Status
 from monitor.services.context import Context
 from monitor.services.experiments import ids
-from monitor.services.people.access import Access, Actor, Right, Role, is_blind, reading
+from monitor.services.people.access import Access, Actor, Right, Role, reading
 from monitor.services.pipeline import audience
+from monitor.services.reading.status import has_evidence, status_for, within_a_group
 from monitor.services.record.versions import protocols_at
 from monitor.store import checkpoints, models
 from monitor.store.chain import Entry, Kind
@@ -92,15 +93,16 @@ class View:
         columns = self.protocol.columns
         return [columns.spelling[name] for name in columns.shown]
 
-    def status(self, *, trajectories: bool = True) -> Json:
-        full = (
-            describe(self._analysed_protocol, self.state)
-            if trajectories and not self.blind
-            else checkpoints.load_overview(self._ledger)
-        )
-        status = status_for(self._experiment, self._access.protocol, full, self.role)
+    def status(self, *, trajectories: bool = True) -> Status | BlindStatus:
+        results = self.results if trajectories and not self.blind else checkpoints.load_overview(self._ledger)
+        status = status_for(self._experiment, self._access.protocol, results, self.role, notes=self._upgrade_notes())
         self.showed_evidence |= has_evidence(status)
-        return status | {"notes": self._upgrade_notes()}
+        return status
+
+    @cached_property
+    def results(self) -> Results:
+        """The results with their trajectories, which the blind are refused."""
+        return describe(self.results_protocol, self.state)
 
     def _upgrade_notes(self) -> list[str]:
         """What an upgrade did to the protocol or the results, for as long as the experiment is shown."""
@@ -260,7 +262,7 @@ class View:
             if entry.kind == Kind.UPGRADE and self.role is not Role.COLLECTOR:
                 facts["stated"] = entry.facts["stated"]  # part of the protocol
             if "n" in facts:
-                telling = _within_a_group(self._access.protocol)
+                telling = within_a_group(self._access.protocol)
                 facts["n"] = {name: n for name, n in facts["n"].items() if name not in telling}
             event = replace(event, facts=facts)
         else:
@@ -285,44 +287,6 @@ def note_viewings(context: Context, actor: Actor, names: list[str]) -> None:
         with context.database.writing() as connection:
             ledger = Ledger.of(connection, name, lock=True)
             note_viewing(ledger, actor.name)
-
-
-def status_for(experiment: Any, protocol: Protocol, results: Json | None, role: Role) -> Json:
-    results = results or describe(protocol, State(), trajectories=False)
-    if results["stop"] and results["fingerprint"] != protocol.fingerprint:  # the worker has yet to see an amendment
-        results = results | {"amended_since": True}
-    if blind := is_blind(role, protocol, experiment.unblinded):
-        telling = _within_a_group(protocol)
-        hypotheses = [{"name": h["name"], "n": None if h["name"] in telling else h["n"]} for h in results["hypotheses"]]
-        results = {"stop": results["stop"], "stopped_at": results["stopped_at"], "hypotheses": hypotheses}
-    return (
-        {"name": experiment.name}
-        | results
-        | {
-            "title": protocol.title,
-            "simulated": protocol.simulated,
-            "pending": experiment.analysed < experiment.last_input,
-            "role": str(role),
-            "blind": blind,
-            "closed": experiment.closed,
-            "last_data_at": _plain(experiment.last_data_at),
-            "refused_at": _plain(experiment.refused_at),
-            "analysis_failing": experiment.failures > 0,
-        }
-    )
-
-
-def _within_a_group(protocol: Protocol) -> set[str]:
-    """Hypotheses whose n rises only for one of another's groups, and so would tell each participant's group."""
-    return {
-        hypothesis.name
-        for hypothesis in protocol.hypotheses
-        if set(map(fold, hypothesis.where)) & protocol.columns.grouping - set(map(fold, hypothesis.needs))
-    }
-
-
-def has_evidence(status: Json) -> bool:
-    return any(result.get("log_bf10") is not None for result in status["hypotheses"])
 
 
 def _plain(value: Any) -> Any:

@@ -3,10 +3,10 @@
 from flask import Blueprint, Response, render_template, request
 
 from monitor import rendering
-from monitor.analysis.results import Json
 from monitor.calculator.answers import probability_of
 from monitor.errors import Conflict
 from monitor.planning import plans as planning
+from monitor.results import Json
 from monitor.services.operations import health
 from monitor.services.reading import displays, error_rates
 from monitor.services.reading.overview import overview
@@ -30,7 +30,7 @@ def scheduler_runs() -> bool:
 @routes.get("/")
 def home() -> str:
     listed = [(protocol, status, answers.needs(status, now())) for protocol, status in overview(*asker())]
-    listed.sort(key=lambda item: (not item[2], item[1]["closed"]))
+    listed.sort(key=lambda item: (not item[2], item[1].closed))
     return render_template("overview.html", experiments=listed)
 
 
@@ -43,7 +43,7 @@ def evidence(name: str) -> str:
             view=view,
             status=status,
             protocol=None if view.blind else view.results_protocol,
-            displays=[] if view.blind else displays.of(view, status),
+            displays=[] if view.blind else displays.of(view),
             batches=view.trail([Kind.BATCH, Kind.REFUSAL], limit=8),
             sign=-1 if request.args.get("show") == "bf01" else 1,
         )
@@ -54,7 +54,7 @@ def evidence(name: str) -> str:
 def forecast_and_robustness(name: str) -> str:
     """Robustness and the forecast take longer, so the page fetches them after it has shown the rest."""
     with open_view(*asker(), name) as view:
-        shown, forecast, obstacle = displays.of(view, view.status()), None, None
+        shown, forecast, obstacle = displays.of(view), None, None
         try:
             forecast = displays.forecast(view)
         except Conflict as conflict:
@@ -86,14 +86,14 @@ def plan(name: str) -> str:
         protocol = view.protocol
     goals: Json = {key: numbers.typed(key, request.form.get(key)) for key in ("power", "misleading")}
     found = planning.plan(protocol, request.form.get("effect", ""), **goals, most_draws=error_rates.MOST_DRAWS_ONLINE)
-    return render_template("lines.html", lines=[*plans.plan_in_words(protocol, found), *found["assumptions"]])
+    return render_template("lines.html", lines=[*plans.plan_in_words(protocol, found), *found.assumptions])
 
 
 @routes.post("/experiments/<name>/probability")
 def probability(name: str) -> str:
     ends = [numbers.typed(key, request.form.get(key)) for key in ("from", "to")]
     with open_view(*asker(), name) as view:
-        shown = [(one.hypothesis.name, one.posterior) for one in displays.of(view, view.status()) if one.posterior]
+        shown = [(one.hypothesis.name, one.posterior) for one in displays.of(view) if one.posterior]
     lines = [
         f"{hypothesis}: {calculations.within(posterior.effect, ends, probability_of(posterior, ends))}"
         for hypothesis, posterior in shown

@@ -1,0 +1,75 @@
+"""The shapes in which results leave the program, the same for Python, the command line, the API and the pages.
+
+`base` says how a result is both a typed object and JSON. Each other file has one family of results.
+"""
+
+from monitor.results.base import Answer, Json
+from monitor.results.experiments import (
+    Analysis,
+    BlindHypothesis,
+    BlindStatus,
+    Change,
+    Lapse,
+    Results,
+    Status,
+    for_the_blind,
+)
+from monitor.results.hypotheses import (
+    AtDecision,
+    Exclusion,
+    Flow,
+    HypothesisResult,
+    Interval,
+    PointResult,
+    Strength,
+    Trajectory,
+)
+from monitor.results.plans import (
+    Endings,
+    ErrorPlans,
+    ErrorRates,
+    Forecast,
+    Outcomes,
+    Plan,
+    SampleSizes,
+    Simulated,
+    SimulatedStudy,
+    SmallestMaxN,
+    SmallestThreshold,
+    StandardErrors,
+)
+from monitor.results.receipts import Receipt
+
+__all__ = [
+    "Analysis",
+    "Answer",
+    "AtDecision",
+    "BlindHypothesis",
+    "BlindStatus",
+    "Change",
+    "Endings",
+    "ErrorPlans",
+    "ErrorRates",
+    "Exclusion",
+    "Flow",
+    "Forecast",
+    "HypothesisResult",
+    "Interval",
+    "Json",
+    "Lapse",
+    "Outcomes",
+    "Plan",
+    "PointResult",
+    "Receipt",
+    "Results",
+    "SampleSizes",
+    "Simulated",
+    "SimulatedStudy",
+    "SmallestMaxN",
+    "SmallestThreshold",
+    "StandardErrors",
+    "Status",
+    "Strength",
+    "Trajectory",
+    "for_the_blind",
+]

@@ -1,0 +1,119 @@
+"""The results of a whole experiment, and the part of them that the blind may see."""
+
+from collections.abc import Collection
+from typing import Any, Literal
+
+from monitor.blinding import Visible, visible_fields
+from monitor.results.base import Answer, key_of
+from monitor.results.hypotheses import HypothesisResult
+from monitor.results.receipts import Receipt
+
+Lapse = Literal["verdict", "too few", "not last", "reversed"]
+
+
+class Change(Answer):
+    """A correction, exclusion, amendment, withdrawal, erasure or reopening."""
+
+    event: int
+    """Its number in the audit trail."""
+    kind: str
+    n: int
+    """The n at which it was made."""
+
+
+class Progress(Answer):
+    """Whether to stop."""
+
+    title: Visible[str]
+    simulated: Visible[bool]
+    stop: Visible[bool]
+    """Whether there is a decision."""
+    stopped_at: Visible[int | None]
+    """The n of the decision."""
+    pending: Visible[bool]
+    """Whether accepted data still await analysis."""
+
+
+class Results(Progress):
+    """What a protocol makes of the data. All that concerns the decision is None until there is one."""
+
+    fingerprint: str
+    """That of the protocol which these results follow."""
+    decision_holds: bool | None
+    """Whether the decision holds on the data as they now are."""
+    lapse: Lapse | None
+    """Why it no longer holds."""
+    decided_after_change: bool | None
+    """Whether the decision followed one of the `changes`."""
+    decided_by_closing: bool | None
+    """Whether an owner closed the experiment before the rule had stopped it."""
+    rule_amended_before: bool | None
+    """Whether the stopping rule was amended before the decision."""
+    amended_since: bool | None
+    """Whether the protocol was amended after the decision."""
+    changes: list[Change]
+    hypotheses: Visible[list[HypothesisResult]]
+
+
+class Analysis(Results):
+    """The answer of `monitor.analyze`."""
+
+    receipt: Receipt
+
+
+class Housekeeping(Answer):
+    """What a server knows of an experiment besides its results."""
+
+    name: Visible[str]
+    role: Visible[str]
+    """That of whoever asks."""
+    closed: Visible[bool]
+    last_data_at: Visible[str]
+    """When data last came, or else when the experiment was made."""
+    refused_at: Visible[str | None]
+    """When the latest batch was refused, if it was."""
+    analysis_failing: Visible[bool]
+    notes: Visible[list[str] | None] = None
+    """Sentences on what an upgrade changed. They are left out of a list of experiments."""
+    alert_failing: Visible[bool | None] = None
+    """Whether an alert is not arriving. It is given only in a list of experiments."""
+
+
+class Status(Results, Housekeeping):
+    """An experiment on a server, for someone who may see the evidence."""
+
+    blind: Literal[False]
+
+
+class BlindHypothesis(Answer):
+    """All that the blind learn of a hypothesis."""
+
+    name: str
+    n: int | None
+    """It is None for a hypothesis about one of another's groups, since its steps would tell who is in that group."""
+
+
+class BlindStatus(Progress, Housekeeping):
+    """An experiment on a server, for someone who is blind to the evidence."""
+
+    blind: Literal[True]
+    hypotheses: list[BlindHypothesis]
+
+
+def for_the_blind(status: Status, *, without_n: Collection[str]) -> BlindStatus:
+    """Keep the fields that are marked `Visible`. The hypotheses named in `without_n` lose even their n."""
+    visible = _visible(status)
+    for hypothesis in visible["hypotheses"]:
+        if hypothesis["name"] in without_n:
+            hypothesis["n"] = None
+    return BlindStatus.from_json(visible | {"blind": True})
+
+
+def _visible(value: Any) -> Any:
+    """A result inside a visible field shows only its own visible fields."""
+    if isinstance(value, list):
+        return [_visible(item) for item in value]
+    if isinstance(value, Answer):
+        marked = map(key_of, visible_fields(type(value)))
+        return {key: _visible(value[key]) for key in marked if key in value}
+    return value

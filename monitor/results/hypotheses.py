@@ -1,0 +1,113 @@
+"""The results of one hypothesis."""
+
+from monitor.blinding import Visible
+from monitor.results.base import Answer
+
+
+class Interval(Answer):
+    """A posterior's median, and the ends of its credible interval."""
+
+    lower: float
+    median: float
+    upper: float
+
+
+class Strength(Answer):
+    """What follows from a Bayes factor alone. All of it is None where there is no Bayes factor."""
+
+    log_bf10: float | None
+    """The natural logarithm of BF10."""
+    bf10: float | None
+    """It is also None when it is too large or too small to be written as a number."""
+    category: str | None
+    """Jeffreys's words for it, such as "strong evidence for H1"."""
+    probability_h1: float | None
+    """The probability of the alternative, supposing that one of the two hypotheses is true."""
+
+
+class PointResult(Strength):
+    """The evidence from the first n observations."""
+
+    n: Visible[int]
+    reason: str | None
+    """Why there is no Bayes factor."""
+    posterior: Interval | None
+    """A test may give a Bayes factor and no posterior."""
+    summary: dict[str, float | None] | None
+    """The statistics behind the Bayes factor, such as t and df. Each test has its own, or none."""
+    fits_neither: bool
+    """Whether the data are far from what both hypotheses predict."""
+    log_bf10_unequal_variances: float | None
+    """It is given where the test supposes equal variances, and the data cast doubt on that."""
+
+
+class AtDecision(PointResult):
+    """The evidence at the look that stopped the experiment, as it was recorded."""
+
+    log_bf10_without_change: float | None
+    """If the decision followed a change to the data or the protocol, what that look gives without the change."""
+    redrawn: PointResult | None
+    """What that look gives now, if a later change has moved it."""
+
+    @property
+    def current(self) -> PointResult:
+        """The evidence at that look, on the data and the protocol as they now are."""
+        return self.redrawn or self
+
+
+class Exclusion(Answer):
+    """How many of one group were left out by one rule."""
+
+    rule: str
+    group: str | None
+    n: int
+
+
+class Flow(Answer):
+    """What became of the observations: each one received is excluded, awaiting a value, or analysed."""
+
+    received: int
+    excluded: int
+    awaiting: int
+    analysed: int
+    groups: dict[str, int]
+    """How many of each group were analysed."""
+    exclusions: list[Exclusion]
+
+
+class Trajectory(Answer):
+    """The evidence as the data arrived. Each list has one item for each point."""
+
+    n: list[int]
+    log_bf10: list[float | None]
+    lower: list[float | None]
+    median: list[float | None]
+    upper: list[float | None]
+    reason: list[str | None]
+    """Why a point has no Bayes factor."""
+    look: list[bool]
+    """Whether the stopping rule was applied at a point."""
+    thinned: bool
+    """Whether some points are left out, because there are very many."""
+
+
+class HypothesisResult(PointResult):
+    """Where one hypothesis stands. Its own n and evidence are from all the data, overrun included."""
+
+    name: Visible[str]
+    test: str
+    decides: bool
+    """Whether the stopping rule heeds it. If not, it is only watched."""
+    verdict: str | None
+    """That of the decision, such as "h1", "h0" or "inconclusive"; None before there is one."""
+    at_decision: AtDecision | None
+    overrun: int
+    """How many observations came after the decision."""
+    overrun_disagrees: bool
+    """Whether all the data together give another verdict, or the opposite sign."""
+    overrun_reverses: bool
+    """Whether all the data together favour an effect of the opposite sign."""
+    flow: Flow
+    warnings: list[str]
+    trajectory: Trajectory | None = None
+    """It is left out of a list of experiments."""
