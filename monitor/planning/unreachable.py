@@ -1,12 +1,15 @@
 """Thresholds that no data at all could reach within `max_n`."""
 
+import math
 from bisect import bisect_left
 from functools import partial
 from typing import NamedTuple
 
 from monitor.analysis.designs import design_for
-from monitor.analysis.rule import H0, H1, Rule
 from monitor.protocol import Hypothesis, Protocol
+from monitor.stopping.criterion import Verdict
+from monitor.stopping.registry import code_of
+from monitor.stopping.rule import Rule
 
 _MOST_PER_GROUP = 10_000_000  # a threshold that needs more is as good as unreachable
 _SPARE_OBSERVATIONS = 4  # beyond one for each column, so that every statistic has degrees of freedom
@@ -21,22 +24,22 @@ class OutOfReach(NamedTuple):
 
 def out_of_reach(protocol: Protocol) -> list[OutOfReach]:
     """Return the deciding hypotheses' thresholds that even the most favourable data would miss at the last look."""
-    rule = Rule(protocol)
-    if not rule.last_n:
+    rule = protocol.rule
+    if not rule.looks.last_n:
         return []
-    thresholds = {H0: protocol.stopping.lower_bound, H1: protocol.stopping.upper_bound}
     found = []
     for hypothesis in protocol.hypotheses:
         if not hypothesis.decides:
             continue
-        available = max(rule.last_n // hypothesis.group_count, _SPARE_OBSERVATIONS + len(hypothesis.needs))
-        for zone, threshold in thresholds.items():
-            if threshold and not _could_reach(rule, hypothesis, zone, available):
-                found.append(OutOfReach(hypothesis, threshold, _needed(rule, hypothesis, zone, available)))
+        available = max(rule.looks.last_n // hypothesis.group_count, _SPARE_OBSERVATIONS + len(hypothesis.needs))
+        for line in rule.evidence_lines:
+            zone = rule.zone_of(line)
+            if not _could_reach(rule, hypothesis, zone, available):
+                found.append(OutOfReach(hypothesis, math.exp(line), _needed(rule, hypothesis, zone, available)))
     return found
 
 
-def _needed(rule: Rule, hypothesis: Hypothesis, zone: int, available: int) -> int | None:
+def _needed(rule: Rule, hypothesis: Hypothesis, zone: Verdict, available: int) -> int | None:
     """Return the smallest size of group, above the one available, at which some data reach the zone."""
     could_reach = partial(_could_reach, rule, hypothesis, zone)
     if not could_reach(_MOST_PER_GROUP):
@@ -44,10 +47,10 @@ def _needed(rule: Rule, hypothesis: Hypothesis, zone: int, available: int) -> in
     return bisect_left(range(_MOST_PER_GROUP), True, lo=available, key=could_reach)
 
 
-def _could_reach(rule: Rule, hypothesis: Hypothesis, zone: int, per_group: int) -> bool:
+def _could_reach(rule: Rule, hypothesis: Hypothesis, zone: Verdict, per_group: int) -> bool:
     comparison = hypothesis.comparison
     sample = design_for(hypothesis).balanced_sample(per_group)
     extremes = comparison.kind.extremes(sample, comparison.null.centre)
     if extremes is None:
         return True  # in raw units, for one, it depends on the SD, which only a plan supposes
-    return bool((rule.zones(comparison.log_bf10(extremes)) == zone).any())
+    return bool((rule.zones(comparison.log_bf10(extremes)) == code_of(zone.name)).any())

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, field, replace
 
-from monitor.stats.categories import CATEGORIES
+from monitor.notation.fields import Shown
+from monitor.stopping.section import Stopping
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,12 @@ SCALED = ("one-sample", "paired", "two-sample", "contrast", "regression")
 TWO_GROUPS = ("two-sample", "two-proportions")
 _BINARY = ("proportion", "two-proportions")
 _ADJUSTED = ("two-sample", "regression")
-_UPPER = {"4": "the usual choice"} | {str(least): f"{name} evidence" for name, least in CATEGORIES.items() if least > 1}
+
+
+def field_of(key: str, mark: Shown) -> Field:
+    kind = "flag" if mark.kind == "off" else mark.kind
+    return Field(mark.name or key, mark.label, kind, mark.help, dict(mark.choices), (), mark.advanced, mark.labels_of)
+
 
 GENERAL = [
     Field("title", "Title"),
@@ -206,40 +212,8 @@ JUDGEMENTS = [
         tests=("two-proportions",),
     ),
 ]
-STOPPING = [
-    Field(
-        "upper",
-        "Stop for an effect when BF₁₀ reaches",
-        "value",
-        "The default is 4. Pick a category, or type false for never.",
-        _UPPER,
-    ),
-    Field(
-        "lower",
-        "Stop for the null when it falls to",
-        "value",
-        "The default is 1 over that. If you never stop for an effect, fill this in: a threshold, or false for never.",
-        {f"1/{least}": words for least, words in _UPPER.items()},
-    ),
-    Field("min_n", "First look, at a total n of", "number", "The default is 20 for each group."),
-    Field("max_n", "Last look, at a total n of", "number"),
-    Field(
-        "every",
-        "Look",
-        "counts",
-        "After each batch by default; or give a step such as 10, or a list of n such as 50, 100, 1000.",
-    ),
-    Field("min_per_group", "Fewest in each group at a look", "number", advanced=True),
-    Field("width", "Also stop when the interval is this narrow", "number", advanced=True),
-    Field(
-        "require",
-        "With several hypotheses",
-        "choice",
-        "To agree, all must favour their alternative, or all their null. The signs of the effects play no part.",
-        {"": "All must be conclusive", "agree": "All must be conclusive, and agree"},
-        advanced=True,
-    ),
-]
+_STOPPING_MARKS = dict(Stopping.shown_keys())
+STOPPING = [field_of(key, mark) for key in Stopping.model_fields for mark in _STOPPING_MARKS[key]]
 PLANNING = [
     Field(
         "smallest_effect",
