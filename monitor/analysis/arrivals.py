@@ -1,9 +1,9 @@
 """The order of arrival: which observations each hypothesis takes, and at which place."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 
 import numpy as np
 
@@ -20,7 +20,7 @@ _POSITIONS = 10**7  # more than a batch can hold
 
 
 def place_of(event: int, position: int = _POSITIONS - 1) -> int:
-    """A place in the order of arrival; by default, the end of the event."""
+    """Return a place in the order of arrival; by default, the end of the event."""
     return event * _POSITIONS + position
 
 
@@ -29,13 +29,14 @@ def event_of(place: int) -> int:
 
 
 def newest(history: History) -> dict[str, Record]:
+    """Return the latest record of each id that has not been withdrawn or erased."""
     records = {id_: record for _, id_, record in history}
     return {id_: record for id_, record in records.items() if "cells" in record}
 
 
 @dataclass
 class Arrivals:
-    """Of one hypothesis."""
+    """The observations that one hypothesis analyses, in order: the place, the group and the values of each."""
 
     places: list[int] = field(default_factory=list)
     groups: list[int] = field(default_factory=list)
@@ -43,62 +44,93 @@ class Arrivals:
     flow: Counter[tuple[str, int | None]] = field(default_factory=Counter)
     """Observations gained or lost, by status and group."""
 
-    def add(self, found: list[tuple[int, Standing]]) -> None:
-        self.flow.update([standing[:2] for _, standing in found])
-        if analysed := [(place, group, entry) for place, (_, group, entry) in found if entry is not None]:
-            places, groups, entries = zip(*analysed, strict=True)
-            self.places += places
-            self.groups += groups
-            self.entries += entries
+    def add(self, standings: Collection[Standing], places: Iterable[int]) -> None:
+        """Count these observations, and keep those of them that are analysed."""
+        self.flow.update([(status, group) for status, group, _ in standings])
+        for place, (_, group, entry) in zip(places, standings, strict=True):
+            if entry is not None:
+                self.places.append(place)
+                self.groups.append(group or 0)
+                self.entries.append(entry)
 
     def count_by(self, places: Ints | Sequence[int]) -> Ints:
-        """How many have arrived by each place, which is also the point of their trajectory there."""
+        """Count those that have arrived by each place, which is also the point of their trajectory there."""
         return np.searchsorted(np.array(self.places, np.int64), places, side="right")
 
 
 def appended(protocol: Protocol, event: int, revisions: Iterable[Revision]) -> list[Arrivals] | None:
-    """What the revisions add at the end; None if they change the past, which must then be redrawn."""
-    observer, arrivals = observer_of(protocol), [Arrivals() for _ in protocol.hypotheses]
-    place = place_of(event, 0)
-    for part, observed in observer.in_parts(tracked(revisions, "Analysing"), itemgetter(1)):
+    """Return what the revisions add at the end, or None if they change the past, which must then be redrawn."""
+    observer = observer_of(protocol)
+    arrivals = [Arrivals() for _ in protocol.hypotheses]
+    first_place = place_of(event, 0)
+    for part, observed in observer.in_parts(tracked(revisions, "Analysing"), attrgetter("record")):
         if any("corrected" in revision.record for revision in part):
             return None
-        earlier = observer.each(revision.previous for revision in part if revision.previous is not None)
-        revised = {i: next(earlier).standings for i, revision in enumerate(part) if revision.previous is not None}
-        for h, (arrived, standings) in enumerate(zip(arrivals, zip(*observed.standings, strict=True), strict=True)):
-            found = dict(enumerate(standings, place))
-            for i, was in revised.items():
-                now, before = standings[i], was[h]
-                if now == before:
-                    del found[place + i]
-                elif before.status != AWAITING and (now.status == AWAITING or ANALYSED in (now.status, before.status)):
-                    return None
-                else:
-                    arrived.flow[before[:2]] -= 1
-            arrived.add(list(found.items()))
-        place += len(part)
+
+        # An id that was known already may now stand otherwise than it did.
+        previous = {place: one.previous for place, one in enumerate(part, first_place) if one.previous is not None}
+        earlier = list(observer.each(previous.values()))
+
+        for i, arrived in enumerate(arrivals):
+            now = {place: standings[i] for place, standings in enumerate(observed.standings, first_place)}
+            before = {place: observation.standings[i] for place, observation in zip(previous, earlier, strict=True)}
+            if any(_changes_the_past(before[place], now[place]) for place in before):
+                return None
+            _add_news(arrived, before, now)
+        first_place += len(part)
     return arrivals
+
+
+def _changes_the_past(before: Standing, now: Standing) -> bool:
+    """An observation that was waiting may become anything, and one that was left out may get another reason."""
+    if now == before or before.status == AWAITING:
+        return False
+    return now.status == AWAITING or ANALYSED in (now.status, before.status)
+
+
+def _add_news(arrived: Arrivals, before: dict[int, Standing], now: dict[int, Standing]) -> None:
+    """Add the observations that are new, or that stand otherwise than before. Both dicts are by place."""
+    news = now.copy()
+    for place, was in before.items():
+        if now[place] == was:
+            del news[place]
+        else:
+            arrived.flow[was.status, was.group] -= 1
+    arrived.add(news.values(), news.keys())
 
 
 def redrawn(protocol: Protocol, history: History) -> list[Arrivals]:
-    """An observation has its newest values, at the place where it was first counted or left out."""
-    observer = observer_of(protocol)
-    places: list[dict[str, int]] = [{} for _ in protocol.hypotheses]
-    standings: list[dict[str, Standing]] = [{} for _ in protocol.hypotheses]
-    for part, observed in observer.in_parts(tracked(history, "Redrawing"), itemgetter(2)):
-        for place, standing, found in zip(places, standings, zip(*observed.standings, strict=True), strict=True):
-            for (at, id_, record), now in zip(part, found, strict=True):
-                standing[id_] = now
-                if "cells" not in record:
-                    place.pop(id_, None)
-                    del standing[id_]
-                elif now.status != AWAITING:
-                    place.setdefault(id_, at)
-                elif "corrected" not in record:
-                    place.pop(id_, None)
+    """Return all the arrivals. Each has its newest values, at the place where it was first counted or left out."""
+    queues = [_Queue() for _ in protocol.hypotheses]
+    for part, observed in observer_of(protocol).in_parts(tracked(history, "Redrawing"), itemgetter(2)):
+        for i, queue in enumerate(queues):
+            for (place, id_, record), standings in zip(part, observed.standings, strict=True):
+                queue.revise(id_, place, record, standings[i])
+    return [queue.arrivals() for queue in queues]
 
-    arrivals = [Arrivals() for _ in protocol.hypotheses]
-    for arrived, place, standing in zip(arrivals, places, standings, strict=True):
-        arrived.add([(at, standing.pop(id_)) for id_, at in place.items()])
-        arrived.flow.update(waiting[:2] for waiting in standing.values())
-    return arrivals
+
+@dataclass
+class _Queue:
+    """Where each id stands with one hypothesis, as the history is read from its start."""
+
+    standings: dict[str, Standing] = field(default_factory=dict)
+    places: dict[str, int] = field(default_factory=dict)
+    """In order. An id has none until it is counted or left out."""
+
+    def revise(self, id_: str, place: int, record: Record, standing: Standing) -> None:
+        if "cells" not in record:  # it was withdrawn or erased
+            self.standings.pop(id_, None)
+            self.places.pop(id_, None)
+            return
+        self.standings[id_] = standing
+        if standing.status != AWAITING:
+            self.places.setdefault(id_, place)
+        elif "corrected" not in record:  # one that a correction has left waiting keeps its place
+            self.places.pop(id_, None)
+
+    def arrivals(self) -> Arrivals:
+        arrived = Arrivals()
+        arrived.add([self.standings[id_] for id_ in self.places], self.places.values())
+        waiting = [standing for id_, standing in self.standings.items() if id_ not in self.places]
+        arrived.flow.update((standing.status, standing.group) for standing in waiting)
+        return arrived

@@ -9,7 +9,6 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -22,13 +21,22 @@ from monitor.protocol import Hypothesis, Protocol
 FALSE_ALARM = 1e-4
 """The chance that one sign of shared participants appears among experiments that share none."""
 
-# Ids that are unique in the world: Prolific's, a UUID, Qualtrics's, Mechanical Turk's, and an e-mail address.
 _WORLDWIDE_ID = re.compile(
-    r"(?=.*[a-f])[0-9a-f]{24}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|R_\w{15}|A(?=.*[A-Z])[A-Z0-9]{11,13}|\S+@\S+\.\w+"
+    r"""
+    (?=.*[a-f])[0-9a-f]{24}                       # Prolific's
+    | [0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}   # a UUID
+    | R_\w{15}                                    # Qualtrics's
+    | A(?=.*[A-Z])[A-Z0-9]{11,13}                 # Mechanical Turk's
+    | \S+@\S+\.\w+                                # an e-mail address
+    """,
+    re.VERBOSE,
 )
 _FEWEST_CHARACTERS = 8  # different ones in such an id, so that a padded counter is not taken for one
 _FEWEST_DIFFERENT_TRIALS = 12  # nobody else gives that many different values, in the same order
-_FEW_LEVELS = 12
+_FEW_STRATA = 12  # with more, too few people are alike for an outcome's frequency among them to be known
+_MOSTLY_TWINS = 1.5  # twins may include a few by chance, so they count only if they are this many times the rest
+_IN_BLOCKS = 0.75  # the share of repeats that shows blocks; in yes-or-no data that nobody sorted it is a half
+_SPARE_LENGTH = 1.2  # a stretch may be less surprising than the average one, so it is taken this much longer
 
 Answer = tuple[Hashable, ...]
 """What a hypothesis takes from a participant: their group, their outcome, then any other values."""
@@ -67,14 +75,16 @@ def participants_of(protocol: Protocol, hypothesis: Hypothesis, records: dict[st
 
 
 def _trial_outcomes(protocol: Protocol) -> set[str]:
-    """The columns whose values make up an outcome, without those that only pick out or count its trials."""
+    """Return the columns whose values make up an outcome, without those that only pick out or count its trials."""
     valued = [measure for measure in protocol.data.measures.values() if measure.statistic != "count"]
     outcomes = [fold(hypothesis.needs[0]) for hypothesis in protocol.hypotheses]
     return protocol.columns.behind(outcomes) & {fold(source) for measure in valued for source in measure.sources}
 
 
 def _marks(id_: str, record: Record, trial_columns: set[str]) -> Iterator[Hashable]:
-    if _WORLDWIDE_ID.fullmatch(id_) and (len(set(id_)) >= _FEWEST_CHARACTERS or "@" in id_):
+    """Yield what only this person could have: an id that is unique in the world, and long runs of trials."""
+    is_no_counter = len(set(id_)) >= _FEWEST_CHARACTERS or "@" in id_
+    if is_no_counter and _WORLDWIDE_ID.fullmatch(id_):
         yield id_
     for column in trial_columns:
         cells = [cell for session in record.get("trials", ()) for cell in session["columns"].get(column, ())]
@@ -83,12 +93,12 @@ def _marks(id_: str, record: Record, trial_columns: set[str]) -> Iterator[Hashab
 
 
 def count_shared(first: Participants, second: Participants, false_alarm: float = FALSE_ALARM) -> int:
-    """How many participants are plainly in both."""
+    """Count the participants who are plainly in both."""
     shared = {id_ for mark, id_ in first.marks.items() if mark in second.marks}
-    pairs = [
-        *product([first.chosen], [second.chosen, *second.others]),
-        *product(first.others, [second.chosen]),
-    ]
+    pairs = [(first.chosen, second.chosen)]
+    pairs += [(first.chosen, answers) for answers in second.others]
+    pairs += [(answers, second.chosen) for answers in first.others]
+    # Each pair is one more chance of a false alarm.
     needed = math.log(len(pairs) / false_alarm)
     for one, other in pairs:
         shared |= _same_answers(one, other, needed)
@@ -96,7 +106,7 @@ def count_shared(first: Participants, second: Participants, false_alarm: float =
 
 
 def _same_answers(one: Answers, other: Answers, needed: float) -> set[str]:
-    """The ids in `one` whose answers the other has too, where that is a surprise of at least `needed`."""
+    """Find the ids in `one` whose answers the other has too, where that is a surprise of at least `needed`."""
     if set(one.values()).isdisjoint(other.values()):
         return set()
     chance = _Chance(one, other)
@@ -104,12 +114,14 @@ def _same_answers(one: Answers, other: Answers, needed: float) -> set[str]:
     # Two files that were both sorted by outcome agree in their order, whoever is in them.
     if not (_is_sorted(one) and _is_sorted(other)):
         shared = _same_id_and_answer(one, other, chance, needed) | _same_run(one, other, chance, needed)
-    # Twins may include a few by chance, so they are counted only if they are most of what was found.
     twins = _same_rare_answers(one, other, chance, needed)
-    return twins | shared if len(twins) > 1.5 * len(shared) else shared
+    if len(twins) > _MOSTLY_TWINS * len(shared):
+        shared |= twins
+    return shared
 
 
 def _is_sorted(answers: Answers) -> bool:
+    """Say whether the outcomes only rise, or only fall, within each group."""
     by_group: dict[Hashable, list[Any]] = defaultdict(list)
     for group, outcome, *_ in answers.values():
         by_group[group].append(outcome)
@@ -122,7 +134,7 @@ class _Chance:
     def __init__(self, one: Answers, other: Answers) -> None:
         answers = [*one.values(), *other.values()]
         # A group or a dose may follow from the id at both sites, so outcomes are compared among people alike in it.
-        self._by_all_else = len({answer[2:] for answer in answers}) <= _FEW_LEVELS
+        self._by_all_else = len({answer[2:] for answer in answers}) <= _FEW_STRATA
         self._outcomes: dict[Hashable, Counter[Hashable]] = defaultdict(Counter)
         for answer in answers:
             self._outcomes[self._stratum(answer)][answer[1]] += 1
@@ -130,18 +142,21 @@ class _Chance:
         self.of_a_rare_match = _resolution([answer[1] for answer in answers])
 
     def surprises(self, answers: Answers) -> dict[str, float]:
-        """By id. Where outcomes were entered in blocks, a repeat of the last one is no surprise."""
+        """Return each id's surprise. Where outcomes were entered in blocks, a repeat of the last one is no surprise."""
         repeats = {}
         last: dict[Hashable, Hashable] = {}
         for id_, answer in answers.items():
             repeats[id_] = last.get(self._stratum(answer)) == answer[1]
             last[self._stratum(answer)] = answer[1]
         stickiness = sum(repeats.values()) / max(len(answers) - len(last), 1)
-        # Half of all neighbours are alike in yes-or-no data that nobody sorted.
-        of_a_repeat = stickiness if stickiness > 0.75 else 0
-        return {
-            id_: -math.log(max(self._of_a_match(answer), of_a_repeat * repeats[id_])) for id_, answer in answers.items()
-        }
+
+        surprises = {}
+        for id_, answer in answers.items():
+            chance = self._of_a_match(answer)
+            if repeats[id_] and stickiness > _IN_BLOCKS:
+                chance = max(chance, stickiness)
+            surprises[id_] = -math.log(chance)
+        return surprises
 
     def _of_a_match(self, answer: Answer) -> float:
         stratum = self._stratum(answer)
@@ -154,7 +169,7 @@ class _Chance:
 
 
 def _resolution(outcomes: list[Hashable]) -> float:
-    """One over the number of values that an outcome could well take: 1/2 for yes or no, 1/5 for five points."""
+    """Return 1 over the number of values that an outcome could well take: 1/2 for yes or no, 1/5 for five points."""
     distinct = np.unique(np.array(outcomes, float))
     if len(distinct) < 2:
         return 1.0
@@ -166,38 +181,44 @@ def _resolution(outcomes: list[Hashable]) -> float:
 
 
 def _same_id_and_answer(one: Answers, other: Answers, chance: _Chance, needed: float) -> set[str]:
-    """Ids that both have, with the same answer, if chance could not make so many of them agree."""
+    """Find the ids that both have, with the same answer, if chance could not make so many of them agree."""
     common = one.keys() & other.keys()
     agreeing = {id_ for id_ in common if one[id_] == other[id_]}
     surprises = chance.surprises(one)
     ways_to_choose_them = _log_choose(len(common), len(agreeing))
-    return agreeing if sum(surprises[id_] for id_ in agreeing) - ways_to_choose_them > needed else set()
+    surprise = sum(surprises[id_] for id_ in agreeing) - ways_to_choose_them
+    return agreeing if surprise > needed else set()
 
 
 def _same_run(one: Answers, other: Answers, chance: _Chance, needed: float) -> set[str]:
-    """Ids in a stretch of answers that the other has too, in the same order, whatever the ids are there."""
+    """Find the ids in a stretch of answers that the other has too, in the same order, whatever the ids are there."""
     ids = list(one)
     surprises = np.array(list(chance.surprises(one).values()))
     if not surprises.any():
         return set()
-    places = (abs(len(one) - len(other)) + 1, len(one) * len(other))
-    shortest = min(len(one), len(other))
-    # First the whole of the smaller one, which can lie in few places; then stretches just long enough to tell.
-    lengths = (shortest, math.ceil(1.2 * (needed + math.log(places[1])) / surprises.mean()))
+
+    # First try the whole of the smaller one, which can lie in few ways; then stretches just long enough to tell.
+    whole = min(len(one), len(other))
+    ways_for_the_whole = abs(len(one) - len(other)) + 1
+    ways_for_a_part = len(one) * len(other)
+    part = math.ceil(_SPARE_LENGTH * (needed + math.log(ways_for_a_part)) / surprises.mean())
+
     totals = np.concatenate([[0], surprises.cumsum()])
     shared = set()
-    for length, count in zip(lengths, places, strict=True):
+    for length, ways in ((whole, ways_for_the_whole), (part, ways_for_a_part)):
         theirs = _single_stretches(other, length)
         for stretch, start in _single_stretches(one, length).items():
-            if stretch in theirs and totals[start + length] - totals[start] > needed + math.log(count):
+            surprise = totals[start + length] - totals[start]
+            if stretch in theirs and surprise > needed + math.log(ways):
                 shared.update(ids[start : start + length])
     return shared
 
 
 def _single_stretches(answers: Answers, length: int) -> dict[int, int]:
-    """Where each stretch of this length starts, by its hash. One that recurs is a pattern, and is left out."""
+    """Return where each stretch of this length starts, by its hash. One that recurs is a pattern, and is left out."""
     # A rolling hash (Karp and Rabin's), so that the work does not grow with the length.
-    base, modulus = 1_000_003, 2**61 - 1
+    base = 1_000_003
+    modulus = 2**61 - 1
     prefixes = [0]
     for answer in answers.values():
         prefixes.append((prefixes[-1] * base + hash(repr(answer))) % modulus)
@@ -208,7 +229,7 @@ def _single_stretches(answers: Answers, length: int) -> dict[int, int]:
 
 
 def _same_rare_answers(one: Answers, other: Answers, chance: _Chance, needed: float) -> set[str]:
-    """Ids whose answer occurs once in each, in any order, if such twins are far commoner across the two than within."""
+    """Find the ids whose answer occurs once in each, if such twins are far commoner across the two than within."""
     from scipy.special import bdtrc, pdtrc
 
     # The group is left out, since a design may put people with equal values in different groups.
@@ -222,7 +243,7 @@ def _same_rare_answers(one: Answers, other: Answers, chance: _Chance, needed: fl
     share_across = len(one) * len(other) / math.comb(len(one) + len(other), 2)
     tail = bdtrc(len(across) - 1, len(twins), share_across)
     if len(across) == len(twins):
-        # With no twins within, the fineness of the values can tell sooner. The factor allows for their peak.
+        # With no twins within, the fineness of the values can tell sooner. The 4 allows for their peak.
         tail = min(tail, pdtrc(len(across) - 1, 4 * len(one) * len(other) * chance.of_a_rare_match))
     if tail > math.exp(-needed):
         return set()

@@ -10,26 +10,27 @@ from monitor.protocol import Protocol
 
 
 def log_bf10_at(place: int, first_protocol: Protocol, history: History) -> dict[str, float | None]:
-    """By hypothesis, at a look's place in the order of arrival."""
+    """Return what each hypothesis would have had, at a look's place in the order of arrival."""
     found = {}
     arrivals = redrawn(first_protocol, _without_changes(history))
     for hypothesis, arrived in zip(first_protocol.hypotheses, arrivals, strict=True):
         count = arrived.count_by([place])[0]
-        value = follow(hypothesis, Totals(), arrived.groups[:count], arrived.entries[:count]).log_bf10[-1]
+        trajectory = follow(hypothesis, Totals(), arrived.groups[:count], arrived.entries[:count])
+        value = trajectory.log_bf10[-1]
         found[hypothesis.name] = None if np.isnan(value) else float(value)
     return found
 
 
 def _without_changes(history: History) -> History:
-    """Each revision as the files alone would have made it, with every counted value kept as it first came."""
+    """Yield each revision as the files alone would have made it, with every counted value kept as it first came."""
     actual: dict[str, Record] = {}
     unchanged: dict[str, Record] = {}
     for place, id_, record in history:
-        if "corrected" not in record:
+        if "corrected" not in record:  # nobody has changed this id
             unchanged[id_] = record
-        elif record["corrected"] == event_of(place):
+        elif record["corrected"] == event_of(place):  # this event changed it
             unchanged[id_] = _filled_in(unchanged.get(id_, Record()), record)
-        else:
+        else:  # an earlier event did
             unchanged[id_] = _carried_on(unchanged[id_], actual[id_], record)
         actual[id_] = record
         yield place, id_, unchanged[id_]
@@ -49,8 +50,10 @@ def _carried_on(unchanged: Record, before: Record, after: Record) -> Record:
     known = before.get("cells", {})
     brought = {column: text for column, text in after.get("cells", {}).items() if known.get(column) != text}
     record = unchanged.copy()
-    # An id that was withdrawn and sent again keeps the values that it first had.
-    record["cells"] = unchanged["cells"] | brought if known else brought | unchanged["cells"]
+    if known:
+        record["cells"] = unchanged["cells"] | brought
+    else:  # an id that was withdrawn and sent again keeps the values that it first had
+        record["cells"] = brought | unchanged["cells"]
     if "trials" in after and before.get("trials") == unchanged.get("trials"):
         record["trials"] = after["trials"]
     if "rows" in after:

@@ -20,6 +20,8 @@ _ROUNDING = 1e-9
 
 @dataclass(frozen=True)
 class Band:
+    """The tickets that one hypothesis takes."""
+
     start: float
     end: float
 
@@ -63,19 +65,32 @@ class Sample:
 def supposed_shares(hypotheses: Sequence[Hypothesis], supposed: Planning) -> dict[str, float]:
     """Return each hypothesis's share of the participants, and ask for those that `[planning]` lacks."""
     subgroups = [hypothesis for hypothesis in hypotheses if hypothesis.where]
-    stated = supposed.subgroup_share
-    if not isinstance(stated, Mapping):
-        stated = {subgroups[0].name: stated} if stated and subgroups else {}
-    shares = {}
-    for hypothesis in hypotheses:
-        alike = [one.name for one in subgroups if one.name in stated and are_same(one.where, hypothesis.where)]
-        if hypothesis.where and not alike:
-            raise BadArgument("subgroup_share", _request(subgroups))
-        given = {stated[name] for name in alike} or {1.0}
-        require("subgroup_share", len(given) == 1, f"{' and '.join(alike)} take one subgroup, which has one share.")
-        shares[hypothesis.name] = given.pop()
+    stated = _stated_shares(subgroups, supposed)
+    shares = {hypothesis.name: _share_of(hypothesis, subgroups, stated) for hypothesis in hypotheses}
     _check_shares(hypotheses, shares)
     return shares
+
+
+def _stated_shares(subgroups: Sequence[Hypothesis], supposed: Planning) -> Mapping[str, float]:
+    """Return the shares by name. A lone number is that of the first subgroup."""
+    stated = supposed.subgroup_share
+    if isinstance(stated, Mapping):
+        return stated
+    if stated and subgroups:
+        return {subgroups[0].name: stated}
+    return {}
+
+
+def _share_of(hypothesis: Hypothesis, subgroups: Sequence[Hypothesis], stated: Mapping[str, float]) -> float:
+    """A share that is stated for one hypothesis holds for all that take the same subgroup."""
+    if not hypothesis.where:
+        return 1.0
+    alike = [one.name for one in subgroups if one.name in stated and are_same(one.where, hypothesis.where)]
+    if not alike:
+        raise BadArgument("subgroup_share", _request(subgroups))
+    given = {stated[name] for name in alike}
+    require("subgroup_share", len(given) == 1, f"{' and '.join(alike)} take one subgroup, which has one share.")
+    return given.pop()
 
 
 def bands(hypotheses: Sequence[Hypothesis], sizes: Mapping[str, float]) -> dict[str, Band]:
@@ -102,12 +117,15 @@ def are_disjoint(first: Conditions, second: Conditions) -> bool:
 
 
 def _rules_out(own: Condition, other: Condition) -> bool:
+    """Say whether no value that meets `own` can meet `other`, a condition on the same column."""
     if own.keeps_blank and other.keeps_blank:
         return False
     if own.high < other.low or own.opposite == other:
         return True
+    if own.among is None:
+        return False
     try:
-        return own.among is not None and not any(other.holds(value) for value in own.among)
+        return not any(other.holds(value) for value in own.among)
     except NotANumber:
         return False
 
