@@ -3,11 +3,8 @@
 import math
 from dataclasses import replace
 
-import numpy as np
-
 from monitor.analysis import advice, thinning
 from monitor.analysis.designs.base import GAP_REASONS, Gap
-from monitor.analysis.rule import H0, H1, INCONCLUSIVE, Rule
 from monitor.analysis.state import Decision, HypothesisState, Point, State, amended_since
 from monitor.intake.observations import ANALYSED, AWAITING
 from monitor.protocol import Hypothesis, Protocol
@@ -26,6 +23,7 @@ from monitor.results import (
 from monitor.results import Json as Json
 from monitor.stats.categories import category
 from monitor.stats.evidence import LARGEST_LOG
+from monitor.stopping.registry import VERDICTS
 
 
 def describe(protocol: Protocol, state: State, *, trajectories: bool = True) -> Results:
@@ -105,7 +103,7 @@ def _hypothesis(protocol: Protocol, hypothesis: Hypothesis, state: State, trajec
         verdict = state.decision.verdicts[name]
         at_decision = _at_decision(hypothesis, state.decision)
         if overrun:
-            reverses = verdict == "h1" and _is_reversed(state.decision, name, latest)
+            reverses = VERDICTS[verdict].favours == "alternative" and _is_reversed(state.decision, name, latest)
             disagrees = reverses or _gives_another_verdict(protocol, verdict, latest)
 
     return HypothesisResult(
@@ -142,11 +140,8 @@ def is_same_evidence(first: Point, second: Point) -> bool:
     return first.n == second.n and math.isclose(first.log_bf10, second.log_bf10, rel_tol=1e-6, abs_tol=1e-6)
 
 
-def _gives_another_verdict(protocol: Protocol, verdict: str | None, latest: Point) -> bool:
-    zone = {"h1": H1, "h0": H0, "inconclusive": INCONCLUSIVE}.get(verdict or "")
-    if zone is None or latest.log_bf10 is None:
-        return False
-    return bool(Rule(protocol).zones(np.array(latest.log_bf10)) != zone)
+def _gives_another_verdict(protocol: Protocol, verdict: str, latest: Point) -> bool:
+    return latest.log_bf10 is not None and protocol.rule.contradicts(verdict, latest.log_bf10)
 
 
 def _is_reversed(decision: Decision, name: str, latest: Point) -> bool:

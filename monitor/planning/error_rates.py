@@ -1,12 +1,11 @@
 """Both ways in which a rule can mislead: plans under the null, under an effect, and at the edge of a null interval."""
 
-from dataclasses import replace
 from typing import Any
 
 from monitor.planning import effects, overlap
 from monitor.planning.plans import plan
 from monitor.protocol import Hypothesis, Protocol
-from monitor.results import ErrorPlans
+from monitor.results import ErrorPlans, Plan
 
 
 def simulate(protocol: Protocol, *, typical: bool = False, **options: Any) -> ErrorPlans:
@@ -27,7 +26,7 @@ def simulate(protocol: Protocol, *, typical: bool = False, **options: Any) -> Er
     return ErrorPlans(
         null=plan(protocol, null, **options),
         edge=None if edge == null else plan(protocol, edge, **options),
-        effect=replace(plan(protocol, effect, **options), typical=smallest is None),
+        effect=Plan(**plan(protocol, effect, **options), typical=smallest is None),
     )
 
 

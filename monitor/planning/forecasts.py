@@ -11,7 +11,7 @@ from monitor.analysis.trajectories import summary_at
 from monitor.errors import Conflict
 from monitor.planning import assumptions, effects, overlap, readings, subgroups
 from monitor.planning.outcomes import outcomes
-from monitor.planning.plans import HORIZON_PER_GROUP, SEED, has_slow_widths
+from monitor.planning.plans import HORIZON_PER_GROUP, SEED, slow_criteria
 from monitor.planning.simulation import ENDINGS, Simulation, Source, last_look
 from monitor.protocol import Hypothesis, Protocol
 from monitor.results import Forecast
@@ -74,8 +74,9 @@ def _require_forecastable(protocol: Protocol, state: State, deciding: list[Hypot
         raise Conflict("There is no forecast until there is a Bayes factor.")
     if any(point.summary is None for point in points):
         raise Conflict("There is no forecast for a test that gives only a Bayes factor.")
-    if has_slow_widths(protocol):
-        raise Conflict("There is no forecast of an interval's width under separate priors on two rates.")
+    slow = slow_criteria(protocol)
+    if slow:
+        raise Conflict(f"There is no forecast of {slow[0].watches} under separate priors on two rates.")
 
 
 def _affordable_runs(state: State, deciding: list[Hypothesis], participants: float) -> int:

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from functools import cache
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +15,8 @@ from monitor.protocol import Protocol, read_protocol
 from monitor.protocol.reading import protocol_from_mapping
 from monitor.results import Plan, SmallestMaxN, SmallestThreshold
 from monitor.stats.arrays import Floats, Ints, as_float, require
+from monitor.stopping.criteria.evidence import moved_threshold
+from monitor.stopping.criterion import Criterion, Side
 
 RUNS = 10_000
 SEED = 1
@@ -74,10 +76,13 @@ def plan(
     )
 
 
-def has_slow_widths(protocol: Protocol) -> bool:
-    """The interval of a difference of two beta variables costs hundreds of times what a Bayes factor does."""
+def slow_criteria(protocol: Protocol) -> list[Criterion]:
+    """The posterior of a difference of two beta variables costs hundreds of times what a Bayes factor does."""
+    on_the_posterior = protocol.stopping.on_the_posterior
     comparisons = [hypothesis.comparison for hypothesis in protocol.hypotheses if hypothesis.decides]
-    return bool(protocol.stopping.width) and any(one.gives_separate_rates(one.estimation_prior) for one in comparisons)
+    if on_the_posterior and any(one.gives_separate_rates(one.estimation_prior) for one in comparisons):
+        return on_the_posterior
+    return []
 
 
 class Planner:
@@ -202,22 +207,17 @@ class Planner:
 
     def smallest_threshold(self, wanted: float) -> SmallestThreshold:
         """Move only the bound that misleads under this effect. The rate falls as it moves out, so bisection will do."""
-        stopping = self.protocol.stopping
-        fixed = {"upper": stopping.upper_bound or False, "lower": stopping.lower_bound or False}
-        bound: Literal["upper", "lower"] = "upper"
-        thresholds = [float(size) for size in _THRESHOLDS]
-        if self.protocol.lead.name in self.alternatives_true():
-            bound = "lower"
-            thresholds = [1 / size for size in thresholds]
+        misleading_side: Side = "null" if self.protocol.lead.name in self.alternatives_true() else "alternative"
+        tried = [moved_threshold(self.protocol.stopping, misleading_side, float(size)) for size in _THRESHOLDS]
 
         @cache
-        def rate(threshold: float) -> float:
-            return float(self._tally(**fixed | {bound: threshold}).misleading.sum() / self.runs)
+        def rate(i: int) -> float:
+            return float(self._tally(**tried[i].keys).misleading.sum() / self.runs)
 
-        at = bisect_left(thresholds, True, key=lambda threshold: rate(threshold) <= wanted)
-        if at == len(thresholds):
-            return SmallestThreshold(bound=bound, threshold=None, misleading=rate(thresholds[-1]))
-        return SmallestThreshold(bound=bound, threshold=thresholds[at], misleading=rate(thresholds[at]))
+        at = bisect_left(range(len(tried)), True, key=lambda i: rate(i) <= wanted)
+        if at == len(tried):
+            return SmallestThreshold(bound=tried[-1].key, threshold=None, misleading=rate(at - 1))
+        return SmallestThreshold(bound=tried[at].key, threshold=tried[at].value, misleading=rate(at))
 
     def _tally(self, **stopping: Any) -> Tally:
         return self.simulation(**stopping).tally(self.runs, self.seed)
@@ -231,7 +231,7 @@ class Planner:
             max(len(hypothesis.needs) - 1, 1) ** 2 if hypothesis.test != "contrast" else 1
             for hypothesis in self.deciding
         )
-        breadth *= 300 if has_slow_widths(self.protocol) else 1
+        breadth *= 300 if slow_criteria(self.protocol) else 1
         values = self._participants(last_n) * breadth
         return last_n <= MOST_N and values <= 10_000_000 and self.runs * values <= self.most_draws
 

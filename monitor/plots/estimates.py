@@ -77,16 +77,16 @@ def prior(comparison: Comparison) -> Json | None:
     )
 
 
-def over_n(path: Trajectory, effect: str, credible_level: float, first_look: int) -> Json:
-    """Draw the posterior's median and credible interval against n. Some point must have a posterior."""
+def over_n(path: Trajectory, effect: str, credible_level: float, first_look: int, lines: Sequence[float] = ()) -> Json:
+    """Draw the median and credible interval against n, with the rule's `lines`. Some point must have a posterior."""
     n = [size for size, value in zip(path.n, path.median, strict=True) if value is not None]
     lower = [value for value in path.lower if value is not None]
     median = [value for value in path.median if value is not None]
     upper = [value for value in path.upper if value is not None]
     # The first few intervals are so wide that they would flatten all the rest.
     settled = slice(sum(size < min(first_look, n[-1]) / 3 for size in n), None)
-    low = min(lower[settled])
-    high = max(upper[settled])
+    low = min([*lower[settled], *lines])
+    high = max([*upper[settled], *lines])
     hover = [
         f"n = {size:,}<br>{phrases.rounded(m)} [{phrases.rounded(a)}, {phrases.rounded(b)}]"
         for size, a, m, b in zip(n, lower, median, upper, strict=True)
@@ -104,6 +104,7 @@ def over_n(path: Trajectory, effect: str, credible_level: float, first_look: int
             mode="lines+markers" if len(n) < 12 else "lines",
         ),
     ]
+    traces += [line([0, n[-1]], [value, value], f"Stop at {value:g}", INK, 1.2, "dash") for value in lines]
     y = titled(
         effect.capitalize(),
         range=[low - (high - low) / 10, high + (high - low) / 10],

@@ -31,7 +31,7 @@ def trajectory(
     path = result.trajectory
     assert path
     stop = result.at_decision
-    bounds = protocol.stopping.log_bounds
+    bounds = protocol.rule.evidence_lines
     first_look = protocol.stopping.least_n(hypothesis.group_count)
     axis = EvidenceAxis.fitting([*path.log_bf10, stop.log_bf10 if stop else None], bounds, sign)
 

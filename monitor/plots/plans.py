@@ -1,10 +1,12 @@
 """Plots of simulated studies."""
 
+from itertools import cycle
 from typing import NamedTuple
 
 from monitor.plots.style import BLUE, GREEN, GREY, INK, ORANGE, EvidenceAxis, figure, line, markers, titled
 from monitor.protocol import Protocol
 from monitor.results import Json, Plan, Simulated, SimulatedStudy
+from monitor.stopping.registry import VERDICTS
 from monitor.wording.plans import endings, percent, still_running
 
 
@@ -17,11 +19,13 @@ class _Style(NamedTuple):
 _STYLES = {
     "h1": _Style(BLUE, "triangle-up", ""),
     "h0": _Style(ORANGE, "triangle-down", "/"),
-    "precise": _Style(GREEN, "square", "x"),
     "mixed": _Style(INK, "cross", "+"),
     "inconclusive": _Style(GREY, "circle", "."),
     "running": _Style(GREY, "triangle-right-open", ""),
 }
+# The other verdicts take these in turn.
+_SPARE_STYLES = [_Style(GREEN, "square", "x"), _Style(GREEN, "diamond", "-"), _Style(INK, "star", "|")]
+_STYLES |= zip([name for name in VERDICTS if name not in _STYLES], cycle(_SPARE_STYLES), strict=False)
 
 
 def fan(protocol: Protocol, plan: Plan) -> Json:
@@ -33,7 +37,7 @@ def fan(protocol: Protocol, plan: Plan) -> Json:
         table["n"] += study.n
         table["log_bf10"] += study.log_bf10
 
-    bounds = protocol.stopping.log_bounds
+    bounds = protocol.rule.evidence_lines
     axis = EvidenceAxis.fitting(table["log_bf10"], bounds)
     traces = []
     for ending, words in (endings(protocol) | {"running": still_running(plan)}).items():

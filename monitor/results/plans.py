@@ -1,12 +1,27 @@
 """The results of simulating a protocol: plans, forecasts and error rates."""
 
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal
 
 from monitor.results.base import Answer
 
 
-class Endings(Answer):
+class _ByEnding(Answer):
+    """It takes the verdict of any stopping criterion. One that has no field of its own is a key alone."""
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        set_fields = cls.__init__
+        names = {one.name for one in fields(cls)}
+
+        def set_fields_and_keys(self: _ByEnding, **given: Any) -> None:
+            set_fields(self, **{name: value for name, value in given.items() if name in names})
+            self.update({name: value for name, value in given.items() if name not in names})
+
+        cls.__init__ = set_fields_and_keys  # type: ignore[method-assign, assignment]
+
+
+class Endings(_ByEnding):
     """The share of the simulated studies that end in each way."""
 
     inconclusive: float
@@ -20,7 +35,7 @@ class Endings(Answer):
 
     def share(self, ending: str) -> float:
         """Return the share for an ending that is given by its name."""
-        return getattr(self, ending)
+        return self[ending]
 
 
 class StandardErrors(Endings):
@@ -33,7 +48,7 @@ class StandardErrors(Endings):
     quantiles_n: dict[str, float | None]
 
 
-class SampleSizes(Answer):
+class SampleSizes(_ByEnding):
     """A histogram of n at the end: for each ending, the share of all the studies that falls in each bin."""
 
     from_: list[int]
@@ -46,7 +61,7 @@ class SampleSizes(Answer):
 
     def shares(self, ending: str) -> list[float]:
         """Return the bins for an ending that is given by its name."""
-        return getattr(self, ending)
+        return self[ending]
 
 
 class Simulated(Endings):

@@ -11,7 +11,7 @@ import numpy as np
 from monitor.stats.arrays import Bools, Floats, Ints
 from monitor.stats.posterior import Posterior
 from monitor.stopping.criterion import Criterion, Evidence, Verdict
-from monitor.stopping.registry import INCONCLUSIVE, Codes, code_of, verdict_of
+from monitor.stopping.registry import CRITERIA, INCONCLUSIVE, Codes, code_of, verdict_of
 from monitor.stopping.schedule import Looks
 from monitor.stopping.section import Stopping
 
@@ -62,6 +62,12 @@ class Rule:
 
     def zone_of(self, log_bf10: float) -> Verdict:
         return verdict_of(self.zones(np.array([log_bf10]))[0])
+
+    def contradicts(self, verdict: str, log_bf10: float) -> bool:
+        """Say whether this Bayes factor would get another verdict. It cannot tell if that rests on the posterior."""
+        if any(kind.needs_posterior for kind in CRITERIA if kind.verdict.name == verdict):
+            return False
+        return self.zone_of(log_bf10).name != verdict
 
     @property
     def nearest_lines(self) -> tuple[float, float]:

@@ -55,18 +55,9 @@ class Stopping(Combining, _PosteriorKeys, Schedule, _BayesFactorKeys):  # type: 
         self._every_criterion()  # each checks its own keys as it reads them
         return self
 
-    # These three serve the readers that do not yet ask the rule.
-    @property
-    def upper_bound(self) -> float | None:
-        return CRITERIA[0].read_from(self).upper_bound  # type: ignore[attr-defined]
-
-    @property
-    def lower_bound(self) -> float | None:
-        return CRITERIA[0].read_from(self).lower_bound  # type: ignore[attr-defined]
-
     @property
     def log_bounds(self) -> tuple[float, float]:
-        import math
+        """This serves the readers that do not yet ask the rule."""
+        from monitor.stopping.rule import Rule
 
-        lower, upper = self.lower_bound, self.upper_bound
-        return math.log(lower) if lower else -math.inf, math.log(upper) if upper else math.inf
+        return Rule(self, 1).nearest_lines

@@ -1,13 +1,13 @@
 """Where an experiment stands, in words: the headline, and the sentences under it."""
 
-import math
 from datetime import datetime
 
-from monitor.notation.phrases import count, listed, threshold
+from monitor.notation.phrases import count, listed
 from monitor.protocol import Hypothesis, Protocol
 from monitor.results import AtDecision, BlindStatus, HypothesisResult, PointResult, Results, Status
-from monitor.stats.categories import TIE
 from monitor.stats.comparison import Comparison
+from monitor.stopping.criterion import Verdict
+from monitor.stopping.registry import NO_VERDICT, VERDICTS
 from monitor.wording.verdicts import FITS_NEITHER, bayes_factor, big, evidence, favouring, meaning
 
 AFTER_CHANGE = "This decision followed a change to the data or the protocol, or a reopening."
@@ -23,32 +23,33 @@ _QUIET_DAYS = 7
 _MOST_VERDICTS_IN_A_HEADLINE = 3
 
 
+def _verdict_of(result: HypothesisResult) -> Verdict:
+    return VERDICTS[result.verdict] if result.verdict else NO_VERDICT
+
+
 def _verdict(hypothesis: Hypothesis, result: HypothesisResult, then: AtDecision, status: Results) -> str:
     """Word the verdict of a decision that holds, with the strength that its look has on the data as they now are."""
-    if result.verdict in ("h1", "h0") and then.redrawn and then.redrawn.log_bf10 is not None:
+    if not _verdict_of(result).headline and then.redrawn and then.redrawn.log_bf10 is not None:
         return evidence(then.redrawn.log_bf10, hypothesis.comparison)
     return _recorded_verdict(hypothesis, result, then, status)
 
 
 def _recorded_verdict(hypothesis: Hypothesis, result: HypothesisResult, then: AtDecision, status: Results) -> str:
-    if result.verdict == "precise":
-        return "the estimate is precise enough"
-    if result.verdict == "inconclusive":
-        return "the evidence is inconclusive"
+    verdict = _verdict_of(result)
+    if verdict.headline:
+        return verdict.headline
     comparison = _as_decided(hypothesis, status)
     if then.log_bf10 is None:
-        return favouring(comparison, null=result.verdict == "h0")
+        return favouring(comparison, null=verdict.favours == "null")
     return evidence(then.log_bf10, comparison)
 
 
 def _proviso(protocol: Protocol, result: HypothesisResult, point: PointResult) -> str:
     """Say what a headline must not leave out about the evidence at the decision's look."""
-    lower, upper = protocol.stopping.log_bounds
+    verdict = _verdict_of(result)
     other = point.log_bf10_unequal_variances
-    if other is not None and result.verdict in ("h1", "h0"):
-        agrees = other >= upper if result.verdict == "h1" else other <= lower
-        if not agrees:
-            return ", if the groups' variances are equal"
+    if other is not None and verdict.favours and protocol.rule.contradicts(verdict.name, other):
+        return ", if the groups' variances are equal"
     return ", but the data fit neither hypothesis" if point.fits_neither else ""
 
 
@@ -59,7 +60,7 @@ def caveats(protocol: Protocol, point: PointResult, comparison: Comparison | Non
     if other is not None:
         sentences.append(
             "That supposes equal variances, and the groups' spreads differ enough to matter. Allowing for that,"
-            f" {bayes_factor(other, comparison, protocol.stopping.log_bounds)}."
+            f" {bayes_factor(other, comparison, protocol.rule.evidence_lines)}."
         )
     if point.fits_neither:
         sentences.append(FITS_NEITHER)
@@ -171,14 +172,14 @@ def at_decision(protocol: Protocol, hypothesis: Hypothesis, result: HypothesisRe
     sentences = [_as_recorded(protocol, hypothesis, result, then, status)]
     if not hypothesis.decides:
         sentences.append("This test was only watched, and did not bear on the stop.")
-    elif result.verdict == "precise":
-        sentences.append("The credible interval was narrow enough.")
-    elif result.verdict == "inconclusive" and then.log_bf10 is not None:
+    elif _verdict_of(result).reason:
+        sentences.append(_verdict_of(result).reason)
+    elif result.verdict == NO_VERDICT.name and then.log_bf10 is not None:
         sentences.append(_why_inconclusive(protocol, then.log_bf10, status))
     if not then.redrawn:
         sentences += caveats(protocol, then, _as_decided(hypothesis, status))
     if then.log_bf10_without_change is not None:
-        without = big(then.log_bf10_without_change, protocol.stopping.log_bounds)
+        without = big(then.log_bf10_without_change, protocol.rule.evidence_lines)
         sentences.append(f"This followed a change to the data or the protocol; without it, BF₁₀ = {without}.")
     if status.rule_amended_before:
         sentences.append("The stopping rule itself had been amended.")
@@ -199,7 +200,7 @@ def _as_recorded(
     if status.amended_since:
         text += ", under the protocol as it then was,"
     if then.log_bf10 is not None:
-        words = bayes_factor(then.log_bf10, _as_decided(hypothesis, status), protocol.stopping.log_bounds)
+        words = bayes_factor(then.log_bf10, _as_decided(hypothesis, status), protocol.rule.evidence_lines)
         return f"{text} with {words}."
     if then.reason == "erased":
         verdict = _recorded_verdict(hypothesis, result, then, status)
@@ -212,50 +213,47 @@ def _as_redrawn(protocol: Protocol, hypothesis: Hypothesis, point: PointResult, 
     opening = f"Recomputed {basis}, that look (n = {point.n:,}) gives"
     if point.log_bf10 is None:
         return [f"{opening} no Bayes factor: {point.reason}."]
-    words = bayes_factor(point.log_bf10, hypothesis.comparison, protocol.stopping.log_bounds)
+    words = bayes_factor(point.log_bf10, hypothesis.comparison, protocol.rule.evidence_lines)
     return [f"{opening} {words}.", *caveats(protocol, point, hypothesis.comparison)]
 
 
 def _why_inconclusive(protocol: Protocol, log_bf10: float, status: Results) -> str:
-    lower, upper = protocol.stopping.log_bounds
-    if status.amended_since or (lower, upper) == (-math.inf, math.inf):
+    if status.amended_since or not protocol.rule.evidence_lines:
         return "This counts as inconclusive."
-    if lower + TIE < log_bf10 < upper - TIE:
+    if protocol.rule.zone_of(log_bf10) == NO_VERDICT:
         return "No threshold was reached."
     return "This counts as inconclusive: there were fewer observations than the rule needs, in all or in a group."
 
 
 def rule(protocol: Protocol) -> str:
-    if not (ends := endings(protocol)):
+    ends = protocol.rule.endings_in_words()
+    if not ends:
         return "The rule has no threshold, so the experiment runs until an owner closes it."
     return f"The rule looks {looks(protocol)}, and stops {ends}."
 
 
 def looks(protocol: Protocol) -> str:
-    stopping = protocol.stopping
-    first, every, last = stopping.least_n(protocol.lead.group_count), stopping.every, stopping.last_n
-    if isinstance(every, list):
-        return f"at n = {listed([f'{n:,}' for n in every if first <= n <= (last or n)] or [f'{last:,}'])}"
-    step = "each batch" if every == "batch" else "each observation" if every == 1 else f"every {every:,} observations"
-    return f"after {step} from n = {first:,}"
-
-
-def endings(protocol: Protocol, *, past: bool = False) -> str:
-    stopping = protocol.stopping
-    reaches, falls, narrows = ("reached", "fell", "narrowed") if past else ("reaches", "falls", "narrows")
-    bounds = [f"{reaches} {threshold(stopping.upper_bound)}"] if stopping.upper_bound else []
-    bounds += [f"{falls} to {threshold(stopping.lower_bound)}"] if stopping.lower_bound else []
-    ends = [f"when BF₁₀ {' or '.join(bounds)}"] if bounds else []
-    ends += [f"when the credible interval {narrows} to {stopping.width:g}"] if stopping.width else []
-    ends += [f"at n = {stopping.last_n:,}"] if stopping.last_n else []
-    return ", or ".join(ends)
+    """Say when the looks are, in words that follow "looks"."""
+    planned = protocol.rule.looks
+    if isinstance(planned.every, list):
+        assert planned.last_n
+        held = [n for n in planned.every if planned.first_n <= n <= planned.last_n]
+        sizes = [f"{n:,}" for n in held or [planned.last_n]]
+        return f"at n = {listed(sizes)}"
+    if planned.after_each_batch:
+        step = "each batch"
+    elif planned.every == 1:
+        step = "each observation"
+    else:
+        step = f"every {planned.every:,} observations"
+    return f"after {step} from n = {planned.first_n:,}"
 
 
 def _standing(protocol: Protocol, hypothesis: Hypothesis, result: HypothesisResult, status: Results) -> list[str]:
     """Say where one hypothesis stands: at the decision if there is one, and on all the data."""
     now = result.log_bf10
     comparison = hypothesis.comparison
-    bounds = protocol.stopping.log_bounds
+    bounds = protocol.rule.evidence_lines
     if not result.at_decision:
         if now is None:
             return [f"With {count(result.n)} there is no Bayes factor yet: {result.reason}."]

@@ -132,7 +132,8 @@ def _procedure(protocol: Protocol, future: bool) -> Iterator[str]:
     yield from _scoring(protocol.data, was, were)
     for hypothesis in protocol.hypotheses:
         yield from _test(hypothesis, was, named=len(protocol.hypotheses) > 1)
-    if ends := answers.endings(protocol, past=not future):
+    ends = protocol.rule.endings_in_words(past=not future)
+    if ends:
         stops = "will stop" if future else "was to stop"
         yield f"The evidence {was} examined {answers.looks(protocol)}, and collection {stops} {ends}."
     else:

@@ -5,19 +5,20 @@ from monitor.planning.unreachable import out_of_reach
 from monitor.protocol import Protocol
 from monitor.results import ErrorPlans, Forecast, Plan, Simulated, SmallestMaxN, SmallestThreshold
 from monitor.stats.comparison import Comparison
+from monitor.stopping.registry import NO_VERDICT, VERDICTS
 from monitor.wording import verdicts
 
 
 def endings(protocol: Protocol) -> dict[str, str]:
     """Return the words for each way in which a study can end, to follow "end"."""
     comparison = _common_comparison(protocol)
-    return {
-        "h1": f"with {verdicts.favouring(comparison, null=False)}",
-        "h0": f"with {verdicts.favouring(comparison, null=True)}",
-        "precise": "precise enough",
-        "mixed": "with mixed verdicts",
-        "inconclusive": "inconclusive",
-    }
+    words = {}
+    for name, verdict in VERDICTS.items():
+        if not verdict.headline:
+            words[name] = f"with {verdicts.favouring(comparison, null=verdict.favours == 'null')}"
+        elif verdict != NO_VERDICT:
+            words[name] = verdict.label
+    return words | {"mixed": "with mixed verdicts", NO_VERDICT.name: NO_VERDICT.label}
 
 
 def still_running(plan: Simulated) -> str:

@@ -3,6 +3,7 @@ import pytest
 from monitor import Refusal
 from monitor.analysis import advice
 from monitor.protocol import ProtocolRefused, read_protocol
+from monitor.stopping.criteria.evidence import ForNull
 from tests.support import TWO_GROUPS, protocol
 
 
@@ -59,7 +60,7 @@ def test_each_fault_is_named_by_its_key(given, key, words):
     ],
 )
 def test_thresholds(stopping, bounds):
-    found = read_protocol(protocol(stopping=stopping)).stopping
+    found = ForNull.read_from(read_protocol(protocol(stopping=stopping)).stopping)
     assert (found.lower_bound, found.upper_bound) == pytest.approx(bounds)
 
 

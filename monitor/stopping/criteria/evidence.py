@@ -1,7 +1,7 @@
 """Stop when the Bayes factor is large enough for the alternative (`upper`), or small enough for the null (`lower`)."""
 
 import math
-from typing import Annotated, Any, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import model_validator
 
@@ -115,7 +115,9 @@ class ForNull(Thresholds):
 
 
 class MovedThreshold(NamedTuple):
-    key: str
+    """A threshold that the planner tries out."""
+
+    key: Literal["upper", "lower"]
     value: float
     keys: dict[str, Any]
     """What to write in `[stopping]`, so that this threshold moves and the other stays where it is."""
