@@ -1,0 +1,105 @@
+"""Events in the life of an experiment: its protocol, closing, reopening, unblinding and upgrades."""
+
+from typing import Any, Literal
+
+from monitor.blinding import Visible
+from monitor.events.base import Alerted, Analysable, Detail, Event, OfTheProtocol, Reasoned
+
+
+class Protocol(Event):
+    """A version of the protocol was saved before any data had arrived."""
+
+    kind = "protocol"
+    known_to_the_blind = True
+
+    version: Visible[int]
+    copy_of: Visible[str | None] = None
+    """The experiment from which it was copied."""
+    fingerprint: Visible[str]
+    protocol: OfTheProtocol[Detail[dict[str, Any]]]
+
+
+class Amendment(Analysable, Reasoned):
+    """The protocol was changed after data had arrived."""
+
+    kind = "amendment"
+    known_to_the_blind = True
+
+    version: Visible[int]
+    evidence_shown: Visible[bool]
+    """Whether anyone had been shown evidence by then."""
+    fingerprint: Visible[str]
+    protocol: OfTheProtocol[Detail[dict[str, Any]]]
+    reason: OfTheProtocol[Detail[str | None]] = None
+
+    @property
+    def needs_analysis(self) -> bool:
+        return True
+
+
+ProtocolVersion = Protocol | Amendment
+
+
+class AmendmentRefusal(Reasoned):
+    """Someone blind tried an amendment that the stored values did not fit, which is a clue to the data."""
+
+    kind = "refusal"
+    known_to_the_blind = True
+
+    amendment: Visible[Literal[True]]
+
+
+class Closing(Analysable, Reasoned):
+    """An owner closed the experiment."""
+
+    kind = "closing"
+    known_to_the_blind = True
+
+    @property
+    def needs_analysis(self) -> bool:
+        return True
+
+
+class Reopening(Analysable, Reasoned):
+    """An owner set the decision aside, so that the rule applies again."""
+
+    kind = "reopening"
+    known_to_the_blind = True
+
+    @property
+    def needs_analysis(self) -> bool:
+        return True
+
+
+class Unblinding(Reasoned):
+    """The blinding of owners and analysts was lifted for good."""
+
+    kind = "unblinding"
+    known_to_the_blind = True
+
+
+class Viewing(Event):
+    """Evidence left the service for the first time, on a page or in an alert."""
+
+    kind = "viewing"
+    known_to_the_blind = True
+
+
+class Upgrade(Analysable, Alerted):
+    """A newer version of the program took the experiment over."""
+
+    kind = "upgrade"
+    known_to_the_blind = True
+
+    format: str
+    """The database's new format."""
+    redraws: bool
+    """False for an experiment with no data, which has nothing to redraw."""
+    stated: OfTheProtocol[dict[str, Any]] = {}
+    """The old value of each default that a protocol must now state, by its key's path."""
+    looks: dict[str, list[int]]
+    """The n of each look that had been held, by hypothesis."""
+
+    @property
+    def needs_analysis(self) -> bool:
+        return self.redraws
