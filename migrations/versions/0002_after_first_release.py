@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from alembic import op
 
 from monitor.protocol.first_format import unstated_defaults
-from monitor.store.chain import Entry, to_text
+from monitor.store.chain import StoredEvent, to_text
 
 revision = "0002"
 down_revision = "0001"
@@ -69,7 +69,7 @@ def append_upgrade_events() -> None:
             "looks": looks_in(experiment.state),
         }
         at = datetime.now(UTC).isoformat(timespec="milliseconds")
-        event = Entry(experiment.head_number + 1, "upgrade", "upgrade", at, to_text(facts), "{}")
+        event = StoredEvent(experiment.head_number + 1, "upgrade", "upgrade", at, to_text(facts), "{}")
         event.hash = event.linked_to(experiment.head_hash)
         values = vars(event) | {"id": experiment.id, "last_input": event.number if facts["redraws"] else 0}
         connection.execute(

@@ -69,7 +69,7 @@ class StoredRevision(NamedTuple):
 
 
 @dataclass
-class Entry:
+class StoredEvent:
     """An event with its details, as stored."""
 
     number: int

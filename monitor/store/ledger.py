@@ -18,7 +18,7 @@ from monitor.intake.receiver import Stored
 from monitor.intake.records import Record
 from monitor.progress import in_parts, tracked
 from monitor.store import chain
-from monitor.store.chain import Entry, Kind, Sealed, StoredRevision
+from monitor.store.chain import Kind, Sealed, StoredEvent, StoredRevision
 from monitor.store.models import Base, Detail, Event, Experiment, Revision, Tombstone, now
 from monitor.store.tombstones import Tombstones
 
@@ -76,7 +76,7 @@ class Ledger(Stored):
         revisions: Sequence[records.Revision] = (),
         origins: Mapping[str, str] | None = None,
         **changes: Any,
-    ) -> Entry:
+    ) -> StoredEvent:
         """Add an event. `changes` are to the experiment's own row, made in the same statement as its head."""
         number = self.head_number + 1
         parts = {
@@ -88,7 +88,7 @@ class Ledger(Stored):
         rows = self._sealed(number, revisions, origins or {})
         if revisions:
             digests[chain.REVISIONS] = chain.digest_of_seals(chain.digest(*row[3:]) for row in rows())
-        entry = Entry(
+        entry = StoredEvent(
             number, kind, actor, now().isoformat(timespec="milliseconds"), chain.to_text(facts), chain.to_text(digests)
         )
         entry.details = {part: Sealed(*sealed) for part, sealed in parts.items()}
@@ -139,7 +139,7 @@ class Ledger(Stored):
         before: int | None = None,
         limit: int | None = None,
         newest_first: bool = False,
-    ) -> list[Entry]:
+    ) -> list[StoredEvent]:
         query = select(_event).where(Event.experiment_id == self.id)
         query = query.where(Event.kind.in_(sorted(map(str, kinds)))) if kinds else query
         query = query if after is None else query.where(Event.number > after)
@@ -153,7 +153,8 @@ class Ledger(Stored):
                 )
             )
         found = {
-            row.number: Entry(row.number, row.kind, row.actor, row.at, row.facts, row.digests, row.hash) for row in rows
+            row.number: StoredEvent(row.number, row.kind, row.actor, row.at, row.facts, row.digests, row.hash)
+            for row in rows
         }
         for numbers in in_parts(found, _AT_ONCE):
             wanted = Detail.experiment_id == self.id, Detail.event.in_(numbers)
@@ -161,14 +162,14 @@ class Ledger(Stored):
                 found[row.event].details[row.part] = Sealed(row.salt, row.content)
         return list(found.values())
 
-    def protocols(self) -> list[Entry]:
+    def protocols(self) -> list[StoredEvent]:
         """Every version, oldest first."""
         return self.entries([Kind.PROTOCOL, Kind.AMENDMENT])
 
     def withdrawn_batches(self) -> set[int]:
         return {entry.facts["batch"] for entry in self.entries([Kind.WITHDRAWAL])}
 
-    def entry(self, number: int) -> Entry | None:
+    def entry(self, number: int) -> StoredEvent | None:
         return next(iter(self.entries(after=number - 1, before=number + 1)), None) if 0 < number < _END - 1 else None
 
     def stored_revisions(self, first: int = 0, last: int = _END) -> Iterator[StoredRevision]:
@@ -190,7 +191,7 @@ class Ledger(Stored):
         rows = self._in_order(select(*columns).where(Revision.record.is_not(None)), first, last)
         return ((place_of(event, position), subject, from_json(record)) for event, position, subject, record in rows)
 
-    def revisions_of(self, entry: Entry) -> Iterator[records.Revision]:
+    def revisions_of(self, entry: StoredEvent) -> Iterator[records.Revision]:
         for part in in_parts(self.history(entry.number, entry.number), _AT_ONCE):
             earlier = self.records([id_ for _, id_, _ in part], entry.number) if entry.facts.get("revised") else {}
             yield from (records.Revision(id_, record, earlier.get(id_)) for _, id_, record in part)

@@ -17,7 +17,7 @@ from monitor.services.people.access import Access, Actor, Right, changing, read_
 from monitor.services.pipeline import analyses
 from monitor.services.record import analysis_events
 from monitor.store import chain, checkpoints, scrub
-from monitor.store.chain import Entry, Kind, StoredRevision
+from monitor.store.chain import Kind, StoredEvent, StoredRevision
 from monitor.store.database import DBAPIError, describe_failure
 from monitor.store.ledger import Ledger
 from monitor.store.models import Detail, Outbox, Tombstone
@@ -157,14 +157,14 @@ def _erase_details(ledger: Ledger, their_events: set[int]) -> dict[str, list[int
     return erased
 
 
-def _mentions_them(entry: Entry, part: str, tombstones: Tombstones) -> bool:
+def _mentions_them(entry: StoredEvent, part: str, tombstones: Tombstones) -> bool:
     if part not in ("reason", "files"):
         return False
     detail = entry.detail(part)
     return tombstones.masked_detail(part, detail) != detail
 
 
-def _may_reveal(entry: Entry, part: str, their_events: set[int]) -> bool:
+def _may_reveal(entry: StoredEvent, part: str, their_events: set[int]) -> bool:
     """Say whether a detail could tell something of the participant without naming them."""
     if not their_events:
         return False

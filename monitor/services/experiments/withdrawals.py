@@ -12,7 +12,7 @@ from monitor.notation import phrases
 from monitor.services.context import Context
 from monitor.services.experiments.corrections import revise
 from monitor.services.people.access import Actor, changing
-from monitor.store.chain import REVISIONS, Entry, Kind
+from monitor.store.chain import REVISIONS, Kind, StoredEvent
 from monitor.store.ledger import Version
 
 _SEND_AGAIN = (
@@ -53,7 +53,7 @@ def withdraw(context: Context, actor: Actor, name: str, batch: int, reason: str 
 
 
 def _from_standing(
-    versions: Sequence[Version], standing: dict[int, Entry], keeper: Entry | None, readers: Readers
+    versions: Sequence[Version], standing: dict[int, StoredEvent], keeper: StoredEvent | None, readers: Readers
 ) -> Record:
     """`keeper` is the last standing batch that gave every value of the id, and not only what it changed."""
     records = [version.record for version in versions]
@@ -64,13 +64,13 @@ def _from_standing(
     return rebuilt(records, [steps[event] for event in sorted(steps)], readers)
 
 
-def _repeats(batch: Entry, place: int) -> bool:
+def _repeats(batch: StoredEvent, place: int) -> bool:
     spans = batch.facts["repeated"]["spans"]
     at = bisect_right(spans, place, key=lambda span: span[0])
     return bool(at) and place <= spans[at - 1][1]
 
 
-def _repeats_in_part(batch: Entry) -> bool:
+def _repeats_in_part(batch: StoredEvent) -> bool:
     facts = batch.facts
     return facts["observations"]["known"] + facts["revised"] > facts.get("repeated", {"ids": 0})["ids"]
 

@@ -15,7 +15,7 @@ from monitor.errors import BadArgument, Conflict, Forbidden, NotFound
 from monitor.protocol import Protocol
 from monitor.protocol.first_format import with_defaults_stated
 from monitor.services.context import Context
-from monitor.store.chain import Entry
+from monitor.store.chain import StoredEvent
 from monitor.store.ledger import Ledger
 from monitor.store.lookalikes import as_seen, is_text, one_line
 from monitor.store.models import Membership
@@ -86,7 +86,7 @@ def protocol_in_force(experiment: Row[*tuple[Any, ...]]) -> Protocol:
     return stored_protocol(experiment.protocol, experiment.fingerprint)
 
 
-def protocol_of(version: Entry) -> Protocol:
+def protocol_of(version: StoredEvent) -> Protocol:
     """That of a `protocol` or `amendment` event."""
     return stored_protocol(version.details["protocol"].content, version.facts["fingerprint"])
 

@@ -9,7 +9,7 @@ from monitor.services.pipeline import audience
 from monitor.services.record import analysis_events
 from monitor.services.record.versions import protocols_at
 from monitor.store import checkpoints
-from monitor.store.chain import Entry, Kind
+from monitor.store.chain import Kind, StoredEvent
 from monitor.store.ledger import Ledger
 from monitor.wording import answers, events, verdicts
 
@@ -42,7 +42,7 @@ _CHANGED_SINCE = "A later change has altered the evidence at that look. The expe
 _CLOSED = "Stop enrolling participants. The experiment takes no more data unless an owner reopens it."
 
 
-def compose(ledger: Ledger, entry: Entry, alert_id: str, link: str) -> tuple[Alert, bool]:
+def compose(ledger: Ledger, entry: StoredEvent, alert_id: str, link: str) -> tuple[Alert, bool]:
     """The alert, and whether it shows evidence."""
     experiment, protocol = ledger.experiment, protocol_in_force(ledger.experiment)
     type_, subject, happened, to_do = _NOTICES[Kind(entry.kind)]
@@ -66,7 +66,7 @@ def compose(ledger: Ledger, entry: Entry, alert_id: str, link: str) -> tuple[Ale
     return Alert(alert_id, type_, entry.at, subject, [*paragraphs, to_do], link, entry.head, data), shown
 
 
-def _decision(ledger: Ledger, entry: Entry) -> tuple[str, list[str], Json]:
+def _decision(ledger: Ledger, entry: StoredEvent) -> tuple[str, list[str], Json]:
     """The subject, paragraphs and webhook data of a decision, in the words of the experiment's page."""
     protocol = protocols_at(ledger.protocols(), entry.facts["of"])[0]
     [analysis] = ledger.entries(after=entry.number - 2, limit=1)

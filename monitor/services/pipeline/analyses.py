@@ -21,7 +21,7 @@ from monitor.services.record import analysis_events, upgrades
 from monitor.services.record.integrity import AuditTrail
 from monitor.services.record.versions import input_of
 from monitor.store import checkpoints
-from monitor.store.chain import MAY_BE_ANALYSED, Entry, Kind
+from monitor.store.chain import MAY_BE_ANALYSED, Kind, StoredEvent
 from monitor.store.ledger import Ledger
 from monitor.store.models import Checkpoint, Experiment, now
 
@@ -77,12 +77,12 @@ def analyse_some(context: Context, name: str) -> bool:
     return True
 
 
-def step_for(ledger: Ledger, state: State, entry: Entry, versions: list[Entry]) -> tuple[Protocol, Step]:
+def step_for(ledger: Ledger, state: State, entry: StoredEvent, versions: list[StoredEvent]) -> tuple[Protocol, Step]:
     event = input_of(entry, versions, partial(ledger.revisions_of, entry), partial(ledger.history, last=entry.number))
     return event.protocol, advance(state, event)
 
 
-def record(ledger: Ledger, entry: Entry, step: Step) -> None:
+def record(ledger: Ledger, entry: StoredEvent, step: Step) -> None:
     """Append the analysis of an event, and whatever follows from it with its alerts."""
     facts = analysis_events.analysis_facts(entry, step) | {"version": __version__}
     ledger.append(
@@ -108,7 +108,7 @@ def finish_upgrades(context: Context) -> None:
         catch_up(context, name)
 
 
-def _tell_of_upgrade(ledger: Ledger, upgrade: Entry) -> None:
+def _tell_of_upgrade(ledger: Ledger, upgrade: StoredEvent) -> None:
     if upgrade.facts["stated"]:
         outbox.queue(ledger, upgrade)
     if moved := upgrades.carry_over(AuditTrail.of(ledger)).moved:
@@ -128,7 +128,7 @@ def _unleased() -> ColumnElement[bool]:
     return or_(Experiment.lease_until.is_(None), Experiment.lease_until < now())
 
 
-def _steps(ledger: Ledger) -> Iterator[tuple[Entry, Protocol, Step]]:
+def _steps(ledger: Ledger) -> Iterator[tuple[StoredEvent, Protocol, Step]]:
     state, protocols = _analysed_state(ledger), ledger.protocols()
     after, deadline = ledger.experiment.analysed, time.monotonic() + _TURN_SECONDS
     while entries := ledger.entries(MAY_BE_ANALYSED, after=after, limit=100):
@@ -141,7 +141,7 @@ def _steps(ledger: Ledger) -> Iterator[tuple[Entry, Protocol, Step]]:
         after = entries[-1].number
 
 
-def _commit(context: Context, name: str, analysed: int, steps: list[tuple[Entry, Protocol, Step]]) -> None:
+def _commit(context: Context, name: str, analysed: int, steps: list[tuple[StoredEvent, Protocol, Step]]) -> None:
     with context.database.writing() as connection:
         ledger = Ledger.of(connection, name, lock=True)
         if steps and ledger.experiment.analysed == analysed:  # or else another worker got there first

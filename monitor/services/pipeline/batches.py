@@ -15,7 +15,7 @@ from monitor.services.context import Context
 from monitor.services.people.access import Access, Actor, Right, changing, read_reason, reading
 from monitor.services.pipeline import outbox
 from monitor.store import chain, checkpoints
-from monitor.store.chain import Entry, Kind
+from monitor.store.chain import Kind, StoredEvent
 from monitor.store.models import now
 
 _BETWEEN_REFUSAL_ALERTS = timedelta(hours=1)
@@ -98,7 +98,7 @@ def _warnings_about_fits(access: Access, batch: Batch) -> list[str]:
     return [warning for result in earlier.hypotheses for warning in result.warnings]
 
 
-def _store(access: Access, sources: Sources, batch: Batch, reason: str | None) -> Entry:
+def _store(access: Access, sources: Sources, batch: Batch, reason: str | None) -> StoredEvent:
     ledger, receipt = access.ledger, vars(batch.receipt)
     facts = {key: receipt[key] for key in ("rows_read", "rows", "observations")}
     facts["revised"] = sum(revision.previous is not None for revision in batch.revisions)

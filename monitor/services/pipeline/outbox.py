@@ -6,12 +6,14 @@ from datetime import timedelta
 
 from sqlalchemy import and_, func, insert, select, update
 
-from monitor.store.chain import Entry, Kind
+from monitor.store.chain import Kind, StoredEvent
 from monitor.store.ledger import Ledger
 from monitor.store.models import Channel, Event, Outbox, now
 
 
-def queue(ledger: Ledger, entry: Entry, channels: Sequence[int] | None = None, *, held_for: float = 0) -> list[str]:
+def queue(
+    ledger: Ledger, entry: StoredEvent, channels: Sequence[int] | None = None, *, held_for: float = 0
+) -> list[str]:
     """For every channel, unless some are named. `held_for` keeps workers off, for a caller who will send it."""
     if channels is None:
         channels = ledger.connection.scalars(

@@ -26,7 +26,7 @@ from monitor.services.pipeline import audience
 from monitor.services.reading.status import has_evidence, status_for, within_a_group
 from monitor.services.record.versions import protocols_at
 from monitor.store import checkpoints, models
-from monitor.store.chain import Entry, Kind
+from monitor.store.chain import Kind, StoredEvent
 from monitor.store.ledger import Ledger
 from monitor.store.models import Account, Channel, Membership, Outbox, Token, now
 from monitor.wording import events
@@ -241,7 +241,7 @@ class View:
             raise Forbidden("Only an owner sees this.")
         return list(self._ledger.connection.execute(query))
 
-    def _may_know_of(self, entry: Entry) -> bool:
+    def _may_know_of(self, entry: StoredEvent) -> bool:
         """The blind are shown no event that tells of the evidence by merely happening, nor what followed from one."""
         if not self.blind:
             return True
@@ -252,7 +252,7 @@ class View:
             cause = self._ledger.entry(entry.number - 1)  # the alert that was answered with 410
         return entry.kind in audience.KINDS_FOR_THE_BLIND and (cause is None or self._may_know_of(cause))
 
-    def _shown(self, entry: Entry) -> ShownEvent:
+    def _shown(self, entry: StoredEvent) -> ShownEvent:
         event = ShownEvent(entry.number, entry.kind, entry.actor, entry.at, entry.hash, entry.facts, {})
         if self.blind:
             # The hash may be shown: it covers salted digests, which are withheld, so no guess can be tried on it.

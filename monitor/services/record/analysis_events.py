@@ -6,13 +6,13 @@ from monitor.analysis.results import Json
 from monitor.analysis.state import Change, Decision, Point, State
 from monitor.analysis.step import Step
 from monitor.services.record.integrity import AuditTrail
-from monitor.store.chain import Entry, Kind
+from monitor.store.chain import Kind, StoredEvent
 
 RESULTS = "results"
 CONSEQUENCES = (Kind.DECISION, Kind.LAPSE, Kind.RESTORATION)
 
 
-def analysis_facts(entry: Entry, step: Step) -> Json:
+def analysis_facts(entry: StoredEvent, step: Step) -> Json:
     state = step.state
     return {
         "of": entry.number,
@@ -39,7 +39,7 @@ def analysis_results(step: Step) -> Json:
     return results
 
 
-def consequences(entry: Entry, step: Step) -> list[tuple[Kind, Json]]:
+def consequences(entry: StoredEvent, step: Step) -> list[tuple[Kind, Json]]:
     """The events that follow the analysis at once, each of which is alerted."""
     decision = step.state.decision
     if decision and step.decided:
@@ -55,7 +55,7 @@ def consequences(entry: Entry, step: Step) -> list[tuple[Kind, Json]]:
     return []
 
 
-def recorded_decision(entry: Entry, analysis: Entry) -> Decision:
+def recorded_decision(entry: StoredEvent, analysis: StoredEvent) -> Decision:
     """From a `decision` event and the analysis just before it. Its numbers may have been erased."""
     facts = dict(entry.facts)
     decision = Decision(event=facts.pop("of"), **facts)
@@ -70,20 +70,20 @@ def _recorded_point(n: int, numbers: Json) -> Point:
     return Point(**point)
 
 
-def recorded_points(analysis: Entry) -> dict[str, Point]:
+def recorded_points(analysis: StoredEvent) -> dict[str, Point]:
     """The evidence from all the data, by hypothesis; none if it has been erased."""
     all_data = (analysis.detail(RESULTS) or {}).get("all_data", {})
     return {name: _recorded_point(analysis.facts["n"][name], numbers) for name, numbers in all_data.items()}
 
 
-def all_on_trust(trail: AuditTrail, analyses: list[Entry]) -> State:
+def all_on_trust(trail: AuditTrail, analyses: list[StoredEvent]) -> State:
     state = State()
     for analysis in analyses:
         state = taken_on_trust(state, analysis, trail.following(analysis, CONSEQUENCES))
     return state
 
 
-def taken_on_trust(state: State, analysis: Entry, following: list[Entry]) -> State:
+def taken_on_trust(state: State, analysis: StoredEvent, following: list[StoredEvent]) -> State:
     """The state after an analysis that cannot be recomputed, as far as its record gives it."""
     facts, decision = analysis.facts, state.decision
     for entry in following:

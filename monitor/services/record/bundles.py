@@ -24,7 +24,7 @@ from monitor.services.reading.view import open_view
 from monitor.services.record import bundle_files, replaying
 from monitor.services.record.integrity import AuditTrail, expect
 from monitor.services.record.replaying import Replay
-from monitor.store.chain import Entry, Sealed, StoredRevision
+from monitor.store.chain import Sealed, StoredEvent, StoredRevision
 
 FORMAT = 2
 _MOST_BYTES = 4_000_000_000
@@ -78,7 +78,7 @@ def verify(path: Path, known_head: str | None = None) -> tuple[str, Replay]:
         raise Refusal(f"{path.name} is not a bundle from `monitor export`, or it is damaged.") from None
 
 
-def _event_json(entry: Entry) -> Json:
+def _event_json(entry: StoredEvent) -> Json:
     fields = {"number": entry.number, "kind": entry.kind, "actor": entry.actor, "at": entry.at}
     return fields | {
         "facts": entry.facts_text,
@@ -94,7 +94,7 @@ def _read_trail(bundle: zipfile.ZipFile, name: str) -> AuditTrail:
             yield from map(from_json, file)
 
     entries = [
-        Entry(
+        StoredEvent(
             e["number"],
             e["kind"],
             e["actor"],

@@ -11,7 +11,7 @@ from pydantic_core import from_json
 from monitor.analysis.arrivals import History, place_of
 from monitor.errors import BadArgument, Refusal
 from monitor.store import chain
-from monitor.store.chain import Entry, Kind, StoredRevision
+from monitor.store.chain import Kind, StoredEvent, StoredRevision
 from monitor.store.ledger import Ledger
 
 _SHORTEST_HASH = 16  # of its 64 characters, so that a head can be read out or written down
@@ -27,7 +27,7 @@ class AuditTrail:
     """A record, from a database or from a bundle."""
 
     name: str
-    entries: list[Entry]
+    entries: list[StoredEvent]
     revisions: Callable[..., Iterator[StoredRevision]]
     """In order; takes the first and last event, or nothing for all."""
 
@@ -35,7 +35,7 @@ class AuditTrail:
     def of(cls, ledger: Ledger) -> "AuditTrail":
         return cls(ledger.experiment.name, ledger.entries(), ledger.stored_revisions)
 
-    def following(self, analysis: Entry, kinds: Collection[str]) -> list[Entry]:
+    def following(self, analysis: StoredEvent, kinds: Collection[str]) -> list[StoredEvent]:
         """The event straight after an analysis, if it is of one of these kinds."""
         return [entry for entry in self.entries[analysis.number : analysis.number + 1] if entry.kind in kinds]
 
@@ -46,7 +46,7 @@ class AuditTrail:
         )
 
     @property
-    def protocols(self) -> list[Entry]:
+    def protocols(self) -> list[StoredEvent]:
         return [entry for entry in self.entries if entry.kind in (Kind.PROTOCOL, Kind.AMENDMENT)]
 
 
@@ -89,7 +89,7 @@ def check_head(trail: AuditTrail, known_head: str) -> None:
     )
 
 
-def _nearly_matching(trail: AuditTrail, noted: str) -> Entry | None:
+def _nearly_matching(trail: AuditTrail, noted: str) -> StoredEvent | None:
     """Any change to a record gives a wholly different hash, so one that is nearly right can only be a slip."""
     quarter = len(noted) // 4
     pieces = [noted[start : start + quarter] for start in range(0, 4 * quarter, quarter)]

@@ -20,7 +20,7 @@ from monitor.services.record import analysis_events, integrity, upgrades
 from monitor.services.record.integrity import AuditTrail, Mismatch, expect
 from monitor.services.record.tolerance import difference, on_keys_of
 from monitor.services.record.versions import input_of, protocols_at
-from monitor.store.chain import Entry, Kind
+from monitor.store.chain import Kind, StoredEvent
 
 _FIRST_RELEASE = "0.1.0"  # some of whose rules were wrong
 _DIFFERENCES_NAMED = 5
@@ -109,7 +109,7 @@ class _Replayer:
                 self._recompute(entry, analysis, revisions)
         return replay
 
-    def _events_and_analyses(self) -> list[tuple[Entry, Entry]]:
+    def _events_and_analyses(self) -> list[tuple[StoredEvent, StoredEvent]]:
         entries = self.trail.entries
         inputs = [entry for entry in entries if entry.needs_analysis]
         analyses = [entry for entry in entries if entry.kind == Kind.ANALYSIS]
@@ -123,7 +123,7 @@ class _Replayer:
         self.replay.waiting = len(inputs) - len(analyses)
         return list(zip(inputs, analyses, strict=False))
 
-    def _revisions_of(self, entry: Entry) -> Callable[[], Iterator[Revision]]:
+    def _revisions_of(self, entry: StoredEvent) -> Callable[[], Iterator[Revision]]:
         """They stay text until they are needed, since there may be millions."""
         texts = []
         for row in self.trail.revisions(entry.number, entry.number):
@@ -132,7 +132,9 @@ class _Replayer:
                 self.newest_records[row.subject] = row.record
         return lambda: (Revision(id_, from_json(new), from_json(old) if old else None) for id_, new, old in texts)
 
-    def _recompute(self, entry: Entry, analysis: Entry, revisions: Callable[[], Iterator[Revision]]) -> None:
+    def _recompute(
+        self, entry: StoredEvent, analysis: StoredEvent, revisions: Callable[[], Iterator[Revision]]
+    ) -> None:
         replay = self.replay
         following = self.trail.following(analysis, analysis_events.CONSEQUENCES)
         if analysis.detail(analysis_events.RESULTS) is None:
@@ -145,7 +147,7 @@ class _Replayer:
         replay.state = step.state
         replay.recomputed += 1
 
-    def _compare(self, analysis: Entry, recorded: Json, replayed: Json) -> None:
+    def _compare(self, analysis: StoredEvent, recorded: Json, replayed: Json) -> None:
         version = analysis.facts["version"]
         if version != _FIRST_RELEASE or self.replay.before_upgrade:
             place = difference(recorded, replayed)
@@ -157,7 +159,7 @@ class _Replayer:
             self.replay.differences.append(f"event {analysis.number}, at {place}")
 
 
-def _as_recorded(analysis: Entry, following: list[Entry]) -> Json:
+def _as_recorded(analysis: StoredEvent, following: list[StoredEvent]) -> Json:
     return {
         "facts": {key: value for key, value in analysis.facts.items() if key != "version"},
         "results": analysis.detail(analysis_events.RESULTS),
@@ -165,7 +167,7 @@ def _as_recorded(analysis: Entry, following: list[Entry]) -> Json:
     }
 
 
-def _as_replayed(entry: Entry, step: Step) -> Json:
+def _as_replayed(entry: StoredEvent, step: Step) -> Json:
     found = {
         "facts": analysis_events.analysis_facts(entry, step),
         "results": analysis_events.analysis_results(step),

@@ -14,7 +14,7 @@ from monitor.analysis.step import Input, advance
 from monitor.services.record import analysis_events
 from monitor.services.record.integrity import AuditTrail
 from monitor.services.record.versions import protocols_at
-from monitor.store.chain import Entry, Kind
+from monitor.store.chain import Kind, StoredEvent
 
 _SAME_ESTIMATE = 1e-3  # as a share of the credible interval's width, which is the stated accuracy
 
@@ -27,7 +27,7 @@ class CarriedOver:
     """For each hypothesis whose results changed, each figure that did, as [before, after]."""
 
 
-def earlier_analyses(trail: AuditTrail) -> list[Entry]:
+def earlier_analyses(trail: AuditTrail) -> list[StoredEvent]:
     """Those from before the newest upgrade."""
     upgrade = max((entry.number for entry in trail.entries if entry.kind == Kind.UPGRADE), default=0)
     return [entry for entry in trail.entries[:upgrade] if entry.kind == Kind.ANALYSIS]
@@ -80,7 +80,7 @@ def _completed(trail: AuditTrail, recorded: Decision) -> Decision:
     return replace(recorded, points=points, without_change=without_change)
 
 
-def _moved(last_analysis: Entry, recorded: Decision | None, state: State) -> dict[str, Json]:
+def _moved(last_analysis: StoredEvent, recorded: Decision | None, state: State) -> dict[str, Json]:
     moved = {}
     for name, before in analysis_events.recorded_points(last_analysis).items():
         figures = _of_all_data(before, state.hypothesis_states[name].latest)

@@ -13,7 +13,7 @@ from monitor.services.record import analysis_events, replaying, shown_results
 from monitor.services.record.integrity import AuditTrail, expect
 from monitor.services.record.replaying import Replay
 from monitor.store import chain, checkpoints
-from monitor.store.chain import Entry, Kind
+from monitor.store.chain import Kind, StoredEvent
 from monitor.store.ledger import Ledger
 from monitor.store.models import Account, Detail, Event, Experiment, Membership, Outbox, Token, Tombstone
 
@@ -86,7 +86,7 @@ def _check_tables(ledger: Ledger, trail: AuditTrail, replay: Replay) -> None:
     _check_outbox(ledger, entries)
 
 
-def _check_members(ledger: Ledger, entries: list[Entry]) -> None:
+def _check_members(ledger: Ledger, entries: list[StoredEvent]) -> None:
     recorded: dict[str, tuple[str, int, bool, str]] = {}
     for facts in [entry.facts for entry in entries if entry.kind == Kind.MEMBER]:
         recorded.pop(facts["email"], None)
@@ -98,7 +98,7 @@ def _check_members(ledger: Ledger, entries: list[Entry]) -> None:
     expect(stored == set(recorded.values()), "The members do not match the recorded changes of role.")
 
 
-def _check_tokens(ledger: Ledger, entries: list[Entry]) -> None:
+def _check_tokens(ledger: Ledger, entries: list[StoredEvent]) -> None:
     """Spent invitations are checked too, since they say whose address is a collector's."""
     made = []
     ended = set()
@@ -115,7 +115,7 @@ def _check_tokens(ledger: Ledger, entries: list[Entry]) -> None:
     expect(stored == recorded, "The tokens do not match those on record.")
 
 
-def _check_channels(ledger: Ledger, entries: list[Entry]) -> None:
+def _check_channels(ledger: Ledger, entries: list[StoredEvent]) -> None:
     recorded = {}
     for entry in entries:
         if entry.kind == Kind.CHANNEL and entry.facts["active"]:
@@ -132,7 +132,7 @@ def _check_channels(ledger: Ledger, entries: list[Entry]) -> None:
     expect(stored == recorded, "The alert channels do not match those on record.")
 
 
-def _check_outbox(ledger: Ledger, entries: list[Entry]) -> None:
+def _check_outbox(ledger: Ledger, entries: list[StoredEvent]) -> None:
     in_use = set()
     owed = set()
     delivered = set()

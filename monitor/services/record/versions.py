@@ -7,10 +7,10 @@ from monitor.analysis.step import Input
 from monitor.intake.records import Revision
 from monitor.protocol import Protocol
 from monitor.services.people.access import protocol_of
-from monitor.store.chain import Entry, Kind
+from monitor.store.chain import Kind, StoredEvent
 
 
-def protocols_at(versions: list[Entry], number: int) -> tuple[Protocol, Protocol]:
+def protocols_at(versions: list[StoredEvent], number: int) -> tuple[Protocol, Protocol]:
     """The one in force at an event, and the one under which the first data arrived."""
     current = [entry for entry in versions if entry.number <= number][-1]
     first = [entry for entry in versions if entry.kind == Kind.PROTOCOL][-1]
@@ -18,7 +18,10 @@ def protocols_at(versions: list[Entry], number: int) -> tuple[Protocol, Protocol
 
 
 def input_of(
-    entry: Entry, versions: list[Entry], revisions: Callable[[], Iterable[Revision]], history: Callable[[], History]
+    entry: StoredEvent,
+    versions: list[StoredEvent],
+    revisions: Callable[[], Iterable[Revision]],
+    history: Callable[[], History],
 ) -> Input:
     protocol, first = protocols_at(versions, entry.number)
     erased_from = entry.facts["revisions"][0][0] if entry.kind == Kind.ERASURE else None
