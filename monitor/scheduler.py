@@ -16,7 +16,7 @@ from sqlalchemy.exc import DBAPIError
 from monitor.errors import for_the_log
 from monitor.services.context import Context
 from monitor.services.operations import health
-from monitor.services.pipeline import analyses, deliveries
+from monitor.services.pipeline import analyses, deliveries, silences
 from monitor.store import scrub
 from monitor.store.database import describe_failure
 
@@ -59,7 +59,7 @@ class Scheduler:
         self.every(_TICK_SECONDS, self._tick)
         self.every(health.BEAT_SECONDS, partial(health.beat, self._context))
         self.every(self._context.settings.lease_seconds / 3, self._renew_leases)
-        self.every(_SILENCE_CHECK_SECONDS, partial(deliveries.queue_silences, self._context))
+        self.every(_SILENCE_CHECK_SECONDS, partial(silences.queue_alerts, self._context))
         self.every(_SCRUB_SECONDS, partial(scrub.finish, self._context.database))
         self._clock.start()
 
@@ -127,7 +127,7 @@ class Scheduler:
 def run_once(context: Context) -> bool:
     """Do all that is due. False if an analysis failed."""
     outcomes = [analyses.catch_up(context, name) for name in analyses.waiting(context, even_if_leased=True)]
-    deliveries.queue_silences(context)
+    silences.queue_alerts(context)
     _deliver_all(context)
     if not scrub.finish(context.database):
         log.warning(

@@ -1,6 +1,5 @@
 """The record: reading it, checking it, and taking it elsewhere."""
 
-from dataclasses import asdict
 from pathlib import Path
 
 import click
@@ -25,12 +24,12 @@ def audit(name: str, as_json: bool) -> None:
     with open_view(*as_operator(), name) as view:
         trail = view.trail(limit=None)[::-1]
     if as_json:
-        print_json({"head": view.head, "events": list(map(asdict, trail))})
+        print_json({"head": view.head, "events": [event.as_json() for event in trail]})
         return
     for event in trail:
-        reason = f" Reason: {event.details['reason'] or '(erased)'}" if "reason" in event.details else ""
-        sentence = events.sentence(event.kind, event.facts, event.details)
-        say(f"{event.number:>5} {event.at} {event.actor}: {sentence}{reason}")
+        line = f"{event.number:>5} {event.at} {event.actor}: {events.sentence(event)}"
+        reason = events.reason(event)
+        say(f"{line} Reason: {reason}" if reason else line)
     say(f"Chain head: {view.head}")
 
 

@@ -49,11 +49,12 @@ from monitor.events.lifecycle import (
     Viewing,
 )
 from monitor.events.people import Member, TokenMade, TokenRevoked
-from monitor.events.registry import CLASSES, KINDS, MalformedEvent, classes_of, read
+from monitor.events.registry import CLASSES, KINDS, KINDS_FOR_THE_BLIND, MalformedEvent, classes_of, read
 
 __all__ = [
     "CLASSES",
     "KINDS",
+    "KINDS_FOR_THE_BLIND",
     "Alert",
     "Alerted",
     "Amendment",

@@ -73,7 +73,7 @@ class Decision(Consequence, Alerted):
     place: int
     """The place of its look in the order of arrival."""
     stopped_at: Visible[int]
-    verdicts: dict[str, state.Verdict] = {}
+    verdicts: dict[str, str] = {}
     n: Visible[dict[str, int]]
     by_closing: bool
     after_change: bool

@@ -1,7 +1,7 @@
 """What every event has, and the marks that say how each of its fields is stored and who may see it."""
 
 from functools import cache
-from typing import Annotated, Any, ClassVar, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Self, TypeVar, cast
 
 from pydantic import BaseModel, ConfigDict
 
@@ -38,7 +38,7 @@ class Part(BaseModel):
             if isinstance(value, Part):
                 value = value.for_the_blind(with_protocol=with_protocol)
             kept[name] = value
-        return self.model_construct(set(kept), **kept)
+        return cast(Self, type(self).model_construct(**kept))
 
 
 class Event(Part):

@@ -47,6 +47,9 @@ CLASSES: tuple[type[Event], ...] = (
 KINDS = {cls.kind: [other for other in CLASSES if other.kind == cls.kind] for cls in CLASSES}
 """The classes of each kind. A few kinds have two, which their facts tell apart."""
 
+KINDS_FOR_THE_BLIND = [kind for kind, classes in KINDS.items() if all(cls.known_to_the_blind for cls in classes)]
+"""For queries, which see an event's kind and not its class."""
+
 
 class MalformedEvent(Refusal):
     """A stored event fits no class. The message quotes nothing of it, since the blind may read the message."""

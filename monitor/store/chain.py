@@ -9,46 +9,14 @@ import hmac
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from enum import StrEnum
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from monitor import events
+
 REVISIONS = "revisions"
-
-
-class Kind(StrEnum):
-    PROTOCOL = "protocol"
-    AMENDMENT = "amendment"
-    BATCH = "batch"
-    REFUSAL = "refusal"
-    CORRECTION = "correction"
-    EXCLUSION = "exclusion"
-    WITHDRAWAL = "withdrawal"
-    ERASURE = "erasure"
-    REDACTION = "redaction"
-    ANALYSIS = "analysis"
-    DECISION = "decision"
-    LAPSE = "lapse"
-    RESTORATION = "restoration"
-    UPGRADE = "upgrade"
-    MOVED = "moved"
-    FAILURE = "failure"
-    SILENCE = "silence"
-    CLOSING = "closing"
-    REOPENING = "reopening"
-    UNBLINDING = "unblinding"
-    VIEWING = "viewing"
-    ALERT = "alert"
-    CHANNEL = "channel"
-    TEST = "test"
-    MEMBER = "member"
-    TOKEN = "token"
-
-
-ERASING = {Kind.ERASURE, Kind.REDACTION}
-"""A redaction removes further traces of someone who had been erased already."""
-_ALWAYS_ANALYSED = {Kind.AMENDMENT, Kind.ERASURE, Kind.CLOSING, Kind.REOPENING}
-MAY_BE_ANALYSED = _ALWAYS_ANALYSED | {Kind.BATCH, Kind.CORRECTION, Kind.EXCLUSION, Kind.WITHDRAWAL, Kind.UPGRADE}
+SALT = "salt"
+"""An empty detail, for an event with hidden facts and no other digest. Its hash would otherwise confirm a guess."""
 
 
 class Sealed(NamedTuple):
@@ -57,8 +25,16 @@ class Sealed(NamedTuple):
     salt: str | None
     content: str | None
 
+    def read(self) -> Any:
+        return None if self.content is None else json.loads(self.content)
+
+    def digest(self) -> str:
+        return digest(self.salt or "", self.content or "")
+
 
 class StoredRevision(NamedTuple):
+    """One id's record after an event, as stored. An erasure leaves only its event, its position and its seal."""
+
     event: int
     position: int
     subject: str | None
@@ -70,7 +46,7 @@ class StoredRevision(NamedTuple):
 
 @dataclass
 class StoredEvent:
-    """An event with its details, as stored."""
+    """An event as the text that is stored and hashed. `read` gives the typed event."""
 
     number: int
     kind: str
@@ -82,30 +58,30 @@ class StoredEvent:
     details: dict[str, Sealed] = field(default_factory=dict)
 
     @cached_property
-    def facts(self) -> dict[str, Any]:
-        return json.loads(self.facts_text)
-
-    @cached_property
     def digests(self) -> dict[str, str]:
         return json.loads(self.digests_text)
 
     @property
-    def needs_analysis(self) -> bool:
-        if self.kind == Kind.UPGRADE:
-            return self.facts["redraws"]  # an experiment with no data has nothing to redraw
-        return self.kind in _ALWAYS_ANALYSED or REVISIONS in self.digests
+    def common_fields(self) -> dict[str, Any]:
+        """The fields that every typed event has."""
+        return {
+            "number": self.number,
+            "actor": self.actor,
+            "at": self.at,
+            "hash": self.hash,
+            "has_revisions": REVISIONS in self.digests,
+        }
 
-    @property
-    def head(self) -> str:
-        """What to note down in order to check later that nothing up to here was removed or rewritten."""
-        return f"{self.number}:{self.hash}"
-
-    def detail(self, part: str) -> Any:
-        """None if there is no such part, or it has been erased."""
-        content = self.details[part].content if part in self.details else None
-        return content and json.loads(content)
+    def read(self) -> events.Event:
+        """Return the typed event, or raise MalformedEvent."""
+        try:
+            details = {part: sealed.read() for part, sealed in self.details.items() if part != SALT}
+            return events.read(self.kind, self.common_fields, json.loads(self.facts_text), details)
+        except (ValueError, TypeError, AttributeError, RecursionError):
+            raise events.MalformedEvent(self.number) from None
 
     def linked_to(self, previous_hash: str) -> str:
+        """Return the hash that the event must have if it follows that one."""
         return digest(
             previous_hash, str(self.number), self.kind, self.actor, self.at, self.facts_text, self.digests_text
         )

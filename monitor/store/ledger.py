@@ -1,54 +1,43 @@
-"""One experiment's events and revisions: appending to them, and reading them back."""
+"""One experiment's audit trail: appending events to it, and reading them back."""
 
 import json
 import secrets
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
-from itertools import groupby
-from typing import Any, NamedTuple
+from typing import Any, TypeVar
 
-from pydantic_core import from_json, to_json
-from sqlalchemy import Connection, Row, Select, bindparam, insert, select, tuple_, update
+from sqlalchemy import Connection, Row, bindparam, insert, select, update
 
-from monitor.analysis.arrivals import History, newest, place_of
-from monitor.intake import records
+from monitor.events import Amendment, Event, Protocol, ProtocolVersion, Withdrawal, classes_of
 from monitor.intake.rebuilding import from_files
 from monitor.intake.receiver import Stored
-from monitor.intake.records import Record
-from monitor.progress import in_parts, tracked
-from monitor.store import chain
-from monitor.store.chain import Kind, Sealed, StoredEvent, StoredRevision
-from monitor.store.models import Base, Detail, Event, Experiment, Revision, Tombstone, now
+from monitor.intake.records import Revision
+from monitor.progress import in_parts
+from monitor.store import chain, models
+from monitor.store.chain import Sealed, StoredEvent
+from monitor.store.revisions import AT_ONCE, END, NewRevisions, RevisionReader
 from monitor.store.tombstones import Tombstones
 
-_AT_ONCE = 5000
-_END = 2**31 - 1
-_experiment, _event, _detail, _revision = (
-    Base.metadata.tables[m.__tablename__] for m in (Experiment, Event, Detail, Revision)
-)
+SomeEvent = TypeVar("SomeEvent", bound=Event)
+
+_experiment = models.Base.metadata.tables["experiment"]
+_event = models.Base.metadata.tables["event"]
+_detail = models.Base.metadata.tables["detail"]
+_revision = models.Base.metadata.tables["revision"]
 
 # Every upload runs these, so they are built once.
 _BY_NAME = select(_experiment).where(_experiment.c.name == bindparam("name"))
 _BY_NAME_LOCKED = _BY_NAME.with_for_update(key_share=True)
 _UPDATE = update(_experiment).where(_experiment.c.id == bindparam("this"))
-_ADD_EVENT, _ADD_DETAIL = insert(_event), insert(_detail)
-_REVISION_COLUMNS = "experiment_id, event, position, salt, subject, record, origin"  # the last four are sealed
-_RECORDS = select(_revision.c.event, _revision.c.position, _revision.c.subject, _revision.c.record).where(
-    _revision.c.experiment_id == bindparam("this"), _revision.c.subject.in_(bindparam("ids", expanding=True))
-)
+_ADD_EVENT = insert(_event)
+_ADD_DETAIL = insert(_detail)
 
 
-class Version(NamedTuple):
-    event: int
-    place: int
-    record: Record
+class Ledger(RevisionReader, Stored):
+    """An experiment within one transaction. `experiment` is its row as it was when the ledger was opened."""
 
-
-class Ledger(Stored):
     def __init__(self, connection: Connection, experiment: Row[Any]) -> None:
-        self.connection, self.experiment = connection, experiment
-        self.id: int = experiment.id
+        super().__init__(connection, experiment)
         self.head_number: int = experiment.head_number
         self._head_hash: str = experiment.head_hash
 
@@ -67,71 +56,98 @@ class Ledger(Stored):
     def head(self) -> str:
         return f"{self.head_number}:{self._head_hash}"
 
+    # Appending
+
     def append(
         self,
-        kind: Kind,
+        event: SomeEvent,
         actor: str,
-        facts: Mapping[str, Any],
-        details: Mapping[str, Any] | None = None,
-        revisions: Sequence[records.Revision] = (),
+        revisions: Sequence[Revision] = (),
         origins: Mapping[str, str] | None = None,
         **changes: Any,
-    ) -> StoredEvent:
-        """Add an event. `changes` are to the experiment's own row, made in the same statement as its head."""
-        number = self.head_number + 1
-        parts = {
-            part: (secrets.token_hex(16), chain.to_text(self.tombstones.masked_detail(part, detail)))
-            for part, detail in (details or {}).items()
-            if detail is not None
-        }
-        digests = {part: chain.digest(*sealed) for part, sealed in parts.items()}
-        rows = self._sealed(number, revisions, origins or {})
+    ) -> SomeEvent:
+        """Add an event, and return it with its number and hash. `changes` are to the experiment's own row."""
+        # 1. Salt whatever an erasure may have to destroy. The chain holds only the digests of that.
+        event = self.tombstones.masked_event(event)
+        new_revisions = NewRevisions(revisions, origins or {})
+        details = _sealed_details(event, has_revisions=bool(revisions))
+        digests = {part: sealed.digest() for part, sealed in details.items()}
         if revisions:
-            digests[chain.REVISIONS] = chain.digest_of_seals(chain.digest(*row[3:]) for row in rows())
-        entry = StoredEvent(
-            number, kind, actor, now().isoformat(timespec="milliseconds"), chain.to_text(facts), chain.to_text(digests)
-        )
-        entry.details = {part: Sealed(*sealed) for part, sealed in parts.items()}
-        entry.hash = entry.linked_to(self._head_hash)
+            digests[chain.REVISIONS] = new_revisions.digest()
 
-        execute, this = self.connection.execute, {"experiment_id": self.id}
-        fields = {"number": number, "kind": str(kind), "actor": actor, "at": entry.at, "hash": entry.hash}
-        execute(_ADD_EVENT, this | fields | {"facts": entry.facts_text, "digests": entry.digests_text})
-        if parts:
-            execute(
-                _ADD_DETAIL,
-                [this | {"event": number, "part": p, "salt": s, "content": c} for p, (s, c) in parts.items()],
-            )
-        # Straight to the driver: SQLAlchemy's handling of each row's parameters costs more than storing the row.
-        marks = ", ".join(["?" if self.connection.dialect.paramstyle == "qmark" else "%s"] * 7)
-        for part in in_parts(tracked(rows(), "Storing", len(revisions)), _AT_ONCE):
-            self.connection.exec_driver_sql(f"INSERT INTO revision ({_REVISION_COLUMNS}) VALUES ({marks})", part)
-        self.head_number, self._head_hash = number, entry.hash
-        self.update(
-            head_number=number,
-            head_hash=entry.hash,
-            **changes,
-            **({"last_input": number} if entry.needs_analysis else {}),
+        # 2. Link the event to the one before it.
+        stored = StoredEvent(
+            number=self.head_number + 1,
+            kind=event.kind,
+            actor=actor,
+            at=models.now().isoformat(timespec="milliseconds"),
+            facts_text=chain.to_text(event.facts_as_json()),
+            digests_text=chain.to_text(digests),
+            details=details,
         )
-        return entry
+        stored.hash = stored.linked_to(self._head_hash)
 
-    def _sealed(
-        self, event: int, revisions: Sequence[records.Revision], origins: Mapping[str, str]
-    ) -> Callable[[], Iterator[tuple[Any, ...]]]:
-        """The rows to store, as often as they are needed, without holding them all."""
-        texts, salts = (
-            [to_json(revision.record).decode() for revision in revisions],
-            secrets.token_hex(16 * len(revisions)),
-        )
-        return lambda: (
-            (self.id, event, i, salts[32 * i : 32 * i + 32], id_, text, origins.get(id_, ""))
-            for i, ((id_, _, _), text) in enumerate(zip(revisions, texts, strict=True))
-        )
+        # 3. Store it all.
+        self._insert(stored)
+        new_revisions.insert(self.connection, self.id, stored.number)
+
+        # 4. Move the chain's head. The scheduler finds its work by `last_input`.
+        event = event.model_copy(update=stored.common_fields)
+        if event.needs_analysis:
+            changes["last_input"] = event.number
+        self.head_number = event.number
+        self._head_hash = event.hash
+        self.update(head_number=event.number, head_hash=event.hash, **changes)
+        return event
 
     def update(self, **changes: Any) -> None:
+        """Change the experiment's own row."""
         self.connection.execute(_UPDATE, {"this": self.id, **changes})
 
-    def entries(
+    def _insert(self, stored: StoredEvent) -> None:
+        row = {
+            "experiment_id": self.id,
+            "number": stored.number,
+            "kind": stored.kind,
+            "actor": stored.actor,
+            "at": stored.at,
+            "facts": stored.facts_text,
+            "digests": stored.digests_text,
+            "hash": stored.hash,
+        }
+        self.connection.execute(_ADD_EVENT, row)
+        details = [
+            {"experiment_id": self.id, "event": stored.number, "part": part, "salt": salt, "content": content}
+            for part, (salt, content) in stored.details.items()
+        ]
+        if details:
+            self.connection.execute(_ADD_DETAIL, details)
+
+    # Reading events
+
+    def events(
+        self, family: type[SomeEvent], *, after: int | None = None, limit: int | None = None, newest_first: bool = False
+    ) -> list[SomeEvent]:
+        """Return the events of this class, or of the classes that derive from it. `limit` counts all of their kinds."""
+        kinds = {cls.kind for cls in classes_of(family)}
+        found = map(StoredEvent.read, self.stored_events(kinds, after=after, limit=limit, newest_first=newest_first))
+        return [event for event in found if isinstance(event, family)]
+
+    def event(self, number: int) -> Event | None:
+        if not 0 < number < END - 1:
+            return None
+        found = self.stored_events(after=number - 1, before=number + 1)
+        return found[0].read() if found else None
+
+    def protocols(self) -> list[ProtocolVersion]:
+        """Return every version of the protocol, oldest first."""
+        found = map(StoredEvent.read, self.stored_events([Protocol.kind, Amendment.kind]))
+        return [event for event in found if isinstance(event, ProtocolVersion)]
+
+    def withdrawn_batches(self) -> set[int]:
+        return {withdrawal.batch for withdrawal in self.events(Withdrawal)}
+
+    def stored_events(
         self,
         kinds: Collection[str] = (),
         *,
@@ -140,119 +156,39 @@ class Ledger(Stored):
         limit: int | None = None,
         newest_first: bool = False,
     ) -> list[StoredEvent]:
-        query = select(_event).where(Event.experiment_id == self.id)
-        query = query.where(Event.kind.in_(sorted(map(str, kinds)))) if kinds else query
-        query = query if after is None else query.where(Event.number > after)
-        query = query if before is None else query.where(Event.number < before)
-        if limit is None:  # with no range and no ORDER BY, SQLite goes straight to the few events of these kinds
-            rows = sorted(self.connection.execute(query), key=lambda row: row.number, reverse=newest_first)
-        else:
-            rows = list(
-                self.connection.execute(
-                    query.order_by(Event.number.desc() if newest_first else Event.number).limit(limit)
-                )
-            )
-        found = {
-            row.number: StoredEvent(row.number, row.kind, row.actor, row.at, row.facts, row.digests, row.hash)
-            for row in rows
-        }
-        for numbers in in_parts(found, _AT_ONCE):
-            wanted = Detail.experiment_id == self.id, Detail.event.in_(numbers)
-            for row in self.connection.execute(select(_detail).where(*wanted)):
+        """Return events as the text that was hashed. With no `kinds`, those of every kind."""
+        query = select(_event).where(_event.c.experiment_id == self.id)
+        if kinds:
+            query = query.where(_event.c.kind.in_(sorted(kinds)))
+        if after is not None:
+            query = query.where(_event.c.number > after)
+        if before is not None:
+            query = query.where(_event.c.number < before)
+        # Only a limit needs ORDER BY. Without one, SQLite goes straight to the few events of these kinds.
+        if limit is not None:
+            query = query.order_by(_event.c.number.desc() if newest_first else _event.c.number).limit(limit)
+        rows = sorted(self.connection.execute(query), key=lambda row: row.number, reverse=newest_first)
+        return self._with_details(rows)
+
+    def _with_details(self, rows: Sequence[Row[Any]]) -> list[StoredEvent]:
+        found = {}
+        for row in rows:
+            found[row.number] = StoredEvent(row.number, row.kind, row.actor, row.at, row.facts, row.digests, row.hash)
+        for numbers in in_parts(found, AT_ONCE):
+            query = select(_detail).where(_detail.c.experiment_id == self.id, _detail.c.event.in_(numbers))
+            for row in self.connection.execute(query):
                 found[row.event].details[row.part] = Sealed(row.salt, row.content)
         return list(found.values())
 
-    def protocols(self) -> list[StoredEvent]:
-        """Every version, oldest first."""
-        return self.entries([Kind.PROTOCOL, Kind.AMENDMENT])
-
-    def withdrawn_batches(self) -> set[int]:
-        return {entry.facts["batch"] for entry in self.entries([Kind.WITHDRAWAL])}
-
-    def entry(self, number: int) -> StoredEvent | None:
-        return next(iter(self.entries(after=number - 1, before=number + 1)), None) if 0 < number < _END - 1 else None
-
-    def stored_revisions(self, first: int = 0, last: int = _END) -> Iterator[StoredRevision]:
-        columns = (_revision.c[name] for name in StoredRevision._fields)
-        return map(StoredRevision._make, self._in_order(select(*columns), first, last))
-
-    def stored_revisions_of(self, id_: str) -> list[StoredRevision]:
-        columns = (_revision.c[name] for name in StoredRevision._fields)
-        query = select(*columns).where(Revision.experiment_id == self.id, Revision.subject == id_)
-        return sorted(map(StoredRevision._make, self.connection.execute(query)))
-
-    def ids(self) -> list[str]:
-        """Every id that has been stored and not erased."""
-        query = select(_revision.c.subject).where(Revision.experiment_id == self.id, Revision.subject.is_not(None))
-        return list(self.connection.scalars(query.distinct()))
-
-    def history(self, first: int = 0, last: int = _END) -> History:
-        columns = Revision.event, Revision.position, Revision.subject, Revision.record
-        rows = self._in_order(select(*columns).where(Revision.record.is_not(None)), first, last)
-        return ((place_of(event, position), subject, from_json(record)) for event, position, subject, record in rows)
-
-    def revisions_of(self, entry: StoredEvent) -> Iterator[records.Revision]:
-        for part in in_parts(self.history(entry.number, entry.number), _AT_ONCE):
-            earlier = self.records([id_ for _, id_, _ in part], entry.number) if entry.facts.get("revised") else {}
-            yield from (records.Revision(id_, record, earlier.get(id_)) for _, id_, record in part)
-
-    def current(self) -> dict[str, Record]:
-        return newest(self.history())
-
-    def records(self, ids: Collection[str], before: int = _END) -> dict[str, Record]:
-        newest_texts = {subject: text for event, _, subject, text in self._texts(ids) if event < before}
-        return {subject: from_json(text) for subject, text in newest_texts.items()}
-
-    def versions(self, ids: Collection[str]) -> dict[str, list[Version]]:
-        """Every record that each id has had, oldest first."""
-        found = defaultdict(list)
-        for event, position, subject, text in self._texts(ids):
-            found[subject].append(Version(event, place_of(event, position), from_json(text)))
-        return found
-
-    def spans_of(self, ids: set[str]) -> list[tuple[int, int]]:
-        """First and last places of runs of revisions, which hold each of these ids and no other.
-
-        This names the ids without storing them again: a whole export that is sent once more is one span.
-        """
-        query = select(Revision.event, Revision.position, Revision.subject)
-        # The cost must follow the batch, so ids that lie far in are looked up one by one.
-        early, spans, left = self._in_order(query.limit(4 * len(ids)), 0, _END), [], set(ids)
-        for held, run in groupby(early, lambda row: row[2] in ids):
-            if not held:
-                continue
-            places = []
-            for event, position, subject in run:
-                places.append(place_of(event, position))
-                left.discard(subject)
-            spans.append((places[0], places[-1]))
-        late = {subject: place_of(event, position) for event, position, subject, _ in self._texts(left)}
-        return spans + [(place, place) for place in sorted(late.values())]
-
-    def _texts(self, ids: Collection[str]) -> Iterator[tuple[Any, ...]]:
-        for part in in_parts(ids if self.experiment.last_input else (), _AT_ONCE):
-            yield from sorted(map(tuple, self.connection.execute(_RECORDS, {"this": self.id, "ids": part})))
-
-    def first_arrivals(self, after: tuple[int, int], limit: int) -> tuple[list[str], tuple[int, int] | None]:
-        """Ids in the order first received, from an (event, position) on; and where the next ones start."""
-        earlier = _revision.alias()
-        seen = select(earlier.c.event).where(
-            earlier.c.experiment_id == self.id, earlier.c.subject == Revision.subject, earlier.c.event < Revision.event
-        )
-        query = select(Revision.subject, Revision.event, Revision.position).where(
-            Revision.experiment_id == self.id,
-            tuple_(Revision.event, Revision.position) >= after,
-            Revision.subject.is_not(None),
-            ~seen.exists(),
-        )
-        rows = self.connection.execute(query.order_by(Revision.event, Revision.position).limit(limit + 1)).all()
-        return [row.subject for row in rows[:limit]], (rows[-1].event, rows[-1].position) if len(rows) > limit else None
+    # What a new batch is checked against
 
     @cached_property
     def tombstones(self) -> Tombstones:
         if self.experiment.tombstone_key is None:
             return Tombstones()
-        digests = self.connection.scalars(select(Tombstone.digest).where(Tombstone.experiment_id == self.id))
+        digests = self.connection.scalars(
+            select(models.Tombstone.digest).where(models.Tombstone.experiment_id == self.id)
+        )
         return Tombstones(self.experiment.tombstone_key, frozenset(digests))
 
     def erased(self, ids: Collection[str]) -> set[str]:
@@ -267,26 +203,35 @@ class Ledger(Stored):
         return self.tombstones.alias(file_name)
 
     def file_names(self) -> dict[str, str]:
+        """Return the name of each file that is part of an id, by the file's hash."""
+        query = select(_revision.c.event, _revision.c.subject, _revision.c.origin)
+        rows = self.connection.execute(query.where(_revision.c.experiment_id == self.id).order_by(_revision.c.event))
+        files = [row for row in rows if row.subject and row.origin]
         withdrawn = self.withdrawn_batches()
-        query = select(Revision.event, Revision.subject, Revision.origin).where(Revision.experiment_id == self.id)
-        rows = self.connection.execute(query.order_by(Revision.event))
-        files = [(event, id_, origin) for event, id_, origin in rows if id_ and origin]
         # A withdrawn file stays known if its data have stayed, because another batch repeated them.
-        stayed = {
-            (version.event, id_)
-            for id_, versions in self.versions({id_ for event, id_, _ in files if event in withdrawn}).items()
-            for version in versions
-            if from_files(version.record) == from_files(versions[-1].record)
-        }
-        return {
-            origin[:64]: origin[65:] for event, id_, origin in files if event not in withdrawn or (event, id_) in stayed
-        }
+        stayed = self._still_current({file.subject for file in files if file.event in withdrawn})
+        names = {}
+        for event_number, id_, origin in files:
+            if event_number not in withdrawn or (event_number, id_) in stayed:
+                file_hash, _, name = origin.partition(" ")
+                names[file_hash] = name
+        return names
+
+    def _still_current(self, ids: set[str]) -> set[tuple[int, str]]:
+        """Return the event and the id of each revision whose data from files are still the id's."""
+        found = set()
+        for id_, versions in self.versions(ids).items():
+            current = from_files(versions[-1].record)
+            found |= {(version.event, id_) for version in versions if from_files(version.record) == current}
+        return found
 
     def columns_seen(self) -> list[str]:
         return json.loads(self.experiment.columns_seen)
 
-    def _in_order(self, query: Select[*tuple[Any, ...]], first: int, last: int) -> Iterator[Row[*tuple[Any, ...]]]:
-        query = query.where(Revision.experiment_id == self.id, Revision.event.between(first, last))
-        with self.connection.execute(query.order_by(Revision.event, Revision.position)) as result:
-            for rows in result.partitions(_AT_ONCE):
-                yield from rows
+
+def _sealed_details(event: Event, *, has_revisions: bool) -> dict[str, Sealed]:
+    """Give each of the event's details as text, with a salt of its own."""
+    details = {part: detail for part, detail in event.details_as_json().items() if detail is not None}
+    if not details and not has_revisions and event.has_hidden_facts():
+        details[chain.SALT] = None
+    return {part: Sealed(secrets.token_hex(16), chain.to_text(detail)) for part, detail in details.items()}

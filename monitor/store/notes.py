@@ -5,7 +5,9 @@ from sqlalchemy import Connection, select, update
 from monitor.store.models import Note
 
 # A migration adds a row for each.
-BASE_URL, COOKIE_KEY, HEARTBEAT = "base_url", "cookie_key", "heartbeat"
+BASE_URL = "base_url"
+COOKIE_KEY = "cookie_key"
+HEARTBEAT = "heartbeat"
 SCRUB = "scrub"
 
 

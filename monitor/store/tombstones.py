@@ -5,11 +5,14 @@ import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TypeVar
 
+from monitor import events
 from monitor.intake import limits
 from monitor.store import chain, mentions
 from monitor.store.lookalikes import as_seen, spelt_out
+
+SomeEvent = TypeVar("SomeEvent", bound=events.Event)
 
 MASK = "[erased]"
 _ALIAS = re.compile(r"erased-name-[0-9a-f]{16}")
@@ -59,21 +62,36 @@ class Tombstones:
             position = max(position, end)
         return "".join(pieces) + seen[position:]
 
-    def masked_detail(self, part: str, detail: Any) -> Any:
+    def masked_event(self, event: SomeEvent) -> SomeEvent:
         """Mask the details of an event that hold people's own words: a reason, or a batch's names and notes."""
-        if part == "reason":
-            return self.masked(detail)
-        if part != "files" or not self.digests:
-            return detail
+        masked = self.masked_details(event)
+        return event.model_copy(update=masked) if masked else event
+
+    def masked_details(self, event: events.Event) -> dict[str, str | events.Files]:
+        """Return only the details that mention someone erased, each as it is once masked."""
+        masked: dict[str, str | events.Files] = {}
+        if not self.digests:
+            return masked
+        if isinstance(event, events.Batch) and event.files:
+            files = self._masked_files(event.files)
+            if files != event.files:
+                masked["files"] = files
+        if isinstance(event, events.Reasoned) and event.reason:
+            reason = self.masked(event.reason)
+            if reason != event.reason:
+                masked["reason"] = reason
+        return masked
+
+    def _masked_files(self, given: events.Files) -> events.Files:
         files = []
-        for file in detail["files"]:
-            name = self.masked(file["name"])
-            files.append(file if name == file["name"] else {"name": name, "sha256": None})
-        return {
-            "files": files,
-            "ignored_columns": list(map(self.masked, detail["ignored_columns"])),
-            "notes": list(map(self.masked, detail["notes"])),
-        }
+        for file in given.files:
+            name = self.masked(file.name)
+            files.append(file if name == file.name else events.File(name=name, sha256=None))
+        return events.Files(
+            files=files,
+            ignored_columns=list(map(self.masked, given.ignored_columns)),
+            notes=list(map(self.masked, given.notes)),
+        )
 
     def alias(self, file_name: str) -> str:
         """Give the name that stands in for a file's own. It is the same each time, so the file stays one file."""

@@ -1,94 +1,176 @@
-"""An event of the audit trail in a sentence. For the blind, some of its facts and details are absent."""
+"""An event of the audit trail in a sentence. For the blind it comes with its hidden fields at their defaults."""
 
-from monitor.analysis.results import Json
+from functools import singledispatch
+
+from monitor import events
 from monitor.intake.receipt import Receipt
 from monitor.intake.uploads import UNNAMED
 from monitor.notation import phrases
 from monitor.wording import upgrades, verdicts
 
-_FIXED = {
-    "correction": "An observation was corrected by hand.",
-    "erasure": "A participant was erased.",
-    "redaction": "Further traces of an erased participant were removed.",
-    "closing": "The experiment was closed.",
-    "reopening": "The experiment was reopened.",
-    "unblinding": "The experiment was unblinded.",
-    "viewing": "Evidence was shown for the first time.",
-    "withdrawal": "Batch {batch} was withdrawn.",
-    "lapse": "The decision at n = {stopped_at:,} ceased to hold.",
-    "restoration": "The decision at n = {stopped_at:,} came to hold again.",
-    "failure": "The analysis has failed {attempts} times.",
-    "silence": "No new data for {days} days.",
-    "test": "A test alert was asked for on channel {channel}.",
+_MOST_FILES_NAMED = 3
+_FIXED: dict[type[events.Event], str] = {
+    events.AmendmentRefusal: "An amendment was refused, because stored values did not fit it.",
+    events.Correction: "An observation was corrected by hand.",
+    events.Erasure: "A participant was erased.",
+    events.Redaction: "Further traces of an erased participant were removed.",
+    events.Closing: "The experiment was closed.",
+    events.Reopening: "The experiment was reopened.",
+    events.Unblinding: "The experiment was unblinded.",
+    events.Viewing: "Evidence was shown for the first time.",
 }
 
 
-def sentence(kind: str, facts: Json, details: Json) -> str:
-    match kind:
-        case "protocol":
-            return f"Version {facts['version']} of the protocol, fingerprint {facts['fingerprint'][:12]}."
-        case "amendment":
-            shown = "after" if facts["evidence_shown"] else "before any"
-            return (
-                f"Amended to version {facts['version']}, fingerprint {facts['fingerprint'][:12]}, {shown} evidence had"
-                " been shown."
-            )
-        case "batch":
-            names = [file["name"] for file in (details.get("files") or {}).get("files", []) if file["name"] != UNNAMED]
-            source = (
-                f" From {phrases.listed(names) if len(names) <= 3 else phrases.count(len(names), 'file')}."
-                if names
-                else ""
-            )
-            return Receipt(facts["rows_read"], facts["rows"], facts["observations"]).sentence() + source
-        case "refusal" if "amendment" in facts:
-            return "An amendment was refused, because stored values did not fit it."
-        case "refusal":
-            return f"A batch was refused, with {phrases.count(facts['problems'], 'problem')}."
-        case "exclusion":
-            return f"An observation was {'excluded' if facts['excluded'] else 'included again'} by hand."
-        case "analysis":
-            numbers = (details.get("results") or {}).get("all_data", {})
-            found = [f"{name}, n = {n:,}" + _evidence(numbers.get(name, {})) for name, n in facts["n"].items()]
-            return f"Event {facts['of']} analysed by version {facts['version']}: {'; '.join(found)}."
-        case "upgrade":
-            return upgrades.upgraded(facts.get("stated", {}))
-        case "moved":
-            return upgrades.moved(facts["hypotheses"], details["results"])
-        case "decision":
-            each = [f"{name} {verdicts.VERDICTS[verdict]}" for name, verdict in facts.get("verdicts", {}).items()]
-            return f"Stop at n = {facts['stopped_at']:,}{': ' if each else ''}{'; '.join(each)}."
-        case "alert":
-            outcome = "delivered" if facts["delivered"] else "given up"
-            return (
-                f"The {facts['via']} alert of event {facts['about']} was {outcome} after"
-                f" {phrases.count(facts['attempts'], 'attempt')}."
-            )
-        case "channel" if facts.get("gone"):
-            return f"Channel {facts['channel']} was switched off, because its receiver answered 410 (gone for good)."
-        case "channel":
-            return _channel(facts, details)
-        case "member" if facts["was"] == facts["role"]:
-            how = ", with the address confirmed" if facts.get("confirmed") else ""
-            return f"{facts['email']} keeps the role of {facts['role']}{how}."
-        case "member":
-            return f"{facts['email']}: {facts['was'] or 'no role'} → {facts['role'] or 'no role'}."
-        case "token":
-            what = f"{'Invitation' if facts.get('invitation') else 'Token'} {facts['token']}"
-            return f"{what} was made, for the role of {facts['role']}." if facts["role"] else f"{what} was revoked."
-    return _FIXED[kind].format(**facts)
+@singledispatch
+def sentence(event: events.Event) -> str:
+    """Say what happened. Each class of event has a fixed sentence above, or a function that is registered below."""
+    return _FIXED[type(event)]
 
 
-def _channel(facts: Json, details: Json) -> str:
-    channel = f"Channel {facts['channel']} ({details.get('name') or details.get('target') or facts['via']})"
-    if not facts["active"]:
-        return f"{channel} was removed."
-    return f"{channel} was added, {'with the evidence' if facts.get('evidence', True) else 'for “stop” only'}."
+def reason(event: events.Event) -> str | None:
+    """Return the reason that was given for the event, if there is one to show."""
+    if not isinstance(event, events.Reasoned):
+        return None
+    return "(erased)" if event.reason_was_erased else event.reason
 
 
-def _evidence(numbers: Json) -> str:
-    if numbers.get("log_bf10") is None:
+@sentence.register
+def _protocol(event: events.Protocol) -> str:
+    return f"Version {event.version} of the protocol, fingerprint {event.fingerprint[:12]}."
+
+
+@sentence.register
+def _amendment(event: events.Amendment) -> str:
+    when = "after" if event.evidence_shown else "before any"
+    return f"Amended to version {event.version}, fingerprint {event.fingerprint[:12]}, {when} evidence had been shown."
+
+
+@sentence.register
+def _upgrade(event: events.Upgrade) -> str:
+    return upgrades.upgraded(event.stated)
+
+
+@sentence.register
+def _batch(event: events.Batch) -> str:
+    counts = Receipt(event.rows_read, event.rows.model_dump(), event.observations.model_dump()).sentence()
+    files = event.files.files if event.files else []
+    names = [file.name for file in files if file.name != UNNAMED]
+    if not names:
+        return counts
+    if len(names) > _MOST_FILES_NAMED:
+        return f"{counts} From {phrases.count(len(names), 'file')}."
+    return f"{counts} From {phrases.listed(names)}."
+
+
+@sentence.register
+def _batch_refusal(event: events.BatchRefusal) -> str:
+    return f"A batch was refused, with {phrases.count(event.problems, 'problem')}."
+
+
+@sentence.register
+def _exclusion(event: events.Exclusion) -> str:
+    return f"An observation was {'excluded' if event.excluded else 'included again'} by hand."
+
+
+@sentence.register
+def _withdrawal(event: events.Withdrawal) -> str:
+    return f"Batch {event.batch} was withdrawn."
+
+
+@sentence.register
+def _analysis(event: events.Analysis) -> str:
+    evidence = event.results.all_data if event.results else {}
+    found = [f"{name}, n = {n:,}{_bayes_factor(evidence.get(name))}" for name, n in event.n.items()]
+    return f"Event {event.of} analysed by version {event.version}: {'; '.join(found)}."
+
+
+def _bayes_factor(evidence: events.Evidence | None) -> str:
+    if evidence is None or evidence.log_bf10 is None:
         return ""
-    other = numbers.get("log_bf10_unequal_variances")
-    unequal = "" if other is None else f" ({verdicts.big(other)} with unequal variances)"
-    return f", BF₁₀ = {verdicts.big(numbers['log_bf10'])}{unequal}"
+    text = f", BF₁₀ = {verdicts.big(evidence.log_bf10)}"
+    if evidence.log_bf10_unequal_variances is not None:
+        text += f" ({verdicts.big(evidence.log_bf10_unequal_variances)} with unequal variances)"
+    return text
+
+
+@sentence.register
+def _decision(event: events.Decision) -> str:
+    if not event.verdicts:
+        return f"Stop at n = {event.stopped_at:,}."
+    found = [f"{name} {verdicts.VERDICTS[verdict]}" for name, verdict in event.verdicts.items()]
+    return f"Stop at n = {event.stopped_at:,}: {'; '.join(found)}."
+
+
+@sentence.register
+def _lapse(event: events.Lapse) -> str:
+    return f"The decision at n = {event.stopped_at:,} ceased to hold."
+
+
+@sentence.register
+def _restoration(event: events.Restoration) -> str:
+    return f"The decision at n = {event.stopped_at:,} came to hold again."
+
+
+@sentence.register
+def _review(event: events.Review) -> str:
+    return f"The decision at n = {event.stopped_at:,} {'still held' if event.holds else 'still did not hold'}."
+
+
+@sentence.register
+def _moved(event: events.Moved) -> str:
+    return upgrades.moved(event.hypotheses, event.results)
+
+
+@sentence.register
+def _failure(event: events.Failure) -> str:
+    return f"The analysis has failed {event.attempts} times."
+
+
+@sentence.register
+def _channel_added(event: events.ChannelAdded) -> str:
+    called = event.name or event.target or event.via
+    told = "with the evidence" if event.evidence else "for “stop” only"
+    return f"Channel {event.channel} ({called}) was added, {told}."
+
+
+@sentence.register
+def _channel_ended(event: events.ChannelEnded) -> str:
+    if event.gone:
+        return f"Channel {event.channel} was switched off, because its receiver answered 410 (gone for good)."
+    return f"Channel {event.channel} ({event.via}) was removed."
+
+
+@sentence.register
+def _channel_test(event: events.ChannelTest) -> str:
+    return f"A test alert was asked for on channel {event.channel}."
+
+
+@sentence.register
+def _silence(event: events.Silence) -> str:
+    return f"No new data for {event.days} days."
+
+
+@sentence.register
+def _alert(event: events.Alert) -> str:
+    outcome = "delivered" if event.delivered else "given up"
+    attempts = phrases.count(event.attempts, "attempt")
+    return f"The {event.via} alert of event {event.about} was {outcome} after {attempts}."
+
+
+@sentence.register
+def _member(event: events.Member) -> str:
+    if event.was != event.role:
+        return f"{event.email}: {event.was or 'no role'} → {event.role or 'no role'}."
+    is_newly_confirmed = event.confirmed and "confirmed" in event.model_fields_set  # 0.1.0 confirmed nobody
+    how = ", with the address confirmed" if is_newly_confirmed else ""
+    return f"{event.email} keeps the role of {event.role}{how}."
+
+
+@sentence.register
+def _token_made(event: events.TokenMade) -> str:
+    return f"{'Invitation' if event.invitation else 'Token'} {event.token} was made, for the role of {event.role}."
+
+
+@sentence.register
+def _token_revoked(event: events.TokenRevoked) -> str:
+    return f"Token {event.token} was revoked."

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
+from monitor import events
 from monitor.analysis.descriptives import Description
 from monitor.notation import phrases
 from monitor.protocol import Hypothesis, Protocol, hypotheses
-from monitor.results import Exclusion, Flow, HypothesisResult, Json, Results
+from monitor.results import Exclusion, Flow, HypothesisResult, Results
 from monitor.wording import answers, verdicts
 
 
@@ -16,11 +17,11 @@ def paragraph(
     status: Results,
     effect: str,
     described: Sequence[Description],
-    set_aside: Sequence[Json],
+    set_aside: Sequence[events.Decision],
 ) -> str:
     """Report one hypothesis. `set_aside` holds earlier decisions, after which the experiment was reopened."""
     parts = [*_flow(hypothesis, result.flow, status)]
-    parts += [_reopened(hypothesis, facts) for facts in set_aside]
+    parts += [_reopened(hypothesis, earlier) for earlier in set_aside]
     if result.at_decision:
         parts.append(answers.at_decision(protocol, hypothesis, result, status))
     if status.lapse:
@@ -36,11 +37,11 @@ def paragraph(
     return " ".join([*parts, *_estimates(protocol, hypothesis, result, effect, described)])
 
 
-def _reopened(hypothesis: Hypothesis, facts: Json) -> str:
-    ended = "was closed" if facts["by_closing"] else "stopped"
-    text = f"The experiment {ended} at n = {facts['stopped_at']:,}"
-    if hypothesis.name in facts["verdicts"]:
-        text += f" ({verdicts.VERDICTS[facts['verdicts'][hypothesis.name]]})"
+def _reopened(hypothesis: Hypothesis, earlier: events.Decision) -> str:
+    ended = "was closed" if earlier.by_closing else "stopped"
+    text = f"The experiment {ended} at n = {earlier.stopped_at:,}"
+    if hypothesis.name in earlier.verdicts:
+        text += f" ({verdicts.VERDICTS[earlier.verdicts[hypothesis.name]]})"
     return f"{text}, but an owner reopened it."
 
 

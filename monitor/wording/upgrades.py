@@ -1,5 +1,6 @@
 """What an upgrade of the program did to an experiment, in words."""
 
+from monitor import events
 from monitor.analysis.results import Json
 from monitor.notation import phrases
 from monitor.wording import verdicts
@@ -21,21 +22,24 @@ def upgraded(stated: Json) -> str:
     return " ".join(sentences)
 
 
-def moved(hypotheses: list[str], figures: Json | None) -> str:
-    """`figures` has each hypothesis's changed results as [before, after]; None once an erasure has destroyed them."""
-    if figures is None:
+def moved(hypotheses: list[str], movements: dict[str, events.Movement] | None) -> str:
+    """Say which results changed. There are no `movements` once an erasure has destroyed them."""
+    if movements is None:
         return f"The upgrade changed the results of {phrases.listed(hypotheses)}."
-    return " ".join(f"The upgrade changed the results of {name}: {_changes(own)}." for name, own in figures.items())
+    return " ".join(f"The upgrade changed the results of {name}: {_changes(own)}." for name, own in movements.items())
 
 
-def _changes(figures: Json) -> str:
+def _changes(movement: events.Movement) -> str:
     changes = []
-    for key, (before, after) in figures.items():
-        if key == "interval":
-            changes.append(f"the estimate from {_estimate(before)} to {_estimate(after)}")
-        else:
-            what = "BF₁₀" if key == "log_bf10" else "the decision's BF₁₀ without the change"
-            changes.append(f"{what} from {_bayes_factor(before)} to {_bayes_factor(after)}")
+    if movement.log_bf10:
+        before, after = map(_bayes_factor, movement.log_bf10)
+        changes.append(f"BF₁₀ from {before} to {after}")
+    if movement.interval:
+        before, after = map(_estimate, movement.interval)
+        changes.append(f"the estimate from {before} to {after}")
+    if movement.log_bf10_without_change:
+        before, after = map(_bayes_factor, movement.log_bf10_without_change)
+        changes.append(f"the decision's BF₁₀ without the change from {before} to {after}")
     return "; ".join(changes)
 
 

@@ -6,6 +6,7 @@ import io
 import json
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -123,7 +124,7 @@ def test_the_database_itself_refuses_to_change_the_record(busy, table):
 def test_a_wrong_result_is_caught_even_inside_a_sound_chain(quick_lab, monkeypatch):
     honest = analysis_events._numbers
     with monkeypatch.context() as patch:
-        patch.setattr(analysis_events, "_numbers", lambda point: honest(point) | {"log_bf10": point.log_bf10 + 1e-4})
+        patch.setattr(analysis_events, "_numbers", lambda point: honest(replace(point, log_bf10=point.log_bf10 + 1e-4)))
         quick_lab.create().send(rows(0, 10))
         quick_lab.work()
     with pytest.raises(Mismatch, match=r"event 3 differs from its replay, at results\.all_data\.main\.log_bf10"):

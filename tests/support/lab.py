@@ -1,5 +1,7 @@
 """One experiment, driven through the services as the entrances drive them."""
 
+from types import SimpleNamespace
+
 from sqlalchemy import text
 
 from monitor import scheduler
@@ -72,8 +74,9 @@ class Lab:
             return {id_: observation.values for id_, observation in view.observations(limit=10_000)[0]}
 
     def events(self, *kinds):
+        """Oldest first, with the keys that the API gives."""
         with self.view() as view:
-            return view.trail(kinds, limit=None)[::-1]
+            return [SimpleNamespace(**event.as_json()) for event in reversed(view.trail(kinds, limit=None))]
 
     def verify(self, head=None):
         return self.do(verification.verify, head)

@@ -4,13 +4,13 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Row, select
 
+from monitor import events
 from monitor.alerts import TRANSPORTS
 from monitor.alerts.base import with_reply
 from monitor.errors import BadArgument, Conflict, NotFound, Refusal
 from monitor.services.context import Context
 from monitor.services.people.access import Access, Actor, Right, Role, changing, reading
 from monitor.services.pipeline import audience, background, deliveries, outbox
-from monitor.store.chain import Kind
 from monitor.store.inserts import add_row
 from monitor.store.ledger import Ledger
 from monitor.store.models import Channel
@@ -53,8 +53,9 @@ def add(
             evidence = kind == "webhook" or audience.roles(ledger).get(target.lower()) in (Role.OWNER, Role.ANALYST)
         values = {"name": called, "kind": kind, "target": target, "evidence": evidence, "quiet_days": quiet_days}
         number = add_row(ledger.connection, Channel, experiment_id=ledger.id, secret=secret, **values)
-        facts = {"channel": number, "via": kind, "active": True, "evidence": evidence}
-        ledger.append(Kind.CHANNEL, actor.name, facts, {"target": transport.label(target), "name": called})
+        label = transport.label(target)
+        added = events.ChannelAdded(channel=number, via=kind, active=True, evidence=evidence, target=label, name=called)
+        ledger.append(added, actor.name)
         told = audience.what_is_told(ledger, kind, target, evidence)
     return Added(number, secret, f"Added channel {number} ({called}): {told}.")
 
@@ -83,8 +84,8 @@ def send_test(context: Context, actor: Actor, name: str, number: int, wait_secon
         _kind_of(access, number)
         if outbox.test_under_way(access.ledger, number):
             raise Conflict("The last test of this channel is still waiting for an answer.")
-        entry = access.ledger.append(Kind.TEST, actor.name, {"channel": number})
-        [alert_id] = outbox.queue(access.ledger, entry, [number], held_for=context.settings.lease_seconds)
+        event = access.ledger.append(events.ChannelTest(channel=number), actor.name)
+        [alert_id] = outbox.queue(access.ledger, event, [number], held_for=context.settings.lease_seconds)
     attempt = background.start(lambda: deliveries.attempt(context, alert_id, held=True))
     try:
         failure = attempt.result(wait_seconds)

@@ -1,8 +1,8 @@
 """Changes made by hand. They lie on top of the files, and each needs a reason."""
 
 from collections.abc import Mapping
-from typing import Any
 
+from monitor import events
 from monitor.errors import BadArgument, Conflict, Refusal, suggest
 from monitor.intake import limits
 from monitor.intake.measures import Fault
@@ -14,7 +14,6 @@ from monitor.notation.values import fold, spelt
 from monitor.services.context import Context
 from monitor.services.experiments import ids, measure_limits
 from monitor.services.people.access import Access, Actor, changing, read_reason
-from monitor.store.chain import Kind
 from monitor.store.lookalikes import is_text
 
 
@@ -29,7 +28,7 @@ def correct(
         by_hand = {fold(column): _read_value(access, id_, column, text) for column, text in values.items()}
         new = old.copy()
         new["by_hand"] = old.get("by_hand", {}) | by_hand
-        revise(access, Kind.CORRECTION, {}, [Revision(id_, new, old)], reason)
+        revise(access, events.Correction(revised=1), [Revision(id_, new, old)], reason)
 
 
 def set_excluded(context: Context, actor: Actor, name: str, typed_id: str, excluded: bool, reason: str | None) -> None:
@@ -38,22 +37,26 @@ def set_excluded(context: Context, actor: Actor, name: str, typed_id: str, exclu
         if ("excluded" in old) == excluded:
             raise Conflict(f"That observation is {'already' if excluded else 'not'} excluded by hand.")
         new = old.copy()
-        new["excluded"] = True
-        if not excluded:
+        if excluded:
+            new["excluded"] = True
+        else:
             del new["excluded"]
-        revise(access, Kind.EXCLUSION, {"excluded": excluded}, [Revision(id_, new, old)], reason)
+        revise(access, events.Exclusion(excluded=excluded, revised=1), [Revision(id_, new, old)], reason)
 
 
-def revise(access: Access, kind: Kind, facts: dict[str, Any], revisions: list[Revision], reason: str | None) -> None:
-    """Record the revisions as one event, unless the protocol cannot use one of their values."""
+def revise(access: Access, event: events.Revising, revisions: list[Revision], reason: str | None) -> None:
+    """Append the event with its revisions and its reason, unless the protocol cannot use one of their values."""
     observer = observer_of(access.protocol)
     observations = observer.each(revision.record for revision in revisions)
     for (id_, record, _), observation in zip(revisions, observations, strict=True):
         record["corrected"] = access.ledger.head_number + 1
-        if "cells" in record and (faults := observation.faults or _out_of_range(observer, record)):
+        if "cells" not in record:
+            continue  # a withdrawal has left the id with no data
+        faults = observation.faults or _out_of_range(observer, record)
+        if faults:
             raise _refusal(access, id_, faults[0])
-    facts = facts | {"revised": len(revisions)}
-    access.ledger.append(kind, access.actor.name, facts, {"reason": read_reason(reason)}, revisions)
+    event = event.model_copy(update={"reason": read_reason(reason)})
+    access.ledger.append(event, access.actor.name, revisions)
 
 
 def _stored(access: Access, typed_id: str) -> tuple[str, Record]:
@@ -73,7 +76,8 @@ def _read_value(access: Access, id_: str, column: str, typed: str) -> str:
     text = typed.strip()
     if name in columns.measures:
         value = observer_of(access.protocol).readers[name][text]
-        if fault := measure_limits.fault_in(columns, name, value):
+        fault = measure_limits.fault_in(columns, name, value)
+        if fault:
             raise _refusal(access, id_, fault)
     return text
 

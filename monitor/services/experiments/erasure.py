@@ -4,10 +4,10 @@ import logging
 import secrets
 from collections import defaultdict
 from dataclasses import dataclass, replace
-from typing import Any
 
 from sqlalchemy import insert, update
 
+from monitor import events
 from monitor.errors import Conflict
 from monitor.intake.receipt import first_of
 from monitor.protocol.columns import FILE
@@ -15,9 +15,8 @@ from monitor.services.context import Context
 from monitor.services.experiments import ids, redaction
 from monitor.services.people.access import Access, Actor, Right, changing, read_reason, reading
 from monitor.services.pipeline import analyses
-from monitor.services.record import analysis_events
 from monitor.store import chain, checkpoints, scrub
-from monitor.store.chain import Kind, StoredEvent, StoredRevision
+from monitor.store.chain import StoredRevision
 from monitor.store.database import DBAPIError, describe_failure
 from monitor.store.ledger import Ledger
 from monitor.store.models import Detail, Outbox, Tombstone
@@ -60,7 +59,8 @@ def erase(context: Context, actor: Actor, name: str, typed_id: str, reason: str 
 def whom(access: Access, typed_id: str) -> str | None:
     """Find the stored id that is meant, or None if that participant has been erased already."""
     tombstones = access.ledger.tombstones
-    if found := ids.exact(access, typed_id):
+    found = ids.exact(access, typed_id)
+    if found:
         return found[0]
     # Repeating an erasure must never take someone else whose id looks the same.
     spellings = ids.spellings(access, typed_id)
@@ -98,23 +98,36 @@ def _erase_once_analysed(
 def _erase(access: Access, typed_id: str, reason: str) -> tuple[bool, set[str]]:
     """Returns whether the participant was still there, and the words that would point to them."""
     ledger = access.ledger
+
+    # 1. Find their revisions. There are none if this repeats an erasure.
     stored_id = whom(access, typed_id)
     id_ = stored_id or typed_id.strip()
     theirs = ledger.stored_revisions_of(stored_id) if stored_id else []
-    words = redaction.words_for(access, id_, theirs)
 
-    tombstones = _add_tombstones(access, _ways_back(access, id_, theirs) if theirs else set(), words)
+    # 2. Keep hashes by which they are known if they come again, or are mentioned.
+    words = redaction.words_for(access, id_, theirs)
+    ways_back = _ways_back(access, id_, theirs) if theirs else set()
+    tombstones = _add_tombstones(access, ways_back, words)
+
+    # 3. Destroy their revisions, and their traces in other revisions and in events' details.
     for revision in theirs:
         gone = StoredRevision(revision.event, revision.position, None, None, None, None, chain.seal_of(revision))
         redaction.overwrite(access, gone)
-    facts: dict[str, Any] = {
-        "tombstones": tombstones,
-        "revisions": [[revision.event, revision.position] for revision in theirs],
-        "rewritten": redaction.rewrite_file_names(access),
-        "details": _erase_details(ledger, {revision.event for revision in theirs}),
-    }
-    if any(facts.values()):
-        _record(access, facts, reason)
+    rewritten = redaction.rewrite_file_names(access)
+    details = _erase_details(ledger, {revision.event for revision in theirs})
+
+    # 4. Record what went, if anything did.
+    if theirs or tombstones or rewritten or details:
+        event_class = events.Erasure if theirs else events.Redaction
+        event = event_class(
+            tombstones=tombstones,
+            revisions=[(revision.event, revision.position) for revision in theirs],
+            rewritten=rewritten,
+            details=details,
+            key=chain.digest(ledger.tombstones.key),
+            reason=ledger.tombstones.masked(reason, about_them=True),
+        )
+        _record(access, event)
     return bool(theirs), words
 
 
@@ -144,57 +157,45 @@ def _add_tombstones(access: Access, erased_ids: set[str], words: set[str]) -> li
 
 
 def _erase_details(ledger: Ledger, their_events: set[int]) -> dict[str, list[int]]:
-    """Returns the events that lost each kind of detail."""
+    """Destroy the details that mention the participant or could tell of them. Returns the events that lost each."""
     erased = defaultdict(list)
-    for entry in ledger.entries():
-        for part, sealed in entry.details.items():
-            if sealed.content is None:
-                continue
-            if _mentions_them(entry, part, ledger.tombstones) or _may_reveal(entry, part, their_events):
-                erased[part].append(entry.number)
-                detail = update(Detail).filter_by(experiment_id=ledger.id, event=entry.number, part=part)
-                ledger.connection.execute(detail.values(salt=None, content=None))
+    for event in ledger.events(events.Event):
+        mentioning = set(ledger.tombstones.masked_details(event))
+        for part in sorted(mentioning | _revealing_details(event, their_events)):
+            erased[part].append(event.number)
+            detail = update(Detail).filter_by(experiment_id=ledger.id, event=event.number, part=part)
+            ledger.connection.execute(detail.values(salt=None, content=None))
     return erased
 
 
-def _mentions_them(entry: StoredEvent, part: str, tombstones: Tombstones) -> bool:
-    if part not in ("reason", "files"):
-        return False
-    detail = entry.detail(part)
-    return tombstones.masked_detail(part, detail) != detail
-
-
-def _may_reveal(entry: StoredEvent, part: str, their_events: set[int]) -> bool:
-    """Say whether a detail could tell something of the participant without naming them."""
+def _revealing_details(event: events.Event, their_events: set[int]) -> set[str]:
+    """Name the event's details that could tell something of the participant without naming them."""
+    parts: set[str] = set()
     if not their_events:
-        return False
-    arrival = min(their_events)
-    if part == analysis_events.RESULTS:
-        # Two Bayes factors, one before and one after, can give a value away.
-        return entry.facts["of"] >= arrival
-    if part == "files":
-        # A batch keeps no list of the ids that it found known or filtered out, so any such may be theirs.
-        rows = entry.facts["rows"]
-        unlisted = rows["filtered_out"] or (entry.number >= arrival and rows["known"])
-        return bool(entry.number in their_events or unlisted)
-    return part == "reason" and entry.number in their_events
+        return parts
+    # Two Bayes factors, one before and one after, can give a value away.
+    if isinstance(event, events.Analysis | events.Moved) and event.results and event.of >= min(their_events):
+        parts.add("results")
+    if isinstance(event, events.Batch) and event.files and _may_have_held_them(event, their_events):
+        parts.add("files")
+    if isinstance(event, events.Reasoned) and event.reason and event.number in their_events:
+        parts.add("reason")
+    return parts
 
 
-def _record(access: Access, facts: dict[str, Any], reason: str) -> None:
+def _may_have_held_them(batch: events.Batch, their_events: set[int]) -> bool:
+    """A batch keeps no list of the ids that it found known or filtered out, so any such may be theirs."""
+    if batch.number in their_events or batch.rows.filtered_out:
+        return True
+    return batch.number >= min(their_events) and batch.rows.known > 0
+
+
+def _record(access: Access, event: events.Erasing) -> None:
     ledger = access.ledger
-    key = ledger.tombstones.key
-    entry = ledger.append(
-        Kind.ERASURE if facts["revisions"] else Kind.REDACTION,
-        access.actor.name,
-        facts | {"key": chain.digest(key)},
-        {"reason": ledger.tombstones.masked(reason, about_them=True)},
-        tombstone_key=key,
-    )
-    if entry.needs_analysis:
+    event = ledger.append(event, access.actor.name, tombstone_key=ledger.tombstones.key)
+    if event.needs_analysis:
         # In the same transaction, because the checkpoint holds traces of their values too.
-        protocol, step = analyses.step_for(ledger, checkpoints.load(ledger), entry, ledger.protocols())
-        analyses.record(ledger, entry, step)
-        checkpoints.save(ledger, protocol, step.state)
+        analyses.record(ledger, [analyses.analyse(ledger, checkpoints.load(ledger), event, ledger.protocols())])
     # A receiver that refused an alert may have quoted its Bayes factor.
     ledger.connection.execute(update(Outbox).where(Outbox.experiment_id == ledger.id).values(reply=None))
     scrub.owe(ledger.connection)
@@ -202,7 +203,8 @@ def _record(access: Access, facts: dict[str, Any], reason: str) -> None:
 
 def _what_stays(access: Access, words: set[str]) -> list[str]:
     notes = []
-    if others := redaction.still_mentioning(access, words):
+    others = redaction.still_mentioning(access, words)
+    if others:
         which = "" if access.blind else f" ({first_of(others, 10)})"
         notes.append(
             f"The id is also part of the id or of a value of other observations{which}. Those are unchanged: erase"

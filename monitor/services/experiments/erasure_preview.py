@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from monitor import events
 from monitor.analysis.arrivals import History
 from monitor.analysis.results import Json
 from monitor.analysis.state import Point, State
@@ -14,7 +15,6 @@ from monitor.services.pipeline import analyses
 from monitor.services.reading.view import note_viewings
 from monitor.services.record.versions import protocols_at
 from monitor.store import checkpoints
-from monitor.store.chain import Kind
 from monitor.store.ledger import Ledger
 from monitor.wording import erasures
 
@@ -64,7 +64,9 @@ def _state_without(ledger: Ledger, state: State, id_: str) -> State:
     number = ledger.head_number + 1
     protocol, first_protocol = protocols_at(ledger.protocols(), number)
     arrival = ledger.stored_revisions_of(id_)[0].event
-    event = Input(number, Kind.ERASURE, protocol, history=history, first_protocol=first_protocol, erased_from=arrival)
+    event = Input(
+        number, events.Erasure.kind, protocol, history=history, first_protocol=first_protocol, erased_from=arrival
+    )
     return advance(state, event).state
 
 

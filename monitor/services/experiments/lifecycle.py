@@ -1,10 +1,9 @@
 """An experiment's life: its protocol, amendments, closing, reopening and unblinding."""
 
-from typing import Any
-
 from sqlalchemy import func, insert, select
 from sqlalchemy.exc import IntegrityError
 
+from monitor import events
 from monitor.analysis import advice
 from monitor.errors import BadArgument, Conflict
 from monitor.intake.observations import observer_of
@@ -27,9 +26,7 @@ from monitor.services.people.access import (
     require_person,
 )
 from monitor.services.pipeline import outbox
-from monitor.services.record import analysis_events
 from monitor.store import chain, checkpoints
-from monitor.store.chain import Kind
 from monitor.store.ledger import Ledger
 from monitor.store.models import Experiment, now
 
@@ -53,7 +50,7 @@ def create(context: Context, actor: Actor, name: str, protocol: Protocol, *, cop
         except IntegrityError:
             raise taken from None
         ledger = Ledger.of(connection, name, lock=True)
-        _record(ledger, Kind.PROTOCOL, actor, protocol, {"version": 1, **({"copy_of": copy_of} if copy_of else {})})
+        _record_protocol(ledger, actor, protocol, version=1, copy_of=copy_of)
         if actor.account_id:
             members.grant(ledger, actor.name, actor.account_id, Role.OWNER)
     return advice.on_protocol(protocol)
@@ -85,43 +82,47 @@ def amend(
     with changing(context, actor, name) as access:
         access.require_open()
         require_current(access, based_on)
-        ledger, old = access.ledger, access.protocol
+        old = access.protocol
         if protocol.meaning == old.meaning:
             raise Conflict("That is the protocol already in force.")
-        version = ledger.protocols()[-1].facts["version"] + 1
-        if not ledger.experiment.last_input:
-            _record(ledger, Kind.PROTOCOL, actor, protocol, {"version": version})
+        version = access.ledger.protocols()[-1].version + 1
+
+        # Before any data, the new version simply takes the old one's place.
+        if not access.ledger.experiment.last_input:
+            _record_protocol(access.ledger, actor, protocol, version=version)
             return advice.on_protocol(protocol)
+
         _check_amendment(access, protocol)
-        reason, misfits = read_reason(reason), _misfits(ledger, protocol)
+        reason = read_reason(reason)
+        misfits = _misfits(access.ledger, protocol)
         if not misfits:
-            facts = {"version": version, "evidence_shown": ledger.experiment.evidence_shown}
-            _record(ledger, Kind.AMENDMENT, actor, protocol, facts, reason)
-        elif access.blind:
-            # That some value does not fit is itself a clue to the data, so the attempt goes on the record.
-            ledger.append(Kind.REFUSAL, actor.name, {"amendment": True}, {"reason": reason})
-    if misfits:
-        found = "Some stored values do not fit it." if access.blind else " ".join(map(str, misfits[:3]))
-        raise ProtocolRefused({"": found})
-    notes = advice.on_protocol(protocol)
-    if set(protocol.columns.stored) - set(old.columns.stored) or any(
-        getattr(protocol.data, key) != getattr(old.data, key) for key in _READ_AT_INTAKE
-    ):
-        notes.append(
-            "Only the rows and columns that the old protocol took are stored. Send the files again to apply this change"
-            " to them."
-        )
-    return notes
+            _record_amendment(access, protocol, version, reason)
+            return advice.on_protocol(protocol) + _notes_on_stored_data(old, protocol)
+        if not access.blind:
+            raise ProtocolRefused({"": " ".join(map(str, misfits[:3]))})
+        # That some value does not fit is itself a clue to the data, so the attempt goes on the record.
+        access.ledger.append(events.AmendmentRefusal(amendment=True, reason=reason), actor.name)
+    # This is raised only now, so that the transaction has committed that event.
+    raise ProtocolRefused({"": "Some stored values do not fit it."})
+
+
+def _notes_on_stored_data(old: Protocol, new: Protocol) -> list[str]:
+    needs_more_columns = not set(new.columns.stored) <= set(old.columns.stored)
+    reads_otherwise = any(getattr(new.data, key) != getattr(old.data, key) for key in _READ_AT_INTAKE)
+    if not needs_more_columns and not reads_otherwise:
+        return []
+    return [
+        "Only the rows and columns that the old protocol took are stored. Send the files again to apply this change"
+        " to them."
+    ]
 
 
 def close(context: Context, actor: Actor, name: str, reason: str | None) -> None:
     with changing(context, actor, name) as access:
         access.require_open()
-        access.ledger.append(Kind.CLOSING, actor.name, {}, {"reason": read_reason(reason)}, closed=True)
+        access.ledger.append(events.Closing(reason=read_reason(reason)), actor.name, closed=True)
         if access.protocol.blinded_roles and not access.ledger.experiment.unblinded:
-            access.ledger.append(
-                Kind.UNBLINDING, actor.name, {}, {"reason": "The experiment was closed."}, unblinded=True
-            )
+            access.ledger.append(events.Unblinding(reason="The experiment was closed."), actor.name, unblinded=True)
 
 
 def reopen(context: Context, actor: Actor, name: str, reason: str | None) -> None:
@@ -132,17 +133,16 @@ def reopen(context: Context, actor: Actor, name: str, reason: str | None) -> Non
             raise Conflict("An analysis is under way. Try again when it has finished.")
         if checkpoints.load(access.ledger).decision is None:
             raise Conflict("The experiment is running: there is nothing to reopen.")
-        access.ledger.append(
-            Kind.REOPENING, actor.name, {}, {"reason": read_reason(reason)}, closed=False, last_data_at=now()
-        )
-        outbox.cancel_waiting(access.ledger, analysis_events.CONSEQUENCES)  # nobody should now be told to stop
+        access.ledger.append(events.Reopening(reason=read_reason(reason)), actor.name, closed=False, last_data_at=now())
+        # Nobody should now be told to stop.
+        outbox.cancel_waiting(access.ledger, events.Decision, events.Lapse, events.Restoration)
 
 
 def unblind(context: Context, actor: Actor, name: str, reason: str | None) -> None:
     with changing(context, actor, name) as access:
         if access.ledger.experiment.unblinded or not access.protocol.blinded_roles:
             raise Conflict("The experiment is not blind.")
-        access.ledger.append(Kind.UNBLINDING, actor.name, {}, {"reason": read_reason(reason)}, unblinded=True)
+        access.ledger.append(events.Unblinding(reason=read_reason(reason)), actor.name, unblinded=True)
 
 
 def _require_id(protocol: Protocol) -> None:
@@ -150,29 +150,42 @@ def _require_id(protocol: Protocol) -> None:
         raise ProtocolRefused({"data.id": 'name the column that tells participants apart, or "@file" or "@row".'})
 
 
-def _record(
-    ledger: Ledger, kind: Kind, actor: Actor, protocol: Protocol, facts: dict[str, Any], reason: str | None = None
+def _record_protocol(
+    ledger: Ledger, actor: Actor, protocol: Protocol, *, version: int, copy_of: str | None = None
 ) -> None:
-    details = {"protocol": protocol.as_dict(), "reason": reason}
-    ledger.append(
-        kind,
-        actor.name,
-        facts | {"fingerprint": protocol.fingerprint},
-        details,
-        protocol=chain.to_text(protocol.as_dict()),
-        fingerprint=protocol.fingerprint,
+    event = events.Protocol(
+        version=version, copy_of=copy_of, fingerprint=protocol.fingerprint, protocol=protocol.as_dict()
     )
+    _put_in_force(ledger, actor, event)
+
+
+def _record_amendment(access: Access, protocol: Protocol, version: int, reason: str) -> None:
+    event = events.Amendment(
+        version=version,
+        evidence_shown=access.ledger.experiment.evidence_shown,
+        fingerprint=protocol.fingerprint,
+        protocol=protocol.as_dict(),
+        reason=reason,
+    )
+    _put_in_force(access.ledger, access.actor, event)
+
+
+def _put_in_force(ledger: Ledger, actor: Actor, event: events.ProtocolVersion) -> None:
+    ledger.append(event, actor.name, protocol=chain.to_text(event.protocol), fingerprint=event.fingerprint)
 
 
 def _check_amendment(access: Access, protocol: Protocol) -> None:
-    old, unblinded = access.protocol, access.ledger.experiment.unblinded
+    """Refuse the changes that are not allowed once there are data."""
+    old = access.protocol
+    unblinded = access.ledger.experiment.unblinded
     if protocol.columns.id != old.columns.id:
         raise ProtocolRefused({"data.id": "cannot change once there are data, or people would count twice."})
     if not unblinded and set(old.blinded_roles) - set(protocol.blinded_roles):
         raise ProtocolRefused({"blind": "an amendment cannot lift blinding. Unblind the experiment, with a reason."})
     if unblinded and set(protocol.blinded_roles) - set(old.blinded_roles):
         raise ProtocolRefused({"blind": "the experiment has been unblinded, which is for good."})
-    if gone := {h.name for h in old.hypotheses} - {h.name for h in protocol.hypotheses}:
+    gone = {h.name for h in old.hypotheses} - {h.name for h in protocol.hypotheses}
+    if gone:
         complaint = f"{min(gone)!r} cannot be renamed or removed once there are data. Keep it, with decides = false."
         raise ProtocolRefused({"hypotheses": complaint})
     if access.blind and checkpoints.load(access.ledger).decision:
@@ -181,7 +194,10 @@ def _check_amendment(access: Access, protocol: Protocol) -> None:
 
 
 def _misfits(ledger: Ledger, protocol: Protocol) -> list[Problem]:
-    observer, problems, records = observer_of(protocol), Problems(), ledger.current()
+    """List the stored values that the new protocol could not use."""
+    observer = observer_of(protocol)
+    problems = Problems()
+    records = ledger.current()
     for id_, observation in zip(records, observer.each(records.values()), strict=True):
         for column, value, complaint, remedy, expected in observation.faults:
             problems.add(Problem(complaint, remedy, "stored data", None, id_, column, spelt(value), expected=expected))

@@ -26,7 +26,9 @@ _HASH_LENGTH = 64  # an origin is a file's hash, a space, and its name
 def words_for(access: Access, id_: str, theirs: list[StoredRevision]) -> set[str]:
     """Give the words by which a reason or a file's name could point to the participant."""
     columns = access.protocol.columns.id
-    others = [other for other in access.ledger.ids() if other != id_] if FILE in columns or len(columns) > 1 else []
+    others = []
+    if FILE in columns or len(columns) > 1:  # only such an id has parts, which others may share
+        others = [other for other in access.ledger.ids() if other != id_]
     words = {id_} | _own_parts(id_, columns, others)
     if columns == [FILE]:
         # ANNA77.csv must also be known in ANNA77.log. But "data", of data.csv, may be in every file's name.
@@ -40,21 +42,22 @@ def words_for(access: Access, id_: str, theirs: list[StoredRevision]) -> set[str
     return words | set(map(printable, words))
 
 
-def rewrite_file_names(access: Access) -> list[list[Any]]:
+def rewrite_file_names(access: Access) -> list[tuple[int, int, str]]:
     """Give an alias to each stored name that mentions someone erased.
 
-    A rewritten revision keeps its old digest as its seal, so the chain still holds. Returns the place and the new
-    digest of each, for the event that vouches for them from now on.
+    A rewritten revision keeps its old digest as its seal, so the chain still holds. Returns the event, position and
+    new digest of each, for the event that vouches for them from now on.
     """
     ledger = access.ledger
     name_to_store = cache(ledger.name_to_store)
     rewritten = []
     for revision in ledger.stored_revisions():
-        if (renamed := _renamed(access, revision, name_to_store)) != revision:
+        renamed = _renamed(access, revision, name_to_store)
+        if renamed != revision:
             rewritten.append(renamed._replace(salt=secrets.token_hex(16), seal=chain.seal_of(revision)))
     for revision in rewritten:
         overwrite(access, revision)
-    return [[revision.event, revision.position, chain.digest_of_content(revision)] for revision in rewritten]
+    return [(revision.event, revision.position, chain.digest_of_content(revision)) for revision in rewritten]
 
 
 def overwrite(access: Access, revision: StoredRevision) -> None:
@@ -75,10 +78,12 @@ def overwrite(access: Access, revision: StoredRevision) -> None:
 def still_mentioning(access: Access, words: Collection[str]) -> list[str]:
     """Find other ids whose id or values mention the participant. Those are data, which an erasure must not change."""
     distinctive = _distinctive(words)
+    if not distinctive:
+        return []
     finder = _finder(distinctive)
     sought = set(map(mentions.folded, distinctive))
     found = {}
-    for revision in access.ledger.stored_revisions() if sought else ():
+    for revision in access.ledger.stored_revisions():
         text = f"{revision.subject} {revision.record}"
         plain = mentions.folded(as_seen(text))
         if revision.subject and any(word in plain for word in sought):  # a cheap first test
@@ -90,7 +95,7 @@ def still_mentioning(access: Access, words: Collection[str]) -> list[str]:
 
 def is_in_protocol(access: Access, words: Collection[str]) -> bool:
     finder = _finder(_distinctive(words))
-    versions = [version.detail("protocol") for version in access.ledger.protocols()]
+    versions = [version.protocol for version in access.ledger.protocols()]
     return any(map(finder.are_mentioned, _texts_in(versions)))
 
 
@@ -139,7 +144,8 @@ def _renamed(access: Access, revision: StoredRevision, name_to_store: Callable[[
         revision = revision._replace(origin=f"{revision.origin[:_HASH_LENGTH]} {name}")
     if revision.record and 'file":' in revision.record:  # most records name no file, and need not be parsed
         record = from_json(revision.record)
-        if (renamed := _with_names(record, name_to_store)) != record:
+        renamed = _with_names(record, name_to_store)
+        if renamed != record:
             revision = revision._replace(record=to_json(renamed).decode())
     return revision
 

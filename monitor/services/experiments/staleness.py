@@ -23,7 +23,7 @@ def require_current(access: Access, based_on: str | None) -> None:
     if based_on is None or based_on == newer.fingerprint:
         return
     versions = access.ledger.protocols()
-    found = [version for version in versions if version.facts["fingerprint"] == based_on]
+    found = [version for version in versions if version.fingerprint == based_on]
     if not found:
         raise StaleProtocol(
             "No version of this experiment's protocol has the fingerprint that you started from.", None, newer

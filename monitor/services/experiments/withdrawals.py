@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Sequence
 
+from monitor import events
 from monitor.errors import Conflict, NotFound
 from monitor.intake.cells import Readers
 from monitor.intake.observations import observer_of
@@ -12,48 +13,76 @@ from monitor.notation import phrases
 from monitor.services.context import Context
 from monitor.services.experiments.corrections import revise
 from monitor.services.people.access import Actor, changing
-from monitor.store.chain import REVISIONS, Kind, StoredEvent
-from monitor.store.ledger import Version
+from monitor.store.ledger import Ledger
+from monitor.store.revisions import Version
 
 _SEND_AGAIN = (
     "A later batch held only part of some ids' values. Those that it merely repeated are gone too: send it again."
 )
 
 
-def withdraw(context: Context, actor: Actor, name: str, batch: int, reason: str | None) -> list[str]:
-    """Returns notes for whoever asked."""
+def withdraw(context: Context, actor: Actor, name: str, number: int, reason: str | None) -> list[str]:
+    """Take back the batch whose event has this number. Returns notes for whoever asked."""
     with changing(context, actor, name) as access:
+        # 1. Find the batch, and the others that still stand.
         ledger = access.ledger
-        batches = {entry.number: entry for entry in ledger.entries([Kind.BATCH])}
-        withdrawn = ledger.withdrawn_batches()
-        if (entry := batches.pop(batch, None)) is None:
-            raise NotFound(f"There is no batch {batch}. Its number is on its receipt and in the audit trail.")
-        if batch in withdrawn:
-            raise Conflict(f"Batch {batch} has been withdrawn already.")
-        if REVISIONS not in entry.digests and "repeated" not in entry.facts:
-            raise Conflict(f"Batch {batch} changed nothing, so there is nothing to withdraw.")
-        standing = {number: other for number, other in batches.items() if number not in withdrawn}
-        repeating = [other for other in reversed(standing.values()) if "repeated" in other.facts]
+        batch, standing = _batch_and_standing(ledger, number)
+        repeating = [other for other in reversed(standing.values()) if other.repeated]
 
-        brought = {id_ for _, id_, _ in ledger.history(batch, batch)}
-        earlier = ledger.history(last=batch - 1) if "repeated" in entry.facts else ()
-        held = brought | {id_ for place, id_, _ in earlier if _repeats(entry, place)}
-        revisions, keepers, readers = [], [], observer_of(access.protocol).readers
-        for id_, versions in ledger.versions(held).items():
-            keeper = next((other for other in repeating if any(_repeats(other, v.place) for v in versions)), None)
-            old, new = versions[-1].record, _from_standing(versions, standing, keeper, readers)
+        # 2. Work out each of its ids' records from those others alone.
+        readers = observer_of(access.protocol).readers
+        revisions = []
+        keepers = []
+        for id_, versions in ledger.versions(_ids_in(ledger, batch)).items():
+            keeper = _first_to_repeat(repeating, versions)
+            old = versions[-1].record
+            new = _from_standing(versions, standing, keeper, readers)
             if from_files(new) != from_files(old):
                 revisions.append(Revision(id_, new, old))
-            elif keeper and keeper.number > batch:
+            elif keeper and keeper.number > number:
                 keepers.append(keeper.number)
-        revise(access, Kind.WITHDRAWAL, {"batch": batch}, revisions, reason)
 
-    in_part = revisions and any(_repeats_in_part(other) for number, other in standing.items() if number > batch)
-    return _staying(keepers) + ([_SEND_AGAIN] if in_part else [])
+        # 3. Store the records that differ.
+        revise(access, events.Withdrawal(batch=number, revised=len(revisions)), revisions, reason)
+
+    notes = _staying(keepers)
+    later = [other for other in standing.values() if other.number > number]
+    if revisions and any(map(_repeats_in_part, later)):
+        notes.append(_SEND_AGAIN)
+    return notes
+
+
+def _batch_and_standing(ledger: Ledger, number: int) -> tuple[events.Batch, dict[int, events.Batch]]:
+    """Return the batch, if it can be withdrawn, and by their numbers the others that have not been."""
+    batches = {batch.number: batch for batch in ledger.events(events.Batch)}
+    withdrawn = ledger.withdrawn_batches()
+    batch = batches.pop(number, None)
+    if batch is None:
+        raise NotFound(f"There is no batch {number}. Its number is on its receipt and in the audit trail.")
+    if number in withdrawn:
+        raise Conflict(f"Batch {number} has been withdrawn already.")
+    if not batch.has_revisions and not batch.repeated:
+        raise Conflict(f"Batch {number} changed nothing, so there is nothing to withdraw.")
+    return batch, {other.number: other for other in batches.values() if other.number not in withdrawn}
+
+
+def _ids_in(ledger: Ledger, batch: events.Batch) -> set[str]:
+    """Return the ids that the batch brought or changed, and those that it only repeated."""
+    ids = {id_ for _, id_, _ in ledger.history(batch.number, batch.number)}
+    if batch.repeated:
+        ids |= {id_ for place, id_, _ in ledger.history(last=batch.number - 1) if _repeats(batch, place)}
+    return ids
+
+
+def _first_to_repeat(batches: list[events.Batch], versions: Sequence[Version]) -> events.Batch | None:
+    for batch in batches:
+        if any(_repeats(batch, version.place) for version in versions):
+            return batch
+    return None
 
 
 def _from_standing(
-    versions: Sequence[Version], standing: dict[int, StoredEvent], keeper: StoredEvent | None, readers: Readers
+    versions: Sequence[Version], standing: dict[int, events.Batch], keeper: events.Batch | None, readers: Readers
 ) -> Record:
     """`keeper` is the last standing batch that gave every value of the id, and not only what it changed."""
     records = [version.record for version in versions]
@@ -64,15 +93,19 @@ def _from_standing(
     return rebuilt(records, [steps[event] for event in sorted(steps)], readers)
 
 
-def _repeats(batch: StoredEvent, place: int) -> bool:
-    spans = batch.facts["repeated"]["spans"]
-    at = bisect_right(spans, place, key=lambda span: span[0])
-    return bool(at) and place <= spans[at - 1][1]
+def _repeats(batch: events.Batch, place: int) -> bool:
+    """Say whether the batch repeated the id whose revision has this place."""
+    if batch.repeated is None:
+        return False
+    spans = batch.repeated.spans
+    started = bisect_right(spans, place, key=lambda span: span[0])
+    return started > 0 and place <= spans[started - 1][1]
 
 
-def _repeats_in_part(batch: StoredEvent) -> bool:
-    facts = batch.facts
-    return facts["observations"]["known"] + facts["revised"] > facts.get("repeated", {"ids": 0})["ids"]
+def _repeats_in_part(batch: events.Batch) -> bool:
+    """Say whether the batch held a stored id without giving all of its values again."""
+    in_full = batch.repeated.ids if batch.repeated else 0
+    return batch.observations.known + batch.revised > in_full
 
 
 def _staying(keepers: list[int]) -> list[str]:

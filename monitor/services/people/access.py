@@ -11,11 +11,12 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, select
 
+from monitor import events
 from monitor.errors import BadArgument, Conflict, Forbidden, NotFound
 from monitor.protocol import Protocol
 from monitor.protocol.first_format import with_defaults_stated
 from monitor.services.context import Context
-from monitor.store.chain import StoredEvent
+from monitor.store.chain import to_text
 from monitor.store.ledger import Ledger
 from monitor.store.lookalikes import as_seen, is_text, one_line
 from monitor.store.models import Membership
@@ -86,9 +87,8 @@ def protocol_in_force(experiment: Row[*tuple[Any, ...]]) -> Protocol:
     return stored_protocol(experiment.protocol, experiment.fingerprint)
 
 
-def protocol_of(version: StoredEvent) -> Protocol:
-    """That of a `protocol` or `amendment` event."""
-    return stored_protocol(version.details["protocol"].content, version.facts["fingerprint"])
+def protocol_of(version: events.ProtocolVersion) -> Protocol:
+    return stored_protocol(to_text(version.protocol), version.fingerprint)
 
 
 @lru_cache(maxsize=512)

@@ -8,12 +8,12 @@ from typing import Any
 
 from sqlalchemy import Row
 
+from monitor import events
 from monitor.notation import phrases
 from monitor.services.experiments import channels
 from monitor.services.people import tokens
 from monitor.services.people.access import Role
 from monitor.services.pipeline import audience, outbox
-from monitor.store.chain import Kind
 from monitor.store.ledger import Ledger
 
 
@@ -41,11 +41,13 @@ def end_access(ledger: Ledger, by: str, email: str, role: Role | None) -> list[s
     leaver = Leaver(email, role, others, tokens_made, channels_added)
     notes = []
     for token in tokens.in_force(ledger):
-        if note := _why_token_ends(token, leaver):
+        note = _why_token_ends(token, leaver)
+        if note:
             tokens.end(ledger, by, token.id)
             notes.append(note)
     for channel in channels.in_use(ledger):
-        if note := _why_channel_ends(channel, leaver):
+        note = _why_channel_ends(channel, leaver)
+        if note:
             outbox.end_channel(ledger, by, channel.id, channel.kind)
             notes.append(note)
     if not notes:
@@ -57,15 +59,11 @@ def _made_by(ledger: Ledger, email: str) -> tuple[set[int], set[int]]:
     """The tokens and the channels that someone made, in person or through a token of theirs."""
     their_names = {email}
     tokens_made = set()
-    channels_added = set()
-    for entry in ledger.entries([Kind.TOKEN, Kind.CHANNEL]):
-        if entry.actor not in their_names:
-            continue
-        if entry.kind == Kind.CHANNEL and entry.facts["active"]:
-            channels_added.add(entry.facts["channel"])
-        elif entry.kind == Kind.TOKEN and entry.facts["role"]:
-            tokens_made.add(entry.facts["token"])
-            their_names.add(tokens.actor_name(entry.facts["token"], entry.detail("label")))
+    for made in ledger.events(events.TokenMade):
+        if made.actor in their_names:
+            tokens_made.add(made.token)
+            their_names.add(tokens.actor_name(made.token, made.label))
+    channels_added = {added.channel for added in ledger.events(events.ChannelAdded) if added.actor in their_names}
     return tokens_made, channels_added
 
 
@@ -98,8 +96,8 @@ def _why_channel_ends(channel: Row[Any], leaver: Leaver) -> str | None:
 
 def _left_to_check(ledger: Ledger, leaver: Leaver) -> list[str]:
     notes = []
-    changes = [entry.facts for entry in ledger.entries([Kind.MEMBER])]
-    invited = {change["email"] for change in changes if change["invitation"] in leaver.tokens_made} & leaver.others
+    changes = ledger.events(events.Member)
+    invited = {change.email for change in changes if change.invitation in leaver.tokens_made} & leaver.others
     if invited:
         notes.append(f"Those whom they invited keep their roles: {phrases.listed(sorted(invited))}.")
     if not channels.in_use(ledger):

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 
 from sqlalchemy import select
 
+from monitor import events
 from monitor.errors import Conflict, Forbidden
 from monitor.services.context import Context
 from monitor.services.people import members, passwords, tokens
 from monitor.services.people.access import Role
 from monitor.services.people.tokens import Use
-from monitor.store.chain import Kind
 from monitor.store.inserts import add_row
 from monitor.store.ledger import Ledger
 from monitor.store.models import Account, Experiment
@@ -75,7 +75,7 @@ def accept(context: Context, secret: str, password: str, ip_address: str, *, is_
 
 def _new_account(ledger: Ledger, email: str, password_hash: str, invitation: int) -> int:
     """It is confirmed if the operator made the invitation and the address is new to the site."""
-    made = next(entry for entry in ledger.entries([Kind.TOKEN]) if entry.facts["token"] == invitation)
+    made = next(event for event in ledger.events(events.TokenMade) if event.token == invitation)
     is_known = ledger.connection.scalar(select(Account.id).where(Account.email == email).limit(1))
-    confirmed = made.facts.get("by_operator", False) and not is_known
+    confirmed = made.by_operator and not is_known
     return add_row(ledger.connection, Account, email=email, password_hash=password_hash, confirmed=confirmed)

@@ -4,13 +4,13 @@ from typing import Any
 
 from sqlalchemy import Row, delete, insert, select
 
+from monitor import events
 from monitor.alerts.mail import check_address
 from monitor.errors import Conflict, NotFound
 from monitor.services.context import Context
 from monitor.services.people import departures, tokens
 from monitor.services.people.access import Actor, Role, changing, read_role
 from monitor.services.pipeline import audience
-from monitor.store.chain import Kind
 from monitor.store.ledger import Ledger
 from monitor.store.models import Account, Membership
 
@@ -25,14 +25,10 @@ def invite(context: Context, actor: Actor, name: str, email: str, role: str) -> 
         number, secret = tokens.issue(
             ledger.connection, tokens.Use.INVITATION, experiment_id=ledger.id, role=read_role(role), label=email
         )
-        facts = {
-            "token": number,
-            "role": role,
-            "invitation": True,
-            "by_operator": actor.operator,
-            "seal": tokens.seal(secret),
-        }
-        ledger.append(Kind.TOKEN, actor.name, facts, {"label": email})
+        made = events.TokenMade(
+            token=number, role=role, invitation=True, by_operator=actor.operator, seal=tokens.seal(secret), label=email
+        )
+        ledger.append(made, actor.name)
     return context.link(f"/invitations/{secret}")
 
 
@@ -76,17 +72,18 @@ def grant(ledger: Ledger, by: str, account_id: int, role: Role | None, invitatio
         connection.execute(delete(Membership).filter_by(account_id=old.account_id, experiment_id=ledger.id))
     if role:
         connection.execute(insert(Membership).values(account_id=account_id, experiment_id=ledger.id, role=str(role)))
-    facts = {
-        "account": account_id,
-        "email": account.email,
-        "confirmed": account.confirmed,
-        "role": role,
-        "was": old.role if old else None,
-        "invitation": invitation,
-    }
-    ledger.append(Kind.MEMBER, by, facts)
+    change = events.Member(
+        account=account_id,
+        email=account.email,
+        confirmed=account.confirmed,
+        role=role,
+        was=old.role if old else None,
+        invitation=invitation,
+    )
+    ledger.append(change, by)
 
 
 def read_email(given: str) -> str:
-    check_address(email := given.strip().lower())
+    email = given.strip().lower()
+    check_address(email)
     return email

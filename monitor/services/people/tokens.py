@@ -7,11 +7,11 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, bindparam, or_, select, update
 
+from monitor import events
 from monitor.errors import BadArgument, NotFound
 from monitor.services.context import Context
 from monitor.services.people.access import Actor, Role, changing, read_role
 from monitor.store import chain
-from monitor.store.chain import Kind
 from monitor.store.inserts import add_row
 from monitor.store.ledger import Ledger
 from monitor.store.models import Account, Token, now
@@ -47,12 +47,8 @@ def create(context: Context, actor: Actor, name: str, role: str, label: str = ""
         number, secret = issue(
             ledger.connection, Use.API, experiment_id=ledger.id, role=read_role(role), label=label.strip()
         )
-        ledger.append(
-            Kind.TOKEN,
-            actor.name,
-            {"token": number, "role": role, "seal": seal(secret)},
-            {"label": label.strip() or None},
-        )
+        made = events.TokenMade(token=number, role=role, seal=seal(secret), label=label.strip() or None)
+        ledger.append(made, actor.name)
     return secret
 
 
@@ -74,7 +70,7 @@ def in_force(ledger: Ledger) -> list[Row[Any]]:
 def end(ledger: Ledger, by: str, number: int) -> None:
     """Revoke a token or an invitation, and record that."""
     spend(ledger.connection, number)
-    ledger.append(Kind.TOKEN, by, {"token": number, "role": None})
+    ledger.append(events.TokenRevoked(token=number, role=None), by)
 
 
 def bearer(context: Context, secret: str) -> Actor | None:
@@ -108,10 +104,14 @@ def seal(secret: str) -> str:
 
 
 def find(connection: Connection, use: Use, secret: str) -> Row[*tuple[Any, ...]] | None:
-    row = connection.execute(_FIND, {"digest": chain.digest(secret)}).first() if secret.isascii() else None
-    if row is None or row.kind != use or row.revoked or (row.expires_at and row.expires_at < now()):
+    """Return the token of this secret, if it is for this use and still works."""
+    if not secret.isascii():
         return None
-    return row
+    row = connection.execute(_FIND, {"digest": chain.digest(secret)}).first()
+    if row is None or row.kind != use or row.revoked:
+        return None
+    has_expired = row.expires_at is not None and row.expires_at < now()
+    return None if has_expired else row
 
 
 def of_link(connection: Connection, use: Use, secret: str) -> Row[*tuple[Any, ...]]:

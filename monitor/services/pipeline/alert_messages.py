@@ -1,84 +1,180 @@
 """The text of each alert, written from its event."""
 
+from dataclasses import dataclass, field
+from functools import singledispatch
+from typing import NamedTuple
+
+from monitor import events
 from monitor.alerts.base import Alert
 from monitor.analysis.results import describe
 from monitor.analysis.state import State
 from monitor.results import Json
 from monitor.services.people.access import protocol_in_force
-from monitor.services.pipeline import audience
 from monitor.services.record import analysis_events
 from monitor.services.record.versions import protocols_at
 from monitor.store import checkpoints
-from monitor.store.chain import Kind, StoredEvent
 from monitor.store.ledger import Ledger
-from monitor.wording import answers, events, verdicts
+from monitor.wording import answers, verdicts
+from monitor.wording.events import sentence
 
-# The webhook's type, the subject, what happened, and what to do.
-_NOTICES = {
-    Kind.DECISION: ("experiment.stopped", "Stop collecting", "The experiment stopped at n = {stopped_at:,}.",
-                    "Stop enrolling participants. Data that still arrive are kept, and reported as overrun."),
-    Kind.LAPSE: ("decision.lapsed", "The decision to stop no longer holds",
-                 "The rule is no longer met at n = {stopped_at:,}.",
-                 "The decision stays on record. An owner should review it, and can reopen the experiment."),
-    Kind.RESTORATION: ("decision.restored", "The decision to stop holds again",
-                       "After a further change, the rule is met again at n = {stopped_at:,}.",
-                       "The decision stands. There is no need to reopen the experiment."),
-    Kind.UPGRADE: ("protocol.upgraded", "An upgrade stated a setting of the protocol", "The program was upgraded.",
-                   "The analysis goes on as before. If that setting is not what you meant, amend the protocol."),
-    Kind.MOVED: ("results.moved", "An upgrade changed the results", "The program was upgraded.",
-                 "The earlier results stay on record. Check anything that you have reported from them."),
-    Kind.REFUSAL: ("batch.refused", "A file was refused",
-                   "A file from a watched folder was refused, and none of it was stored.",
-                   "The watcher's output names the file and what is wrong. Mend it, and it will be sent again."),
-    Kind.FAILURE: ("analysis.failing", "The analysis keeps failing",
-                   "It has failed {attempts} times. The data are safe, but the stopping rule is not being applied.",
-                   "Ask whoever runs the server to look at its log. The analysis will be tried again."),
-    Kind.SILENCE: ("experiment.silent", "No new data", "No new data have arrived for {days} days or more.",
-                   "If testing goes on, check that the data are being sent."),
-    Kind.TEST: ("channel.test", "Test alert", "This channel works.", "There is nothing to do."),
-}  # fmt: skip
 _AT_DECISION = ("n", "log_bf10", "log_bf10_without_change", "log_bf10_unequal_variances", "fits_neither")
 _CHANGED_SINCE = "A later change has altered the evidence at that look. The experiment's page gives it as it now is."
+_STOP = "Stop enrolling participants. Data that still arrive are kept, and reported as overrun."
 _CLOSED = "Stop enrolling participants. The experiment takes no more data unless an owner reopens it."
 
 
-def compose(ledger: Ledger, entry: StoredEvent, alert_id: str, link: str) -> tuple[Alert, bool]:
-    """The alert, and whether it shows evidence."""
-    experiment, protocol = ledger.experiment, protocol_in_force(ledger.experiment)
-    type_, subject, happened, to_do = _NOTICES[Kind(entry.kind)]
-    paragraphs, data = ([happened.format(**entry.facts)], {"experiment": experiment.name, "title": protocol.title})
-    if "stopped_at" in entry.facts:
-        data |= {"stop": True, "stopped_at": entry.facts["stopped_at"]}
-    sighted = audience.may_hold_evidence(ledger, alert_id)
-    if sighted and entry.kind == Kind.LAPSE:
-        paragraphs.append(answers.LAPSES[entry.facts["lapse"]])
-    if entry.kind == Kind.UPGRADE or (sighted and entry.kind == Kind.MOVED):
-        paragraphs = [events.sentence(entry.kind, entry.facts, {part: entry.detail(part) for part in entry.details})]
-    shown = sighted and entry.kind in (Kind.DECISION, Kind.MOVED)
-    if sighted and entry.kind == Kind.DECISION:
-        subject, paragraphs, more = _decision(ledger, entry)
-        data |= more
-    if entry.kind == Kind.DECISION and experiment.closed:
-        to_do = _CLOSED
+class Message(NamedTuple):
+    alert: Alert
+    shows_evidence: bool
+
+
+@dataclass
+class Notice:
+    """What there is to tell of one event."""
+
+    type: str
+    """The name by which a webhook's receiver knows it."""
+    subject: str
+    happened: list[str]
+    to_do: str
+    data: Json = field(default_factory=dict)
+    """What a webhook gets beside the text."""
+    shows_evidence: bool = False
+
+
+def compose(ledger: Ledger, event: events.Alerted, alert_id: str, link: str, *, sighted: bool) -> Message | None:
+    """Write the alert for one channel. Return None if the channel must not even learn that the event happened."""
+    if not sighted and not event.known_to_the_blind:
+        return None
+    if not sighted:
+        event = event.for_the_blind(with_protocol=True)
+    notice = notice_of(event, ledger, sighted)
+
+    name = ledger.experiment.name
+    protocol = protocol_in_force(ledger.experiment)
+    paragraphs = list(notice.happened)
     if protocol.simulated:
         paragraphs.append(verdicts.SIMULATED)
-    subject = f"{subject} — {protocol.title or experiment.name}"
-    return Alert(alert_id, type_, entry.at, subject, [*paragraphs, to_do], link, entry.head, data), shown
+    paragraphs.append(notice.to_do)
+    subject = f"{notice.subject} — {protocol.title or name}"
+    data = {"experiment": name, "title": protocol.title} | notice.data
+    alert = Alert(alert_id, notice.type, event.at, subject, paragraphs, link, event.head, data)
+    return Message(alert, notice.shows_evidence)
 
 
-def _decision(ledger: Ledger, entry: StoredEvent) -> tuple[str, list[str], Json]:
+@singledispatch
+def notice_of(event: events.Alerted, ledger: Ledger, sighted: bool) -> Notice:
+    """Each class of alerted event has a function that is registered below."""
+    raise NotImplementedError(f"No alert has been written for {type(event).__name__}.")
+
+
+@notice_of.register
+def _decision(event: events.Decision, ledger: Ledger, sighted: bool) -> Notice:
+    to_do = _CLOSED if ledger.experiment.closed else _STOP
+    data = {"stop": True, "stopped_at": event.stopped_at}
+    if not sighted:
+        happened = [f"The experiment stopped at n = {event.stopped_at:,}."]
+        return Notice("experiment.stopped", "Stop collecting", happened, to_do, data)
+    subject, happened, evidence = _with_the_evidence(ledger, event)
+    return Notice("experiment.stopped", subject, happened, to_do, data | evidence, shows_evidence=True)
+
+
+@notice_of.register
+def _lapse(event: events.Lapse, ledger: Ledger, sighted: bool) -> Notice:
+    return Notice(
+        type="decision.lapsed",
+        subject="The decision to stop no longer holds",
+        happened=[f"The rule is no longer met at n = {event.stopped_at:,}.", answers.LAPSES[event.lapse]],
+        to_do="The decision stays on record. An owner should review it, and can reopen the experiment.",
+        data={"stop": True, "stopped_at": event.stopped_at},
+    )
+
+
+@notice_of.register
+def _restoration(event: events.Restoration, ledger: Ledger, sighted: bool) -> Notice:
+    return Notice(
+        type="decision.restored",
+        subject="The decision to stop holds again",
+        happened=[f"After a further change, the rule is met again at n = {event.stopped_at:,}."],
+        to_do="The decision stands. There is no need to reopen the experiment.",
+        data={"stop": True, "stopped_at": event.stopped_at},
+    )
+
+
+@notice_of.register
+def _upgrade(event: events.Upgrade, ledger: Ledger, sighted: bool) -> Notice:
+    return Notice(
+        type="protocol.upgraded",
+        subject="An upgrade stated a setting of the protocol",
+        happened=[sentence(event)],
+        to_do="The analysis goes on as before. If that setting is not what you meant, amend the protocol.",
+    )
+
+
+@notice_of.register
+def _moved(event: events.Moved, ledger: Ledger, sighted: bool) -> Notice:
+    return Notice(
+        type="results.moved",
+        subject="An upgrade changed the results",
+        happened=[sentence(event)],
+        to_do="The earlier results stay on record. Check anything that you have reported from them.",
+        shows_evidence=True,
+    )
+
+
+@notice_of.register
+def _refusal(event: events.BatchRefusal, ledger: Ledger, sighted: bool) -> Notice:
+    return Notice(
+        type="batch.refused",
+        subject="A file was refused",
+        happened=["A file from a watched folder was refused, and none of it was stored."],
+        to_do="The watcher's output names the file and what is wrong. Mend it, and it will be sent again.",
+    )
+
+
+@notice_of.register
+def _failure(event: events.Failure, ledger: Ledger, sighted: bool) -> Notice:
+    return Notice(
+        type="analysis.failing",
+        subject="The analysis keeps failing",
+        happened=[
+            f"It has failed {event.attempts} times. The data are safe, but the stopping rule is not being applied."
+        ],
+        to_do="Ask whoever runs the server to look at its log. The analysis will be tried again.",
+    )
+
+
+@notice_of.register
+def _silence(event: events.Silence, ledger: Ledger, sighted: bool) -> Notice:
+    return Notice(
+        type="experiment.silent",
+        subject="No new data",
+        happened=[f"No new data have arrived for {event.days} days or more."],
+        to_do="If testing goes on, check that the data are being sent.",
+    )
+
+
+@notice_of.register
+def _test(event: events.ChannelTest, ledger: Ledger, sighted: bool) -> Notice:
+    return Notice(
+        type="channel.test", subject="Test alert", happened=["This channel works."], to_do="There is nothing to do."
+    )
+
+
+def _with_the_evidence(ledger: Ledger, event: events.Decision) -> tuple[str, list[str], Json]:
     """The subject, paragraphs and webhook data of a decision, in the words of the experiment's page."""
-    protocol = protocols_at(ledger.protocols(), entry.facts["of"])[0]
-    [analysis] = ledger.entries(after=entry.number - 2, limit=1)
-    decision = analysis_events.recorded_decision(entry, analysis)
+    protocol = protocols_at(ledger.protocols(), event.of)[0]
+    [analysis] = ledger.events(events.Analysis, after=event.number - 2, limit=1)  # the event just before
+    decision = analysis_events.recorded_decision(event, analysis)
     status = describe(protocol, State(decision=decision), trajectories=False)
 
-    paragraphs, hypotheses = [], []
+    paragraphs = []
+    hypotheses = []
     for hypothesis, result in zip(protocol.hypotheses, status.hypotheses, strict=True):
         text = answers.at_decision(protocol, hypothesis, result, status)
         paragraphs.append(f"{hypothesis.name}: {text}" if len(protocol.hypotheses) > 1 else text)
-        figures = {key: getattr(result.at_decision, key) for key in _AT_DECISION}
-        hypotheses.append({"name": hypothesis.name, "verdict": result.verdict, **figures})
+        numbers = {key: getattr(result.at_decision, key) for key in _AT_DECISION}
+        hypotheses.append({"name": hypothesis.name, "verdict": result.verdict, **numbers})
     paragraphs += answers.after_change(status)
     if _has_been_redrawn(ledger):
         paragraphs.append(_CHANGED_SINCE)

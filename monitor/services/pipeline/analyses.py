@@ -1,15 +1,19 @@
-"""The worker's side: judge each waiting event in turn, and record what follows."""
+"""The worker: the second step from upload to alert. It analyses each waiting event, and records what follows.
+
+The scheduler calls `take_turn`. Any alert goes to `outbox`, which takes the next step.
+"""
 
 import logging
 import time
 from collections.abc import Iterator
 from datetime import timedelta
 from functools import partial
+from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, or_, select, update
 from sqlalchemy.exc import DBAPIError
 
-from monitor import __version__
+from monitor import __version__, events
 from monitor.analysis.state import State
 from monitor.analysis.step import Step, advance
 from monitor.errors import for_the_log
@@ -21,20 +25,32 @@ from monitor.services.record import analysis_events, upgrades
 from monitor.services.record.integrity import AuditTrail
 from monitor.services.record.versions import input_of
 from monitor.store import checkpoints
-from monitor.store.chain import MAY_BE_ANALYSED, Kind, StoredEvent
 from monitor.store.ledger import Ledger
 from monitor.store.models import Checkpoint, Experiment, now
 
 log = logging.getLogger(__name__)
 _TURN_SECONDS = 0.5  # after which other experiments get their turn, and a decision is not kept waiting
 _FAILURES_BEFORE_ALERT = 3
+_LONGEST_PAUSE_SECONDS = 3600
+_EVENTS_AT_ONCE = 100
 _WAITING = Experiment.last_input > Experiment.analysed
 
 
+class Analysed(NamedTuple):
+    """An event, the protocol in force at it, and the step that the analysis took."""
+
+    event: events.Event
+    protocol: Protocol
+    step: Step
+
+
 def waiting(context: Context, *, even_if_leased: bool = False) -> list[str]:
-    query = select(Experiment.name).where(_WAITING, *([] if even_if_leased else [_unleased()]))
+    """Name the experiments that have an event to analyse, the longest waiting first."""
+    query = select(Experiment.name).where(_WAITING).order_by(Experiment.last_data_at)
+    if not even_if_leased:
+        query = query.where(_unleased())
     with context.database.reading(snapshot=False) as connection:
-        return list(connection.scalars(query.order_by(Experiment.last_data_at)))
+        return list(connection.scalars(query))
 
 
 def take_turn(context: Context, name: str, worker: str) -> None:
@@ -63,13 +79,16 @@ def catch_up(context: Context, name: str) -> bool:
 
 
 def analyse_some(context: Context, name: str) -> bool:
+    """Analyse waiting events for one turn. Return False if an analysis failed."""
     try:
+        # 1. Compute with no lock held, so that uploads can go on meanwhile.
         with context.database.reading() as connection:
             ledger = Ledger.of(connection, name)
-            steps = list(_steps(ledger))
-        _commit(context, name, ledger.experiment.analysed, steps)
+            analysed = _analyse_for_a_turn(ledger)
+        # 2. Lock the experiment, and store the analyses with any decision and its alerts.
+        _commit(context, name, ledger.experiment.analysed, analysed)
     except DBAPIError:
-        raise
+        raise  # the database is away, which is no fault of this experiment's
     except Exception as error:
         log.error("Analysing %s failed: %s", name, for_the_log(error))
         _record_failure(context, name)
@@ -77,26 +96,95 @@ def analyse_some(context: Context, name: str) -> bool:
     return True
 
 
-def step_for(ledger: Ledger, state: State, entry: StoredEvent, versions: list[StoredEvent]) -> tuple[Protocol, Step]:
-    event = input_of(entry, versions, partial(ledger.revisions_of, entry), partial(ledger.history, last=entry.number))
-    return event.protocol, advance(state, event)
+def _analyse_for_a_turn(ledger: Ledger) -> list[Analysed]:
+    """Take the waiting events in order, until one decides or the turn is over."""
+    state = _analysed_state(ledger)
+    versions = ledger.protocols()
+    deadline = time.monotonic() + _TURN_SECONDS
+    done = []
+    for event in _waiting_events(ledger):
+        analysed = analyse(ledger, state, event, versions)
+        done.append(analysed)
+        state = analysed.step.state
+        if analysed.step.decided or time.monotonic() > deadline:
+            break
+    return done
 
 
-def record(ledger: Ledger, entry: StoredEvent, step: Step) -> None:
-    """Append the analysis of an event, and whatever follows from it with its alerts."""
-    facts = analysis_events.analysis_facts(entry, step) | {"version": __version__}
-    ledger.append(
-        Kind.ANALYSIS,
-        SCHEDULER,
-        facts,
-        {analysis_events.RESULTS: analysis_events.analysis_results(step)},
-        analysed=entry.number,
-    )
-    for kind, consequence in analysis_events.consequences(entry, step):
-        outbox.cancel_waiting(ledger, [Kind.LAPSE, Kind.RESTORATION])  # they would now be out of date
-        outbox.queue(ledger, ledger.append(kind, SCHEDULER, consequence))
-    if entry.kind == Kind.UPGRADE:
-        _tell_of_upgrade(ledger, entry)
+def _analysed_state(ledger: Ledger) -> State:
+    """Return the state after the last analysis. After an upgrade, that comes from the earlier version's record."""
+    upgraded = ledger.events(events.Upgrade, limit=1, newest_first=True)
+    if upgraded and not ledger.events(events.Analysis, after=upgraded[0].number, limit=1):
+        return upgrades.carry_over(AuditTrail.of(ledger)).state
+    return checkpoints.load(ledger)
+
+
+def _waiting_events(ledger: Ledger) -> Iterator[events.Event]:
+    after = ledger.experiment.analysed
+    while True:
+        page = ledger.events(events.Analysable, after=after, limit=_EVENTS_AT_ONCE)
+        if not page:
+            return
+        yield from (event for event in page if event.needs_analysis)
+        after = page[-1].number
+
+
+def analyse(ledger: Ledger, state: State, event: events.Event, versions: list[events.ProtocolVersion]) -> Analysed:
+    """Take the step from a state through one event. Nothing is stored."""
+    revisions = partial(ledger.revisions_of, event)
+    history = partial(ledger.history, last=event.number)
+    given = input_of(event, versions, revisions, history)
+    return Analysed(event, given.protocol, advance(state, given))
+
+
+def _commit(context: Context, name: str, started_after: int, analysed: list[Analysed]) -> None:
+    with context.database.writing() as connection:
+        ledger = Ledger.of(connection, name, lock=True)
+        if analysed and ledger.experiment.analysed == started_after:  # or else another worker got there first
+            record(ledger, analysed)
+        ledger.update(lease_holder=None, lease_until=None, failures=0)
+
+
+def record(ledger: Ledger, analysed: list[Analysed]) -> None:
+    """Append each analysis and whatever follows from it, and keep the state that the last one left."""
+    for event, _, step in analysed:
+        ledger.append(analysis_events.analysis_of(event, step), SCHEDULER, analysed=event.number)
+        consequence = analysis_events.consequence_of(event, step)
+        if consequence:
+            _record_consequence(ledger, consequence)
+        if isinstance(event, events.Upgrade):
+            _tell_of_upgrade(ledger, event)
+    last = analysed[-1]
+    checkpoints.save(ledger, last.protocol, last.step.state)
+
+
+def _record_consequence(ledger: Ledger, consequence: events.Consequence) -> None:
+    consequence = ledger.append(consequence, SCHEDULER)
+    if isinstance(consequence, events.Alerted):
+        outbox.cancel_waiting(ledger, events.Lapse, events.Restoration)  # they would now be out of date
+        outbox.queue(ledger, consequence)
+
+
+def _tell_of_upgrade(ledger: Ledger, upgrade: events.Upgrade) -> None:
+    if upgrade.stated:
+        outbox.queue(ledger, upgrade)
+    movements = upgrades.carry_over(AuditTrail.of(ledger)).moved
+    if movements:
+        moved = events.Moved(of=upgrade.number, hypotheses=list(movements), results=movements)
+        outbox.queue(ledger, ledger.append(moved, SCHEDULER))
+
+
+def _record_failure(context: Context, name: str) -> None:
+    """Count the failure, put off the next try, and tell the lab if it keeps happening."""
+    with context.database.writing() as connection:
+        ledger = Ledger.of(connection, name, lock=True)
+        failures = ledger.experiment.failures + 1
+        # A lease with no holder is a pause before the next try: 1 second, 4, 16, and so on up to an hour.
+        pause = timedelta(seconds=min(4 ** (failures - 1), _LONGEST_PAUSE_SECONDS))
+        ledger.update(failures=failures, lease_holder=None, lease_until=now() + pause)
+        if failures == _FAILURES_BEFORE_ALERT:
+            failure = events.Failure(attempts=failures, version=__version__)
+            outbox.queue(ledger, ledger.append(failure, SCHEDULER))
 
 
 def finish_upgrades(context: Context) -> None:
@@ -108,55 +196,5 @@ def finish_upgrades(context: Context) -> None:
         catch_up(context, name)
 
 
-def _tell_of_upgrade(ledger: Ledger, upgrade: StoredEvent) -> None:
-    if upgrade.facts["stated"]:
-        outbox.queue(ledger, upgrade)
-    if moved := upgrades.carry_over(AuditTrail.of(ledger)).moved:
-        facts = {"of": upgrade.number, "hypotheses": list(moved)}
-        outbox.queue(ledger, ledger.append(Kind.MOVED, SCHEDULER, facts, {analysis_events.RESULTS: moved}))
-
-
-def _analysed_state(ledger: Ledger) -> State:
-    """The first analysis after an upgrade starts from the earlier version's record."""
-    upgraded = ledger.entries([Kind.UPGRADE], limit=1, newest_first=True)
-    if upgraded and not ledger.entries([Kind.ANALYSIS], after=upgraded[0].number, limit=1):
-        return upgrades.carry_over(AuditTrail.of(ledger)).state
-    return checkpoints.load(ledger)
-
-
 def _unleased() -> ColumnElement[bool]:
     return or_(Experiment.lease_until.is_(None), Experiment.lease_until < now())
-
-
-def _steps(ledger: Ledger) -> Iterator[tuple[StoredEvent, Protocol, Step]]:
-    state, protocols = _analysed_state(ledger), ledger.protocols()
-    after, deadline = ledger.experiment.analysed, time.monotonic() + _TURN_SECONDS
-    while entries := ledger.entries(MAY_BE_ANALYSED, after=after, limit=100):
-        for entry in filter(lambda entry: entry.needs_analysis, entries):
-            protocol, step = step_for(ledger, state, entry, protocols)
-            state = step.state
-            yield entry, protocol, step
-            if step.decided or time.monotonic() > deadline:
-                return
-        after = entries[-1].number
-
-
-def _commit(context: Context, name: str, analysed: int, steps: list[tuple[StoredEvent, Protocol, Step]]) -> None:
-    with context.database.writing() as connection:
-        ledger = Ledger.of(connection, name, lock=True)
-        if steps and ledger.experiment.analysed == analysed:  # or else another worker got there first
-            for entry, _, step in steps:
-                record(ledger, entry, step)
-            checkpoints.save(ledger, steps[-1][1], steps[-1][2].state)
-        ledger.update(lease_holder=None, lease_until=None, failures=0)
-
-
-def _record_failure(context: Context, name: str) -> None:
-    with context.database.writing() as connection:
-        ledger = Ledger.of(connection, name, lock=True)
-        failures = ledger.experiment.failures + 1
-        # A lease with no holder is a pause before the next try.
-        pause = timedelta(seconds=min(4 ** min(failures - 1, 6), 3600))
-        ledger.update(failures=failures, lease_holder=None, lease_until=now() + pause)
-        if failures == _FAILURES_BEFORE_ALERT:
-            outbox.queue(ledger, ledger.append(Kind.FAILURE, SCHEDULER, {"attempts": failures, "version": __version__}))

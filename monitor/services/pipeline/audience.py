@@ -4,17 +4,8 @@ from sqlalchemy import select
 
 from monitor.services.people.access import Role, protocol_in_force
 from monitor.services.people.tokens import Use
-from monitor.store.chain import Kind
 from monitor.store.ledger import Ledger
 from monitor.store.models import Account, Channel, Membership, Outbox, Token, now
-
-KINDS_FOR_THE_BLIND = frozenset({
-    Kind.PROTOCOL, Kind.AMENDMENT, Kind.CLOSING, Kind.REOPENING, Kind.UNBLINDING, Kind.VIEWING, Kind.UPGRADE,
-    Kind.BATCH, Kind.REFUSAL, Kind.CORRECTION, Kind.EXCLUSION, Kind.WITHDRAWAL, Kind.ERASURE,
-    Kind.ANALYSIS, Kind.DECISION, Kind.FAILURE, Kind.SILENCE,
-    Kind.ALERT, Kind.CHANNEL, Kind.TEST, Kind.MEMBER, Kind.TOKEN,
-})  # fmt: skip
-"""The events that the blind may know to have happened. Any other, such as a lapse, is a fact about the evidence."""
 
 
 def may_hold_evidence(ledger: Ledger, alert_id: str) -> bool:

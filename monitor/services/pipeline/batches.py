@@ -1,8 +1,9 @@
 """Taking in a batch: the first step from upload to alert. `analyses` takes the next."""
 
 from collections.abc import Mapping
-from datetime import datetime, timedelta
+from datetime import timedelta
 
+from monitor import events
 from monitor.analysis import advice
 from monitor.designs.summaries.estimate import Estimate
 from monitor.errors import Conflict, TooLarge
@@ -15,7 +16,6 @@ from monitor.services.context import Context
 from monitor.services.people.access import Access, Actor, Right, changing, read_reason, reading
 from monitor.services.pipeline import outbox
 from monitor.store import chain, checkpoints
-from monitor.store.chain import Kind, StoredEvent
 from monitor.store.models import now
 
 _BETWEEN_REFUSAL_ALERTS = timedelta(hours=1)
@@ -56,9 +56,9 @@ def ingest(
 
             # 5. Store that, with an event in the audit trail. The scheduler will find the event, and analyse it.
             if not dry_run:
-                entry = _store(access, sources, batch, reason)
-                batch.receipt.batch = entry.number
-                batch.receipt.head = entry.head
+                event = _store(access, sources, batch, reason)
+                batch.receipt.batch = event.number
+                batch.receipt.head = event.head
             return batch.receipt
 
     # 6. If the batch was refused, put that on the record, and tell a blind sender no values.
@@ -98,42 +98,45 @@ def _warnings_about_fits(access: Access, batch: Batch) -> list[str]:
     return [warning for result in earlier.hypotheses for warning in result.warnings]
 
 
-def _store(access: Access, sources: Sources, batch: Batch, reason: str | None) -> StoredEvent:
-    ledger, receipt = access.ledger, vars(batch.receipt)
-    facts = {key: receipt[key] for key in ("rows_read", "rows", "observations")}
-    facts["revised"] = sum(revision.previous is not None for revision in batch.revisions)
+def _store(access: Access, sources: Sources, batch: Batch, reason: str | None) -> events.Batch:
+    """Append the batch's event with its revisions, and note in the experiment's row what has arrived."""
+    ledger = access.ledger
+    receipt = batch.receipt
+    repeated = None
     if batch.repeated:
-        facts["repeated"] = {"ids": len(batch.repeated), "spans": ledger.spans_of(batch.repeated)}
-    files = {
-        "files": [{"name": table.file, "sha256": table.sha256} for table in sources.tables],
-        "ignored_columns": receipt["ignored_columns"],
-        "notes": receipt["notes"],
-    }
-    # A file that holds someone erased must not bring back its name and hash.
-    details = {"files": None if batch.receipt.rows["erased"] else files, "reason": reason}
-    seen = chain.to_text(sorted({*ledger.columns_seen(), *sources.present}))
-    fresh = {"last_data_at": now()} if batch.revisions else {}
+        repeated = events.Repeated(ids=len(batch.repeated), spans=ledger.spans_of(batch.repeated))
+    event = events.Batch(
+        rows_read=receipt.rows_read,
+        rows=events.Counts(**receipt.rows),
+        observations=events.Counts(**receipt.observations),
+        revised=sum(revision.previous is not None for revision in batch.revisions),
+        repeated=repeated,
+        files=_files(sources, receipt),
+        reason=reason,
+    )
     return ledger.append(
-        Kind.BATCH,
+        event,
         access.actor.name,
-        facts,
-        details,
         batch.revisions,
         batch.origins,
-        columns_seen=seen,
+        columns_seen=chain.to_text(sorted({*ledger.columns_seen(), *sources.present})),
         refused_at=None,
-        **fresh,
+        last_data_at=now() if batch.revisions else ledger.experiment.last_data_at,
     )
+
+
+def _files(sources: Sources, receipt: Receipt) -> events.Files | None:
+    if receipt.rows["erased"]:
+        return None  # a file that holds someone erased must not bring back its name and hash
+    files = [events.File(name=table.file, sha256=table.sha256) for table in sources.tables]
+    return events.Files(files=files, ignored_columns=receipt.ignored_columns, notes=receipt.notes)
 
 
 def _record_refusal(context: Context, actor: Actor, name: str, problems: int, *, unattended: bool) -> None:
     with changing(context, actor, name, Right.SEND) as access:
         ledger = access.ledger
+        refusal = events.BatchRefusal(problems=problems, unattended=unattended)
+        refusal = ledger.append(refusal, actor.name, refused_at=now())
         # A folder of 200 bad files is one piece of news.
-        last = outbox.last_queued(ledger, Kind.REFUSAL) if unattended else None
-        recent = last is not None and now() - datetime.fromisoformat(last) < _BETWEEN_REFUSAL_ALERTS
-        entry = ledger.append(
-            Kind.REFUSAL, actor.name, {"problems": problems, "unattended": unattended}, refused_at=now()
-        )
-        if unattended and not recent:
-            outbox.queue(ledger, entry)
+        if unattended and not outbox.was_queued_within(ledger, events.BatchRefusal, _BETWEEN_REFUSAL_ALERTS):
+            outbox.queue(ledger, refusal)

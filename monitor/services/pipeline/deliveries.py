@@ -1,4 +1,7 @@
-"""Emptying the outbox: at least once, under a stable id, with back-off over days."""
+"""Sending alerts: the last step from upload to alert. The scheduler calls `attempt` for each that is `due`.
+
+An alert is sent at least once, under a stable id, with back-off over days.
+"""
 
 import logging
 import random
@@ -6,19 +9,18 @@ import threading
 from concurrent import futures
 from contextlib import suppress
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
-from sqlalchemy import or_, select, update
+from sqlalchemy import select, update
 from sqlalchemy.exc import DBAPIError
 
+from monitor import events
 from monitor.alerts import TRANSPORTS
 from monitor.alerts.base import Alert, Gone, Undelivered
 from monitor.services.context import Context
 from monitor.services.people.access import SCHEDULER
 from monitor.services.pipeline import alert_messages, audience, background, outbox
 from monitor.services.reading.view import note_viewing
-from monitor.store import checkpoints
-from monitor.store.chain import Kind
 from monitor.store.ledger import Ledger
 from monitor.store.models import Channel, Experiment, Outbox, now
 
@@ -26,6 +28,20 @@ log = logging.getLogger(__name__)
 _HOUR = 3600
 WAITS = (1, 5, 30, 120, 600, _HOUR / 2, *(hours * _HOUR for hours in (1, 2, 4, 6, 6, 6, *[12] * 12)))
 """Seconds before each further attempt: a week in all."""
+
+
+class Claimed(NamedTuple):
+    """An alert on which this worker holds the lease, with what sending it needs."""
+
+    id: str
+    event_number: int
+    attempts: int
+    """This one included."""
+    channel_id: int
+    via: str
+    target: str
+    secret: str | None
+    experiment: str
 
 
 def due(context: Context) -> list[Any]:
@@ -43,26 +59,37 @@ def attempt(
     Moving `due_at` on is the lease. It is renewed for as long as the receiver takes, which may be minutes.
     If this process dies, or sets `leaving` because it must end, the lease runs out and the alert falls due again.
     """
-    row = _claim(context, alert_id, held=held)
-    if row is None:
+    # 1. Take the lease.
+    claimed = _claim(context, alert_id, held=held)
+    if claimed is None:
         return None
-    link = context.link(f"/experiments/{row.name}")
+
+    # 2. Write the message, with as much as this channel may be told just now.
+    link = context.link(f"/experiments/{claimed.experiment}")
     with context.database.reading() as connection:
-        ledger = Ledger.of(connection, row.name)
-        [entry] = ledger.entries(after=row.event - 1, limit=1)
-        may_be_told = entry.kind in audience.KINDS_FOR_THE_BLIND or audience.may_hold_evidence(ledger, alert_id)
-        alert, shows_evidence = alert_messages.compose(ledger, entry, alert_id, link)
-    if not may_be_told:
+        ledger = Ledger.of(connection, claimed.experiment)
+        event = ledger.event(claimed.event_number)
+        assert isinstance(event, events.Alerted)  # the outbox takes no other
+        sighted = audience.may_hold_evidence(ledger, alert_id)
+        message = alert_messages.compose(ledger, event, alert_id, link, sighted=sighted)
+    if message is None:
         _withhold(context, alert_id)
         return None
-    sending = background.start(lambda: _send(context, row, alert))
+
+    # 3. Send it, and keep the lease for as long as that takes.
+    sending = background.start(lambda: _send(context, claimed, message.alert))
     renew_every = min(context.settings.lease_seconds / 4, 5)
     while futures.wait([sending], renew_every).not_done:
         if leaving and leaving.is_set():
             return None
-        _renew_lease(context, row)
+        _renew_lease(context, claimed)
+
+    # 4. Store how it went.
     failure = sending.result()
-    _settle(context, row, failure, last_try=entry.kind == Kind.TEST, shows_evidence=shows_evidence)
+    if isinstance(failure, Gone) and not event.known_to_the_blind:
+        # The blind would see the channel being switched off, so that waits for the next alert that they may know of.
+        failure = Undelivered("The receiver answered 410 (gone for good).", reply=failure.reply, permanent=True)
+    _settle(context, claimed, event, failure, shows_evidence=message.shows_evidence)
     return failure
 
 
@@ -70,7 +97,7 @@ def _lease_end(context: Context) -> datetime:
     return now() + timedelta(seconds=context.settings.lease_seconds)
 
 
-def _claim(context: Context, alert_id: str, *, held: bool) -> Any:
+def _claim(context: Context, alert_id: str, *, held: bool) -> Claimed | None:
     """Take the lease, and return what sending needs. Return None if the alert is not due, or another worker has it."""
     lease_end = _lease_end(context)
     claim = update(Outbox).where(Outbox.id == alert_id, Outbox.due_at <= (lease_end if held else now()))
@@ -81,7 +108,7 @@ def _claim(context: Context, alert_id: str, *, held: bool) -> Any:
     with context.database.writing() as connection:
         if not connection.execute(claim).rowcount:
             return None
-        return connection.execute(alert).one()
+        return Claimed._make(connection.execute(alert).one())
 
 
 def _withhold(context: Context, alert_id: str) -> None:
@@ -91,59 +118,59 @@ def _withhold(context: Context, alert_id: str) -> None:
         connection.execute(unsent.values(status="withheld", due_at=None, error=None, reply=None))
 
 
-def _renew_lease(context: Context, row: Any) -> None:
-    ours = update(Outbox).where(Outbox.id == row.id, Outbox.status == "waiting", Outbox.attempts == row.attempts)
+def _renew_lease(context: Context, claimed: Claimed) -> None:
+    ours = update(Outbox).where(
+        Outbox.id == claimed.id, Outbox.status == "waiting", Outbox.attempts == claimed.attempts
+    )
     # The receiver may have the alert already, so a database that is away for a moment must not end the attempt.
     with suppress(DBAPIError), context.database.writing() as connection:
         connection.execute(ours.values(due_at=_lease_end(context)))
 
 
-def _send(context: Context, row: Any, alert: Alert) -> Undelivered | None:
+def _send(context: Context, claimed: Claimed, alert: Alert) -> Undelivered | None:
     try:
-        TRANSPORTS[row.kind].send(alert, row.target, row.secret, context.settings)
+        TRANSPORTS[claimed.via].send(alert, claimed.target, claimed.secret, context.settings)
     except Exception as error:
         # Whatever goes wrong must back off and show on the page. Only our own messages are sure to hold no secret.
         failure = error if isinstance(error, Undelivered) else Undelivered(f"Sending failed ({type(error).__name__}).")
-        log.warning("Alert %s of %s was not delivered: %s", row.id, row.name, failure)
+        log.warning("Alert %s of %s was not delivered: %s", claimed.id, claimed.experiment, failure)
         return failure
     return None
 
 
-def queue_silences(context: Context) -> None:
-    """Once for each spell without data, on the channels that asked for it."""
-    untold = or_(Channel.quiet_told_at.is_(None), Channel.quiet_told_at < Experiment.last_data_at)
-    query = select(Channel.id, Channel.quiet_days, Experiment.name, Experiment.last_data_at).join(Experiment)
-    query = query.where(Channel.active, Channel.quiet_days.is_not(None), ~Experiment.closed, untold)
-    with context.database.reading(snapshot=False) as connection:
-        quiet = [row for row in connection.execute(query) if (now() - row.last_data_at).days >= row.quiet_days]
-    for row in quiet:
-        with context.database.writing() as connection:
-            ledger = Ledger.of(connection, row.name, lock=True)
-            if connection.execute(query.where(Channel.id == row.id)).first() != row:
-                continue
-            results = checkpoints.load_overview(ledger)
-            if results is None or not results.stop:
-                outbox.queue(ledger, ledger.append(Kind.SILENCE, SCHEDULER, {"days": row.quiet_days}), [row.id])
-            connection.execute(update(Channel).where(Channel.id == row.id).values(quiet_told_at=now()))
-
-
-def _settle(context: Context, row: Any, failure: Undelivered | None, *, last_try: bool, shows_evidence: bool) -> None:
+def _settle(
+    context: Context, claimed: Claimed, event: events.Alerted, failure: Undelivered | None, *, shows_evidence: bool
+) -> None:
     """Store how the attempt went. An alert that is delivered or given up also goes on the record."""
-    changes = _outcome(row.attempts, failure, last_try=last_try)
-    unsettled = update(Outbox).where(Outbox.id == row.id, Outbox.status == "waiting")
+    changes = _outcome(claimed.attempts, failure, last_try=isinstance(event, events.ChannelTest))
+    unsettled = update(Outbox).where(Outbox.id == claimed.id, Outbox.status == "waiting")
     if failure:
         # If our lease ran out and another worker is trying, the outcome is for that one to store.
-        unsettled = unsettled.where(Outbox.attempts == row.attempts)
+        unsettled = unsettled.where(Outbox.attempts == claimed.attempts)
     with context.database.writing() as connection:
-        ledger = Ledger.of(connection, row.name, lock=True)
-        if not connection.execute(unsettled.values(changes)).rowcount or changes["status"] == "waiting":
+        ledger = Ledger.of(connection, claimed.experiment, lock=True)
+        was_ours = connection.execute(unsettled.values(changes)).rowcount > 0
+        if not was_ours or changes["status"] == "waiting":
             return
-        facts = {"alert": row.id, "about": row.event, "channel": row.channel_id, "via": row.kind}
-        ledger.append(Kind.ALERT, SCHEDULER, facts | {"attempts": row.attempts, "delivered": failure is None})
+        # Any event would take a number, from which the blind could tell that a hidden one had been alerted.
+        if event.known_to_the_blind:
+            _record(ledger, claimed, failure)
         if shows_evidence and not failure:
-            note_viewing(ledger, f"{row.kind} channel {row.channel_id}")
-        if isinstance(failure, Gone):
-            outbox.end_channel(ledger, SCHEDULER, row.channel_id, row.kind, gone=True)
+            note_viewing(ledger, f"{claimed.via} channel {claimed.channel_id}")
+
+
+def _record(ledger: Ledger, claimed: Claimed, failure: Undelivered | None) -> None:
+    alert = events.Alert(
+        alert=claimed.id,
+        about=claimed.event_number,
+        channel=claimed.channel_id,
+        via=claimed.via,
+        attempts=claimed.attempts,
+        delivered=failure is None,
+    )
+    ledger.append(alert, SCHEDULER)
+    if isinstance(failure, Gone):
+        outbox.end_channel(ledger, SCHEDULER, claimed.channel_id, claimed.via, gone=True)
 
 
 def _outcome(attempts: int, failure: Undelivered | None, *, last_try: bool) -> dict[str, Any]:
@@ -153,5 +180,7 @@ def _outcome(attempts: int, failure: Undelivered | None, *, last_try: bool) -> d
     why = {"error": str(failure), "reply": failure.reply or None}
     if failure.permanent or last_try or attempts > len(WAITS):
         return why | {"status": "failed", "due_at": None}
-    wait = max(WAITS[attempts - 1] * random.uniform(0.8, 1.2), min(failure.retry_after, 6 * _HOUR))
+    our_wait = WAITS[attempts - 1] * random.uniform(0.8, 1.2)  # so that alerts that failed together spread out
+    their_wait = min(failure.retry_after, 6 * _HOUR)
+    wait = max(our_wait, their_wait)
     return why | {"status": "waiting", "due_at": now() + timedelta(seconds=wait)}

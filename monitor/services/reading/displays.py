@@ -7,6 +7,7 @@ from statistics import median
 
 import tomli_w
 
+from monitor import events
 from monitor.analysis.state import HypothesisState
 from monitor.analysis.trajectories import summary_at
 from monitor.intake.records import Record
@@ -15,13 +16,12 @@ from monitor.planning import forecasts
 from monitor.plots import estimates, evidence
 from monitor.protocol import Hypothesis, Protocol, hypotheses
 from monitor.results import Change, Forecast, HypothesisResult, Json
-from monitor.services.reading.view import ShownEvent, View
+from monitor.services.reading.view import View
 from monitor.stats.evidence import posterior_of
 from monitor.stats.posterior import Posterior
 from monitor.stats.priors import Prior
 from monitor.stats.sensitivity import Robustness, vary_scale
 from monitor.stats.summaries import Summary
-from monitor.store.chain import Kind
 
 PLOTTED_OBSERVATIONS = 1000
 
@@ -142,16 +142,17 @@ def changed_values(view: View, number: int) -> list[tuple[str, str, str, str]]:
 
 def forecast(view: View) -> Forecast:
     state, ledger = view.state, view.unblinded_ledger()
-    recent = [entry.facts["observations"]["new"] for entry in ledger.entries([Kind.BATCH], limit=50, newest_first=True)]
+    recent = [batch.observations.new for batch in ledger.events(events.Batch, limit=50, newest_first=True)]
     return forecasts.forecast(view.results_protocol, state, round(median(list(filter(None, recent)) or [1])))
 
 
-def protocol_versions(view: View) -> list[tuple[ShownEvent, list[str]]]:
+def protocol_versions(view: View) -> list[tuple[events.ProtocolVersion, list[str]]]:
     """Oldest first, each with its difference from the one before."""
     view.protocol  # noqa: B018 (a collector is refused here)
     found, before = [], list[str]()
-    for event in reversed(view.trail([Kind.PROTOCOL, Kind.AMENDMENT], limit=None)):
-        lines = tomli_w.dumps(event.details["protocol"]).splitlines()
+    for event in reversed(view.trail([events.Protocol.kind, events.Amendment.kind], limit=None)):
+        assert isinstance(event, events.ProtocolVersion)
+        lines = tomli_w.dumps(event.protocol).splitlines()
         changed = list(difflib.unified_diff(before or lines, lines, lineterm="", n=2))[2:]
         found.append((event, ["…" if line.startswith("@@") else line for line in changed]))
         before = lines

@@ -4,12 +4,12 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, FromClause, Row, ScalarSelect, and_, func, or_, select, true
 
+from monitor import events
 from monitor.alerts.base import Gone
 from monitor.protocol import Protocol
 from monitor.results import BlindStatus, Status
 from monitor.services.context import Context
 from monitor.services.people.access import Actor, Role, is_blind, protocol_in_force
-from monitor.services.pipeline.audience import KINDS_FOR_THE_BLIND
 from monitor.services.reading.status import has_evidence, status_for
 from monitor.services.reading.view import note_viewings
 from monitor.store import checkpoints
@@ -18,7 +18,7 @@ from monitor.store.models import Channel, Checkpoint, Event, Experiment, Members
 
 def overview(context: Context, actor: Actor) -> list[tuple[Protocol, Status | BlindStatus]]:
     """List each experiment that the actor can open, with its status, in a fixed number of queries."""
-    told_to_the_blind = Event.kind.in_(sorted(map(str, KINDS_FOR_THE_BLIND)))
+    told_to_the_blind = Event.kind.in_(events.KINDS_FOR_THE_BLIND)
     query = select(
         *Experiment.__table__.c,
         Checkpoint.overview,

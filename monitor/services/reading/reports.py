@@ -1,35 +1,32 @@
 """The report: one self-contained page. Before the data, and for the blind, it is the preregistration."""
 
-import json
 from itertools import pairwise
 
-from monitor import rendering
+from monitor import events, rendering
 from monitor.analysis.arrivals import redrawn
 from monitor.analysis.descriptives import describe_sample
-from monitor.protocol import Protocol
 from monitor.resources import TEMPLATES
 from monitor.results import Change, Status
 from monitor.services.context import Context
-from monitor.services.people.access import Actor, stored_protocol
+from monitor.services.people.access import Actor, protocol_of
 from monitor.services.reading import displays, error_rates
-from monitor.services.reading.view import ShownEvent, View, open_view
-from monitor.store.chain import Kind
+from monitor.services.reading.view import View, open_view
 from monitor.store.models import now
 from monitor.wording import methods, results
 
 _CHANGES = (
-    Kind.CORRECTION,
-    Kind.EXCLUSION,
-    Kind.WITHDRAWAL,
-    Kind.ERASURE,
-    Kind.DECISION,
-    Kind.LAPSE,
-    Kind.RESTORATION,
-    Kind.UPGRADE,
-    Kind.MOVED,
-    Kind.CLOSING,
-    Kind.REOPENING,
-    Kind.UNBLINDING,
+    events.Correction.kind,
+    events.Exclusion.kind,
+    events.Withdrawal.kind,
+    events.Erasure.kind,
+    events.Decision.kind,
+    events.Lapse.kind,
+    events.Restoration.kind,
+    events.Upgrade.kind,
+    events.Moved.kind,
+    events.Closing.kind,
+    events.Reopening.kind,
+    events.Unblinding.kind,
 )
 
 
@@ -73,20 +70,22 @@ def report(context: Context, actor: Actor, name: str) -> str:
     )
 
 
-def _history(view: View, changes: list[Change]) -> list[ShownEvent]:
+def _history(view: View, changes: list[Change]) -> list[events.Event]:
     """List the decisions and the changes to the data, among which are the batches that corrected a value."""
     history = view.trail(_CHANGES, limit=None)
     for change in changes:
-        batches = view.trail([Kind.BATCH], before=change.event + 1, limit=1)
+        batches = view.trail([events.Batch.kind], before=change.event + 1, limit=1)
         history += [batch for batch in batches if batch.number == change.event]
     return sorted(history, key=lambda event: event.number)
 
 
-def _method(versions: list[ShownEvent], changes: list[Change], history: list[ShownEvent], *, future: bool) -> list[str]:
+def _method(
+    versions: list[events.ProtocolVersion], changes: list[Change], history: list[events.Event], *, future: bool
+) -> list[str]:
     """Return a paragraph on the protocol under which the first data arrived, and one on each change to it."""
-    drafts = sum(event.kind == Kind.PROTOCOL for event in versions)
+    drafts = sum(event.kind == events.Protocol.kind for event in versions)
     in_force = versions[drafts - 1 :]
-    first = _protocol_of(in_force[0])
+    first = protocol_of(in_force[0])
     opening = methods.paragraph(
         first,
         future=future,
@@ -98,36 +97,35 @@ def _method(versions: list[ShownEvent], changes: list[Change], history: list[Sho
     return [opening, *(_amendment(before, event, sizes.get(event.number)) for before, event in pairwise(in_force))]
 
 
-def _amendment(before: ShownEvent, event: ShownEvent, n: int | None) -> str:
-    old = _protocol_of(before)
-    new = _protocol_of(event)
-    shown = event.facts["evidence_shown"]
-    change = methods.amendment(old, new, n=n, evidence_shown=shown, reason=event.details.get("reason"))
+def _amendment(before: events.ProtocolVersion, event: events.ProtocolVersion, n: int | None) -> str:
+    assert isinstance(event, events.Amendment)  # as is every version once there are data
+    old = protocol_of(before)
+    new = protocol_of(event)
+    shown = event.evidence_shown
+    change = methods.amendment(old, new, n=n, evidence_shown=shown, reason=event.reason)
     rates = methods.amended_rates(old, new, error_rates.of(old).plans, error_rates.of(new).plans, evidence_shown=shown)
     return f"{change} {rates}".strip()
 
 
-def _protocol_of(version: ShownEvent) -> Protocol:
-    return stored_protocol(json.dumps(version.details["protocol"]), version.facts["fingerprint"])
-
-
-def _unblinding(history: list[ShownEvent]) -> str:
+def _unblinding(history: list[events.Event]) -> str:
     kinds = [event.kind for event in history]
-    if Kind.UNBLINDING not in kinds:
+    if events.Unblinding.kind not in kinds:
         return ""
-    at = kinds.index(Kind.UNBLINDING)
-    ended = not {Kind.DECISION, Kind.CLOSING}.isdisjoint(kinds[:at]) and Kind.REOPENING not in kinds
+    at = kinds.index(events.Unblinding.kind)
+    ended = (
+        not {events.Decision.kind, events.Closing.kind}.isdisjoint(kinds[:at]) and events.Reopening.kind not in kinds
+    )
     return f"{history[at].at[:10]}, {'after collection had ended' if ended else 'while data could still be collected'}"
 
 
 def _results(
-    view: View, shown: list[displays.HypothesisDisplay], status: Status, history: list[ShownEvent]
+    view: View, shown: list[displays.HypothesisDisplay], status: Status, history: list[events.Event]
 ) -> list[str]:
     """Return a Results paragraph for each hypothesis."""
     ledger = view.unblinded_ledger()
     protocol = view.results_protocol
     arrivals = redrawn(protocol, ledger.history(last=ledger.experiment.analysed))
-    decisions = [event.facts for event in history if event.kind == Kind.DECISION]
+    decisions = [event for event in history if isinstance(event, events.Decision)]
     set_aside = decisions[:-1] if status.stop else decisions
     return [
         results.paragraph(

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 from itertools import chain, islice
@@ -10,6 +9,7 @@ from typing import Any
 
 from sqlalchemy import select
 
+from monitor import events
 from monitor.alerts import TRANSPORTS
 from monitor.alerts.base import with_reply
 from monitor.analysis.results import describe
@@ -26,33 +26,12 @@ from monitor.services.pipeline import audience
 from monitor.services.reading.status import has_evidence, status_for, within_a_group
 from monitor.services.record.versions import protocols_at
 from monitor.store import checkpoints, models
-from monitor.store.chain import Kind, StoredEvent
 from monitor.store.ledger import Ledger
 from monitor.store.models import Account, Channel, Membership, Outbox, Token, now
-from monitor.wording import events
+from monitor.wording.events import sentence
 
 Place = tuple[int, int]
 """An event, and a position among its revisions."""
-
-_BLIND_FACTS = {
-    *("version", "fingerprint", "evidence_shown", "copy_of"),
-    *("rows_read", "rows", "observations", "problems", "unattended", "batch", "excluded", "amendment"),
-    *("of", "n", "stopped_at", "attempts", "days"),
-    *("alert", "about", "channel", "via", "delivered", "active", "gone", "evidence"),
-    *("token", "role", "was", "email", "invitation", "confirmed"),
-}
-
-
-@dataclass(frozen=True)
-class ShownEvent:
-    number: int
-    kind: str
-    actor: str
-    at: str
-    hash: str
-    facts: Json
-    details: Json
-    """None stands for a part that has been erased."""
 
 
 @contextmanager
@@ -106,9 +85,13 @@ class View:
 
     def _upgrade_notes(self) -> list[str]:
         """What an upgrade did to the protocol or the results, for as long as the experiment is shown."""
-        found = [] if self.role is Role.COLLECTOR else self.trail([Kind.UPGRADE, Kind.MOVED], limit=None)
-        telling = [event for event in reversed(found) if event.kind == Kind.MOVED or event.facts.get("stated")]
-        return [events.sentence(event.kind, event.facts, event.details) for event in telling]
+        if self.role is Role.COLLECTOR:
+            return []
+        notes = []
+        for event in reversed(self.trail([events.Upgrade.kind, events.Moved.kind], limit=None)):
+            if not isinstance(event, events.Upgrade) or event.stated:
+                notes.append(sentence(event))
+        return notes
 
     @cached_property
     def state(self) -> State:
@@ -134,37 +117,40 @@ class View:
 
     def trail(
         self, kinds: Collection[str] = (), *, before: int | None = None, limit: int | None = 100
-    ) -> list[ShownEvent]:
-        """Newest first."""
-        before = before if before and before <= self.head_number else None
-        shown: list[ShownEvent] = []
-        while entries := self._ledger.entries(kinds, before=before, limit=limit, newest_first=True):
-            shown += [self._shown(entry) for entry in entries if self._may_know_of(entry)]
-            if limit is None or len(entries) < limit or len(shown) >= limit:
-                break
-            before = entries[-1].number  # some were withheld, so the page has room for older ones
-        return shown[:limit]
+    ) -> list[events.Event]:
+        """Return events newest first, as far as the asker may see them. With no `kinds`, those of every kind."""
+        if not before or before > self.head_number:
+            before = None
+        shown: list[events.Event] = []
+        while True:
+            page = self._ledger.stored_events(kinds, before=before, limit=limit, newest_first=True)
+            found = [stored.read() for stored in page]
+            shown += [self._shown(event) for event in found if self._may_know_of(event)]
+            if limit is None or len(page) < limit or len(shown) >= limit:
+                return shown[:limit]
+            before = page[-1].number  # some were withheld, so the page has room for older ones
 
     def landmarks(self, head: str = "") -> Json:
         number = head.partition(":")[0]
-        entry = self._ledger.entry(int(number)) if number.isascii() and number.isdigit() and len(number) < 10 else None
-        holds = entry is not None and entry.head == head
+        event = self._ledger.event(int(number)) if number.isascii() and number.isdigit() and len(number) < 10 else None
+        holds = event is not None and event.head == head
         return {"head": self.head, "fingerprint": self._access.protocol.fingerprint, "holds": holds}
 
-    def event(self, number: int) -> ShownEvent:
-        entry = self._ledger.entry(number)
-        if entry is None or not self._may_know_of(entry):
+    def event(self, number: int) -> events.Event:
+        event = self._ledger.event(number)
+        if event is None or not self._may_know_of(event):
             raise NotFound(f"The experiment has no event {number}{' that you can see' if self.blind else ''}.")
-        return self._shown(entry)
+        return self._shown(event)
 
-    def revisions(self, event: int, limit: int) -> list[Revision]:
+    def revisions(self, event_number: int, limit: int) -> list[Revision]:
         """Those that change a stored id come first."""
         ledger = self.unblinded_ledger()
-        if (entry := ledger.entry(event)) is None:
+        event = ledger.event(event_number)
+        if not isinstance(event, events.Revising):
             return []
-        revised = (revision for revision in ledger.revisions_of(entry) if revision.previous is not None)
-        added = (revision for revision in ledger.revisions_of(entry) if revision.previous is None)
-        return list(islice(chain(islice(revised, entry.facts.get("revised", 0)), added), limit))
+        revised = (revision for revision in ledger.revisions_of(event) if revision.previous is not None)
+        added = (revision for revision in ledger.revisions_of(event) if revision.previous is None)
+        return list(islice(chain(islice(revised, event.revised), added), limit))
 
     def observations(
         self, after: Place = (0, 0), limit: int = 50, id_: str | None = None
@@ -206,7 +192,7 @@ class View:
         query = select(*Outbox.__table__.c, Channel.kind.label("via"), event.kind, event.at).join(Channel)
         query = query.join(event, (event.experiment_id == Outbox.experiment_id) & (event.number == Outbox.event))
         if self.blind:
-            query = query.where(event.kind.in_(sorted(map(str, audience.KINDS_FOR_THE_BLIND))))
+            query = query.where(event.kind.in_(events.KINDS_FOR_THE_BLIND))
         rows = self._ledger.connection.execute(
             query.where(Outbox.experiment_id == self._ledger.id).order_by(Outbox.event.desc()).limit(100)
         )
@@ -215,9 +201,9 @@ class View:
 
     def _why_not(self, delivery: Any) -> str | None:
         """A receiver's reply may quote the address and the alert, so only owners who may see both are shown it."""
-        if not (delivery.reply and self.may_manage) or (self.blind and delivery.kind != Kind.TEST):
+        if not (delivery.reply and self.may_manage) or (self.blind and delivery.kind != events.ChannelTest.kind):
             return delivery.error
-        self.showed_evidence |= delivery.kind == Kind.DECISION
+        self.showed_evidence |= delivery.kind == events.Decision.kind
         return with_reply(delivery.error, delivery.reply)
 
     def members(self) -> list[Json]:
@@ -241,34 +227,25 @@ class View:
             raise Forbidden("Only an owner sees this.")
         return list(self._ledger.connection.execute(query))
 
-    def _may_know_of(self, entry: StoredEvent) -> bool:
-        """The blind are shown no event that tells of the evidence by merely happening, nor what followed from one."""
+    def _may_know_of(self, event: events.Event) -> bool:
+        """The blind are shown no event that tells of the evidence by merely happening."""
         if not self.blind:
             return True
-        cause = None
-        if entry.kind == Kind.ALERT:
-            cause = self._ledger.entry(entry.facts["about"])
-        elif entry.kind == Kind.CHANNEL and entry.facts.get("gone"):
-            cause = self._ledger.entry(entry.number - 1)  # the alert that was answered with 410
-        return entry.kind in audience.KINDS_FOR_THE_BLIND and (cause is None or self._may_know_of(cause))
+        if isinstance(event, events.Alert):
+            about = self._ledger.event(event.about)  # 0.1.0 also recorded the alerts of lapses
+            return about is not None and about.known_to_the_blind
+        return event.known_to_the_blind
 
-    def _shown(self, entry: StoredEvent) -> ShownEvent:
-        event = ShownEvent(entry.number, entry.kind, entry.actor, entry.at, entry.hash, entry.facts, {})
-        if self.blind:
-            # The hash may be shown: it covers salted digests, which are withheld, so no guess can be tried on it.
-            parts = ["protocol"] if self.role is not Role.COLLECTOR and "protocol" in entry.details else []
-            parts += ["reason"] if parts and "reason" in entry.details else []
-            facts = {key: value for key, value in entry.facts.items() if key in _BLIND_FACTS}
-            if entry.kind == Kind.UPGRADE and self.role is not Role.COLLECTOR:
-                facts["stated"] = entry.facts["stated"]  # part of the protocol
-            if "n" in facts:
-                telling = within_a_group(self._access.protocol)
-                facts["n"] = {name: n for name, n in facts["n"].items() if name not in telling}
-            event = replace(event, facts=facts)
-        else:
-            parts = list(entry.details)
-            self.showed_evidence |= entry.kind in (Kind.ANALYSIS, Kind.DECISION)
-        return replace(event, details={part: entry.detail(part) for part in parts})
+    def _shown(self, event: events.Event) -> events.Event:
+        if not self.blind:
+            self.showed_evidence |= isinstance(event, events.Analysis | events.Decision)
+            return event
+        # The hash may be shown: it covers a salted digest, which is withheld, so no guess can be tried on it.
+        event = event.for_the_blind(with_protocol=self.role is not Role.COLLECTOR)
+        if isinstance(event, events.Analysis | events.Decision):
+            telling = within_a_group(self._access.protocol)
+            return event.model_copy(update={"n": {name: n for name, n in event.n.items() if name not in telling}})
+        return event
 
 
 def head_number(context: Context, actor: Actor, name: str) -> int:
@@ -279,7 +256,7 @@ def head_number(context: Context, actor: Actor, name: str) -> int:
 def note_viewing(ledger: Ledger, viewer: str) -> None:
     """Record the first time that evidence leaves the service, so that an amendment can say whether it had."""
     if not ledger.experiment.evidence_shown:
-        ledger.append(Kind.VIEWING, viewer, {}, evidence_shown=True)
+        ledger.append(events.Viewing(), viewer, evidence_shown=True)
 
 
 def note_viewings(context: Context, actor: Actor, names: list[str]) -> None:

@@ -1,101 +1,133 @@
-"""How a step of the analysis is written into the audit trail. `verify` compares the same records."""
+"""How a step of the analysis is written as events, and read back from them. `verify` compares the same events."""
 
 from dataclasses import asdict, replace
 
-from monitor.analysis.results import Json
-from monitor.analysis.state import Change, Decision, Point, State
+from monitor import __version__, events
+from monitor.analysis.state import Decision, Point, State
 from monitor.analysis.step import Step
 from monitor.services.record.integrity import AuditTrail
-from monitor.store.chain import Kind, StoredEvent
 
-RESULTS = "results"
-CONSEQUENCES = (Kind.DECISION, Kind.LAPSE, Kind.RESTORATION)
+# From a step to its events
 
 
-def analysis_facts(entry: StoredEvent, step: Step) -> Json:
+def analysis_of(event: events.Event, step: Step) -> events.Analysis:
     state = step.state
-    return {
-        "of": entry.number,
-        "inputs": entry.hash,  # covers every protocol and every value up to that event
-        "n": {name: hypothesis_state.latest.n for name, hypothesis_state in state.hypothesis_states.items()},
-        "looks": step.looks,
-        "passed": state.passed,
-        "decided": state.decision is not None,
-        "lapse": state.decision and state.decision.lapse,
-        "change": next((vars(change) for change in state.changes[-1:] if change.event == entry.number), None),
-    }
+    change = None
+    if state.changes and state.changes[-1].event == event.number:
+        change = state.changes[-1]
+    return events.Analysis(
+        of=event.number,
+        inputs=event.hash,
+        n={name: own.latest.n for name, own in state.hypothesis_states.items()},
+        looks=step.looks,
+        passed=state.passed,
+        decided=state.decision is not None,
+        lapse=state.decision.lapse if state.decision else None,
+        change=change,
+        version=__version__,
+        results=_results(step),
+    )
 
 
-def analysis_results(step: Step) -> Json:
-    """The numbers, which an erasure destroys."""
-    results: Json = {
-        "all_data": {
-            name: _numbers(hypothesis_state.latest) for name, hypothesis_state in step.state.hypothesis_states.items()
-        }
-    }
-    if step.decided and (decision := step.state.decision):
-        results["at_decision"] = {name: asdict(point) for name, point in (decision.points or {}).items()}
-        results["without_change"] = decision.without_change
-    return results
-
-
-def consequences(entry: StoredEvent, step: Step) -> list[tuple[Kind, Json]]:
-    """The events that follow the analysis at once, each of which is alerted."""
+def _results(step: Step) -> events.Results:
+    all_data = {name: _numbers(own.latest) for name, own in step.state.hypothesis_states.items()}
     decision = step.state.decision
-    if decision and step.decided:
-        facts = {
-            key: getattr(decision, key)
-            for key in ("place", "stopped_at", "verdicts", "n", "by_closing", "after_change", "rule_amended")
-        }
-        return [(Kind.DECISION, {"of": entry.number, **facts})]
-    if decision and step.lapsed:
-        return [(Kind.LAPSE, {"of": entry.number, "stopped_at": decision.stopped_at, "lapse": decision.lapse})]
-    if decision and step.restored:
-        return [(Kind.RESTORATION, {"of": entry.number, "stopped_at": decision.stopped_at})]
-    return []
+    if decision is None or not step.decided:
+        return events.Results(all_data=all_data)
+    points = decision.points or {}
+    at_decision = {name: events.Evidence(**asdict(point)) for name, point in points.items()}
+    return events.Results(all_data=all_data, at_decision=at_decision, without_change=decision.without_change)
 
 
-def recorded_decision(entry: StoredEvent, analysis: StoredEvent) -> Decision:
-    """From a `decision` event and the analysis just before it. Its numbers may have been erased."""
-    facts = dict(entry.facts)
-    decision = Decision(event=facts.pop("of"), **facts)
-    if results := analysis.detail(RESULTS):
-        decision.points = {name: _recorded_point(decision.n[name], one) for name, one in results["at_decision"].items()}
-        decision.without_change = results["without_change"]
+def _numbers(point: Point) -> events.Evidence:
+    if point.log_bf10_unequal_variances is None:
+        return events.Evidence(log_bf10=point.log_bf10, interval=point.interval)
+    return events.Evidence(
+        log_bf10=point.log_bf10, interval=point.interval, log_bf10_unequal_variances=point.log_bf10_unequal_variances
+    )
+
+
+def consequence_of(event: events.Event, step: Step) -> events.Consequence | None:
+    """Return the event that follows the analysis at once, if one does."""
+    decision = step.state.decision
+    if decision is None:
+        return None
+    if step.decided:
+        return events.Decision(
+            of=event.number,
+            place=decision.place,
+            stopped_at=decision.stopped_at,
+            verdicts=decision.verdicts,
+            n=decision.n,
+            by_closing=decision.by_closing,
+            after_change=decision.after_change,
+            rule_amended=decision.rule_amended,
+        )
+    if step.lapsed and decision.lapse:
+        return events.Lapse(of=event.number, stopped_at=decision.stopped_at, lapse=decision.lapse)
+    if step.restored:
+        return events.Restoration(of=event.number, stopped_at=decision.stopped_at)
+    if _may_change_the_past(event):
+        return events.Review(of=event.number, stopped_at=decision.stopped_at, holds=not decision.lapse)
+    return None
+
+
+def _may_change_the_past(event: events.Event) -> bool:
+    """Judge by the event and not by the values, since the blind can count the events that follow it."""
+    if isinstance(event, events.Batch):
+        return event.revised > 0
+    return not isinstance(event, events.Closing)
+
+
+# From the events back to a state
+
+
+def recorded_decision(event: events.Decision, analysis: events.Analysis) -> Decision:
+    """Put a decision together from its event and the analysis just before it, whose numbers may have been erased."""
+    decision = Decision(
+        event=event.of,
+        place=event.place,
+        stopped_at=event.stopped_at,
+        verdicts=event.verdicts,
+        n=event.n,
+        by_closing=event.by_closing,
+        after_change=event.after_change,
+        rule_amended=event.rule_amended,
+    )
+    if analysis.results:
+        decision.points = _points(analysis.results.at_decision, event.n)
+        decision.without_change = analysis.results.without_change
     return decision
 
 
-def _recorded_point(n: int, numbers: Json) -> Point:
-    point: Json = {"n": n, "reason": None} | numbers
-    return Point(**point)
+def recorded_points(analysis: events.Analysis) -> dict[str, Point]:
+    """Return the evidence from all the data, by hypothesis. There is none if it has been erased."""
+    if analysis.results is None:
+        return {}
+    return _points(analysis.results.all_data, analysis.n)
 
 
-def recorded_points(analysis: StoredEvent) -> dict[str, Point]:
-    """The evidence from all the data, by hypothesis; none if it has been erased."""
-    all_data = (analysis.detail(RESULTS) or {}).get("all_data", {})
-    return {name: _recorded_point(analysis.facts["n"][name], numbers) for name, numbers in all_data.items()}
+def _points(evidence: dict[str, events.Evidence], sizes: dict[str, int]) -> dict[str, Point]:
+    return {name: Point(n=sizes[name], **own.model_dump(exclude={"n"})) for name, own in evidence.items()}
 
 
-def all_on_trust(trail: AuditTrail, analyses: list[StoredEvent]) -> State:
+def all_on_trust(trail: AuditTrail, analyses: list[events.Analysis]) -> State:
     state = State()
     for analysis in analyses:
-        state = taken_on_trust(state, analysis, trail.following(analysis, CONSEQUENCES))
+        state = taken_on_trust(state, analysis, trail.consequence_of(analysis))
     return state
 
 
-def taken_on_trust(state: State, analysis: StoredEvent, following: list[StoredEvent]) -> State:
-    """The state after an analysis that cannot be recomputed, as far as its record gives it."""
-    facts, decision = analysis.facts, state.decision
-    for entry in following:
-        if entry.kind == Kind.DECISION:
-            decision = recorded_decision(entry, analysis)
-    decision = replace(decision, lapse=facts["lapse"]) if decision and facts["decided"] else None
-    changes = [Change(**facts["change"])] if facts["change"] else []
-    return State({}, decision, state.changes + changes, facts["passed"])
-
-
-def _numbers(point: Point) -> Json:
-    numbers: Json = {"log_bf10": point.log_bf10, "interval": point.interval}
-    if point.log_bf10_unequal_variances is not None:
-        numbers["log_bf10_unequal_variances"] = point.log_bf10_unequal_variances
-    return numbers
+def taken_on_trust(state: State, analysis: events.Analysis, consequence: events.Consequence | None) -> State:
+    """Return the state after an analysis that cannot be recomputed, as far as its record gives it."""
+    decision = state.decision
+    if isinstance(consequence, events.Decision):
+        decision = recorded_decision(consequence, analysis)
+    if not analysis.decided:
+        decision = None
+    if decision:
+        decision = replace(decision, lapse=analysis.lapse)
+    changes = list(state.changes)
+    if analysis.change:
+        changes.append(analysis.change)
+    return State({}, decision, changes, analysis.passed)

@@ -11,6 +11,7 @@ from typing import Any
 
 import tomli_w
 
+from monitor import events
 from monitor.analysis import thinning
 from monitor.analysis.arrivals import newest
 from monitor.analysis.results import Json, describe
@@ -21,7 +22,6 @@ from monitor.services.record import analysis_events, spreadsheets
 from monitor.services.record.integrity import AuditTrail, expect
 from monitor.services.record.replaying import Replay
 from monitor.services.record.tolerance import difference, on_keys_of
-from monitor.store.chain import Kind
 
 _RESULTS, _TRAJECTORIES = "results.json", "trajectories.csv"
 _OF_A_HYPOTHESIS = ("name", "verdict", "n", "log_bf10", "posterior", "log_bf10_unequal_variances", "fits_neither")
@@ -53,8 +53,8 @@ def check(bundle: zipfile.ZipFile, trail: AuditTrail, replay: Replay) -> None:
 
 
 def _protocols_and_data(trail: AuditTrail, protocol: Protocol, analysed: int) -> Iterator[tuple[str, bytes]]:
-    for entry in trail.protocols:
-        yield f"protocol/version-{entry.facts['version']}.toml", tomli_w.dumps(entry.detail("protocol")).encode()
+    for event in trail.protocols:
+        yield f"protocol/version-{event.version}.toml", tomli_w.dumps(event.protocol).encode()
     records = newest(trail.history(analysed))
     yield "data/observations.csv", spreadsheets.as_csv(spreadsheets.observations(protocol, records))
     if protocol.columns.trial:
@@ -76,7 +76,7 @@ def _check_results(stored: Json, trail: AuditTrail, replay: Replay) -> None:
 
 
 def _as_recorded(trail: AuditTrail) -> State:
-    analyses = [entry for entry in trail.entries if entry.kind == Kind.ANALYSIS]
+    analyses = trail.only(events.Analysis)
     state = analysis_events.all_on_trust(trail, analyses)
     for name, point in analysis_events.recorded_points(analyses[-1]).items():
         state.hypothesis_states[name] = HypothesisState(latest=point)

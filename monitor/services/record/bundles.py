@@ -48,7 +48,7 @@ def export(context: Context, actor: Actor, name: str) -> tuple[bytes, str]:
         )
         bundle.writestr("README.md", (TEMPLATES / "bundle-readme.md").read_text("utf-8").format(**manifest))
         bundle.writestr(_MANIFEST, json.dumps(manifest, indent=2))
-        for path, lines in ((_EVENTS, map(_event_json, trail.entries)), (_REVISIONS, trail.revisions())):
+        for path, lines in ((_EVENTS, map(_event_json, trail.stored_events)), (_REVISIONS, trail.revisions())):
             with io.BufferedWriter(bundle.open(path, "w", force_zip64=True)) as file:
                 file.writelines(to_json(line) + b"\n" for line in lines)
         for path, content in bundle_files.readable_files(
@@ -78,14 +78,30 @@ def verify(path: Path, known_head: str | None = None) -> tuple[str, Replay]:
         raise Refusal(f"{path.name} is not a bundle from `monitor export`, or it is damaged.") from None
 
 
-def _event_json(entry: StoredEvent) -> Json:
-    fields = {"number": entry.number, "kind": entry.kind, "actor": entry.actor, "at": entry.at}
-    return fields | {
-        "facts": entry.facts_text,
-        "digests": entry.digests_text,
-        "hash": entry.hash,
-        "details": entry.details,
+def _event_json(event: StoredEvent) -> Json:
+    return {
+        "number": event.number,
+        "kind": event.kind,
+        "actor": event.actor,
+        "at": event.at,
+        "facts": event.facts_text,
+        "digests": event.digests_text,
+        "hash": event.hash,
+        "details": event.details,
     }
+
+
+def _stored_event(line: Json) -> StoredEvent:
+    return StoredEvent(
+        number=line["number"],
+        kind=line["kind"],
+        actor=line["actor"],
+        at=line["at"],
+        facts_text=line["facts"],
+        digests_text=line["digests"],
+        hash=line["hash"],
+        details={part: Sealed(*sealed) for part, sealed in line["details"].items()},
+    )
 
 
 def _read_trail(bundle: zipfile.ZipFile, name: str) -> AuditTrail:
@@ -93,27 +109,17 @@ def _read_trail(bundle: zipfile.ZipFile, name: str) -> AuditTrail:
         with io.BufferedReader(bundle.open(path)) as file:  # type: ignore[type-var]
             yield from map(from_json, file)
 
-    entries = [
-        StoredEvent(
-            e["number"],
-            e["kind"],
-            e["actor"],
-            e["at"],
-            e["facts"],
-            e["digests"],
-            e["hash"],
-            {p: Sealed(*s) for p, s in e["details"].items()},
-        )
-        for e in lines(_EVENTS)
-    ]
+    stored_events = [_stored_event(line) for line in lines(_EVENTS)]
     rows = [StoredRevision(*row) for row in lines(_REVISIONS)]
-    events = [row.event for row in rows]
-    expect(events == sorted(events), "The bundle's observations are out of order.")
+    numbers = [row.event for row in rows]
+    expect(numbers == sorted(numbers), "The bundle's observations are out of order.")
 
     def revisions(first: int | None = None, last: int = 0) -> Iterator[StoredRevision]:
-        return iter(rows if first is None else rows[bisect_left(events, first) : bisect_right(events, last)])
+        if first is None:
+            return iter(rows)
+        return iter(rows[bisect_left(numbers, first) : bisect_right(numbers, last)])
 
-    return AuditTrail(name, entries, revisions)
+    return AuditTrail(name, stored_events, revisions)
 
 
 def _check_files(bundle: zipfile.ZipFile, manifest: Json, trail: AuditTrail, replay: Replay) -> None:

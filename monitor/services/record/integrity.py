@@ -1,18 +1,20 @@
 """Whether a record is as it was written: its chain, and its contents against the chain. Nothing is recomputed here."""
 
 import string
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher
+from functools import cached_property
 from itertools import groupby
 
 from pydantic_core import from_json
 
 from monitor.analysis.arrivals import History, place_of
 from monitor.errors import BadArgument, Refusal
+from monitor.events import Analysis, Consequence, Erasing, Event, ProtocolVersion, classes_of
 from monitor.store import chain
-from monitor.store.chain import Kind, StoredEvent, StoredRevision
-from monitor.store.ledger import Ledger
+from monitor.store.chain import StoredEvent, StoredRevision
+from monitor.store.ledger import Ledger, SomeEvent
 
 _SHORTEST_HASH = 16  # of its 64 characters, so that a head can be read out or written down
 _ALIKE = 0.85  # the share of characters in common: two slips in the shortest hash, or nine in a whole one
@@ -27,27 +29,37 @@ class AuditTrail:
     """A record, from a database or from a bundle."""
 
     name: str
-    entries: list[StoredEvent]
+    stored_events: list[StoredEvent]
     revisions: Callable[..., Iterator[StoredRevision]]
-    """In order; takes the first and last event, or nothing for all."""
+    """It yields them in order, and takes the first and last event's number, or nothing for all."""
 
     @classmethod
     def of(cls, ledger: Ledger) -> "AuditTrail":
-        return cls(ledger.experiment.name, ledger.entries(), ledger.stored_revisions)
+        return cls(ledger.experiment.name, ledger.stored_events(), ledger.stored_revisions)
 
-    def following(self, analysis: StoredEvent, kinds: Collection[str]) -> list[StoredEvent]:
-        """The event straight after an analysis, if it is of one of these kinds."""
-        return [entry for entry in self.entries[analysis.number : analysis.number + 1] if entry.kind in kinds]
+    @cached_property
+    def events(self) -> list[Event]:
+        """They are read only when asked for, so that a changed event is first found by its hash."""
+        return [stored.read() for stored in self.stored_events]
+
+    def only(self, family: type[SomeEvent]) -> list[SomeEvent]:
+        return [event for event in self.events if isinstance(event, family)]
+
+    @cached_property
+    def protocols(self) -> list[ProtocolVersion]:
+        return [event for event in self.events if isinstance(event, ProtocolVersion)]
+
+    def consequence_of(self, analysis: Analysis) -> Consequence | None:
+        if analysis.number >= len(self.events):
+            return None
+        following = self.events[analysis.number]  # numbers start at 1
+        return following if isinstance(following, Consequence) else None
 
     def history(self, last: int) -> History:
-        stored = self.revisions(0, last)
-        return (
-            (place_of(r.event, r.position), r.subject, from_json(r.record)) for r in stored if r.subject and r.record
-        )
-
-    @property
-    def protocols(self) -> list[StoredEvent]:
-        return [entry for entry in self.entries if entry.kind in (Kind.PROTOCOL, Kind.AMENDMENT)]
+        """Yield the revisions up to this event that have not been erased."""
+        for revision in self.revisions(0, last):
+            if revision.subject and revision.record:
+                yield place_of(revision.event, revision.position), revision.subject, from_json(revision.record)
 
 
 def expect(holds: object, complaint: str) -> None:
@@ -56,14 +68,15 @@ def expect(holds: object, complaint: str) -> None:
 
 
 def check_chain(trail: AuditTrail) -> None:
+    """Check that the events are numbered in order, and that each follows from the one before."""
     previous = chain.genesis(trail.name)
-    expect(trail.entries, "The audit trail is empty.")
-    for number, entry in enumerate(trail.entries, 1):
-        expect(entry.number == number, f"Event {number} is missing.")
+    expect(trail.stored_events, "The audit trail is empty.")
+    for number, event in enumerate(trail.stored_events, 1):
+        expect(event.number == number, f"Event {number} is missing.")
         expect(
-            entry.linked_to(previous) == entry.hash, f"Event {number} does not match its hash: it was changed or moved."
+            event.linked_to(previous) == event.hash, f"Event {number} does not match its hash: it was changed or moved."
         )
-        previous = entry.hash
+        previous = event.hash
 
 
 def check_head(trail: AuditTrail, known_head: str) -> None:
@@ -71,14 +84,15 @@ def check_head(trail: AuditTrail, known_head: str) -> None:
     number, _, noted = known_head.strip().lower().rpartition(":")
     if len(noted) < _SHORTEST_HASH or not (number.isdecimal() or not number):
         raise BadArgument("head", "give it as an alert or export shows it: a number, a colon, and a hash.")
-    matching = next((entry for entry in trail.entries if entry.hash.startswith(noted)), None)
+    matching = next((event for event in trail.stored_events if event.hash.startswith(noted)), None)
     if matching and (not number or int(number) == matching.number):
         return
-    if meant := matching or _nearly_matching(trail, noted):
+    meant = matching or _nearly_matching(trail, noted)
+    if meant:
         raise BadArgument("head", f"it is very nearly that of event {meant.number}, so it was mistyped. Copy it again.")
     if not set(noted) <= set(string.hexdigits):
         raise BadArgument("head", "a hash has only the digits and the letters a to f. Copy it again from its source.")
-    if number and int(number) > len(trail.entries):
+    if number and int(number) > len(trail.stored_events):
         raise Mismatch(
             f"The trail ends before event {number}. Either its tail was removed, or that head is of a later copy of"
             " this record, or of another experiment."
@@ -93,54 +107,70 @@ def _nearly_matching(trail: AuditTrail, noted: str) -> StoredEvent | None:
     """Any change to a record gives a wholly different hash, so one that is nearly right can only be a slip."""
     quarter = len(noted) // 4
     pieces = [noted[start : start + quarter] for start in range(0, 4 * quarter, quarter)]
-    for entry in trail.entries:
-        if any(piece in entry.hash for piece in pieces):  # a cheap first test, since a trail can be long
-            likeness = SequenceMatcher(None, noted, entry.hash[: len(noted)]).ratio()
+    for event in trail.stored_events:
+        if any(piece in event.hash for piece in pieces):  # a cheap first test, since a trail can be long
+            likeness = SequenceMatcher(None, noted, event.hash[: len(noted)]).ratio()
             if likeness >= _ALIKE:
-                return entry
+                return event
     return None
 
 
+class _Erased:
+    """What a trail's erasures say that they destroyed or rewrote."""
+
+    def __init__(self, trail: AuditTrail) -> None:
+        self.details: set[tuple[int, str]] = set()
+        self.revisions: set[tuple[int, int]] = set()
+        self.rewritten: dict[tuple[int, int], str] = {}
+        kinds = [cls.kind for cls in classes_of(Erasing)]
+        for stored in trail.stored_events:
+            event = stored.read() if stored.kind in kinds else None
+            if isinstance(event, Erasing):
+                self._add(event)
+
+    def _add(self, erasure: Erasing) -> None:
+        for part, numbers in erasure.details.items():
+            self.details.update((number, part) for number in numbers)
+        self.revisions.update(erasure.revisions)
+        # Where several erasures rewrote a revision, the last one vouches for it.
+        for number, position, digest in erasure.rewritten:
+            self.rewritten[number, position] = digest
+
+
 def check_contents(trail: AuditTrail) -> None:
-    erasures = [entry.facts for entry in trail.entries if entry.kind in chain.ERASING]
-    erased_parts = {(n, part) for facts in erasures for part, numbers in facts["details"].items() for n in numbers}
-    erased_rows = {tuple(place) for facts in erasures for place in facts["revisions"]}
-    # Where several erasures rewrote a revision, the last one vouches for it.
-    rewritten = {(n, position): digest for facts in erasures for n, position, digest in facts.get("rewritten", [])}
+    """Check each event's revisions and details against its digests, and that only an erasure removed any."""
+    erased = _Erased(trail)
+    of_revisions = {}
+    for number, revisions in groupby(trail.revisions(), lambda revision: revision.event):
+        of_revisions[number] = chain.digest_of_seals(_checked_seals(number, revisions, erased))
+    for event in trail.stored_events:
+        _check_digests(event, of_revisions.pop(event.number, None), erased)
+    expect(not of_revisions, "There are stored data that belong to no event.")
 
-    def seals(event: int, rows: Iterator[StoredRevision]) -> Iterator[str]:
-        for position, row in enumerate(rows):
-            expect(row.position == position, f"An observation of event {event} was removed, added or moved.")
-            if (event, position) in erased_rows:
-                expect(
-                    not any((row.subject, row.record, row.origin, row.salt)),
-                    f"An erased observation of event {event} is back.",
-                )
-            elif (event, position) in rewritten:
-                expect(
-                    chain.digest_of_content(row) == rewritten[event, position],
-                    f"An observation of event {event} is not as an erasure left it.",
-                )
-            else:
-                expect(
-                    row.salt and not row.seal, f"An observation of event {event} is gone, and no erasure is on record."
-                )
-            yield chain.seal_of(row)
 
-    found = {
-        event: chain.digest_of_seals(seals(event, rows))
-        for event, rows in groupby(trail.revisions(), lambda r: r.event)
-    }
-    for entry in trail.entries:
-        where, digests = f"event {entry.number} ({entry.kind})", dict(entry.digests)
-        expect(
-            digests.pop(chain.REVISIONS, None) == found.pop(entry.number, None),
-            f"The stored data of {where} were changed.",
-        )
-        expect(digests.keys() == entry.details.keys(), f"A detail of {where} was removed or added.")
-        for part, (salt, content) in entry.details.items():
-            if (entry.number, part) in erased_parts:
-                expect(salt is content is None, f"The erased {part} of {where} is back.")
-            else:
-                expect(chain.digest(salt or "", content or "") == digests[part], f"The {part} of {where} was changed.")
-    expect(not found, "There are stored data that belong to no event.")
+def _checked_seals(number: int, revisions: Iterable[StoredRevision], erased: _Erased) -> Iterator[str]:
+    """Yield the seal of each of an event's revisions."""
+    for position, revision in enumerate(revisions):
+        expect(revision.position == position, f"An observation of event {number} was removed, added or moved.")
+        if (number, position) in erased.revisions:
+            is_empty = not any((revision.subject, revision.record, revision.origin, revision.salt))
+            expect(is_empty, f"An erased observation of event {number} is back.")
+        elif (number, position) in erased.rewritten:
+            is_as_left = chain.digest_of_content(revision) == erased.rewritten[number, position]
+            expect(is_as_left, f"An observation of event {number} is not as an erasure left it.")
+        else:
+            is_whole = revision.salt and not revision.seal
+            expect(is_whole, f"An observation of event {number} is gone, and no erasure is on record.")
+        yield chain.seal_of(revision)
+
+
+def _check_digests(event: StoredEvent, of_revisions: str | None, erased: _Erased) -> None:
+    where = f"event {event.number} ({event.kind})"
+    digests = dict(event.digests)
+    expect(digests.pop(chain.REVISIONS, None) == of_revisions, f"The stored data of {where} were changed.")
+    expect(digests.keys() == event.details.keys(), f"A detail of {where} was removed or added.")
+    for part, sealed in event.details.items():
+        if (event.number, part) in erased.details:
+            expect(sealed == (None, None), f"The erased {part} of {where} is back.")
+        else:
+            expect(sealed.digest() == digests[part], f"The {part} of {where} was changed.")

@@ -1,6 +1,5 @@
 """Checking a record: its integrity, and then every result against a replay."""
 
-import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
@@ -8,6 +7,7 @@ from itertools import pairwise
 
 from pydantic_core import from_json
 
+from monitor import events
 from monitor.analysis.results import Json
 from monitor.analysis.state import State
 from monitor.analysis.step import Step, advance
@@ -20,7 +20,6 @@ from monitor.services.record import analysis_events, integrity, upgrades
 from monitor.services.record.integrity import AuditTrail, Mismatch, expect
 from monitor.services.record.tolerance import difference, on_keys_of
 from monitor.services.record.versions import input_of, protocols_at
-from monitor.store.chain import Kind, StoredEvent
 
 _FIRST_RELEASE = "0.1.0"  # some of whose rules were wrong
 _DIFFERENCES_NAMED = 5
@@ -28,6 +27,8 @@ _DIFFERENCES_NAMED = 5
 
 @dataclass
 class Replay:
+    """What a replay found: the state that the events lead to, and how many analyses it could recompute."""
+
     head: str
     events: int
     protocol: Protocol
@@ -57,7 +58,8 @@ class Replay:
         if not self.differences:
             return ""
         named = self.differences[:_DIFFERENCES_NAMED]
-        if more := len(self.differences) - len(named):
+        more = len(self.differences) - len(named)
+        if more:
             named.append(f"and {more:,} more")
         return (
             f" Bayes Monitor {self.earlier_version} wrote this record, and today's rules give other results in:"
@@ -70,7 +72,10 @@ def _analyses(count: int) -> str:
 
 
 def check(trail: AuditTrail, known_head: str | None = None, also: Callable[[Replay], None] | None = None) -> Replay:
-    """`also` checks what is kept beside the trail against the replay."""
+    """Check the chain, the contents and every result.
+
+    `also` checks what is kept beside the trail against the replay.
+    """
     try:
         integrity.check_chain(trail)
         if known_head:
@@ -82,6 +87,8 @@ def check(trail: AuditTrail, known_head: str | None = None, also: Callable[[Repl
         return replay
     except (Mismatch, BadArgument):
         raise
+    except events.MalformedEvent as error:
+        raise Mismatch(str(error)) from None
     except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
         raise Mismatch(f"Part of the record is malformed ({type(error).__name__}).") from None
 
@@ -93,7 +100,7 @@ class _Replayer:
         self.trail = trail
         self.versions = trail.protocols
         self.newest_records: dict[str, str] = {}
-        last = trail.entries[-1]
+        last = trail.events[-1]
         self.replay = Replay(last.head, last.number, protocols_at(self.versions, last.number)[0])
 
     def run(self) -> Replay:
@@ -101,76 +108,78 @@ class _Replayer:
         pairs = self._events_and_analyses()
         replay.before_upgrade = len(upgrades.earlier_analyses(self.trail))
         replay.state = upgrades.carry_over(self.trail).state
-        for count, (entry, analysis) in enumerate(tracked(pairs, "Replaying", len(pairs), 1)):
-            revisions = self._revisions_of(entry)
-            replay.protocol = protocols_at(self.versions, entry.number)[0]
-            replay.analysed = entry.number
+        for count, (event, analysis) in enumerate(tracked(pairs, "Replaying", len(pairs), 1)):
+            revisions = self._revisions_of(event)
+            replay.protocol = protocols_at(self.versions, event.number)[0]
+            replay.analysed = event.number
             if count >= replay.before_upgrade:
-                self._recompute(entry, analysis, revisions)
+                self._recompute(event, analysis, revisions)
         return replay
 
-    def _events_and_analyses(self) -> list[tuple[StoredEvent, StoredEvent]]:
-        entries = self.trail.entries
-        inputs = [entry for entry in entries if entry.needs_analysis]
-        analyses = [entry for entry in entries if entry.kind == Kind.ANALYSIS]
+    def _events_and_analyses(self) -> list[tuple[events.Event, events.Analysis]]:
+        """Pair each event that was analysed with its analysis."""
+        inputs = [event for event in self.trail.events if event.needs_analysis]
+        analyses = self.trail.only(events.Analysis)
         expect(
-            [analysis.facts["of"] for analysis in analyses] == [entry.number for entry in inputs[: len(analyses)]],
+            [analysis.of for analysis in analyses] == [event.number for event in inputs[: len(analyses)]],
             "The analyses do not follow the batches one for one.",
         )
-        for previous, entry in pairwise(entries):
-            is_stray = entry.kind in analysis_events.CONSEQUENCES and previous.kind != Kind.ANALYSIS
-            expect(not is_stray, f"The decision in event {entry.number} follows no analysis.")
+        for previous, event in pairwise(self.trail.events):
+            is_stray = isinstance(event, events.Consequence) and not isinstance(previous, events.Analysis)
+            expect(not is_stray, f"The decision in event {event.number} follows no analysis.")
         self.replay.waiting = len(inputs) - len(analyses)
         return list(zip(inputs, analyses, strict=False))
 
-    def _revisions_of(self, entry: StoredEvent) -> Callable[[], Iterator[Revision]]:
+    def _revisions_of(self, event: events.Event) -> Callable[[], Iterator[Revision]]:
         """They stay text until they are needed, since there may be millions."""
         texts = []
-        for row in self.trail.revisions(entry.number, entry.number):
+        for row in self.trail.revisions(event.number, event.number):
             if row.subject and row.record:
                 texts.append((row.subject, row.record, self.newest_records.get(row.subject)))
                 self.newest_records[row.subject] = row.record
         return lambda: (Revision(id_, from_json(new), from_json(old) if old else None) for id_, new, old in texts)
 
     def _recompute(
-        self, entry: StoredEvent, analysis: StoredEvent, revisions: Callable[[], Iterator[Revision]]
+        self, event: events.Event, analysis: events.Analysis, revisions: Callable[[], Iterator[Revision]]
     ) -> None:
         replay = self.replay
-        following = self.trail.following(analysis, analysis_events.CONSEQUENCES)
-        if analysis.detail(analysis_events.RESULTS) is None:
-            replay.state = analysis_events.taken_on_trust(replay.state, analysis, following)
+        if analysis.results is None:  # an erasure destroyed them, and some of the data behind them
+            replay.state = analysis_events.taken_on_trust(replay.state, analysis, self.trail.consequence_of(analysis))
             replay.not_recomputable += 1
             return
-        history = partial(self.trail.history, entry.number)
-        step = advance(replay.state, input_of(entry, self.versions, revisions, history))
-        self._compare(analysis, _as_recorded(analysis, following), _as_replayed(entry, step))
+        history = partial(self.trail.history, event.number)
+        step = advance(replay.state, input_of(event, self.versions, revisions, history))
+        if analysis.version == _FIRST_RELEASE and not replay.before_upgrade:
+            self._note_differences(event, analysis, step)
+        else:
+            self._require_the_same(event, analysis, step)
         replay.state = step.state
         replay.recomputed += 1
 
-    def _compare(self, analysis: StoredEvent, recorded: Json, replayed: Json) -> None:
-        version = analysis.facts["version"]
-        if version != _FIRST_RELEASE or self.replay.before_upgrade:
-            place = difference(recorded, replayed)
-            expect(not place, f"The analysis in event {analysis.number} differs from its replay, at {place}.")
-            return
-        self.replay.earlier_version = version
-        replayed["decision"] = [outcome for outcome in replayed["decision"] if outcome[0] != Kind.RESTORATION]
-        if place := difference(recorded, on_keys_of(recorded, replayed)):
-            self.replay.differences.append(f"event {analysis.number}, at {place}")
+    def _require_the_same(self, event: events.Event, analysis: events.Analysis, step: Step) -> None:
+        recorded = _comparable(analysis, self.trail.consequence_of(analysis))
+        replayed = _comparable(analysis_events.analysis_of(event, step), analysis_events.consequence_of(event, step))
+        path = difference(recorded, replayed)
+        expect(not path, f"The analysis in event {analysis.number} differs from its replay, at {path}.")
+
+    def _note_differences(self, event: events.Event, analysis: events.Analysis, step: Step) -> None:
+        """The first release's results may differ from today's, and it recorded less."""
+        self.replay.earlier_version = analysis.version
+        consequence = analysis_events.consequence_of(event, step)
+        if isinstance(consequence, events.Restoration | events.Review):
+            consequence = None
+        recorded = _comparable(analysis, self.trail.consequence_of(analysis))
+        replayed = _comparable(analysis_events.analysis_of(event, step), consequence)
+        path = difference(recorded, on_keys_of(recorded, replayed))
+        if path:
+            self.replay.differences.append(f"event {analysis.number}, at {path}")
 
 
-def _as_recorded(analysis: StoredEvent, following: list[StoredEvent]) -> Json:
-    return {
-        "facts": {key: value for key, value in analysis.facts.items() if key != "version"},
-        "results": analysis.detail(analysis_events.RESULTS),
-        "decision": [[outcome.kind, outcome.facts] for outcome in following],
-    }
-
-
-def _as_replayed(entry: StoredEvent, step: Step) -> Json:
-    found = {
-        "facts": analysis_events.analysis_facts(entry, step),
-        "results": analysis_events.analysis_results(step),
-        "decision": analysis_events.consequences(entry, step),
-    }
-    return json.loads(json.dumps(found))
+def _comparable(analysis: events.Analysis, consequence: events.Consequence | None) -> Json:
+    """Give all that an analysis recorded but the program's version, under the names by which a difference is told."""
+    facts = analysis.facts_as_json()
+    del facts["version"]
+    decision = []
+    if consequence:
+        decision.append([consequence.kind, consequence.facts_as_json()])
+    return {"facts": facts, **analysis.details_as_json(), "decision": decision}

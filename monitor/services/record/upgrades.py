@@ -7,6 +7,7 @@ analysis starts again from the earlier version's record: it keeps the decisions,
 from dataclasses import dataclass, replace
 from functools import partial
 
+from monitor import events
 from monitor.analysis import thinning, unchanged
 from monitor.analysis.results import Json, is_same_evidence
 from monitor.analysis.state import Decision, HypothesisState, Plot, Point, State
@@ -14,7 +15,6 @@ from monitor.analysis.step import Input, advance
 from monitor.services.record import analysis_events
 from monitor.services.record.integrity import AuditTrail
 from monitor.services.record.versions import protocols_at
-from monitor.store.chain import Kind, StoredEvent
 
 _SAME_ESTIMATE = 1e-3  # as a share of the credible interval's width, which is the stated accuracy
 
@@ -23,40 +23,47 @@ _SAME_ESTIMATE = 1e-3  # as a share of the credible interval's width, which is t
 class CarriedOver:
     state: State
     """After the earlier version's last analysis. A decision that today's rules do not give has yet to lapse."""
-    moved: dict[str, Json]
-    """For each hypothesis whose results changed, each figure that did, as [before, after]."""
+    moved: dict[str, events.Movement]
+    """For each hypothesis whose results changed, how they did."""
 
 
-def earlier_analyses(trail: AuditTrail) -> list[StoredEvent]:
-    """Those from before the newest upgrade."""
-    upgrade = max((entry.number for entry in trail.entries if entry.kind == Kind.UPGRADE), default=0)
-    return [entry for entry in trail.entries[:upgrade] if entry.kind == Kind.ANALYSIS]
+def earlier_analyses(trail: AuditTrail) -> list[events.Analysis]:
+    """Return the analyses from before the newest upgrade."""
+    upgraded_at = max((upgrade.number for upgrade in trail.only(events.Upgrade)), default=0)
+    return [analysis for analysis in trail.only(events.Analysis) if analysis.number < upgraded_at]
 
 
 def carry_over(trail: AuditTrail) -> CarriedOver:
+    """Work out where the analysis starts after the newest upgrade, and which results that upgrade moved."""
     analyses = earlier_analyses(trail)
     if not analyses:
         return CarriedOver(State(), {})
+
+    # 1. Take the decision and the changes as the earlier version recorded them.
     recorded = analysis_events.all_on_trust(trail, analyses)
-    decision = recorded.decision and _completed(trail, recorded.decision)
-    state = _redrawn(
-        trail, analyses[-1].facts["of"], replace(recorded, decision=decision, hypothesis_states=_looks(trail))
-    )
+    decision = _completed(trail, recorded.decision) if recorded.decision else None
+
+    # 2. Redraw the trajectories by today's rules.
+    start = replace(recorded, decision=decision, hypothesis_states=_looks(trail))
+    state = _redrawn(trail, analyses[-1].of, start)
     if state.decision and decision:
         state.decision.lapse = decision.lapse  # so that the next step finds any lapse, and records it as usual
+
+    # 3. Compare the two.
     return CarriedOver(state, _moved(analyses[-1], recorded.decision, state))
 
 
 def _redrawn(trail: AuditTrail, event: int, state: State) -> State:
     protocol, first_protocol = protocols_at(trail.protocols, event)
     history = partial(trail.history, event)
-    return advance(state, Input(event, Kind.UPGRADE, protocol, history=history, first_protocol=first_protocol)).state
+    return advance(
+        state, Input(event, events.Upgrade.kind, protocol, history=history, first_protocol=first_protocol)
+    ).state
 
 
 def _looks(trail: AuditTrail) -> dict[str, HypothesisState]:
     """Empty states that know at which n the looks were held, for the plot."""
-    upgrade = [entry for entry in trail.entries if entry.kind == Kind.UPGRADE][-1]
-    looks: dict[str, list[int]] = upgrade.facts["looks"]
+    looks = trail.only(events.Upgrade)[-1].looks
     return {
         name: HypothesisState(plot=Plot(n=sizes, marks=[thinning.LOOK] * len(sizes))) for name, sizes in looks.items()
     }
@@ -80,26 +87,26 @@ def _completed(trail: AuditTrail, recorded: Decision) -> Decision:
     return replace(recorded, points=points, without_change=without_change)
 
 
-def _moved(last_analysis: StoredEvent, recorded: Decision | None, state: State) -> dict[str, Json]:
+def _moved(last_analysis: events.Analysis, recorded: Decision | None, state: State) -> dict[str, events.Movement]:
     moved = {}
     for name, before in analysis_events.recorded_points(last_analysis).items():
-        figures = _of_all_data(before, state.hypothesis_states[name].latest)
+        changed = _of_all_data(before, state.hypothesis_states[name].latest)
         if recorded and state.decision:
-            figures |= _of_the_decision(name, recorded, state.decision)
-        if figures:
-            moved[name] = figures
+            changed |= _of_the_decision(name, recorded, state.decision)
+        if changed:
+            moved[name] = events.Movement(**changed)
     return moved
 
 
 def _of_all_data(before: Point, after: Point) -> Json:
-    figures: Json = {}
+    changed: Json = {}
     if not is_same_evidence(before, after):
-        figures["log_bf10"] = [before.log_bf10, after.log_bf10]
+        changed["log_bf10"] = [before.log_bf10, after.log_bf10]
     if before.interval and after.interval:
         allowed = _SAME_ESTIMATE * (after.interval[-1] - after.interval[0])
         if any(abs(old - new) > allowed for old, new in zip(before.interval, after.interval, strict=True)):
-            figures["interval"] = [before.interval, after.interval]
-    return figures
+            changed["interval"] = [before.interval, after.interval]
+    return changed
 
 
 def _of_the_decision(name: str, recorded: Decision, today: Decision) -> Json:

@@ -1,24 +1,26 @@
 """`verify` for a stored experiment: its trail, and the mutable tables that ought to follow from it."""
 
+from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
 from sqlalchemy import func, select
 
+from monitor import events
 from monitor.alerts import TRANSPORTS
 from monitor.services.context import Context
 from monitor.services.experiments import channels
 from monitor.services.people.access import Actor, changing, reading, require_operator
-from monitor.services.record import analysis_events, replaying, shown_results
+from monitor.services.record import replaying, shown_results
 from monitor.services.record.integrity import AuditTrail, expect
 from monitor.services.record.replaying import Replay
 from monitor.store import chain, checkpoints
-from monitor.store.chain import Kind, StoredEvent
 from monitor.store.ledger import Ledger
 from monitor.store.models import Account, Detail, Event, Experiment, Membership, Outbox, Token, Tombstone
 
 
 def verify(context: Context, actor: Actor, name: str, known_head: str | None = None) -> Replay:
+    """Check the experiment's whole record, or raise a Mismatch that names the first thing that differs."""
     with reading(context, actor, name) as access:
         trail = AuditTrail.of(access.ledger)
         return replaying.check(trail, known_head, partial(_check_tables, access.ledger, trail))
@@ -45,86 +47,90 @@ def all_names(context: Context, actor: Actor) -> list[str]:
 
 
 def _check_tables(ledger: Ledger, trail: AuditTrail, replay: Replay) -> None:
-    experiment, entries = ledger.experiment, trail.entries
+    _check_experiment(ledger, trail, replay)
+    _check_details(ledger, trail)
+    _check_results_on_show(ledger, trail, replay)
+    _check_tombstones(ledger, trail)
+    _check_members(ledger, trail)
+    _check_tokens(ledger, trail)
+    _check_channels(ledger, trail)
+    _check_alerts_owed(ledger, trail)
+    _check_alerts_delivered(ledger, trail)
+
+
+def _check_experiment(ledger: Ledger, trail: AuditTrail, replay: Replay) -> None:
     expect(
         ledger.head == replay.head,
         "The trail does not end at the experiment's chain head: events were removed or added.",
     )
-    kinds = [entry.kind for entry in entries]
+    in_force = trail.protocols[-1]
     expected = {
-        "protocol": trail.protocols[-1].details["protocol"].content,
-        "fingerprint": trail.protocols[-1].facts["fingerprint"],
-        "last_input": max((entry.number for entry in entries if entry.needs_analysis), default=0),
+        "protocol": chain.to_text(in_force.protocol),
+        "fingerprint": in_force.fingerprint,
+        "last_input": _last_number(event for event in trail.events if event.needs_analysis),
         "analysed": replay.analysed,
-        "closed": [kind for kind in kinds if kind in (Kind.CLOSING, Kind.REOPENING)][-1:] == [Kind.CLOSING],
-        "unblinded": Kind.UNBLINDING in kinds,
-        "evidence_shown": Kind.VIEWING in kinds,
+        "closed": _last_number(trail.only(events.Closing)) > _last_number(trail.only(events.Reopening)),
+        "unblinded": bool(trail.only(events.Unblinding)),
+        "evidence_shown": bool(trail.only(events.Viewing)),
     }
     for column, value in expected.items():
-        expect(getattr(experiment, column) == value, f"The experiment's `{column}` does not follow from its events.")
-    details = ledger.connection.scalar(select(func.count()).where(Detail.experiment_id == ledger.id))
-    expect(details == sum(len(entry.details) for entry in entries), "There are details that belong to no event.")
+        stored = getattr(ledger.experiment, column)
+        expect(stored == value, f"The experiment's `{column}` does not follow from its events.")
 
-    place = shown_results.first_difference(ledger, trail, replay)
+
+def _last_number(found: Iterable[events.Event]) -> int:
+    return max((event.number for event in found), default=0)
+
+
+def _check_details(ledger: Ledger, trail: AuditTrail) -> None:
+    stored = ledger.connection.scalar(select(func.count()).where(Detail.experiment_id == ledger.id))
+    of_events = sum(len(event.details) for event in trail.stored_events)
+    expect(stored == of_events, "There are details that belong to no event.")
+
+
+def _check_results_on_show(ledger: Ledger, trail: AuditTrail, replay: Replay) -> None:
+    path = shown_results.first_difference(ledger, trail, replay)
     expect(
-        not place, f"The results on show differ from their replay, at {place}. `monitor rebuild` would put them right."
+        not path, f"The results on show differ from their replay, at {path}. `monitor rebuild` would put them right."
     )
 
-    erasures = [entry.facts for entry in entries if entry.kind in chain.ERASING]
-    expect(
-        _rows(ledger, Tombstone, Tombstone.digest)
-        == {(digest,) for facts in erasures for digest in facts["tombstones"]},
-        "The tombstones do not match the erasures.",
-    )
-    expect(
-        all(facts["key"] == chain.digest(experiment.tombstone_key or "") for facts in erasures),
-        "The tombstones' key was changed.",
-    )
-    _check_members(ledger, entries)
-    _check_tokens(ledger, entries)
-    _check_channels(ledger, entries)
-    _check_outbox(ledger, entries)
+
+def _check_tombstones(ledger: Ledger, trail: AuditTrail) -> None:
+    erasures = trail.only(events.Erasing)
+    recorded = {(digest,) for erasure in erasures for digest in erasure.tombstones}
+    expect(_rows(ledger, Tombstone, Tombstone.digest) == recorded, "The tombstones do not match the erasures.")
+    key = chain.digest(ledger.experiment.tombstone_key or "")
+    expect(all(erasure.key == key for erasure in erasures), "The tombstones' key was changed.")
 
 
-def _check_members(ledger: Ledger, entries: list[StoredEvent]) -> None:
-    recorded: dict[str, tuple[str, int, bool, str]] = {}
-    for facts in [entry.facts for entry in entries if entry.kind == Kind.MEMBER]:
-        recorded.pop(facts["email"], None)
-        if facts["role"]:
-            confirmed = facts.get("confirmed", True)  # as every account of 0.1.0 is
-            recorded[facts["email"]] = (facts["email"], facts["account"], confirmed, facts["role"])
+def _check_members(ledger: Ledger, trail: AuditTrail) -> None:
+    latest = {change.email: change for change in trail.only(events.Member)}
+    recorded = {(one.email, one.account, one.confirmed, one.role) for one in latest.values() if one.role}
     query = select(Account.email, Account.id, Account.confirmed, Membership.role).join(Membership)
     stored = set(map(tuple, ledger.connection.execute(query.where(Membership.experiment_id == ledger.id))))
-    expect(stored == set(recorded.values()), "The members do not match the recorded changes of role.")
+    expect(stored == recorded, "The members do not match the recorded changes of role.")
 
 
-def _check_tokens(ledger: Ledger, entries: list[StoredEvent]) -> None:
+def _check_tokens(ledger: Ledger, trail: AuditTrail) -> None:
     """Spent invitations are checked too, since they say whose address is a collector's."""
-    made = []
-    ended = set()
-    for entry in entries:
-        if entry.kind == Kind.MEMBER:
-            ended.add(entry.facts["invitation"])
-        elif entry.kind == Kind.TOKEN and entry.facts["role"]:
-            made.append((entry.facts["token"], entry.facts["seal"], entry.facts["role"], entry.detail("label") or ""))
-        elif entry.kind == Kind.TOKEN:
-            ended.add(entry.facts["token"])
-    recorded = {(number, seal, role, label, number in ended) for number, seal, role, label in made}
+    ended = {change.invitation for change in trail.only(events.Member)}
+    ended |= {revoked.token for revoked in trail.only(events.TokenRevoked)}
+    recorded = set()
+    for made in trail.only(events.TokenMade):
+        recorded.add((made.token, made.seal, made.role, made.label or "", made.token in ended))
     rows = _rows(ledger, Token, Token.id, Token.digest, Token.role, Token.label, Token.revoked)
     stored = {(number, chain.digest(digest), *rest) for number, digest, *rest in rows}
     expect(stored == recorded, "The tokens do not match those on record.")
 
 
-def _check_channels(ledger: Ledger, entries: list[StoredEvent]) -> None:
+def _check_channels(ledger: Ledger, trail: AuditTrail) -> None:
     recorded = {}
-    for entry in entries:
-        if entry.kind == Kind.CHANNEL and entry.facts["active"]:
-            # A channel of 0.1.0 was recorded with no name and no choice, and has the evidence.
-            target = entry.detail("target")
-            name = entry.detail("name") or channels.default_name(entry.facts["via"], target)
-            recorded[entry.facts["channel"]] = (target, name, entry.facts.get("evidence", True))
-        elif entry.kind == Kind.CHANNEL:
-            del recorded[entry.facts["channel"]]
+    for event in trail.events:
+        if isinstance(event, events.ChannelAdded):
+            name = event.name or channels.default_name(event.via, event.target or "")  # 0.1.0 recorded no name
+            recorded[event.channel] = (event.target, name, event.evidence)
+        elif isinstance(event, events.ChannelEnded):
+            del recorded[event.channel]
     stored = {
         channel.id: (TRANSPORTS[channel.kind].label(channel.target), channel.name, channel.evidence)
         for channel in channels.in_use(ledger)
@@ -132,25 +138,29 @@ def _check_channels(ledger: Ledger, entries: list[StoredEvent]) -> None:
     expect(stored == recorded, "The alert channels do not match those on record.")
 
 
-def _check_outbox(ledger: Ledger, entries: list[StoredEvent]) -> None:
+def _check_alerts_owed(ledger: Ledger, trail: AuditTrail) -> None:
     in_use = set()
-    owed = set()
-    delivered = set()
-    for entry in entries:
-        if entry.kind == Kind.CHANNEL and entry.facts["active"]:
-            in_use.add(entry.facts["channel"])
-        elif entry.kind == Kind.CHANNEL:
-            in_use.remove(entry.facts["channel"])
-        elif entry.kind in analysis_events.CONSEQUENCES:
-            owed |= {(entry.number, channel) for channel in in_use}
-        elif entry.kind == Kind.ALERT and entry.facts["delivered"]:
-            delivered.add(entry.facts["alert"])
-    expect(
-        owed <= _rows(ledger, Outbox, Outbox.event, Outbox.channel_id),
-        "An alert of a decision is missing from the outbox.",
-    )
-    marked = {id_ for id_, status in _rows(ledger, Outbox, Outbox.id, Outbox.status) if status == "delivered"}
-    expect(marked == delivered, "The alerts marked as delivered do not match those on record.")
+    owed: set[tuple[int, int]] = set()
+    for event in trail.events:
+        if isinstance(event, events.ChannelAdded):
+            in_use.add(event.channel)
+        elif isinstance(event, events.ChannelEnded):
+            in_use.remove(event.channel)
+        elif isinstance(event, events.Consequence) and isinstance(event, events.Alerted):
+            owed |= {(event.number, channel) for channel in in_use}
+    queued = _rows(ledger, Outbox, Outbox.event, Outbox.channel_id)
+    expect(owed <= queued, "An alert of a decision is missing from the outbox.")
+
+
+def _check_alerts_delivered(ledger: Ledger, trail: AuditTrail) -> None:
+    """The trail says nothing of the alerts of hidden events, so their state in the outbox cannot be checked."""
+    hidden = {event.number for event in trail.events if not event.known_to_the_blind}
+    recorded = {alert.alert for alert in trail.only(events.Alert) if alert.delivered and alert.about not in hidden}
+    marked = set()
+    for alert_id, about, status in _rows(ledger, Outbox, Outbox.id, Outbox.event, Outbox.status):
+        if status == "delivered" and about not in hidden:
+            marked.add(alert_id)
+    expect(marked == recorded, "The alerts marked as delivered do not match those on record.")
 
 
 def _rows(ledger: Ledger, table: Any, *columns: Any) -> set[tuple[Any, ...]]:

@@ -127,7 +127,7 @@ def events(name: str) -> Json:
     if "before" in request.args and (before is None or before < 1):
         raise BadArgument("before", "must be an event's number.")
     with open_view(*asker(), name) as view:
-        return {"head": view.head, "events": list(map(asdict, view.trail(before=before)))}
+        return {"head": view.head, "events": [event.as_json() for event in view.trail(before=before)]}
 
 
 @operation("GET", f"{_ONE}/landmarks", parameters=[query("head", {"type": "string"}, "An earlier chain head.")])

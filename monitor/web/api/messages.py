@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, create_model
 from monitor.calculator.arguments import statistic_names
 from monitor.designs import SUMMARIES
 from monitor.stats.comparison import Direction
+from monitor.web.api.event_schemas import AnyEvent
 
 MOST_LOOKS = 2000
 Statistic = float | Annotated[list[float], Field(max_length=MOST_LOOKS)] | None
@@ -177,19 +178,9 @@ class Experiments(Answer):
     experiments: list[Status]
 
 
-class Event(Answer):
-    number: int
-    kind: str
-    actor: str
-    at: str
-    hash: str
-    facts: dict[str, Any]
-    details: dict[str, Any]
-
-
 class Events(Answer):
     head: str
-    events: list[Event]
+    events: list[AnyEvent]
 
 
 class Evidence(Answer):

@@ -2,7 +2,7 @@
 
 from flask import Blueprint, Response, render_template, request
 
-from monitor import rendering
+from monitor import events, rendering
 from monitor.calculator.answers import probability_of
 from monitor.errors import Conflict
 from monitor.planning import plans as planning
@@ -11,7 +11,6 @@ from monitor.services.operations import health
 from monitor.services.reading import displays, error_rates
 from monitor.services.reading.overview import overview
 from monitor.services.reading.view import head_number, open_view
-from monitor.store.chain import Kind
 from monitor.store.models import now
 from monitor.web import downloads, slow
 from monitor.web.guards import asker, context, public
@@ -44,7 +43,7 @@ def evidence(name: str) -> str:
             status=status,
             protocol=None if view.blind else view.results_protocol,
             displays=[] if view.blind else displays.of(view),
-            batches=view.trail([Kind.BATCH, Kind.REFUSAL], limit=8),
+            batches=view.trail([events.Batch.kind, events.BatchRefusal.kind], limit=8),
             sign=-1 if request.args.get("show") == "bf01" else 1,
         )
 
@@ -109,12 +108,12 @@ def protocol_file(name: str) -> Response:
 
 @routes.get("/experiments/<name>/audit")
 def audit(name: str) -> str:
-    kinds = [kind for kind in request.args.getlist("kind") if kind in list(Kind)]
+    kinds = [kind for kind in request.args.getlist("kind") if kind in events.KINDS]
     with open_view(*asker(), name) as view:
         trail = view.trail(kinds, before=max(request.args.get("before", 0, int), 0), limit=_EVENTS_PER_PAGE + 1)
         older = trail[-2].number if len(trail) > _EVENTS_PER_PAGE else None
         return render_template(
-            "audit.html", view=view, trail=trail[:_EVENTS_PER_PAGE], older=older, kinds=list(Kind), chosen=kinds
+            "audit.html", view=view, trail=trail[:_EVENTS_PER_PAGE], older=older, kinds=list(events.KINDS), chosen=kinds
         )
 
 
