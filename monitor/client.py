@@ -10,8 +10,10 @@ from urllib.parse import quote, urlencode
 import urllib3
 
 from monitor.errors import Refusal
+from monitor.intake.batch_data import GivenData
 from monitor.intake.uploads import Upload, listed, read_paths
 from monitor.proxies import pool_for
+from monitor.results import BlindStatus, Landmarks, Receipt, Status
 
 
 class Refused(Refusal):
@@ -56,13 +58,13 @@ class Client:
 
     def send(
         self,
-        data: Any,
+        data: GivenData,
         *,
         reason: str | None = None,
         constants: Mapping[str, str] | None = None,
         dry_run: bool = False,
         unattended: bool = False,
-    ) -> dict[str, Any]:
+    ) -> Receipt:
         """Send one batch: a row, a list of rows, a mapping of columns, a data frame, or paths. Returns its receipt."""
         query = [("set", f"{column}={value}") for column, value in (constants or {}).items()]
         if reason is not None:
@@ -73,14 +75,18 @@ class Client:
             query.append(("unattended", "true"))
         body, media_type = _body_of(data)
         path = f"/{quote(self.experiment)}/batches?{urlencode(query)}"
-        return self._request("POST", path, body, {"Content-Type": media_type})
+        return Receipt.from_json(self._request("POST", path, body, {"Content-Type": media_type}))
 
-    def status(self) -> dict[str, Any]:
-        return self._request("GET", f"/{quote(self.experiment)}")
+    def status(self) -> Status | BlindStatus:
+        """Say whether to stop, and give the evidence unless the token's role is blind."""
+        answer = self._request("GET", f"/{quote(self.experiment)}")
+        return BlindStatus.from_json(answer) if answer["blind"] else Status.from_json(answer)
 
-    def landmarks(self, head: str = "") -> dict[str, Any]:
+    def landmarks(self, head: str = "") -> Landmarks:
         """The chain's `head`, the protocol's `fingerprint`, and whether the trail `holds` an earlier head."""
-        return self._request("GET", f"/{quote(self.experiment)}/landmarks?{urlencode({'head': head})}")
+        return Landmarks.from_json(
+            self._request("GET", f"/{quote(self.experiment)}/landmarks?{urlencode({'head': head})}")
+        )
 
     def _request(
         self, method: str, path: str, body: bytes | None = None, headers: Mapping[str, str] | None = None

@@ -2,21 +2,21 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict
-from typing import Any
 
 from monitor.analysis import advice
 from monitor.analysis.results import describe
 from monitor.analysis.state import State
 from monitor.analysis.step import Input, advance
 from monitor.intake.batch import receive
-from monitor.intake.batch_data import read_data
+from monitor.intake.batch_data import GivenData, read_data
 from monitor.intake.receiver import Stored
 from monitor.intake.sources import read_sources
 from monitor.protocol import read_protocol
+from monitor.protocol.reading import GivenProtocol
 from monitor.results import Analysis, Receipt
 
 
-def analyze(protocol: Any, data: Any, *, constants: Mapping[str, str] | None = None) -> Analysis:
+def analyze(protocol: GivenProtocol, data: GivenData, *, constants: Mapping[str, str] | None = None) -> Analysis:
     """Apply a protocol (a TOML file or a mapping) to data: paths, a mapping of columns, or a data frame."""
     protocol = read_protocol(protocol)
     sources = read_sources(protocol, read_data(data), constants)

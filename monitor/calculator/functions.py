@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
+
+from numpy.typing import ArrayLike
 
 from monitor.calculator.arguments import read_credible_level, read_odds, read_studies, read_summary, summary_kind
 from monitor.stats.arrays import as_float, require
@@ -18,11 +20,11 @@ def calculate(
     prior: str | None = None,
     direction: str = "two-sided",
     null: str | None = None,
-    null_interval: Any = None,
+    null_interval: Sequence[float] | None = None,
     estimation_prior: str | None = None,
     prior_odds: float = 1,
     level: float = 0.95,
-    **statistics: Any,
+    **statistics: ArrayLike | None,
 ) -> Evidence:
     """Return the Bayes factor and posterior from summary statistics. Each may be an array, with a value for each look.
 
@@ -44,7 +46,15 @@ def calculate(
 
 
 def combine(
-    studies: Sequence[Mapping[str, Any]], *, prior_odds: float = 1, level: float = 0.95, **options: Any
+    studies: Sequence[Mapping[str, Any]],
+    *,
+    prior: str | None = None,
+    direction: str = "two-sided",
+    null: str | None = None,
+    null_interval: Sequence[float] | None = None,
+    estimation_prior: str | None = None,
+    prior_odds: float = 1,
+    level: float = 0.95,
 ) -> Combined:
     """Combine studies that share one effect. Each is a `summary` name with its numbers; the options are `calculate`'s.
 
@@ -54,13 +64,22 @@ def combine(
     summaries = read_studies(studies)
     require("studies", len(summaries) >= 2, f"give from 2 to {MOST_STUDIES} studies.")
     require_one_scale({summary.scale for summary in summaries})
-    comparison = Comparison.checked(type(summaries[0]), **options)
+    comparison = Comparison.checked(
+        type(summaries[0]),
+        prior=prior,
+        direction=direction,
+        null=null,
+        null_interval=null_interval,
+        estimation_prior=estimation_prior,
+    )
     return pool(summaries, comparison, read_odds(prior_odds), read_credible_level(level))
 
 
-def robustness(summary: str, *, upper: float = 4, lower: float | None = None, **arguments: Any) -> Robustness:
+def robustness(
+    summary: str, *, upper: float = 4, lower: float | None = None, **arguments: ArrayLike | str | None
+) -> Robustness:
     """Vary the prior's scale, given the arguments of `calculate` for one look and the thresholds of a verdict."""
-    evidence = calculate(summary, **arguments)
+    evidence = calculate(summary, **cast(dict[str, Any], arguments))
     require("summary", not evidence.shape, "robustness takes one look: numbers, not arrays.")
     upper = as_float("upper", upper)
     require("upper", upper > 1, "must be above 1.")

@@ -3,13 +3,25 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 from monitor.errors import BadArgument
 from monitor.intake.uploads import Upload, listed, read_paths
 
 Column = tuple[Any, Sequence[Any]]
 """A name and its cells. Columns are kept as pairs because a data frame may have two of one name."""
+
+
+class DataFrame(Protocol):
+    """A table of pandas or Polars, neither of which need be installed."""
+
+    @property
+    def columns(self) -> Any: ...
+
+
+_Path = str | os.PathLike[str]
+GivenData = _Path | Sequence[_Path | Upload] | Sequence[Mapping[str, Any]] | Mapping[str, Any] | DataFrame
+"""What a user may give as data: paths, rows, a mapping of columns, or a data frame."""
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,9 @@ from monitor.protocol.model import Protocol
 
 MOST_BYTES = 200_000
 
+GivenProtocol = Protocol | Mapping[str, Any] | bytes | str | os.PathLike[str]
+"""What a user may give as a protocol: most often the path of a TOML file, or a mapping with the same keys."""
+
 
 class ProtocolRefused(Refusal):
     def __init__(self, faults: dict[str, str]) -> None:
@@ -25,7 +28,7 @@ class ProtocolRefused(Refusal):
         """By key, such as `hypotheses.1.prior`."""
 
 
-def read_protocol(given: Protocol | Mapping[str, Any] | bytes | str | os.PathLike[str]) -> Protocol:
+def read_protocol(given: GivenProtocol) -> Protocol:
     """Work out what a user gave `monitor.analyze` or `monitor.plan`. Text of one line is taken for a path.
 
     Only those public functions guess like this. Everything else calls the reader that it means, so that text from

@@ -100,6 +100,17 @@ class BlindStatus(Progress, Housekeeping):
     hypotheses: list[BlindHypothesis]
 
 
+class Landmarks(Answer):
+    """What a sender needs in order to notice that an experiment has been amended, or restored from a backup."""
+
+    head: str
+    """The head of the audit chain."""
+    fingerprint: str
+    """That of the protocol in force."""
+    holds: bool
+    """Whether the audit trail holds the earlier head that was asked about."""
+
+
 def for_the_blind(status: Status, *, without_n: Collection[str]) -> BlindStatus:
     """Keep the fields that are marked `Visible`. The hypotheses named in `without_n` lose even their n."""
     visible = _visible(status)
