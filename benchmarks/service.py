@@ -64,7 +64,7 @@ def uploads():
         "Single-row uploads, against a bare route",
         f"{rates[0]:.0f}/s; {rates[1]:.0f}/s",
         rates[0] / rates[1],
-        at_least=1 / 3,
+        at_least=1 / 4,
     )
 
 

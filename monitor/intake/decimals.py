@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from monitor.intake.cells import Readers
 from monitor.intake.measures import Fault
@@ -19,6 +19,9 @@ _SHAPES = {
 _UNUSUAL = re.compile(rf",\d|\d[{_SPACERS}]\d|−|\.\d{{3}}\.")
 _SETTLE = 'Set decimal = "," or decimal = "." under [data].'
 
+Readings = dict[str, dict[str, str]]
+"""By cell, and then by decimal mark: the number that the cell would be."""
+
 
 def settle(table: Table, readers: Readers) -> dict[int, list[Fault]]:
     """Rewrite the table's numbers with a decimal point and no other mark. Returns the doubtful ones, by row."""
@@ -31,30 +34,20 @@ def settle(table: Table, readers: Readers) -> dict[int, list[Fault]]:
     # Each distinct cell that may be a number, read under both conventions.
     readings = {name: dict(_readings(table.columns[name], readers.named(name))) for name in names}
     numeric = [name for name in names if name in columns.numeric or _has_fraction(readers.named(name))]
-    proofs: dict[str, list[str]] = {".": [], ",": []}
-    for name in numeric:
-        for cell, reading in readings[name].items():
-            if len(reading) == 1:
-                proofs[next(iter(reading))].append(cell)
+    proofs = _proofs(readings[name] for name in numeric)
     mark: str = stated or ("," if len(proofs[","]) > len(proofs["."]) else ".")
     grouped = bool(stated) or any(_OTHER[mark] in cell for cell in proofs[mark])
+    unsettled = table.separator == ";" and not stated and not proofs[mark]
 
     faults = defaultdict(list)
     for name in names:
-        # In a file from a German Excel, 987 beside 1.250 most likely means 1250.
-        suspect = table.separator == ";" and not stated and not proofs[mark]
-        suspect = suspect and any(re.fullmatch(r"-?[1-9]\d\d", cell) for cell in readings[name])
-        rewritten, doubts = {}, {}
-        for cell, reading in readings[name].items():
-            if name not in numeric:
-                rewritten[cell] = reading.get(mark, cell) if "." not in cell and mark == "," else cell
-            elif mark not in reading:
-                complaint = f"{{value}} has a decimal {_NAMES[_OTHER[mark]]}, but the others have a {_NAMES[mark]}."
-                doubts[cell] = complaint, "Write all numbers one way, and check `decimal` under [data]."
-            elif len(set(reading.values())) > 1 and (suspect or (_OTHER[mark] in cell and not grouped)):
-                doubts[cell] = "{value} could be a decimal or a number in the thousands.", _SETTLE
-            else:
-                rewritten[cell] = reading[mark]
+        if name in numeric:
+            # In a file from a German Excel, 987 beside 1.250 most likely means 1250.
+            suspect = unsettled and any(re.fullmatch(r"-?[1-9]\d\d", cell) for cell in readings[name])
+            rewritten, doubts = _read_numbers(readings[name], mark, suspect=suspect, grouped=grouped)
+        else:
+            rewritten = _read_labels(readings[name], mark)
+            doubts = {}
         cells = table.columns[name]
         for i, cell in enumerate(cells):
             if type(cell) is Typed:
@@ -63,6 +56,40 @@ def settle(table: Table, readers: Readers) -> dict[int, list[Fault]]:
                 faults[i].append(Fault(name, cell, *doubts[cell]))
             cells[i] = "" if cell in doubts else rewritten.get(cell, cell)
     return dict(faults)
+
+
+def _proofs(columns: Iterable[Readings]) -> dict[str, list[str]]:
+    """For each decimal mark, list the cells that can be read with it alone."""
+    proofs: dict[str, list[str]] = {".": [], ",": []}
+    for readings in columns:
+        for cell, reading in readings.items():
+            if len(reading) == 1:
+                proofs[next(iter(reading))].append(cell)
+    return proofs
+
+
+def _read_numbers(
+    readings: Readings, mark: str, *, suspect: bool, grouped: bool
+) -> tuple[dict[str, str], dict[str, tuple[str, str]]]:
+    """Give the new text of each cell that is clear, and a complaint and a remedy for each that is not."""
+    rewritten = {}
+    doubts = {}
+    for cell, reading in readings.items():
+        if mark not in reading:
+            complaint = f"{{value}} has a decimal {_NAMES[_OTHER[mark]]}, but the others have a {_NAMES[mark]}."
+            doubts[cell] = complaint, "Write all numbers one way, and check `decimal` under [data]."
+        elif len(set(reading.values())) > 1 and (suspect or (_OTHER[mark] in cell and not grouped)):
+            doubts[cell] = "{value} could be a decimal or a number in the thousands.", _SETTLE
+        else:
+            rewritten[cell] = reading[mark]
+    return rewritten, doubts
+
+
+def _read_labels(readings: Readings, mark: str) -> dict[str, str]:
+    """In a column that need not hold numbers, only a decimal comma is rewritten."""
+    if mark != ",":
+        return {}
+    return {cell: reading.get(mark, cell) for cell, reading in readings.items() if "." not in cell}
 
 
 def _readings(cells: list[str], named: set[float | bool | str]) -> Iterator[tuple[str, dict[str, str]]]:

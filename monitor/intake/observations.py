@@ -18,7 +18,8 @@ from monitor.protocol import Hypothesis, Protocol
 
 ANALYSED, AWAITING = "analysed", "awaiting"
 BY_HAND, FILTERED = "excluded by hand", "where"
-_AT_ONCE = 2000
+# Each record needs several short-lived tuples. Few at a time, they are gone before Python takes them for lasting.
+_AT_ONCE = 200
 
 Item = TypeVar("Item")
 ByColumn = dict[str, list[Value | None]]

@@ -101,14 +101,25 @@ class Receiver:
             if stored := [id_ for id_ in rows.dropped if self._current(id_)]:
                 self.failing.append((rows, stored))
         if FILE in self.columns.id:
-            self.origins |= dict.fromkeys(rows.kept, f"{table.sha256} {self.file_names[table.sha256]}")
-            if table.sha256 not in self.stored_files and self.compare:
-                # Nothing changes, but the revision remembers these bytes, so that a copy of them is known too.
-                self._recall(rows.kept)
-                self.after |= {id_: record for id_ in rows.kept if (record := self._current(id_))}
+            self._note_origins(rows)
+        self._note_order(rows)
+
+    def _note_origins(self, rows: Rows) -> None:
+        sha256 = rows.table.sha256
+        self.origins |= dict.fromkeys(rows.kept, f"{sha256} {self.file_names[sha256]}")
+        if sha256 not in self.stored_files and self.compare:
+            # Nothing changes, but the revision remembers these bytes, so that a copy of them is known too.
+            self._recall(rows.kept)
+            self.after |= {id_: record for id_ in rows.kept if (record := self._current(id_))}
+
+    def _note_order(self, rows: Rows) -> None:
+        """Keep each id's first value in the column of `order_by`."""
         for name in self.columns.order:
-            cells, reader = table.columns.get(name, []), self.observer.readers[name]
-            for id_, indexes in rows.kept.items() if cells else ():
+            cells = rows.table.columns.get(name)
+            if not cells:
+                continue
+            reader = self.observer.readers[name]
+            for id_, indexes in rows.kept.items():
                 found = (cells[row].strip() for row in indexes if reader[cells[row]] is not None)
                 self.order_cells[id_] = self.order_cells.get(id_) or next(found, "")
 

@@ -50,15 +50,8 @@ def row_count(record: Record) -> int:
 
 def merge(old: Record, sent: Record, readers: Readers) -> tuple[Record, list[Overwrite]]:
     """The same values change nothing, and a blank never erases."""
-    new, overwrites = old.copy(), []
-    cells, by_hand = dict(old["cells"]), dict(old.get("by_hand", {}))
-    for column, text in sent["cells"].items():
-        reader, stored = readers[column], cells.get(column, "")
-        if not reader.same(stored, text):
-            cells[column], shown = text, by_hand.pop(column, stored)
-            if (reader[shown] is not None or column in old.get("by_hand", ())) and not reader.same(shown, text):
-                overwrites.append(Overwrite(column, shown, text))
-    new["cells"] = cells
+    new = old.copy()
+    new["cells"], by_hand, overwrites = _merge_cells(old, sent, readers)
     if "by_hand" in old:
         new["by_hand"] = by_hand
     if new.pop("filtered", False):
@@ -77,6 +70,24 @@ def merge(old: Record, sent: Record, readers: Readers) -> tuple[Record, list[Ove
         if not readers.columns.behind([name]).isdisjoint(overwrite.column for overwrite in overwrites):
             del by_hand[name]  # it corrected other data than these
     return new, overwrites
+
+
+def _merge_cells(old: Record, sent: Record, readers: Readers) -> tuple[dict[str, str], dict[str, str], list[Overwrite]]:
+    """Give the new cells, the corrections by hand that still stand, and the values that were overwritten."""
+    cells = dict(old["cells"])
+    by_hand = dict(old.get("by_hand", {}))
+    overwrites = []
+    for column, text in sent["cells"].items():
+        reader = readers[column]
+        stored = cells.get(column, "")
+        if reader.same(stored, text):
+            continue
+        cells[column] = text
+        shown = by_hand.pop(column, stored)
+        had_value = reader[shown] is not None or column in old.get("by_hand", ())
+        if had_value and not reader.same(shown, text):
+            overwrites.append(Overwrite(column, shown, text))
+    return cells, by_hand, overwrites
 
 
 def _finishes(old: Record, sent: Record, change: Overwrite, readers: Readers) -> bool:

@@ -61,6 +61,7 @@ class Rows:
         self.dropped: dict[str, list[int]] = {}
         self.filtered_count = self.empty_count = 0
         self._gather()
+        self._report_doubts()
 
     def record(self, id_: str, rows: list[int]) -> Record:
         if len(rows) == 1:
@@ -211,6 +212,9 @@ class Rows:
             while faults:
                 self.report_fault(faults.pop(), [row])
         self.dropped.pop("", None)
+
+    def _report_doubts(self) -> None:
+        """A number that can be read in two ways matters only if its row is kept, or if it decides that."""
         left_out = {row for rows in self.dropped.values() for row in rows} if self._doubts else set()
         for row, doubts in self._doubts.items():
             for doubt in doubts:

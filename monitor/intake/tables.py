@@ -121,9 +121,7 @@ def from_grid(file: str, grid: Iterable[Sequence[str]], wanted: Wanted, *, ends_
         if not (row and row[0].strip()) and not "".join(row).strip():
             continue
         if len(row) != width:
-            if "".join(row[width:]).strip():
-                remedy = "Put quotes around values that hold the separator, or add the missing column name."
-                raise Unreadable(file, f"has {len(row)} cells, but the header has {width}.", remedy, number)
+            _refuse_extra_cells(file, row, width, number)
             if len(row) < width:
                 short.append((number, len(row)))
                 row = [*row, *blanks[len(row) :]]
@@ -137,14 +135,24 @@ def from_grid(file: str, grid: Iterable[Sequence[str]], wanted: Wanted, *, ends_
     unbroken = numbers and numbers[-1] - numbers[0] == len(numbers) - 1
     table = Table(file, header, columns, range(numbers[0], numbers[-1] + 1) if unbroken else numbers)
     if set(map(fold, wanted.settings.id)) <= {ROW} and 0 not in places.values():
-        # With no id, such rows are named in their first cells. A name that recurs there is data.
-        labels = list(map(itemgetter(-1), picked))
-        start = totals.start(labels)
-        if all(totals.is_name(label) and labels.count(label) == 1 for label in labels[start:]):
-            table.totals = list(range(start, len(labels)))
+        table.totals = _rows_of_totals(list(map(itemgetter(-1), picked)))
     if ends_mid_line and numbers[-1:] == [number]:
         _mind_last_row(table, places, short, wanted)
     return table
+
+
+def _refuse_extra_cells(file: str, row: Sequence[str], width: int, number: int) -> None:
+    if "".join(row[width:]).strip():
+        remedy = "Put quotes around values that hold the separator, or add the missing column name."
+        raise Unreadable(file, f"has {len(row)} cells, but the header has {width}.", remedy, number)
+
+
+def _rows_of_totals(first_cells: list[str]) -> list[int]:
+    """With no id, rows that sum up the others are named in their first cells. A name that recurs there is data."""
+    start = totals.start(first_cells)
+    if all(totals.is_name(label) and first_cells.count(label) == 1 for label in first_cells[start:]):
+        return list(range(start, len(first_cells)))
+    return []
 
 
 def _sharing(cells: list[str]) -> list[str]:

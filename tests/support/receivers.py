@@ -25,6 +25,38 @@ class Call:
         return json.loads(self.body)
 
 
+class _Scripted(BaseHTTPRequestHandler):
+    """Answers as its server's `Receiver` says."""
+
+    def do_POST(self):
+        receiver = self.server.receiver
+        body = self.rfile.read(int(self.headers["Content-Length"]))
+        answer = receiver.script.pop(0) if receiver.script else 204
+        receiver.calls.append(Call(self.path, dict(self.headers), body, time.monotonic()))
+        if answer == "hang":
+            receiver.closing.wait(60)
+        elif answer == "drop":
+            self.close_connection = True
+        elif answer == "drip":
+            self.drip()
+        else:
+            status, headers = answer if isinstance(answer, tuple) else (answer, {})
+            self.send_response(status)
+            for header in headers.items():
+                self.send_header(*header)
+            self.end_headers()
+            self.wfile.write(receiver.says(receiver.calls[-1]))
+
+    def drip(self):
+        for byte in b"HTTP/1.1 200 OK\r\nX-Slow: " + b"x" * 300:
+            if self.server.receiver.closing.wait(0.3):
+                return
+            self.wfile.write(bytes([byte]))
+
+    def log_message(self, *_):
+        pass
+
+
 class Receiver:
     """`script` lists its next answers: a status, (status, headers), "hang", "drop" or "drip". Then it answers 204.
 
@@ -34,37 +66,8 @@ class Receiver:
     def __init__(self, tls=None):
         self.says = lambda call: b""
         self.calls, self.script, self.closing = [], [], threading.Event()
-        outer = self
-
-        class Handler(BaseHTTPRequestHandler):
-            def do_POST(self):
-                body = self.rfile.read(int(self.headers["Content-Length"]))
-                answer = outer.script.pop(0) if outer.script else 204
-                outer.calls.append(Call(self.path, dict(self.headers), body, time.monotonic()))
-                if answer == "hang":
-                    outer.closing.wait(60)
-                elif answer == "drop":
-                    self.close_connection = True
-                elif answer == "drip":
-                    self.drip()
-                else:
-                    status, headers = answer if isinstance(answer, tuple) else (answer, {})
-                    self.send_response(status)
-                    for header in headers.items():
-                        self.send_header(*header)
-                    self.end_headers()
-                    self.wfile.write(outer.says(outer.calls[-1]))
-
-            def drip(self):
-                for byte in b"HTTP/1.1 200 OK\r\nX-Slow: " + b"x" * 300:
-                    if outer.closing.wait(0.3):
-                        return
-                    self.wfile.write(bytes([byte]))
-
-            def log_message(self, *_):
-                pass
-
-        self.server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self.server = ThreadingHTTPServer(("127.0.0.1", 0), _Scripted)
+        self.server.receiver = self
         self.server.handle_error = lambda *_: None
         if tls:
             self.server.socket = tls.wrap_socket(self.server.socket, server_side=True)
