@@ -41,7 +41,9 @@ class Condition:
             if self.keeps_blank:
                 return True
             value = ""
-        if (self.among is not None and value not in self.among) or (self.opposite and self.opposite.holds(value)):
+        if self.among is not None and value not in self.among:
+            return False
+        if self.opposite and self.opposite.holds(value):
             return False
         if not self.bounded:
             return True
@@ -57,24 +59,37 @@ class Condition:
 
 
 def read_condition(given: Any, read: Callable[[Any], Value] = value_of, *, nested: bool = False) -> Condition:
+    """Read a condition as TOML has it. Inside a `not`, it is `nested`, and cannot have another `not`."""
     if not isinstance(given, dict):
-        if not (values := as_list(given)):
-            raise ValueError("an empty list matches nothing.")
-        return Condition(among=frozenset(read(scalar(value)) for value in values))
+        return Condition(among=_read_values(given, read))
     for key in given:
         refuse_unknown(key, ["min", "max", "is"] if nested else ["min", "max", "is", "not", "blank"])
-    if not given.keys() - {"blank"}:
+    if given.keys() <= {"blank"}:
         raise ValueError("needs min, max, is or not.")
     if given.get("blank", "keep") != "keep":
         raise ValueError('blank can only be "keep".')
-    if any(isinstance(scalar(given[end]), str | bool) for end in ("min", "max") if end in given):
-        raise ValueError("min and max must be numbers.")
-    low, high = given.get("min", -math.inf), given.get("max", math.inf)
+    low, high = _read_bounds(given)
+    among = _read_values(given["is"], read) if "is" in given else None
+    opposite = read_condition(given["not"], read, nested=True) if "not" in given else None
+    return Condition(among, low, high, opposite, keeps_blank="blank" in given)
+
+
+def _read_values(given: Any, read: Callable[[Any], Value]) -> frozenset[Value]:
+    values = as_list(given)
+    if not values:
+        raise ValueError("an empty list matches nothing.")
+    return frozenset(read(scalar(value)) for value in values)
+
+
+def _read_bounds(given: dict[str, Any]) -> tuple[float, float]:
+    for end in ("min", "max"):
+        if end in given and isinstance(scalar(given[end]), str | bool):
+            raise ValueError("min and max must be numbers.")
+    low = given.get("min", -math.inf)
+    high = given.get("max", math.inf)
     if low > high:
         raise ValueError("min must not exceed max.")
-    among = read_condition(as_list(given["is"]), read).among if "is" in given else None
-    opposite = read_condition(given["not"], read, nested=True) if "not" in given else None
-    return Condition(among, low, high, opposite, "blank" in given)
+    return low, high
 
 
 def _readable(given: Any) -> Any:
@@ -87,8 +102,10 @@ Conditions = dict[Name, Annotated[Any, AfterValidator(_readable)]]
 
 
 def compiled(conditions: Conditions, ids: Collection[str] = ()) -> list[tuple[str, Condition]]:
-    """By folded column name, in an order that does not depend on how they were written."""
-    written = sorted((fold(column), column) for column in conditions)  # `Age` and `age` are one column, and both apply
-    return [
-        (name, read_condition(conditions[column], id_value_of if name in ids else value_of)) for name, column in written
-    ]
+    """Pair each condition with its folded column, in an order that does not depend on how they were written."""
+    pairs = []
+    # `Age` and `age` are one column, and both conditions apply.
+    for name, column in sorted((fold(column), column) for column in conditions):
+        read = id_value_of if name in ids else value_of
+        pairs.append((name, read_condition(conditions[column], read)))
+    return pairs

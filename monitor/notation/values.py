@@ -13,16 +13,21 @@ _FULL_WIDTH = {code + 0xFEE0: code for code in range(33, 127)}  # as an East Asi
 
 
 def fold(text: str) -> str:
+    """Give the form in which names and labels are compared: " Left  Hand" is "left hand"."""
     text = " ".join(text.split())
-    return text.lower() if text.isascii() else unicodedata.normalize("NFC", text.translate(_FULL_WIDTH).casefold())
+    if text.isascii():
+        return text.lower()
+    return unicodedata.normalize("NFC", text.translate(_FULL_WIDTH).casefold())
 
 
 def value_of(given: str | float | bool) -> Value:
+    """Read a cell, or a value from TOML: "6" and 6.0 are the same number, and "TRUE" is true."""
     if not isinstance(given, str):
         return given if isinstance(given, bool) else float(given)
     try:
+        number = float(given)
         # float() also reads "1_000", "nan" and "inf", none of which is a measurement.
-        if -LARGEST <= (number := float(given)) <= LARGEST and "_" not in given:
+        if -LARGEST <= number <= LARGEST and "_" not in given:
             return number
     except ValueError:
         pass
@@ -32,10 +37,17 @@ def value_of(given: str | float | bool) -> Value:
 
 def id_value_of(given: str | float | bool) -> Value:
     """In a column of ids, 007 is not 7."""
-    return given.strip() if isinstance(given, str) and re.fullmatch(r"0\d+", given.strip()) else value_of(given)
+    if isinstance(given, str) and re.fullmatch(r"0\d+", given.strip()):
+        return given.strip()
+    return value_of(given)
 
 
 def spelt(value: Value | None, digits: int = 15) -> str:
+    """Write a value as a cell would hold it."""
+    if value is None:
+        return ""
     if isinstance(value, bool):
         return str(value).lower()
-    return "" if value is None else value if isinstance(value, str) else f"{value:.{digits}g}"
+    if isinstance(value, str):
+        return value
+    return f"{value:.{digits}g}"

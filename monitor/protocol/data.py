@@ -54,9 +54,11 @@ class Measure(Section):
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:
-        if [getattr(self, name) is not None for name in STATISTICS].count(True) != 1 or not self.sources:
+        given = [name for name in STATISTICS if getattr(self, name) is not None]
+        if len(given) != 1 or not self.sources:
             raise ValueError(f"needs exactly one of {', '.join(STATISTICS)}, with a column or a list of items.")
-        if stray := set(map(fold, self.reverse)) - set(map(fold, self.sources)):
+        stray = set(map(fold, self.reverse)) - set(map(fold, self.sources))
+        if stray:
             raise BadArgument("reverse", f"{min(stray)!r} is not one of this measure's items.")
         if self.is_scale and (self.min_items or 0) > len(self.sources):
             raise BadArgument("min_items", f"there are only {len(self.sources)} items.")
@@ -64,6 +66,8 @@ class Measure(Section):
 
 
 class Data(Section):
+    """Each field is a key of `[data]`, and docs/protocol.md describes them."""
+
     id: Names = []
     missing: Scalars = []
     recode: dict[Name, dict[Text, Scalar]] = {}
@@ -91,7 +95,7 @@ class Data(Section):
     @classmethod
     def _known_encoding(cls, name: str | None) -> str | None:
         try:
-            codecs.decode(b"", name or "utf-8") + ""
+            codecs.decode(b"", name or "utf-8") + ""  # codecs such as "hex" give bytes, to which text cannot be added
         except (LookupError, TypeError, ValueError):
             raise ValueError(f'{name!r} is no text encoding. Try "utf-8", "cp1252" or "shift_jis".') from None
         return name

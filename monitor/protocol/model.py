@@ -1,4 +1,4 @@
-"""The whole protocol."""
+"""The whole protocol: its sections, the checks that span them, and its fingerprint."""
 
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
@@ -49,7 +49,10 @@ class Protocol(Section):
 
     @property
     def blinded_roles(self) -> list[str]:
-        return ["owner", "analyst"] if self.blind is True else list(self.blind or ())
+        """Those besides collectors, who are always blind."""
+        if self.blind is True:
+            return ["owner", "analyst"]
+        return list(self.blind or ())
 
     def as_dict(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude_defaults=True)
@@ -77,7 +80,8 @@ class Protocol(Section):
     def _coherent(self) -> Self:
         names = [fold(hypothesis.name) for hypothesis in self.hypotheses]
         require("hypotheses", len(set(names)) == len(names), "give each hypothesis a `name` of its own.")
-        least, last = self.stopping.least_n(self.lead.group_count), self.stopping.last_n
+        least = self.stopping.least_n(self.lead.group_count)
+        last = self.stopping.last_n
         complaint = f"the last look, at {last}, comes before min_n ({least}). Set a lower min_n."
         require("stopping", last is None or last >= least, complaint)
         self._require_posteriors()
