@@ -1,3 +1,5 @@
+"""What every transport shares: the alert, the ways to fail, and a time limit on the receiver."""
+
 import socket
 import ssl
 import threading
@@ -72,9 +74,10 @@ class Transport(ABC):
 
     @abstractmethod
     def label(self, target: str) -> str:
-        """As much of the target as may be shown and recorded."""
+        """Return as much of the target as may be shown and recorded."""
 
     def new_secret(self) -> str | None:
+        """Make a secret for a new channel, if this transport signs its alerts."""
         return None
 
 

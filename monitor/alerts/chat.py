@@ -13,7 +13,8 @@ _MOST_CHARACTERS = 2900  # Slack allows 3,000 in a section
 def _body(alert: Alert) -> str:
     # What to do comes last, so it is the middle that gives way.
     *middle, last = alert.paragraphs
-    return "\n\n".join([*middle, ""])[: _MOST_CHARACTERS - len(last)] + last
+    start = "".join(f"{paragraph}\n\n" for paragraph in middle)
+    return start[: _MOST_CHARACTERS - len(last)] + last
 
 
 class Slack(OverHttp):
@@ -50,9 +51,5 @@ class Teams(OverHttp):
             "actions": [{"type": "Action.OpenUrl", "title": "Open the experiment", "url": alert.link}],
         }
         attachment = {"contentType": "application/vnd.microsoft.card.adaptive", "contentUrl": None, "content": card}
-        post(
-            target,
-            json.dumps({"type": "message", "attachments": [attachment]}, ensure_ascii=False).encode(),
-            {},
-            settings,
-        )
+        message = {"type": "message", "attachments": [attachment]}
+        post(target, json.dumps(message, ensure_ascii=False).encode(), {}, settings)

@@ -53,13 +53,20 @@ def post(target: str, body: bytes, headers: Mapping[str, str], settings: Setting
 
 
 def is_public(address: str) -> bool:
+    """Say whether an address is on the internet, and so not inside the server's own network."""
     ip = ipaddress.ip_address(address)
     if isinstance(ip, ipaddress.IPv6Address):
-        embedded = ipaddress.IPv4Address(int(ip) & 0xFFFF_FFFF) if ip in _NAT64 else ip.ipv4_mapped or ip.sixtofour
         if ip.is_site_local:
             return False
-        ip = embedded or ip
+        ip = _embedded_ipv4(ip) or ip
     return ip.is_global and not (ip.is_multicast or ip.is_reserved)
+
+
+def _embedded_ipv4(ip: ipaddress.IPv6Address) -> ipaddress.IPv4Address | None:
+    """An IPv6 address can stand for an IPv4 one in three ways, and must then be judged as that."""
+    if ip in _NAT64:
+        return ipaddress.IPv4Address(ip.packed[-4:])
+    return ip.ipv4_mapped or ip.sixtofour
 
 
 def _parsed(target: str) -> Url:
@@ -71,11 +78,13 @@ def _parsed(target: str) -> Url:
 
 
 def _addresses(url: Url, settings: Settings) -> list[str]:
+    """Look up the host, and refuse it if any of its addresses is private and not allowed by the operator."""
     host = (url.host or "").strip("[]")
     try:
-        found = list(dict.fromkeys(str(info[4][0]) for info in socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)))
+        answers = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
     except UnicodeError:
         raise Refusal("That URL has no valid host name.") from None
+    found = list(dict.fromkeys(str(socket_address[0]) for *_, socket_address in answers))
     listed = settings.allowed_hosts
     if host not in listed and not all(is_public(address) or address in listed for address in found):
         raise Refusal(f"{host} is a private address. The operator can allow it in MONITOR_WEBHOOK_ALLOW_HOSTS.")

@@ -114,10 +114,13 @@ def _server(settings: Settings) -> SplitResult:
 
 def _message(alert: Alert, sender: str, recipient: str) -> EmailMessage:
     message = EmailMessage()
-    message["From"], message["To"], message["Date"] = sender, recipient, formatdate(usegmt=True)
+    message["From"] = sender
+    message["To"] = recipient
+    message["Date"] = formatdate(usegmt=True)
     # "=?" would begin an encoded word, which the mail library and the reader would both decode.
     message["Subject"] = " ".join(alert.subject.replace("=?", "= ?").split())
-    message["Message-ID"] = f"<{alert.id}@{parseaddr(sender)[1].rpartition('@')[2]}>"
+    domain = parseaddr(sender)[1].rpartition("@")[2]
+    message["Message-ID"] = f"<{alert.id}@{domain}>"
     message["Auto-Submitted"] = "auto-generated"
     message.set_content("\n\n".join([*alert.paragraphs, alert.link, alert.footer]), cte="quoted-printable")
     body = "".join(f"<p>{escape(paragraph)}</p>" for paragraph in alert.paragraphs)
@@ -130,8 +133,7 @@ def _message(alert: Alert, sender: str, recipient: str) -> EmailMessage:
 def _deliver(url: SplitResult, message: EmailMessage) -> None:
     with closing(_connect(url)) as smtp:
         smtp.ehlo_or_helo_if_needed()
-        wants_tls = url.hostname not in _THIS_MACHINE or (url.username and smtp.has_extn("starttls"))
-        if url.scheme == "smtp" and url.query != "tls=off" and wants_tls:
+        if _needs_starttls(url, smtp):
             smtp.starttls(context=tls_context())  # smtplib's own default checks no certificate
         if url.username:
             smtp.login(unquote(url.username), unquote(url.password or ""))
@@ -140,6 +142,15 @@ def _deliver(url: SplitResult, message: EmailMessage) -> None:
         smtp.next_wait = _GOODBYE_SECONDS
         with suppress(OSError):
             smtp.quit()
+
+
+def _needs_starttls(url: SplitResult, smtp: smtplib.SMTP) -> bool:
+    if url.scheme == "smtps" or url.query == "tls=off":
+        return False
+    if url.hostname in _THIS_MACHINE:
+        # Nothing crosses the network, but a server may offer to sign us in only after TLS has begun.
+        return bool(url.username) and smtp.has_extn("starttls")
+    return True
 
 
 def _connect(url: SplitResult) -> _PatientSMTP:

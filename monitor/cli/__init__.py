@@ -13,21 +13,24 @@ from monitor.errors import Refusal
 
 
 class Monitor(click.Group):
+    """Turns the failures that a user can mend into a message, with no traceback."""
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             with showing_progress():
                 return super().invoke(ctx)
         except Refusal as refusal:
             raise click.ClickException(str(refusal)) from None
+        except BrokenPipeError:
+            raise  # as in `monitor audit stroop | head`, which click ends quietly
         except OSError as error:
-            if isinstance(error, BrokenPipeError):
-                raise
-            raise click.ClickException(
-                f"{error.filename}: {error.strerror}." if error.filename else str(error)
-            ) from None
+            message = f"{error.filename}: {error.strerror}." if error.filename else str(error)
+            raise click.ClickException(message) from None
         except Exception as error:
-            if (store := sys.modules.get("monitor.store.database")) and isinstance(error, store.DBAPIError):
-                raise click.ClickException(store.describe_failure(error)) from None
+            # Only a command that has loaded the database's code can have met one of its errors.
+            database = sys.modules.get("monitor.store.database")
+            if database and isinstance(error, database.DBAPIError):
+                raise click.ClickException(database.describe_failure(error)) from None
             raise
 
 

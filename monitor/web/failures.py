@@ -28,7 +28,10 @@ def install(app: Flask) -> None:
 
 
 def status_of(refusal: errors.Refusal) -> int:
-    return next((status for kind, status in _STATUSES.items() if isinstance(refusal, kind)), 422)
+    for kind, status in _STATUSES.items():
+        if isinstance(refusal, kind):
+            return status
+    return 422
 
 
 def _respond(error: Exception) -> Response:
@@ -43,35 +46,29 @@ def _respond(error: Exception) -> Response:
 
 
 def _explain(error: Exception) -> tuple[int, str, dict[str, str]]:
+    """Give the status, the reason and any further headers."""
     if isinstance(error, errors.Refusal):
         return status_of(error), str(error), {}
     if isinstance(error, CSRFError):
         return 400, "This form is out of date. Reload the page, and try again.", {}
     if isinstance(error, RequestEntityTooLarge):
-        return (
-            413,
-            f"The request is over the limit of {request.max_content_length:,} bytes, or has too many parts.",
-            {},
-        )
+        reason = f"The request is over the limit of {request.max_content_length:,} bytes, or has too many parts."
+        return 413, reason, {}
     if isinstance(error, HTTPException):
         headers = {name: value for name, value in error.get_headers() if name in ("Allow", "Retry-After")}
-        return (
-            error.code or 400,
-            error.description or "",
-            headers | ({"WWW-Authenticate": "Bearer"} if error.code == 401 else {}),
-        )
+        if error.code == 401:
+            headers["WWW-Authenticate"] = "Bearer"
+        return error.code or 400, error.description or "", headers
     if isinstance(error, DBAPIError):
         log.error("%s", describe_failure(error))
-        return (
-            503,
-            "The database cannot be used just now. Try again: sending a batch twice does no harm.",
-            {"Retry-After": "2"},
-        )
+        reason = "The database cannot be used just now. Try again: sending a batch twice does no harm."
+        return 503, reason, {"Retry-After": "2"}
     log.error("%s met %s", request.endpoint, errors.for_the_log(error))  # not the path, which could be a sign-in link
     return 500, "Something went wrong in the server. The operator will find where in its log.", {}
 
 
 def _particulars(error: Exception) -> dict[str, Any]:
+    """Give what a program needs in order to point at the fault."""
     if isinstance(error, BatchRefused):
         return {
             "problems": [problem.as_dict() for problem in error.problems],
@@ -80,4 +77,6 @@ def _particulars(error: Exception) -> dict[str, Any]:
         }
     if isinstance(error, ProtocolRefused):
         return {"faults": error.faults}
-    return {"argument": error.argument} if isinstance(error, errors.BadArgument) else {}
+    if isinstance(error, errors.BadArgument):
+        return {"argument": error.argument}
+    return {}

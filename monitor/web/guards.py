@@ -21,6 +21,7 @@ from monitor.services.people.access import Actor
 Route = TypeVar("Route", bound=Callable[..., Any])
 LARGEST_UPLOAD = limits.BYTES + 10_000_000  # with room for the form around the files
 _LARGEST_OTHER = 1_000_000
+_HEALTH_CHECKS = ("/healthz", "/readyz")
 _HEADERS = {
     # Plotly styles its SVG inline. Scripts come from our own files only.
     "Content-Security-Policy": (
@@ -35,6 +36,7 @@ _csrf = CSRFProtect()
 
 
 def public(route: Route) -> Route:
+    """Mark a route that needs no sign-in or token."""
     route.public = True  # type: ignore[attr-defined]
     return route
 
@@ -49,6 +51,7 @@ def unguarded(route: Route) -> Route:
 
 
 def takes_files(route: Route) -> Route:
+    """Mark a route whose requests may be as large as a batch."""
     route.takes_files = True  # type: ignore[attr-defined]
     return route
 
@@ -63,7 +66,7 @@ def asker() -> tuple[Context, Actor]:
 
 
 def is_api() -> bool:
-    return request.path.startswith("/api/") or request.path in ("/healthz", "/readyz")
+    return request.path.startswith("/api/") or request.path in _HEALTH_CHECKS
 
 
 class _PagesOnly(SecureCookieSessionInterface):
@@ -79,22 +82,33 @@ def install(app: Flask) -> None:
 
 
 def _admit() -> Any:
+    """Run before every request. Returning None lets it through to its route."""
     g.actor = None
+
+    # 1. It must be addressed to this server.
     ours = _is_our_host(request.host, current_app.config["LISTENING_ON"], context().settings.base_url)
-    if not ours and request.path not in ("/healthz", "/readyz"):
+    if not ours and request.path not in _HEALTH_CHECKS:
         raise BadRequest("This server does not go by that name. The operator can set MONITOR_BASE_URL.")
-    if request.endpoint in (None, "static"):
+
+    # 2. Static files, unknown paths and signing out need nothing more.
+    if request.endpoint is None or request.endpoint == "static":
         return None
-    route = current_app.view_functions[request.endpoint or ""]
+    route = current_app.view_functions[request.endpoint]
     if hasattr(route, "unguarded"):
         return None
+
+    # 3. Its sender must be known, unless the route is public.
     g.actor = _identify()
     if g.actor is None and not hasattr(route, "public"):
         return _ask_to_sign_in()
-    request.max_content_length = request.max_form_memory_size = (
-        LARGEST_UPLOAD if hasattr(route, "takes_files") else _LARGEST_OTHER
-    )
-    request.max_form_parts = limits.FILES + 5000
+
+    # 4. Its size is limited before anything reads its body.
+    largest = LARGEST_UPLOAD if hasattr(route, "takes_files") else _LARGEST_OTHER
+    request.max_content_length = largest
+    request.max_form_memory_size = largest
+    request.max_form_parts = limits.FILES + 5000  # the files, and the fields of a large form
+
+    # 5. A form must come from one of our own pages.
     if not is_api() and request.method == "POST" and not _sent_by_our_page():
         _csrf.protect()
     return None

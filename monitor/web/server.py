@@ -16,10 +16,11 @@ _QUICK_THREADS = 8  # slow work never takes these
 
 
 def listen(context: Context, host: str, port: int) -> Any:
-    proxy = context.settings.trusted_proxy
-    forwarding: dict[str, Any] = (
-        {"trusted_proxy": str(proxy), "trusted_proxy_headers": "x-forwarded-for x-forwarded-proto"} if proxy else {}
-    )
+    """Take the port, and return a server that is ready to `run`."""
+    forwarding: dict[str, Any] = {}
+    if context.settings.trusted_proxy:
+        forwarding["trusted_proxy"] = str(context.settings.trusted_proxy)
+        forwarding["trusted_proxy_headers"] = "x-forwarded-for x-forwarded-proto"
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # it warns whenever a request has to wait
     try:
         # Waitress would bind with SO_REUSEADDR, which on Windows lets a second server share a port that is in use.
@@ -38,6 +39,12 @@ def listen(context: Context, host: str, port: int) -> Any:
         raise Refusal(
             f"Cannot listen on {host}, port {port}: {getattr(error, 'strerror', error)}. Try another --port."
         ) from None
-    shown = "127.0.0.1" if host in _EVERYWHERE else f"[{host}]" if ":" in host else host
-    context.note_address(f"http://{shown}:{bound.getsockname()[1]}")
+    context.note_address(f"http://{_in_a_link(host)}:{bound.getsockname()[1]}")
     return server
+
+
+def _in_a_link(host: str) -> str:
+    if host in _EVERYWHERE:
+        return "127.0.0.1"
+    is_ipv6 = ":" in host
+    return f"[{host}]" if is_ipv6 else host

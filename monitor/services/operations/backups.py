@@ -2,6 +2,8 @@
 
 import shutil
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from sqlalchemy import Connection, delete, func, insert, inspect, select, text
@@ -13,9 +15,11 @@ from monitor.services.pipeline import analyses
 from monitor.store.database import Database
 from monitor.store.models import Account, Base, Experiment
 
+_SQLITE_HEADER = b"SQLite format 3"
+
 
 def back_up(context: Context, actor: Actor, target: Path) -> None:
-    """One consistent moment of the database, taken while the service goes on."""
+    """Copy one consistent moment of the database, while the service goes on."""
     require_operator(actor)
     if target.exists():
         raise Conflict(f"{target} exists. Choose a new name, so that no backup is lost.")
@@ -35,34 +39,43 @@ def back_up(context: Context, actor: Actor, target: Path) -> None:
 
 
 def restore(context: Context, actor: Actor, source: Path) -> None:
-    """Into an empty database only."""
+    """Fill an empty database from a backup."""
     require_operator(actor)
-    with tempfile.TemporaryDirectory() as folder:
-        with source.open("rb") as file:
-            if file.read(15) != b"SQLite format 3":
-                raise Refusal(f"{source} is not a backup from `monitor backup`.")
-        # An older backup is migrated, which must not change the backup itself.
-        with Database.at(Path(shutil.copyfile(source, Path(folder) / "copy.db"))) as backup:
-            with backup.reading() as original:
-                if not inspect(original).has_table(Experiment.__tablename__):
-                    raise Refusal(f"{source} is not a backup from `monitor backup`.")
-            backup.migrate()
-            with backup.reading() as original, context.database.writing() as connection:
-                if connection.scalar(select(Experiment.id).limit(1)) or connection.scalar(select(Account.id).limit(1)):
-                    raise Conflict(
-                        "This database is in use. Point MONITOR_DATABASE_URL at a new one, and restore into that."
-                    )
-                _copy(original, connection)
+    with _opened(source) as backup, backup.reading() as original, context.database.writing() as connection:
+        if connection.scalar(select(Experiment.id).limit(1)) or connection.scalar(select(Account.id).limit(1)):
+            raise Conflict("This database is in use. Point MONITOR_DATABASE_URL at a new one, and restore into that.")
+        _copy(original, connection)
     analyses.finish_upgrades(context)
 
 
+@contextmanager
+def _opened(source: Path) -> Iterator[Database]:
+    """Open a copy of a backup, brought up to this version's format. The backup itself does not change."""
+    not_a_backup = Refusal(f"{source} is not a backup from `monitor backup`.")
+    with source.open("rb") as file:
+        if file.read(len(_SQLITE_HEADER)) != _SQLITE_HEADER:
+            raise not_a_backup
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder) / "copy.db"
+        shutil.copyfile(source, copy)
+        with Database.at(copy) as backup:
+            with backup.reading() as connection:
+                if not inspect(connection).has_table(Experiment.__tablename__):
+                    raise not_a_backup
+            backup.migrate()
+            yield backup
+
+
 def _copy(source: Connection, target: Connection) -> None:
+    """Copy every row. The tables come in an order that their foreign keys allow."""
     for table in Base.metadata.sorted_tables:
         if table.name in ("note", "token", "sign_in_attempt"):  # an unused database may have these
             target.execute(delete(table))
         for rows in source.execute(select(table), execution_options={"yield_per": 5000}).mappings().partitions():
             target.execute(insert(table), [dict(row) for row in rows])
-        if target.dialect.name == "postgresql" and (serial := table.autoincrement_column) is not None:
+        serial = table.autoincrement_column
+        if target.dialect.name == "postgresql" and serial is not None:
+            # PostgreSQL's counter does not notice ids that were inserted as they are, and would give them out again.
             highest = target.scalar(select(func.max(serial))) or 1
             target.execute(
                 text("SELECT setval(pg_get_serial_sequence(:table, 'id'), :highest)"),

@@ -19,6 +19,12 @@ from monitor.web.api import messages
 
 routes = Blueprint("api", __name__)
 Route = Callable[..., Any]
+_NAME_PARAMETER = {
+    "name": "name",
+    "in": "path",
+    "required": True,
+    "schema": {"type": "string", "pattern": f"^{NAME.pattern}$"},
+}
 
 
 @dataclass(frozen=True)
@@ -44,7 +50,9 @@ def operation(
 
         @wraps(route)
         def validating(**arguments: Any) -> Any:
-            return route(**arguments, **({"body": _parsed(body)} if body else {}))
+            if body:
+                arguments["body"] = _parsed(body)
+            return route(**arguments)
 
         _OPERATIONS.append(_Operation(method.lower(), path, route, body, answer, more))
         routes.add_url_rule(path, view_func=validating, methods=[method])
@@ -59,53 +67,54 @@ def query(name: str, schema: Json, description: str) -> Json:
 
 @cache
 def document() -> Json:
-    models: set[Any] = {
-        messages.Refusal,
-        *(m for op in _OPERATIONS for m in (op.body, op.answer) if isinstance(m, type)),
-    }
-    ordered = sorted(models, key=lambda model: model.__name__)
-    schemas = models_json_schema(
-        [(model, "validation") for model in ordered], ref_template="#/components/schemas/{model}"
-    )[1]["$defs"]
+    """Build the OpenAPI document from the operations that have been registered."""
     paths: Json = {}
-    for op in _OPERATIONS:
-        refusal = {"description": "Refused; `reason` says why.", "content": _content(messages.Refusal)}
-        described = {
-            "operationId": op.route.__name__,
-            "summary": inspect.getdoc(op.route),
-            "responses": {
-                "200": {"description": "Done.", "content": _content(op.answer)},
-                "4XX": refusal,
-                "503": refusal,
-            },
-            "security": [] if hasattr(op.route, "public") else [{"token": []}],
-            **({"requestBody": {"required": True, "content": _content(op.body)}} if op.body else {}),
-            **op.more,
-        }
-        name = {
-            "name": "name",
-            "in": "path",
-            "required": True,
-            "schema": {"type": "string", "pattern": f"^{NAME.pattern}$"},
-        }
-        path = paths.setdefault(
-            re.sub(r"<(\w+)>", r"{\1}", op.path), {"parameters": [name] if "<name>" in op.path else []}
-        )
-        path[op.method] = described
+    for registered in _OPERATIONS:
+        path = re.sub(r"<(\w+)>", r"{\1}", registered.path)  # Flask's <name> is OpenAPI's {name}
+        parameters = [_NAME_PARAMETER] if "{name}" in path else []
+        paths.setdefault(path, {"parameters": parameters})
+        paths[path][registered.method] = _described(registered)
     return {
         "openapi": "3.1.0",
         "info": {"title": "Bayes Monitor", "version": __version__},
         "paths": paths,
-        "components": {"schemas": schemas, "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}},
+        "components": {"schemas": _schemas(), "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}},
     }
 
 
-def _content(kind: type[BaseModel] | str) -> Json:
-    return (
-        {kind: {}}
-        if isinstance(kind, str)
-        else {"application/json": {"schema": {"$ref": f"#/components/schemas/{kind.__name__}"}}}
+def _described(registered: _Operation) -> Json:
+    refusal = {"description": "Refused; `reason` says why.", "content": _content(messages.Refusal)}
+    described: Json = {
+        "operationId": registered.route.__name__,
+        "summary": inspect.getdoc(registered.route),
+        "responses": {
+            "200": {"description": "Done.", "content": _content(registered.answer)},
+            "4XX": refusal,
+            "503": refusal,
+        },
+        "security": [] if hasattr(registered.route, "public") else [{"token": []}],
+    }
+    if registered.body:
+        described["requestBody"] = {"required": True, "content": _content(registered.body)}
+    return described | registered.more
+
+
+def _schemas() -> Json:
+    """Give the JSON Schema of every model that a request or an answer uses, by its name."""
+    models: set[Any] = {messages.Refusal}
+    for registered in _OPERATIONS:
+        models.update(kind for kind in (registered.body, registered.answer) if isinstance(kind, type))
+    ordered = sorted(models, key=lambda model: model.__name__)
+    _, schema = models_json_schema(
+        [(model, "validation") for model in ordered], ref_template="#/components/schemas/{model}"
     )
+    return schema["$defs"]
+
+
+def _content(kind: type[BaseModel] | str) -> Json:
+    if isinstance(kind, str):
+        return {kind: {}}
+    return {"application/json": {"schema": {"$ref": f"#/components/schemas/{kind.__name__}"}}}
 
 
 def _parsed(model: type[BaseModel]) -> BaseModel:

@@ -16,6 +16,8 @@ from monitor.web.guards import asker, context, public, unguarded
 
 log = logging.getLogger(__name__)
 routes = Blueprint("accounts", __name__)
+# A slash, a letter, then visible ASCII but for the backslash. Browsers take //host and /\host for another site.
+_OUR_PAGE = re.compile(r"/[a-z][!-\[\]-~]*")
 
 
 @routes.get("/enter/<secret>")
@@ -67,12 +69,15 @@ def change_password() -> ResponseReturnValue:
 
 
 def _form(purpose: str, submit: Callable[[], str], **known: Any) -> ResponseReturnValue:
-    error, status = None, 200
+    """Show a form that asks for a password. When it is sent, `submit` checks it, and gives a session's token."""
+    error = None
+    status = 200
     if request.method == "POST":
         try:
             return _begin(submit())
         except (BadArgument, Conflict, Forbidden, Throttled) as refusal:
-            error, status = str(refusal), status_of(refusal)
+            error = str(refusal)
+            status = status_of(refusal)
     return render_template("account.html", purpose=purpose, error=error, shortest=passwords.SHORTEST, **known), status
 
 
@@ -81,7 +86,7 @@ def _begin(token: str) -> ResponseReturnValue:
     session["token"] = token
     session.permanent = True
     following = request.args.get("next", "")
-    return redirect(following if re.fullmatch(r"/[a-z][!-\[\]-~]*", following) else "/")  # a page of ours only
+    return redirect(following if _OUR_PAGE.fullmatch(following) else "/")
 
 
 def _end_session() -> None:
