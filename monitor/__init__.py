@@ -1,11 +1,11 @@
 """Bayes Monitor: sequential Bayes factors, a stopping rule, alerts and an audit trail."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING
 
 __version__ = "0.2.0.dev0"
 
 # Loaded on first use, so that the command line starts without NumPy, SciPy or Flask.
+# `__init__.pyi` has the same names, for editors.
 _HOMES = {
     "analyze": "analysis.offline",
     "plan": "planning.plans",
@@ -25,29 +25,10 @@ _HOMES = {
     "Receipt": "results",
     "Status": "results",
 }
+__all__ = list(_HOMES)
 
-if TYPE_CHECKING:  # an editor reads these in place of what is loaded on first use
-    from monitor.analysis.offline import analyze as analyze
-    from monitor.calculator.functions import calculate as calculate
-    from monitor.calculator.functions import combine as combine
-    from monitor.calculator.functions import robustness as robustness
-    from monitor.client import Client as Client
-    from monitor.errors import Refusal as Refusal
-    from monitor.planning.plans import plan as plan
-    from monitor.results import Analysis as Analysis
-    from monitor.results import BlindStatus as BlindStatus
-    from monitor.results import HypothesisResult as HypothesisResult
-    from monitor.results import Plan as Plan
-    from monitor.results import Receipt as Receipt
-    from monitor.results import Status as Status
-    from monitor.stats.combination import Combined as Combined
-    from monitor.stats.elicitation import elicit as elicit
-    from monitor.stats.evidence import Evidence as Evidence
-    from monitor.stats.sensitivity import Robustness as Robustness
-else:
-    __all__ = list(_HOMES)
 
-    def __getattr__(name: str) -> object:
-        if name not in _HOMES:
-            raise AttributeError(f"module 'monitor' has no attribute {name!r}")
-        return getattr(import_module(f"monitor.{_HOMES[name]}"), name)
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'monitor' has no attribute {name!r}")
+    return getattr(import_module(f"monitor.{_HOMES[name]}"), name)
