@@ -55,13 +55,11 @@ def list_channels(name: str) -> None:
 
     with open_view(*as_operator(), name) as view:
         for channel in view.channels():
-            say(
-                f"channel {channel['id']} ({channel['name']}): {channel['kind']} {channel['target']}, {channel['told']}"
-            )
+            say(f"channel {channel.id} ({channel.name}): {channel.kind} {channel.target}, {channel.told}")
         for delivery in view.deliveries():
             say(
-                f"{delivery['at']} {delivery['kind']} to channel {delivery['channel_id']}: {delivery['status']},"
-                f" attempts {delivery['attempts']}. {delivery['error'] or ''}"
+                f"{delivery.at} {delivery.kind} to channel {delivery.channel_id}: {delivery.status},"
+                f" attempts {delivery.attempts}. {delivery.error or ''}"
             )
 
 
@@ -123,7 +121,7 @@ def list_tokens(name: str) -> None:
 
     with open_view(*as_operator(), name) as view:
         for token in view.tokens():
-            say(f"{token['id']}: {token['kind']}, {token['role']}, made {token['created_at']} {token['label']}")
+            say(f"{token.id}: {token.kind}, {token.role}, made {token.created_at} {token.label}")
 
 
 @token.command("revoke")
@@ -170,7 +168,7 @@ def list_members(name: str) -> None:
 
     with open_view(*as_operator(), name) as view:
         for member in view.members():
-            say(f"{member['email']}: {member['role']}")
+            say(f"{member.email}: {member.role}")
 
 
 @member.command("set")

@@ -25,6 +25,7 @@ from monitor.results.hypotheses import (
     Strength,
     Trajectory,
 )
+from monitor.results.management import ListedChannel, ListedDelivery, ListedMember, ListedToken
 from monitor.results.plans import (
     Endings,
     ErrorPlans,
@@ -59,6 +60,10 @@ __all__ = [
     "Json",
     "Landmarks",
     "Lapse",
+    "ListedChannel",
+    "ListedDelivery",
+    "ListedMember",
+    "ListedToken",
     "Outcomes",
     "Plan",
     "PointResult",

@@ -1,6 +1,7 @@
 """An experiment's status as one person may see it, for its own page and for the list of experiments alike."""
 
 from dataclasses import replace
+from datetime import datetime
 from typing import Any
 
 from sqlalchemy import Row
@@ -37,8 +38,8 @@ def status_for(
         role=str(role),
         blind=False,
         closed=experiment.closed,
-        last_data_at=experiment.last_data_at.isoformat(timespec="seconds"),
-        refused_at=experiment.refused_at and experiment.refused_at.isoformat(timespec="seconds"),
+        last_data_at=iso_time(experiment.last_data_at),
+        refused_at=experiment.refused_at and iso_time(experiment.refused_at),
         analysis_failing=experiment.failures > 0,
         notes=notes,
         alert_failing=alert_failing,
@@ -56,6 +57,10 @@ def within_a_group(protocol: Protocol) -> set[str]:
         if any(fold(column) in others_groups for column in hypothesis.where):
             names.add(hypothesis.name)
     return names
+
+
+def iso_time(moment: datetime) -> str:
+    return moment.isoformat(timespec="seconds")
 
 
 def has_evidence(status: Status | BlindStatus) -> bool:

@@ -1,8 +1,7 @@
-"""Every read of an experiment. Blinding lives here: what the blind may see is listed, and the rest is withheld."""
+"""Every read of an experiment, by someone known. The blind get only the fields that are marked `Visible`."""
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from datetime import datetime
 from functools import cached_property
 from itertools import chain, islice
 from typing import Any
@@ -18,12 +17,21 @@ from monitor.errors import Forbidden, NotFound
 from monitor.intake.observations import ANALYSED, AWAITING, Observation, observer_of
 from monitor.intake.records import Revision
 from monitor.protocol import Protocol
-from monitor.results import BlindStatus, Json, Results, Status
+from monitor.results import (
+    BlindStatus,
+    Landmarks,
+    ListedChannel,
+    ListedDelivery,
+    ListedMember,
+    ListedToken,
+    Results,
+    Status,
+)
 from monitor.services.context import Context
 from monitor.services.experiments import ids
 from monitor.services.people.access import Access, Actor, Right, Role, reading
 from monitor.services.pipeline import audience
-from monitor.services.reading.status import has_evidence, status_for, within_a_group
+from monitor.services.reading.status import has_evidence, iso_time, status_for, within_a_group
 from monitor.services.record.versions import protocols_at
 from monitor.store import checkpoints, models
 from monitor.store.ledger import Ledger
@@ -45,15 +53,21 @@ def open_view(context: Context, actor: Actor, name: str) -> Iterator["View"]:
 
 class View:
     def __init__(self, access: Access) -> None:
-        self._access, self._ledger, self._experiment = access, access.ledger, access.ledger.experiment
+        self._access = access
+        self._ledger = access.ledger
+        self._experiment = access.ledger.experiment
         self.name: str = self._experiment.name
-        self.role, self.blind = access.role, access.blind
-        self.title, self.simulated = access.protocol.title or self.name, access.protocol.simulated
+        self.role = access.role
+        self.blind = access.blind
+        self.title = access.protocol.title or self.name
+        self.simulated = access.protocol.simulated
         self.closed: bool = self._experiment.closed
         self.locked = bool(self._experiment.last_input)
         self.blinding = bool(access.protocol.blinded_roles) and not self._experiment.unblinded
-        self.head, self.head_number = self._ledger.head, self._ledger.head_number
-        self.may_send, self.may_manage = access.may(Right.SEND), access.may(Right.MANAGE)
+        self.head = self._ledger.head
+        self.head_number = self._ledger.head_number
+        self.may_send = access.may(Right.SEND)
+        self.may_manage = access.may(Right.MANAGE)
         self.showed_evidence = False
 
     @property
@@ -130,11 +144,13 @@ class View:
                 return shown[:limit]
             before = page[-1].number  # some were withheld, so the page has room for older ones
 
-    def landmarks(self, head: str = "") -> Json:
+    def landmarks(self, head: str = "") -> Landmarks:
+        """Say where the experiment stands, and whether its trail holds `head`, which begins with an event's number."""
         number = head.partition(":")[0]
-        event = self._ledger.event(int(number)) if number.isascii() and number.isdigit() and len(number) < 10 else None
+        is_number = number.isascii() and number.isdigit() and len(number) < 10
+        event = self._ledger.event(int(number)) if is_number else None
         holds = event is not None and event.head == head
-        return {"head": self.head, "fingerprint": self._access.protocol.fingerprint, "holds": holds}
+        return Landmarks(head=self.head, fingerprint=self._access.protocol.fingerprint, holds=holds)
 
     def event(self, number: int) -> events.Event:
         event = self._ledger.event(number)
@@ -156,8 +172,13 @@ class View:
         self, after: Place = (0, 0), limit: int = 50, id_: str | None = None
     ) -> tuple[list[tuple[str, Observation]], Place | None]:
         """A page in order of first arrival, and where the next one starts."""
-        ledger, observer = self.unblinded_ledger(), observer_of(self.protocol)
-        found, following = (ids.with_data(self._access, id_), None) if id_ else ledger.first_arrivals(after, limit)
+        ledger = self.unblinded_ledger()
+        observer = observer_of(self.protocol)
+        if id_:
+            found = ids.with_data(self._access, id_)
+            following = None
+        else:
+            found, following = ledger.first_arrivals(after, limit)
         records = ledger.records(found)
         present = [i for i in found if "cells" in records.get(i, ())]
         return list(zip(present, observer.each(map(records.__getitem__, present)), strict=True)), following
@@ -165,29 +186,27 @@ class View:
     def excluded_observations(self, after: Place = (0, 0)) -> tuple[list[tuple[str, Observation]], Place | None]:
         """Those among the next 2,000 observations."""
         found, following = self.observations(after, 2000)
-        return [
-            (id_, o) for id_, o in found if any(s.status not in (ANALYSED, AWAITING) for s in o.standings)
-        ], following
+        return [(id_, observation) for id_, observation in found if _is_excluded(observation)], following
 
-    def channels(self) -> list[Json]:
+    def channels(self) -> list[ListedChannel]:
         rows = self._managed(
             select(*Channel.__table__.c)
             .where(Channel.experiment_id == self._ledger.id, Channel.active)
             .order_by(Channel.id)
         )
         return [
-            {
-                "id": row.id,
-                "name": row.name,
-                "kind": row.kind,
-                "target": TRANSPORTS[row.kind].label(row.target),
-                "quiet_days": row.quiet_days,
-                "told": audience.what_is_told(self._ledger, row.kind, row.target, row.evidence),
-            }
+            ListedChannel(
+                id=row.id,
+                name=row.name,
+                kind=row.kind,
+                target=TRANSPORTS[row.kind].label(row.target),
+                quiet_days=row.quiet_days,
+                told=audience.what_is_told(self._ledger, row.kind, row.target, row.evidence),
+            )
             for row in rows
         ]
 
-    def deliveries(self) -> list[Json]:
+    def deliveries(self) -> list[ListedDelivery]:
         event = models.Event
         query = select(*Outbox.__table__.c, Channel.kind.label("via"), event.kind, event.at).join(Channel)
         query = query.join(event, (event.experiment_id == Outbox.experiment_id) & (event.number == Outbox.event))
@@ -196,28 +215,48 @@ class View:
         rows = self._ledger.connection.execute(
             query.where(Outbox.experiment_id == self._ledger.id).order_by(Outbox.event.desc()).limit(100)
         )
-        keys = ("id", "kind", "at", "via", "channel_id", "status", "attempts", "due_at")
-        return [{key: _plain(getattr(row, key)) for key in keys} | {"error": self._why_not(row)} for row in rows]
+        return [
+            ListedDelivery(
+                id=row.id,
+                kind=row.kind,
+                at=row.at,
+                via=row.via,
+                channel_id=row.channel_id,
+                status=row.status,
+                attempts=row.attempts,
+                due_at=row.due_at and iso_time(row.due_at),
+                error=self._why_not(row),
+            )
+            for row in rows
+        ]
 
     def _why_not(self, delivery: Any) -> str | None:
         """A receiver's reply may quote the address and the alert, so only owners who may see both are shown it."""
-        if not (delivery.reply and self.may_manage) or (self.blind and delivery.kind != events.ChannelTest.kind):
+        may_see_alert = not self.blind or delivery.kind == events.ChannelTest.kind
+        if not (delivery.reply and self.may_manage and may_see_alert):
             return delivery.error
         self.showed_evidence |= delivery.kind == events.Decision.kind
         return with_reply(delivery.error, delivery.reply)
 
-    def members(self) -> list[Json]:
+    def members(self) -> list[ListedMember]:
         query = (
             select(Account.email, Membership.role).join(Membership).where(Membership.experiment_id == self._ledger.id)
         )
-        return [row._asdict() for row in self._managed(query.order_by(Account.email))]
+        return [ListedMember(email=row.email, role=row.role) for row in self._managed(query.order_by(Account.email))]
 
-    def tokens(self) -> list[Json]:
+    def tokens(self) -> list[ListedToken]:
         """API tokens, and invitations not yet taken up."""
         query = select(Token.id, Token.kind, Token.role, Token.label, Token.created_at, Token.expires_at)
         rows = self._managed(query.where(Token.experiment_id == self._ledger.id, ~Token.revoked).order_by(Token.id))
         return [
-            {k: _plain(v) for k, v in row._asdict().items()}
+            ListedToken(
+                id=row.id,
+                kind=row.kind,
+                role=row.role,
+                label=row.label,
+                created_at=iso_time(row.created_at),
+                expires_at=row.expires_at and iso_time(row.expires_at),
+            )
             for row in rows
             if not row.expires_at or row.expires_at > now()
         ]
@@ -266,5 +305,5 @@ def note_viewings(context: Context, actor: Actor, names: list[str]) -> None:
             note_viewing(ledger, actor.name)
 
 
-def _plain(value: Any) -> Any:
-    return value.isoformat(timespec="seconds") if isinstance(value, datetime) else value
+def _is_excluded(observation: Observation) -> bool:
+    return any(standing.status not in (ANALYSED, AWAITING) for standing in observation.standings)
