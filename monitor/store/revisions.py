@@ -19,7 +19,9 @@ from monitor.store.chain import StoredRevision
 from monitor.store.models import Base, Revision
 
 AT_ONCE = 5000
-"""How many rows to fetch, store or ask for in one statement."""
+"""How many rows to store or ask for in one statement."""
+_READ_AT_ONCE = 200
+"""How many rows of a long history to hold at a time. Few are gone before Python takes them for lasting objects."""
 END = 2**31 - 1
 """Beyond every event's number: the largest that PostgreSQL's integer holds."""
 
@@ -98,7 +100,7 @@ class RevisionReader:
     def revisions_of(self, event: events.Event) -> Iterator[records.Revision]:
         """Yield an event's revisions, each with the record that it replaced."""
         replaces_some = isinstance(event, events.Revising) and event.revised > 0
-        for part in in_parts(self.history(event.number, event.number), AT_ONCE):
+        for part in in_parts(self.history(event.number, event.number), _READ_AT_ONCE):
             earlier = {}
             if replaces_some:
                 earlier = self.records([id_ for _, id_, _ in part], before=event.number)
@@ -168,5 +170,5 @@ class RevisionReader:
     def _in_order(self, query: Select[*tuple[Any, ...]], first: int, last: int) -> Iterator[Row[*tuple[Any, ...]]]:
         query = query.where(Revision.experiment_id == self.id, Revision.event.between(first, last))
         with self.connection.execute(query.order_by(Revision.event, Revision.position)) as result:
-            for rows in result.partitions(AT_ONCE):
+            for rows in result.partitions(_READ_AT_ONCE):
                 yield from rows

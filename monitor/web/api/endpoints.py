@@ -94,25 +94,44 @@ def status(name: str) -> Json:
 @takes_files
 def send_batch(name: str) -> Json:
     """Send one batch. It is stored whole or not at all, and sending it twice changes nothing."""
-    if unknown := request.args.keys() - {parameter["name"] for parameter in _BATCH_QUERY}:
+    unknown = request.args.keys() - {parameter["name"] for parameter in _BATCH_QUERY}
+    if unknown:
         # A misspelt dry_run must not store the batch.
         raise BadArgument(min(unknown)[:80], "there is no such parameter.")
     reason = request.args.get("reason")
     if request.mimetype == "multipart/form-data":
-        uploads = [
-            Upload(file.filename or UNNAMED, file.read(), field == "folder")
-            for field, file in request.files.items(multi=True)
-        ]
-        if not uploads or request.form.keys() - {"reason"}:
-            raise UnsupportedMediaType(
-                "Attach one or more files, each with a file name. The only other field is `reason`."
-            )
+        uploads = _attached_files()
         reason = request.form.get("reason", reason)
     else:
         uploads = [Upload(request.args.get("filename") or UNNAMED, request.get_data(cache=False))]
-    constants = dict(pair.partition("=")[::2] for pair in request.args.getlist("set"))
-    flags: Json = {flag: _flag(flag) for flag in ("dry_run", "unattended")}
-    return vars(batches.ingest(*asker(), name, BatchData(uploads), reason=reason, constants=constants, **flags))
+    receipt = batches.ingest(
+        *asker(),
+        name,
+        BatchData(uploads),
+        reason=reason,
+        constants=_constants(),
+        dry_run=_flag("dry_run"),
+        unattended=_flag("unattended"),
+    )
+    return vars(receipt)
+
+
+def _attached_files() -> list[Upload]:
+    uploads = []
+    for field, file in request.files.items(multi=True):
+        uploads.append(Upload(file.filename or UNNAMED, file.read(), swept_up=field == "folder"))
+    if not uploads or request.form.keys() - {"reason"}:
+        raise UnsupportedMediaType("Attach one or more files, each with a file name. The only other field is `reason`.")
+    return uploads
+
+
+def _constants() -> dict[str, str]:
+    """Read each `set=COLUMN=VALUE` of the query."""
+    constants = {}
+    for pair in request.args.getlist("set"):
+        column, _, value = pair.partition("=")
+        constants[column] = value
+    return constants
 
 
 @operation(
@@ -186,9 +205,8 @@ def verify(name: str, body: messages.Verification) -> Json:
 @operation("POST", f"{_ONE}/corrections", messages.Done)
 def correct(name: str, body: messages.Correction) -> Json:
     """Correct values of one observation by hand."""
-    corrections.correct(
-        *asker(), name, body.id, {column: spelt(value) for column, value in body.values.items()}, body.reason
-    )
+    cells = {column: spelt(value) for column, value in body.values.items()}
+    corrections.correct(*asker(), name, body.id, cells, body.reason)
     return _DONE
 
 
@@ -282,6 +300,7 @@ def _sent_protocol(sent: dict[str, Any] | str) -> Protocol:
 
 
 def _flag(name: str) -> bool:
-    if (given := request.args.get(name, "false").lower()) not in ("true", "1", "false", "0"):
+    given = request.args.get(name, "false").lower()
+    if given not in ("true", "1", "false", "0"):
         raise BadArgument(name, "must be true or false.")
     return given in ("true", "1")

@@ -29,6 +29,7 @@ def scheduler_runs() -> bool:
 @routes.get("/")
 def home() -> str:
     listed = [(protocol, status, answers.needs(status, now())) for protocol, status in overview(*asker())]
+    # Those that need attention come first, and closed ones last.
     listed.sort(key=lambda item: (not item[2], item[1].closed))
     return render_template("overview.html", experiments=listed)
 
@@ -53,7 +54,9 @@ def evidence(name: str) -> str:
 def forecast_and_robustness(name: str) -> str:
     """Robustness and the forecast take longer, so the page fetches them after it has shown the rest."""
     with open_view(*asker(), name) as view:
-        shown, forecast, obstacle = displays.of(view), None, None
+        shown = displays.of(view)
+        forecast = None
+        obstacle = None
         try:
             forecast = displays.forecast(view)
         except Conflict as conflict:
@@ -109,8 +112,10 @@ def protocol_file(name: str) -> Response:
 @routes.get("/experiments/<name>/audit")
 def audit(name: str) -> str:
     kinds = [kind for kind in request.args.getlist("kind") if kind in events.KINDS]
+    before = max(request.args.get("before", 0, int), 0)
     with open_view(*asker(), name) as view:
-        trail = view.trail(kinds, before=max(request.args.get("before", 0, int), 0), limit=_EVENTS_PER_PAGE + 1)
+        # One event more than is shown tells whether there is an older page.
+        trail = view.trail(kinds, before=before, limit=_EVENTS_PER_PAGE + 1)
         older = trail[-2].number if len(trail) > _EVENTS_PER_PAGE else None
         return render_template(
             "audit.html", view=view, trail=trail[:_EVENTS_PER_PAGE], older=older, kinds=list(events.KINDS), chosen=kinds
@@ -143,12 +148,8 @@ def export(name: str) -> Response:
 @routes.get("/plotly.min.js")
 @public
 def plotly() -> Response:
-    packed = request.accept_encodings["gzip"] > 0
-    headers = {"Cache-Control": "public, max-age=86400", "Vary": "Accept-Encoding"} | (
-        {"Content-Encoding": "gzip"} if packed else {}
-    )
-    return Response(
-        rendering.plotly_script_gzipped() if packed else rendering.plotly_script(),
-        mimetype="text/javascript",
-        headers=headers,
-    )
+    headers = {"Cache-Control": "public, max-age=86400", "Vary": "Accept-Encoding"}
+    if request.accept_encodings["gzip"] > 0:
+        script = rendering.plotly_script_gzipped()
+        return Response(script, mimetype="text/javascript", headers=headers | {"Content-Encoding": "gzip"})
+    return Response(rendering.plotly_script(), mimetype="text/javascript", headers=headers)
