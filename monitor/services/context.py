@@ -1,3 +1,5 @@
+"""The settings and the database, which every service is given."""
+
 from dataclasses import dataclass
 
 from monitor.settings import Settings, read_settings

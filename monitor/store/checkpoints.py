@@ -41,5 +41,6 @@ def save(ledger: Ledger, protocol: Protocol, state: State) -> None:
         "state": STATE.dump_json(state).decode(),
         "overview": to_text(describe(protocol, state, trajectories=False)),
     }
-    if not ledger.connection.execute(update(Checkpoint).where(Checkpoint.experiment_id == ledger.id), values).rowcount:
+    updated = ledger.connection.execute(update(Checkpoint).where(Checkpoint.experiment_id == ledger.id), values)
+    if not updated.rowcount:
         ledger.connection.execute(insert(Checkpoint), values | {"experiment_id": ledger.id})

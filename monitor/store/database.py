@@ -8,7 +8,7 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Connection, Engine, create_engine, event, inspect, make_url, text
+from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, make_url, text
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from monitor.errors import Refusal
@@ -18,7 +18,10 @@ from monitor.settings import sqlite_url
 __all__ = ["DBAPIError", "Database", "describe_failure"]
 
 _BUSY_SECONDS = 120  # longer than storing the largest batch takes
-_MIGRATION_LOCK = 0x4241_5945
+_MIGRATION_LOCK = 0x4241_5945  # any number would do, and this one spells BAYE
+_WAL_TRIES = 50  # a tenth of a second apart
+_POOL_OPTIONS: dict[str, Any] = {"pool_size": 8, "max_overflow": 48, "pool_use_lifo": True}
+_UNUSABLE_URL = "MONITOR_DATABASE_URL must be like sqlite:///path/monitor.db or postgresql://user@host/name."
 _POSTGRESQL_OPTIONS = {
     "connect_timeout": 10,
     # Otherwise psycopg follows the database's encoding, and under SQL_ASCII gives bytes for text.
@@ -29,6 +32,8 @@ _POSTGRESQL_OPTIONS = {
 
 
 class Database:
+    """SQLite or PostgreSQL. Work on it is done within `reading` or `writing`."""
+
     def __init__(self, url: str) -> None:
         self.engine = _engine(url)
         self.is_sqlite = self.engine.dialect.name == "sqlite"
@@ -64,6 +69,7 @@ class Database:
             yield connection
 
     def migrate(self) -> None:
+        """Bring the database to the newest format, and refuse one that is newer still."""
         known = sorted(path.name.split("_")[0] for path in (MIGRATIONS / "versions").glob("[0-9]*.py"))
         with self.reading(snapshot=False) as connection:
             if not self.is_sqlite:
@@ -128,20 +134,29 @@ def _engine(text_url: str) -> Engine:
     try:
         url = make_url(text_url.replace("postgres://", "postgresql://", 1))
     except (ArgumentError, ValueError):
-        url = make_url("unknown://")
-    options: dict[str, Any] = {"hide_parameters": True, "pool_size": 8, "max_overflow": 48, "pool_use_lifo": True}
+        raise Refusal(_UNUSABLE_URL) from None
     if url.get_backend_name() == "postgresql":
-        try:
-            return create_engine(
-                url.set(drivername="postgresql+psycopg"),
-                pool_pre_ping=True,
-                connect_args=_POSTGRESQL_OPTIONS,
-                **options,
-            )
-        except ImportError:
-            raise Refusal('PostgreSQL needs its driver. In the checkout, run: pip install ".[postgresql]"') from None
-    if url.drivername not in ("sqlite", "sqlite+pysqlite") or url.query or url.database in (None, "", ":memory:"):
-        raise Refusal("MONITOR_DATABASE_URL must be like sqlite:///path/monitor.db or postgresql://user@host/name.")
+        return _postgresql_engine(url)
+    names_a_file = url.database not in (None, "", ":memory:")
+    if url.drivername in ("sqlite", "sqlite+pysqlite") and names_a_file and not url.query:
+        return _sqlite_engine(url)
+    raise Refusal(_UNUSABLE_URL)
+
+
+def _postgresql_engine(url: URL) -> Engine:
+    try:
+        return create_engine(
+            url.set(drivername="postgresql+psycopg"),
+            hide_parameters=True,
+            pool_pre_ping=True,
+            connect_args=_POSTGRESQL_OPTIONS,
+            **_POOL_OPTIONS,
+        )
+    except ImportError:
+        raise Refusal('PostgreSQL needs its driver. In the checkout, run: pip install ".[postgresql]"') from None
+
+
+def _sqlite_engine(url: URL) -> Engine:
     path = Path(url.database or "").expanduser()
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -149,22 +164,31 @@ def _engine(text_url: str) -> Engine:
             path.touch(mode=0o600)  # it holds participants' data; SQLite gives its side files the same mode
     except OSError as error:
         raise Refusal(f"Cannot create the database {path}: {error.strerror}.") from None
-    connect_args = {"isolation_level": None, "timeout": _BUSY_SECONDS}
-    engine = create_engine(url.set(database=str(path)), connect_args=connect_args, **options)
+    engine = create_engine(
+        url.set(database=str(path)),
+        hide_parameters=True,
+        connect_args={"isolation_level": None, "timeout": _BUSY_SECONDS},
+        **_POOL_OPTIONS,
+    )
     event.listen(engine, "connect", _prepare_sqlite)
     return engine
 
 
 def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:
-    for attempt in range(50, -1, -1):
-        try:
-            connection.execute("PRAGMA journal_mode = WAL")
-            break
-        except sqlite3.OperationalError as error:
-            # Two processes opening a new file at once: this one statement ignores the busy timeout.
-            if not attempt or error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY:
-                raise
-            time.sleep(0.1)
+    _switch_to_wal(connection)
     # Without recursive_triggers, INSERT OR REPLACE would pass the append-only triggers.
     for pragma in ("synchronous = FULL", "foreign_keys = ON", "recursive_triggers = ON", "secure_delete = ON"):
         connection.execute(f"PRAGMA {pragma}")
+
+
+def _switch_to_wal(connection: sqlite3.Connection) -> None:
+    """This one statement ignores the busy timeout, which matters when two processes open a new file at once."""
+    for attempt in range(1, _WAL_TRIES + 1):
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            is_busy = error.sqlite_errorname.startswith("SQLITE_BUSY")
+            if not is_busy or attempt == _WAL_TRIES:
+                raise
+            time.sleep(0.1)

@@ -86,10 +86,16 @@ def _from_standing(
 ) -> Record:
     """`keeper` is the last standing batch that gave every value of the id, and not only what it changed."""
     records = [version.record for version in versions]
-    pairs = zip([None, *records], versions, strict=False)
-    steps = {version.event: (before, version.record) for before, version in pairs if version.event in standing}
+    # For each standing batch, the id's record before it and after it.
+    steps: dict[int, tuple[Record | None, Record]] = {}
+    before = None
+    for version in versions:
+        if version.event in standing:
+            steps[version.event] = (before, version.record)
+        before = version.record
     if keeper:
-        steps[keeper.number] = None, [version.record for version in versions if version.event <= keeper.number][-1]
+        up_to_keeper = [version.record for version in versions if version.event <= keeper.number]
+        steps[keeper.number] = (None, up_to_keeper[-1])
     return rebuilt(records, [steps[event] for event in sorted(steps)], readers)
 
 

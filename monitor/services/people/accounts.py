@@ -46,7 +46,8 @@ def sign_in(context: Context, email: str, password: str, ip_address: str) -> str
 
 def sign_out(context: Context, session: str) -> None:
     with context.database.writing() as connection:
-        if row := tokens.find(connection, Use.SESSION, session):
+        row = tokens.find(connection, Use.SESSION, session)
+        if row:
             tokens.spend(connection, row.id)
 
 
@@ -100,7 +101,8 @@ def _pass_on_roles(connection: Connection, old_account: int, new_account: int, e
     for name in connection.scalars(theirs.order_by(Experiment.name)).all():
         ledger = Ledger.of(connection, name, lock=True)
         # Read under the lock, since an owner may be changing the role just now.
-        if member := members.find(ledger, email):
+        member = members.find(ledger, email)
+        if member:
             members.grant(ledger, email, new_account, Role(member.role))
 
 

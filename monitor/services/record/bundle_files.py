@@ -15,7 +15,7 @@ from monitor import events
 from monitor.analysis import thinning
 from monitor.analysis.arrivals import newest
 from monitor.analysis.results import Json, describe
-from monitor.analysis.state import HypothesisState, State
+from monitor.analysis.state import HypothesisState, Plot, State
 from monitor.notation.values import value_of
 from monitor.protocol import Protocol
 from monitor.services.record import analysis_events, spreadsheets
@@ -23,24 +23,25 @@ from monitor.services.record.integrity import AuditTrail, expect
 from monitor.services.record.replaying import Replay
 from monitor.services.record.tolerance import difference, on_keys_of
 
-_RESULTS, _TRAJECTORIES = "results.json", "trajectories.csv"
+_RESULTS = "results.json"
+_TRAJECTORIES = "trajectories.csv"
 _OF_A_HYPOTHESIS = ("name", "verdict", "n", "log_bf10", "posterior", "log_bf10_unequal_variances", "fits_neither")
 
 
 def readable_files(trail: AuditTrail, protocol: Protocol, state: State, analysed: int) -> Iterator[tuple[str, bytes]]:
     yield from _protocols_and_data(trail, protocol, analysed)
     yield _RESULTS, json.dumps(_results(protocol, state), indent=2, allow_nan=False).encode()
-    shown = {
-        name: {
-            index: bool(marks & thinning.LOOK)
-            for index, marks in zip(hypothesis_state.plot.index, hypothesis_state.plot.marks, strict=True)
-        }
-        for name, hypothesis_state in state.hypothesis_states.items()
-    }
+    shown = {name: _points_shown(own.plot) for name, own in state.hypothesis_states.items()}
     yield _TRAJECTORIES, spreadsheets.as_csv(spreadsheets.trajectories(protocol, trail.history(analysed), shown))
 
 
+def _points_shown(plot: Plot) -> dict[int, bool]:
+    """Say of each point that the plot shows whether it was a look."""
+    return {index: bool(marks & thinning.LOOK) for index, marks in zip(plot.index, plot.marks, strict=True)}
+
+
 def check(bundle: zipfile.ZipFile, trail: AuditTrail, replay: Replay) -> None:
+    """Check that each file is what the trail gives, allowing for rounding."""
     for path, content in _protocols_and_data(trail, replay.protocol, replay.analysed):
         stored = _read(bundle, path)
         if path.endswith(".toml"):
@@ -63,8 +64,13 @@ def _protocols_and_data(trail: AuditTrail, protocol: Protocol, analysed: int) ->
 
 def _results(protocol: Protocol, state: State) -> Json:
     status = describe(protocol, state, trajectories=False)
-    hypotheses = [{key: found[key] for key in _OF_A_HYPOTHESIS} for found in status["hypotheses"]]
-    return {key: status[key] for key in ("stop", "stopped_at", "decision_holds")} | {"hypotheses": hypotheses}
+    hypotheses = [{key: found[key] for key in _OF_A_HYPOTHESIS} for found in status.hypotheses]
+    return {
+        "stop": status.stop,
+        "stopped_at": status.stopped_at,
+        "decision_holds": status.decision_holds,
+        "hypotheses": hypotheses,
+    }
 
 
 def _check_results(stored: Json, trail: AuditTrail, replay: Replay) -> None:
@@ -85,16 +91,12 @@ def _as_recorded(trail: AuditTrail) -> State:
 
 def _check_trajectories(stored: bytes, trail: AuditTrail, replay: Replay) -> None:
     """Rounding can settle which points a plot shows, so the file's own choice is taken, and their values checked."""
-    rows = [dict(zip(spreadsheets.TRAJECTORY_COLUMNS, row, strict=True)) for row in _parsed(stored)]
-    names = {spreadsheets.inert(hypothesis.name): hypothesis.name for hypothesis in replay.protocol.hypotheses}
-    shown = {
-        names.get(name, name): {index: bool(row["look"]) for index, row in enumerate(own, 1) if row["look"] != ""}
-        for name, own in groupby(rows[1:], lambda row: row["hypothesis"])
-    }
+    rows = _trajectory_rows(stored)
+    shown = _points_chosen(rows, replay.protocol)
     content = spreadsheets.as_csv(spreadsheets.trajectories(replay.protocol, trail.history(replay.analysed), shown))
     if content == stored:
         return
-    wanted = [dict(zip(spreadsheets.TRAJECTORY_COLUMNS, row, strict=True)) for row in _parsed(content)]
+    wanted = _trajectory_rows(content)
     expect(len(rows) == len(wanted), f"{_TRAJECTORIES} has more or fewer rows than the replay.")
     differing = [number for number, pair in enumerate(zip(rows, wanted, strict=True), 1) if difference(*pair)]
     for number in differing:
@@ -105,6 +107,20 @@ def _check_trajectories(stored: bytes, trail: AuditTrail, replay: Replay) -> Non
         replay.differences.insert(0, f"{_TRAJECTORIES}, from row {differing[0]}")
 
 
+def _trajectory_rows(content: bytes) -> list[Json]:
+    return [dict(zip(spreadsheets.TRAJECTORY_COLUMNS, row, strict=True)) for row in _parsed(content)]
+
+
+def _points_chosen(rows: list[Json], protocol: Protocol) -> dict[str, dict[int, bool]]:
+    """Read from the file which points of each hypothesis are shown, and whether each was a look."""
+    names = {spreadsheets.inert(hypothesis.name): hypothesis.name for hypothesis in protocol.hypotheses}
+    chosen = {}
+    for written, own in groupby(rows[1:], lambda row: row["hypothesis"]):
+        name = names.get(written, written)
+        chosen[name] = {index: bool(row["look"]) for index, row in enumerate(own, 1) if row["look"] != ""}
+    return chosen
+
+
 def _read(bundle: zipfile.ZipFile, path: str) -> bytes:
     expect(path in bundle.namelist(), f"{path} is missing.")
     return bundle.read(path)
@@ -113,4 +129,9 @@ def _read(bundle: zipfile.ZipFile, path: str) -> bytes:
 def _parsed(content: bytes) -> Iterator[list[Any]]:
     for row in csv.reader(io.StringIO(content.decode("utf-8-sig"), newline="")):
         # The first cell is an id or a name, and so text.
-        yield [*row[:1], *(value if isinstance(value := value_of(cell), float) else cell for cell in row[1:])]
+        yield [*row[:1], *map(_number_or_text, row[1:])]
+
+
+def _number_or_text(cell: str) -> float | str:
+    value = value_of(cell)
+    return value if isinstance(value, float) else cell

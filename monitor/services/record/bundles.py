@@ -5,7 +5,7 @@ import json
 import zipfile
 import zlib
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,7 @@ from monitor.resources import TEMPLATES
 from monitor.services.context import Context
 from monitor.services.people.access import Actor
 from monitor.services.pipeline import analyses
-from monitor.services.reading.view import open_view
+from monitor.services.reading.view import View, open_view
 from monitor.services.record import bundle_files, replaying
 from monitor.services.record.integrity import AuditTrail, expect
 from monitor.services.record.replaying import Replay
@@ -28,54 +28,71 @@ from monitor.store.chain import Sealed, StoredEvent, StoredRevision
 
 FORMAT = 2
 _MOST_BYTES = 4_000_000_000
-_MANIFEST, _EVENTS, _REVISIONS = "manifest.json", "audit/events.jsonl", "audit/revisions.jsonl"
+_MANIFEST = "manifest.json"
+_EVENTS = "audit/events.jsonl"
+_REVISIONS = "audit/revisions.jsonl"
+# What reading a damaged or foreign zip can raise.
+_DAMAGE = (OSError, zipfile.BadZipFile, zlib.error, LookupError, ValueError, TypeError, AttributeError, RuntimeError)
 
 
 def export(context: Context, actor: Actor, name: str) -> tuple[bytes, str]:
-    """The zip, and the chain head that it ends at."""
+    """Return the zip, and the chain head that it ends at."""
     with open_view(context, actor, name) as view:
-        view.unblinded_ledger()
+        view.unblinded_ledger()  # the blind are refused before any work is done for them
     analyses.catch_up(context, name)
     output = io.BytesIO()
     with (
         open_view(context, actor, name) as view,
         zipfile.ZipFile(output, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as bundle,
     ):
-        ledger = view.unblinded_ledger()
-        trail, manifest = (
-            AuditTrail.of(ledger),
-            {"format": FORMAT, "name": name, "head": view.head, "version": __version__},
-        )
-        bundle.writestr("README.md", (TEMPLATES / "bundle-readme.md").read_text("utf-8").format(**manifest))
-        bundle.writestr(_MANIFEST, json.dumps(manifest, indent=2))
-        for path, lines in ((_EVENTS, map(_event_json, trail.stored_events)), (_REVISIONS, trail.revisions())):
-            with io.BufferedWriter(bundle.open(path, "w", force_zip64=True)) as file:
-                file.writelines(to_json(line) + b"\n" for line in lines)
-        for path, content in bundle_files.readable_files(
-            trail, view.results_protocol, view.state, ledger.experiment.analysed
-        ):
-            bundle.writestr(path, content)
+        _write(bundle, view)
     return output.getvalue(), view.head
 
 
+def _write(bundle: zipfile.ZipFile, view: View) -> None:
+    manifest = {"format": FORMAT, "name": view.name, "head": view.head, "version": __version__}
+    bundle.writestr("README.md", (TEMPLATES / "bundle-readme.md").read_text("utf-8").format(**manifest))
+    bundle.writestr(_MANIFEST, json.dumps(manifest, indent=2))
+
+    ledger = view.unblinded_ledger()
+    trail = AuditTrail.of(ledger)
+    _write_lines(bundle, _EVENTS, map(_event_json, trail.stored_events))
+    _write_lines(bundle, _REVISIONS, trail.revisions())
+
+    readable = bundle_files.readable_files(trail, view.results_protocol, view.state, ledger.experiment.analysed)
+    for path, content in readable:
+        bundle.writestr(path, content)
+
+
+def _write_lines(bundle: zipfile.ZipFile, path: str, lines: Iterable[object]) -> None:
+    with io.BufferedWriter(bundle.open(path, "w", force_zip64=True)) as file:
+        file.writelines(to_json(line) + b"\n" for line in lines)
+
+
 def verify(path: Path, known_head: str | None = None) -> tuple[str, Replay]:
+    """Check a bundle's trail, and its other files against that. Returns the experiment's name with the replay."""
     try:
         with zipfile.ZipFile(path) as bundle:
-            limits.enforce(
-                sum(member.file_size for member in bundle.infolist()), _MOST_BYTES, "bytes once unpacked", path.name
-            )
-            expect(len(set(bundle.namelist())) == len(bundle.namelist()), "The bundle holds two files of one name.")
-            manifest = json.loads(bundle.read(_MANIFEST))
-            if manifest["format"] > FORMAT:
-                raise Refusal(
-                    f"A newer Bayes Monitor made this bundle, in format {manifest['format']}. Upgrade this one."
-                )
+            manifest = _read_manifest(bundle, path.name)
             trail = _read_trail(bundle, manifest["name"])
-            return trail.name, replaying.check(trail, known_head, partial(_check_files, bundle, manifest, trail))
+            replay = replaying.check(trail, known_head, partial(_check_files, bundle, manifest, trail))
+            return trail.name, replay
     except Refusal:
         raise
-    except (OSError, zipfile.BadZipFile, zlib.error, LookupError, ValueError, TypeError, AttributeError, RuntimeError):
+    except _DAMAGE:
         raise Refusal(f"{path.name} is not a bundle from `monitor export`, or it is damaged.") from None
+
+
+def _read_manifest(bundle: zipfile.ZipFile, file_name: str) -> Json:
+    """Return the manifest, unless the bundle is too large, ambiguous, or of a newer format."""
+    unpacked = sum(member.file_size for member in bundle.infolist())
+    limits.enforce(unpacked, _MOST_BYTES, "bytes once unpacked", file_name)
+    paths = bundle.namelist()
+    expect(len(set(paths)) == len(paths), "The bundle holds two files of one name.")
+    manifest = json.loads(bundle.read(_MANIFEST))
+    if manifest["format"] > FORMAT:
+        raise Refusal(f"A newer Bayes Monitor made this bundle, in format {manifest['format']}. Upgrade this one.")
+    return manifest
 
 
 def _event_json(event: StoredEvent) -> Json:
