@@ -1,5 +1,6 @@
-"""Array types, and the checks that turn a caller's numbers into arrays of looks."""
+"""Array types, the checks that turn a caller's numbers into arrays of looks, and functions that do not overflow."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,14 +11,17 @@ from monitor.errors import BadArgument
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
-Figure = float | Floats
+Numbers = float | Floats
 """What callers get back: a float for numbers given singly, an array for arrays."""
 
 LARGEST = 1e100  # so that squares stay finite
 LARGEST_N = 1e9  # beyond it, rounding in a log likelihood nears the stated tolerance
+EPSILON = 1e-15  # a few units in the last digit of a float near 1
+TINY = 1e-300  # near the smallest float; it stands in for 0 under a log or a division
 
 
 def as_floats(name: str, value: Any) -> Floats:
+    """Return the argument called `name` as an array, refusing anything but finite numbers."""
     try:
         given = np.asarray(value)
     except ValueError:
@@ -36,6 +40,7 @@ def as_float(name: str, value: Any) -> float:
 
 
 def require(name: str, holds: Bools | bool, complaint: str) -> None:
+    """Refuse the argument called `name` unless the condition holds at every look."""
     if not np.all(holds):
         where = f" Entry {np.argmin(holds)} is not." if np.size(holds) > 1 else ""
         raise BadArgument(name, complaint + where)
@@ -46,16 +51,19 @@ def require_count(name: str, count: Floats, least: int) -> None:
     require(name, whole, f"must be a whole number from {least} to {LARGEST_N:,.0f}.")
 
 
-def shaped(values: Floats, shape: tuple[int, ...]) -> Figure:
+def shaped(values: Floats, shape: tuple[int, ...]) -> Numbers:
+    """Return a flat array in the shape that the caller's numbers had."""
     return values.reshape(shape) if shape else float(values[0])
 
 
 def log_cosh(x: Floats) -> Floats:
+    """Return log cosh x, as |x| + log((1 + exp(-2|x|))/2)."""
     size = np.abs(x)
     return size + np.log((1 + np.exp(-2 * size)) / 2)
 
 
 def expit(x: Floats) -> Floats:
+    """Return the probability that has these log odds. The limit of 700 is there since exp overflows at 710."""
     return 1 / (1 + np.exp(np.minimum(-x, 700)))
 
 
@@ -65,7 +73,17 @@ def sine_of_slope(x: Floats) -> Floats:
 
 
 def log_binomial(successes: Floats | float, n: Floats | float, log_odds: Floats) -> Floats:
-    """The log probability of one given sequence of outcomes."""
+    """Return the log of p^successes (1 - p)^(n - successes), for the p that has these log odds."""
     size = np.abs(log_odds)
     # Here and in the other integrands log(1 + x) is exact enough, and takes half the time of log1p.
-    return (successes * (log_odds - size) - (n - successes) * (log_odds + size)) / 2 - n * np.log(1 + np.exp(-size))
+    linear = (successes * (log_odds - size) - (n - successes) * (log_odds + size)) / 2
+    return linear - n * np.log(1 + np.exp(-size))
+
+
+def polynomial(coefficients: Sequence[Floats] | Floats, x: Floats) -> Floats:
+    """Evaluate a polynomial by Horner's rule. Each column of x has its own coefficients, lowest power first."""
+    total = np.zeros_like(x)
+    for coefficient in coefficients[::-1]:
+        total *= x
+        total += coefficient
+    return total

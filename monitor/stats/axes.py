@@ -1,4 +1,7 @@
-"""Working axes: each effect is integrated over the whole real line, where its integrand is smooth."""
+"""Working axes, and the density of each prior on them.
+
+Each effect is integrated over the whole real line, where its integrand is smooth: a rate, say, by its log odds.
+"""
 
 import math
 from collections.abc import Callable
@@ -10,6 +13,8 @@ from monitor.stats.arrays import Floats, expit, log_binomial
 from monitor.stats.priors import Prior
 
 Transform = Callable[[Floats], Floats]
+Span = tuple[float, float]
+"""A stretch of an axis, from low to high."""
 
 
 @dataclass(frozen=True)
@@ -88,8 +93,9 @@ class Density:
 
     log: Transform
     centre: float | None
-    """Its mode, unless it is level."""
+    """Its mode, unless it is flat."""
     scale: float
+    """Roughly how wide it is."""
     low: float = -math.inf
     high: float = math.inf
     tail: float = math.inf
@@ -97,31 +103,50 @@ class Density:
 
 
 def density(prior: Prior, axis: Axis) -> Density:
+    """Return a prior's density on an axis. Constants are left out, since `marginals` divides by the prior's mass."""
     match prior.family, prior.parameters:
         case "normal", (mean, sd):
             return Density(lambda x: -0.5 * ((x - mean) / sd) ** 2, mean, sd)
         case "half-normal", (sd,):
             return Density(lambda x: -0.5 * (x / sd) ** 2, 0, sd, low=0)
         case "cauchy", (location, scale):
-            return _student(location, scale, 1)
+            return _student(location, scale, df=1)
         case "t", (location, scale, df):
             return _student(location, scale, df)
         case "jzs", _:
-            return _student(0, prior.scale or 1, 1)
-        case "uniform", (low, high) if axis.uniform_on_effect:
-            return Density(axis.log_slope, 0, 1, axis.locate(low), axis.locate(high))
+            return _student(0, prior.scale or 1, df=1)
         case "uniform", (low, high):
-            return Density(np.zeros_like, None, high - low, low, high)
-        case "beta", (a, b) if unit := axis.log_odds_per_unit:
-            spread = math.sqrt(1 / a + 1 / b) / unit
-            return Density(lambda x: log_binomial(a, a + b, unit * x), math.log(a / b) / unit, spread)
+            return _uniform(low, high, axis)
+        case "beta", (a, b) if axis.log_odds_per_unit:
+            return _beta(a, b, axis.log_odds_per_unit)
         case "flat", _:
             return Density(np.zeros_like, None, math.inf, tail=0)
     raise AssertionError(f"{prior} has no density for a {axis.effect}")
 
 
 def _student(location: float, scale: float, df: float) -> Density:
+    """Return (1 + z²/df)^(-(df + 1)/2), where z = (x - location)/scale. With one df it is the Cauchy."""
+
     def log(x: Floats) -> Floats:
         return -(df + 1) / 2 * np.log(1 + ((x - location) / (scale * math.sqrt(df))) ** 2)
 
     return Density(log, location, scale, tail=df + 1)
+
+
+def _uniform(low: float, high: float, axis: Axis) -> Density:
+    if axis.uniform_on_effect:
+        # By the change of variable, its density on the axis is the slope of the effect.
+        return Density(axis.log_slope, 0, 1, axis.locate(low), axis.locate(high))
+    return Density(np.zeros_like, None, high - low, low, high)
+
+
+def _beta(a: float, b: float, log_odds_per_unit: float) -> Density:
+    """Return p^a (1 - p)^b, which is the beta density p^(a-1) (1 - p)^(b-1) times dp/dx on the log odds.
+
+    Its mode is at log odds of log(a/b), where its curvature gives a width of √(1/a + 1/b).
+    """
+
+    def log(x: Floats) -> Floats:
+        return log_binomial(a, a + b, log_odds_per_unit * x)
+
+    return Density(log, math.log(a / b) / log_odds_per_unit, math.sqrt(1 / a + 1 / b) / log_odds_per_unit)

@@ -1,4 +1,4 @@
-"""Jeffreys's categories of evidence, and Bayes factors written for people."""
+"""Jeffreys's (1961) categories of evidence, and Bayes factors written for people."""
 
 import math
 from collections.abc import Sequence
@@ -10,6 +10,7 @@ TIE = 1e-9
 
 
 def strength(log_bf10: float) -> str:
+    """Return the strongest category that a Bayes factor reaches, in either direction."""
     if abs(log_bf10) <= TIE:
         return "no"
     return [name for name, least in CATEGORIES.items() if abs(log_bf10) + TIE >= math.log(least)][-1]
@@ -22,13 +23,13 @@ def category(log_bf10: float) -> str:
 
 
 def spell(log_bf: float, landmarks: Sequence[float] = ()) -> str:
-    """Three significant digits, however far beyond a float's range the Bayes factor lies.
+    """Write three significant digits, however far beyond a float's range the Bayes factor lies.
 
     It takes more digits where three would round it up to a category or a threshold that it has not reached, so
     3.996 is not 4.00. `landmarks` are the logs of the thresholds.
     """
     if not -9.2 < log_bf < 11.5:  # from 0.0001 to about 100,000
-        exponent = math.floor(log_bf / math.log(10) + 0.000217)  # 9.995 rounds up to the next power
+        exponent = math.floor(log_bf / math.log(10) + 0.000217)  # log10(10/9.995), since 9.995 rounds up
         return f"{10 ** (log_bf / math.log(10) - exponent):.2f}e{exponent}"
     sizes = [*map(math.log, CATEGORIES.values()), *map(abs, landmarks)]
     unreached = [math.exp(math.copysign(size, log_bf)) for size in sizes if abs(log_bf) + TIE < size < math.inf]
@@ -39,7 +40,7 @@ def spell(log_bf: float, landmarks: Sequence[float] = ()) -> str:
 
 
 def _written(value: float, digits: int) -> str:
-    """To that many significant digits, or to a whole number if that has more."""
+    """Write a number to that many significant digits, or to a whole number if that has more."""
     whole_digits = math.floor(math.log10(float(f"{value:.{digits}g}"))) + 1
     extra = digits - 3
     return f"{value:,.{max(digits - whole_digits, extra)}f}"

@@ -1,4 +1,4 @@
-"""Several experiments, one effect."""
+"""Several experiments with one effect: their likelihoods are multiplied, and the product is integrated once."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from monitor.stats.likelihoods import Product
 from monitor.stats.posterior import EffectPosterior, Posterior
 from monitor.stats.summaries import Summary
 
-MOST_STUDIES = 200
+MOST_STUDIES = 200  # it bounds the work that one request can ask for
 
 
 @dataclass(frozen=True, repr=False)
@@ -25,7 +25,7 @@ class Combined(Result):
 
     @property
     def product_log_bf10(self) -> float:
-        """Answers another question: every study has an effect of its own, against none has."""
+        """This answers another question: every study has an effect of its own, against none has."""
         return float(self.each_log_bf10.sum())
 
 
@@ -34,7 +34,8 @@ def require_one_scale(scales: set[str]) -> None:
     require("studies", len(scales) == 1, complaint)
 
 
-def pool(summaries: Sequence[Summary], comparison: Comparison, prior_odds: float, level: float) -> Combined:
+def pool(summaries: Sequence[Summary], comparison: Comparison, prior_odds: float, credible_level: float) -> Combined:
+    """Return the evidence of single looks at independent studies, if they share one effect."""
     estimation = comparison.estimation_prior
     for prior in (comparison.prior, estimation):
         one_effect = prior.family != "bic" and not comparison.gives_separate_rates(prior)
@@ -45,7 +46,7 @@ def pool(summaries: Sequence[Summary], comparison: Comparison, prior_odds: float
         np.subtract(*comparison.log_marginals(shared)),
         (),
         prior_odds,
-        EffectPosterior(estimation, level, (), for_estimation, comparison.kind.axis(estimation)),
+        EffectPosterior(estimation, credible_level, (), for_estimation, comparison.kind.axis(estimation)),
         np.concatenate([comparison.log_bf10(summary) for summary in summaries]),
         comparison,
     )

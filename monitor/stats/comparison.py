@@ -9,16 +9,20 @@ import numpy as np
 from monitor.errors import BadArgument
 from monitor.stats import axes
 from monitor.stats.arrays import Floats, as_floats, require
+from monitor.stats.axes import Span
 from monitor.stats.likelihoods import Likelihood
-from monitor.stats.marginals import EVERYWHERE, Span, log_marginal, log_prior_mass
+from monitor.stats.marginals import EVERYWHERE, log_marginal, log_prior_mass
 from monitor.stats.priors import Prior, parse_prior
 from monitor.stats.summaries import NO_EFFECT, Summary
 
 Direction = Literal["two-sided", "greater", "less"]
+_LEAST_LOG_MASS = -1e250  # the integrator gives about -1e300, or -inf, where a prior has no mass
 
 
 @dataclass(frozen=True)
 class Comparison:
+    """The alternative's prior, the null, and the prior under which the effect is estimated."""
+
     kind: type[Summary]
     prior: Prior
     direction: Direction
@@ -39,27 +43,26 @@ class Comparison:
         null_interval: Any = None,
         estimation_prior: str | Prior | None = None,
     ) -> Self:
-        """From a caller's options, with the summary's defaults, refusing those that do not fit."""
+        """Read a caller's options, with the summary's defaults, refusing those that do not fit."""
         if prior is None and kind.default_prior is None:
             raise BadArgument("prior", "an effect in raw units has no default. State one, like 'normal(0, 2)'.")
-        if not isinstance(direction, str) or direction not in get_args(Direction):
-            raise BadArgument("direction", f"must be one of: {', '.join(get_args(Direction))}.")
+        is_known = isinstance(direction, str) and direction in get_args(Direction)
+        require("direction", is_known, f"must be one of: {', '.join(get_args(Direction))}.")
         require("null_interval", null is None or null_interval is None, "give it or `null`, not both.")
 
-        theory = _fitting(kind, "prior", kind.default_prior if prior is None else prior)
+        theory = _fitting(kind, "prior", prior, default=kind.default_prior)
         folded = theory.family == "half-normal"
         if folded:
             theory = Prior("normal", (0.0, *theory.parameters))
             direction = "less" if direction == "less" else "greater"
-        if estimation_prior is None:
-            estimation_prior = kind.vague_prior if theory.family in ("point", "bic") else theory
+        for_estimation = kind.vague_prior if theory.family in ("point", "bic") else theory
         comparison = cls(
             kind,
             theory,
             direction,
-            _fitting(kind, "null", kind.default_null if null is None else null),
+            _fitting(kind, "null", null, default=kind.default_null),
             None if null_interval is None else read_interval("null_interval", null_interval),
-            _fitting(kind, "estimation_prior", estimation_prior),
+            _fitting(kind, "estimation_prior", estimation_prior, default=for_estimation),
             folded,
         )
         comparison._check()
@@ -71,6 +74,7 @@ class Comparison:
 
     @property
     def separate_rates(self) -> bool:
+        """Whether the alternative gives each group a rate of its own, against one shared rate."""
         return self.gives_separate_rates(self.prior)
 
     def gives_separate_rates(self, prior: Prior) -> bool:
@@ -97,13 +101,14 @@ class Comparison:
         return self.prior.family != "point" and math.isclose(centre, self.null_centre, abs_tol=1e-12)
 
     def with_default_estimation(self) -> Self:
-        """The same hypotheses, with the effect estimated under a prior that is wide on both sides."""
+        """Return the same hypotheses, with the effect estimated under a prior that is wide on both sides."""
         if self.separate_rates:
             return replace(self, estimation_prior=Prior("beta", (1.0, 1.0)))  # the effect stays a difference of rates
         return replace(self, estimation_prior=self.kind.default_prior or self.kind.vague_prior)
 
     @property
     def null_span(self) -> Span:
+        """The stretch of the axis that the null takes from the alternative. For a point it has no width."""
         if self.null_interval is None:
             return self.origin, self.origin
         return self.axis.locate_written(self.null_interval[0]), self.axis.locate_written(self.null_interval[1])
@@ -111,7 +116,8 @@ class Comparison:
     @property
     def spans(self) -> tuple[Span, ...]:
         """The parts of the axis that the alternative keeps."""
-        below, above = (-math.inf, self.null_span[0]), (self.null_span[1], math.inf)
+        below = (-math.inf, self.null_span[0])
+        above = (self.null_span[1], math.inf)
         if self.direction == "two-sided":
             return (below, above) if self.null_interval else (EVERYWHERE,)
         return (above,) if self.direction == "greater" else (below,)
@@ -124,6 +130,7 @@ class Comparison:
         return self.axis, self.spans
 
     def log_bf10(self, summary: Summary) -> Floats:
+        """Return the log Bayes factor at each look, by a shortcut where there is one and otherwise by integration."""
         if self.prior.family == "bic":
             return summary.log_bic(self.null.centre)
         if self.separate_rates:
@@ -133,41 +140,56 @@ class Comparison:
             result = summary.shortcut(self.prior)
         if result is None:
             result = np.full(len(summary.likelihood(self.prior).centre), np.nan)
-        if (rest := np.isnan(result)).any():
+        rest = np.isnan(result)
+        if rest.any():
             result[rest] = np.subtract(*self.log_marginals(summary.take(rest).likelihood(self.prior)))
         return result
 
     def log_marginals(self, likelihood: Likelihood) -> tuple[Floats, Floats]:
-        """Under the alternative and under the null."""
-        null, where = (self.prior, self.null_span) if self.null_interval else (self.null, EVERYWHERE)
-        return (
-            log_marginal(likelihood, self.prior, self.axis, self.spans),
-            log_marginal(likelihood, null, self.axis, (where,)),
-        )
+        """Return the log marginal likelihoods of the alternative and of the null.
+
+        An interval null is the prior inside the interval, and its alternative the prior outside (Morey & Rouder 2011).
+        """
+        alternative = log_marginal(likelihood, self.prior, self.axis, self.spans)
+        if self.null_interval:
+            return alternative, log_marginal(likelihood, self.prior, self.axis, (self.null_span,))
+        return alternative, log_marginal(likelihood, self.null, self.axis, (EVERYWHERE,))
 
     def _check(self) -> None:
         if self.prior.family == "bic" or self.separate_rates:
-            any_point = self.kind.bic_takes_any_point_null and self.null.family == "point"
-            usual = any_point or self.null == self.kind.default_null
-            require("null", usual, f"{self.prior} is compared with no effect only.")
-            require("null_interval", not self.null_interval, f"{self.prior} is compared with no effect only.")
-            require("direction", self.separate_rates or self.direction == "two-sided", "bic is two-sided only.")
+            self._check_against_no_effect()
             return
-        fits = self.null.family != "jzs" and (self.null.family != "beta" or self.axis.log_odds_per_unit)
-        require("null", bool(fits), f"{self.null} is not on the scale of the prior {self.prior}.")
-        low, high = self.axis.written_ends
-        for name, prior in (("prior", self.prior), ("null", self.null)):
-            inside = prior.family != "point" or low < prior.centre < high
-            require(name, inside, f"{prior} must lie strictly between {low:g} and {high:g}.")
+        self._check_scales()
         if self.null_interval:
-            inside = low <= self.null_interval[0] and self.null_interval[1] <= high
-            require("null_interval", inside, f"must lie between {low:g} and {high:g}.")
-            possible = self.prior.family != "point" and self._has_mass((self.null_span,))
-            require("null_interval", possible, f"{self.prior} gives the interval no chance.")
+            self._check_interval(*self.null_interval)
         culprit = "null_interval" if self.null_interval else "direction"
         require(culprit, self._has_mass(self.spans), f"it leaves nothing of the prior {self.prior}.")
 
+    def _check_against_no_effect(self) -> None:
+        """Refuse what the routes that need no integral cannot do."""
+        complaint = f"{self.prior} is compared with no effect only."
+        any_point = self.kind.bic_takes_any_point_null and self.null.family == "point"
+        require("null", any_point or self.null == self.kind.default_null, complaint)
+        require("null_interval", not self.null_interval, complaint)
+        require("direction", self.separate_rates or self.direction == "two-sided", "bic is two-sided only.")
+
+    def _check_scales(self) -> None:
+        """Refuse a null that does not lie on the prior's axis, and a point at or beyond its ends."""
+        unfit = ["jzs"] if self.axis.log_odds_per_unit else ["jzs", "beta"]
+        require("null", self.null.family not in unfit, f"{self.null} is not on the scale of the prior {self.prior}.")
+        low, high = self.axis.written_ends
+        for name, prior in (("prior", self.prior), ("null", self.null)):
+            if prior.family == "point":
+                require(name, low < prior.centre < high, f"{prior} must lie strictly between {low:g} and {high:g}.")
+
+    def _check_interval(self, start: float, end: float) -> None:
+        low, high = self.axis.written_ends
+        require("null_interval", low <= start and end <= high, f"must lie between {low:g} and {high:g}.")
+        possible = self.prior.family != "point" and self._has_mass((self.null_span,))
+        require("null_interval", possible, f"{self.prior} gives the interval no chance.")
+
     def is_possible(self) -> bool:
+        """Say whether `checked` would have accepted these hypotheses."""
         try:
             self._check()
         except BadArgument:
@@ -179,7 +201,7 @@ class Comparison:
             return True
         if self.prior.family == "point":
             return any(low < self.axis.locate_written(self.prior.centre) < high for low, high in spans)
-        return log_prior_mass(self.prior, self.axis, spans) > -1e250
+        return log_prior_mass(self.prior, self.axis, spans) > _LEAST_LOG_MASS
 
 
 def read_interval(name: str, given: Any) -> Span:
@@ -188,8 +210,9 @@ def read_interval(name: str, given: Any) -> Span:
     return float(ends[0]), float(ends[1])
 
 
-def _fitting(kind: type[Summary], argument: str, given: object) -> Prior:
-    prior = parse_prior(given, argument)
+def _fitting(kind: type[Summary], argument: str, given: object, default: Prior | None) -> Prior:
+    """Read the prior given as an argument, refusing one that does not fit the summary or that role."""
+    prior = parse_prior(default if given is None else given, argument)
     estimating = argument == "estimation_prior"
     if prior.family == "flat":
         require(argument, estimating, "flat predicts nothing, so it is no hypothesis. It suits estimation_prior.")

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from monitor.stats import categories
-from monitor.stats.arrays import Figure, Floats, expit, shaped
+from monitor.stats.arrays import Floats, Numbers, expit, shaped
 from monitor.stats.comparison import Comparison
 from monitor.stats.posterior import EffectPosterior, Posterior
 from monitor.stats.summaries import Summary
@@ -26,16 +26,16 @@ class Result:
     prior_odds: float
 
     @property
-    def log_bf10(self) -> Figure:
+    def log_bf10(self) -> Numbers:
         return shaped(self.log_values, self.shape)
 
     @property
-    def bf10(self) -> Figure:
-        """Stops growing at the largest float, about 1.8e308; `log_bf10` does not."""
+    def bf10(self) -> Numbers:
+        """The Bayes factor. It stops growing at the largest float, about 1.8e308; `log_bf10` does not."""
         return shaped(np.exp(np.minimum(self.log_values, LARGEST_LOG)), self.shape)
 
     @property
-    def bf01(self) -> Figure:
+    def bf01(self) -> Numbers:
         return shaped(np.exp(np.minimum(-self.log_values, LARGEST_LOG)), self.shape)
 
     @property
@@ -44,8 +44,8 @@ class Result:
         return np.reshape(words, self.shape) if self.shape else words[0]
 
     @property
-    def probability_h1(self) -> Figure:
-        """The probability of the alternative, supposing that one of these two hypotheses is true."""
+    def probability_h1(self) -> Numbers:
+        """The probability of the alternative if one of the two hypotheses is true: its odds are prior odds × BF10."""
         return shaped(expit(self.log_values + math.log(self.prior_odds)), self.shape)
 
     def __repr__(self) -> str:
@@ -56,6 +56,8 @@ class Result:
 
 @dataclass(frozen=True, repr=False)
 class Evidence(Result):
+    """The Bayes factor and the posterior that one summary gives."""
+
     summary: Summary
     comparison: Comparison
     level: float
@@ -65,7 +67,7 @@ class Evidence(Result):
         return posterior_of(self.summary, self.comparison, self.level, self.shape)
 
     @cached_property
-    def _marginals(self) -> list[Figure | None]:
+    def _marginals(self) -> list[Numbers | None]:
         constant = self.summary.log_peak_density()
         if constant is None:
             return [None, None]
@@ -73,17 +75,20 @@ class Evidence(Result):
         return [shaped(np.exp(log + constant), self.shape) for log in logs]
 
     @property
-    def marginal_h1(self) -> Figure | None:
+    def marginal_h1(self) -> Numbers | None:
         """The density of the data under the alternative, as Dienes's calculator prints it, if the summary has one."""
         return self._marginals[0]
 
     @property
-    def marginal_h0(self) -> Figure | None:
+    def marginal_h0(self) -> Numbers | None:
         return self._marginals[1]
 
 
-def posterior_of(summary: Summary, comparison: Comparison, level: float, shape: tuple[int, ...] = ()) -> Posterior:
+def posterior_of(
+    summary: Summary, comparison: Comparison, credible_level: float, shape: tuple[int, ...] = ()
+) -> Posterior:
+    """Return the posterior under the comparison's prior for estimation."""
     prior = comparison.estimation_prior
     if summary.gives_separate_rates(prior):
-        return summary.separate_rates(prior).posterior(level, shape)
-    return EffectPosterior(prior, level, shape, summary.likelihood(prior), summary.axis(prior))
+        return summary.separate_rates(prior).posterior(credible_level, shape)
+    return EffectPosterior(prior, credible_level, shape, summary.likelihood(prior), summary.axis(prior))

@@ -5,10 +5,10 @@ from functools import lru_cache
 
 import numpy as np
 
-from monitor.stats.axes import Axis, density
+from monitor.stats.axes import Axis, Span, density
 from monitor.stats.comparison import Comparison
 from monitor.stats.likelihoods import NoData
-from monitor.stats.marginals import EVERYWHERE, Span, cover
+from monitor.stats.marginals import EVERYWHERE, cover
 from monitor.stats.priors import Prior
 from monitor.stats.summaries import Summary
 
@@ -18,7 +18,7 @@ _ROUNDING = 1e-6  # of a standard error; an estimate this near the null is on ne
 
 
 def sign(summary: Summary, comparison: Comparison) -> int:
-    """Whether one look's estimate lies above the null or below it. Two rival theories have no such sides."""
+    """Return 1 if one look's estimate lies above the null and -1 if below. Two rival theories have no such sides."""
     if comparison.null.family != "point":
         return 0
     likelihood = summary.likelihood(comparison.prior)
@@ -27,7 +27,7 @@ def sign(summary: Summary, comparison: Comparison) -> int:
 
 
 def fits_neither(summary: Summary, comparison: Comparison) -> bool:
-    """Whether the effects that one look's data allow are predicted by neither hypothesis."""
+    """Say whether the effects that one look's data allow are predicted by neither hypothesis."""
     likelihood = summary.likelihood(comparison.prior)
     margin = _STANDARD_ERRORS * likelihood.width[0]
     lowest = likelihood.centre[0] - margin
@@ -37,7 +37,7 @@ def fits_neither(summary: Summary, comparison: Comparison) -> bool:
 
 @lru_cache(maxsize=256)
 def _predicted(comparison: Comparison) -> list[Span]:
-    """The stretches of the axis that the null or the alternative predicts."""
+    """Return the stretches of the axis that the null or the alternative predicts."""
     null = comparison.null_span if comparison.null_interval else _bulk(comparison.null, comparison.axis)
     if comparison.prior.family == "bic" or comparison.separate_rates:
         return [null, *comparison.spans]
@@ -48,6 +48,7 @@ def _predicted(comparison: Comparison) -> list[Span]:
 
 
 def _bulk(prior: Prior, axis: Axis) -> Span:
+    """Return the stretch of the axis that a prior predicts."""
     if prior.family == "point":
         return axis.locate_written(prior.centre), axis.locate_written(prior.centre)
     curve = density(prior, axis)
@@ -57,4 +58,6 @@ def _bulk(prior: Prior, axis: Axis) -> Span:
         return EVERYWHERE  # it does not thin out towards an end of its range
     [(_, looks, panels)] = cover(NoData(curve), curve, EVERYWHERE)
     low, high = panels.quantiles(looks, [_TAIL, 1 - _TAIL])[:, 0]
-    return curve.low if math.isfinite(curve.low) else float(low), float(high)
+    if math.isfinite(curve.low):
+        return curve.low, float(high)  # a half-normal is densest at its low end
+    return float(low), float(high)

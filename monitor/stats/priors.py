@@ -1,5 +1,6 @@
 """Priors as users spell them: `normal(0, 0.5)`, `beta(1, 1)`, `jzs`."""
 
+import math
 import re
 from dataclasses import dataclass
 
@@ -19,8 +20,13 @@ PARAMETERS = {
     "flat": (),
 }
 # Outside these ranges double precision cannot resolve the density.
-_RANGES = {"sd": (1 / LARGEST, LARGEST), "scale": (1 / LARGEST, LARGEST), "df": (0.5, 1e6)}
-_RANGES |= dict.fromkeys(("a", "b"), (1e-3, 1e9))
+_RANGES = {
+    "sd": (1 / LARGEST, LARGEST),
+    "scale": (1 / LARGEST, LARGEST),
+    "df": (0.5, 1e6),
+    "a": (1e-3, 1e9),
+    "b": (1e-3, 1e9),
+}
 
 
 @dataclass(frozen=True)
@@ -37,6 +43,7 @@ class Prior:
 
     @property
     def centre(self) -> float:
+        """The middle of the prior. For a beta it is the mean, and for a half-normal the point of its fold."""
         match self.family, self.parameters:
             case "uniform", (low, high):
                 return (low + high) / 2
@@ -61,7 +68,7 @@ class Prior:
         return None
 
     def rescaled(self, scale: float, origin: float, bounds: tuple[float, float]) -> "Prior":
-        """The same shape with another spread. A uniform grows from the null value, within bounds."""
+        """Return the same shape with another spread. A uniform grows from the null value, within bounds."""
         factor = scale / (self.scale or 1)
         match self.family, self.parameters:
             case "uniform", ends:
@@ -76,18 +83,13 @@ class Prior:
 
 
 def parse_prior(text: object, argument: str = "prior") -> Prior:
+    """Read a prior such as "normal(0, 0.5)", or refuse it under the name `argument`."""
     if isinstance(text, Prior):
         return text
-    spelt = re.fullmatch(r"([a-z_ -]+)(?:\((.*)\))?", text.strip().lower()) if isinstance(text, str) else None
-    if not spelt:
-        raise BadArgument(argument, f"{text!r} is not a prior. Write one like 'normal(0, 0.5)'.")
-    family = re.sub("[_ ]", "-", spelt[1].strip())
-    if family not in PARAMETERS:
-        hint = suggest(family, PARAMETERS) or f" Use one of: {', '.join(PARAMETERS)}."
-        raise BadArgument(argument, f"there is no {family!r} prior.{hint}")
+    family, numbers = _family_and_numbers(text, argument)
     names = PARAMETERS[family]
     try:
-        values = dict(zip(names, map(parse_number, spelt[2].split(",") if spelt[2] else ()), strict=True))
+        values = dict(zip(names, map(parse_number, numbers), strict=True))
     except ValueError:
         form = f"{family}({', '.join(names)}), with finite numbers and decimal points" if names else family
         raise BadArgument(argument, f"cannot read {text!r}. Write {form}.") from None
@@ -99,15 +101,30 @@ def parse_prior(text: object, argument: str = "prior") -> Prior:
     return Prior(family, tuple(values.values()))
 
 
+def _family_and_numbers(text: object, argument: str) -> tuple[str, list[str]]:
+    spelt = re.fullmatch(r"([a-z_ -]+)(?:\((.*)\))?", text.strip().lower()) if isinstance(text, str) else None
+    if not spelt:
+        raise BadArgument(argument, f"{text!r} is not a prior. Write one like 'normal(0, 0.5)'.")
+    name, inside = spelt.groups()
+    family = re.sub("[_ ]", "-", name.strip())
+    if family not in PARAMETERS:
+        hint = suggest(family, PARAMETERS) or f" Use one of: {', '.join(PARAMETERS)}."
+        raise BadArgument(argument, f"there is no {family!r} prior.{hint}")
+    return family, inside.split(",") if inside else []
+
+
 def parse_number(text: str) -> float:
-    """A decimal, a fraction such as 1/4, or a root such as √2/2 or sqrt(2)/2."""
-
-    def term(part: str) -> float:
-        root = re.fullmatch(r"√([\d.]+)|sqrt\(([\d.]+)\)", part.strip())
-        return float(root[1] or root[2]) ** 0.5 if root else float(part.replace("−", "-"))
-
+    """Read a decimal, a fraction such as 1/4, or a root such as √2/2 or sqrt(2)/2."""
     top, slash, bottom = text.partition("/")
-    divisor = term(bottom) if slash else 1.0
-    if not divisor or not abs(value := term(top) / divisor) <= LARGEST:
+    divisor = _decimal_or_root(bottom) if slash else 1.0
+    value = _decimal_or_root(top) / divisor if divisor else math.inf
+    if math.isnan(value) or abs(value) > LARGEST:
         raise ValueError(f"{text!r} is not a finite number")
     return value
+
+
+def _decimal_or_root(text: str) -> float:
+    root = re.fullmatch(r"√([\d.]+)|sqrt\(([\d.]+)\)", text.strip())
+    if root:
+        return float(root[1] or root[2]) ** 0.5
+    return float(text.replace("−", "-"))
