@@ -16,7 +16,7 @@ PRODUCT_MEANING = "every study has an effect of its own, against none has"
 
 
 def of_evidence(result: Evidence, interval: Any = None) -> Json:
-    """`interval` asks for the probability of [low, high]; an end that is None is open."""
+    """Return a result as JSON. `interval` asks for the probability of [low, high]; an end that is None is open."""
     comparison = result.comparison
     answer = _of_result(result) | {"prior": str(comparison.prior), "direction": comparison.direction}
     answer["null"] = None if comparison.null_interval else str(comparison.null)
@@ -30,8 +30,9 @@ def of_evidence(result: Evidence, interval: Any = None) -> Json:
 
 def probability_of(posterior: Posterior, interval: Any) -> Json:
     require("interval", len(interval) == 2, "must be [low, high].")
-    ends = [sign * math.inf if end is None else end for end, sign in zip(interval, (-1, 1), strict=True)]
-    return {"prior": posterior.prior_probability(*ends), "posterior": _plain(posterior.probability(*ends))}
+    low = -math.inf if interval[0] is None else interval[0]
+    high = math.inf if interval[1] is None else interval[1]
+    return {"prior": posterior.prior_probability(low, high), "posterior": _plain(posterior.probability(low, high))}
 
 
 def of_combination(result: Combined) -> Json:
@@ -43,25 +44,30 @@ def of_combination(result: Combined) -> Json:
 
 
 def of_robustness(result: Robustness) -> Json:
-    return {name: list(value) if isinstance(value, tuple) else _plain(value) for name, value in vars(result).items()}
+    return {name: _plain(value) for name, value in vars(result).items()}
 
 
 def _of_result(result: Result) -> Json:
     looks = [evidence(value, result.prior_odds) for value in result.log_values.tolist()]
-    return {key: [look[key] for look in looks] for key in evidence(None)} if result.shape else looks[0]
+    if not result.shape:
+        return looks[0]
+    return {key: [look[key] for look in looks] for key in evidence(None)}
 
 
 def _of_posterior(posterior: Posterior) -> Json:
     found = {name: _plain(getattr(posterior, name)) for name in ("lower", "median", "upper", "mean", "sd")}
     found |= {"level": posterior.level, "effect": posterior.effect, "prior": str(posterior.prior)}
-    return found | ({"rates": list(map(_of_posterior, posterior.rates))} if posterior.rates else {})
+    if posterior.rates:
+        found["rates"] = [_of_posterior(rate) for rate in posterior.rates]
+    return found
 
 
 def _plain(value: Any) -> Any:
-    return (
-        value.ravel().tolist()
-        if isinstance(value, np.ndarray)
-        else value.item()
-        if isinstance(value, np.generic)
-        else value
-    )
+    """Return NumPy's arrays and numbers, and tuples, as what JSON has for them."""
+    if isinstance(value, np.ndarray):
+        return value.ravel().tolist()
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, tuple):
+        return list(value)
+    return value

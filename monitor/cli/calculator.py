@@ -57,7 +57,7 @@ class TakesStatistics(TakesIntervals):
         from monitor.calculator.arguments import statistic_names
 
         if self._all_params is None:
-            statistics = [click.Option([f"--{name.replace('_', '-')}"], type=Numbers()) for name in statistic_names()]
+            statistics = [click.Option([_option(name)], type=Numbers()) for name in statistic_names()]
             self._all_params = [*statistics, *self._declared_params]
         return self._all_params
 
@@ -70,13 +70,17 @@ class TakesStatistics(TakesIntervals):
 
         rows = []
         for name, kind in SUMMARIES.items():
-            options = [f"[--{one.name}]" if one.optional else f"--{one.name}" for one in kind.statistics]
+            options = [f"[{_option(one.name)}]" if one.optional else _option(one.name) for one in kind.statistics]
             if kind.default_prior is None:
                 options.append("--prior")
             rows.append((name, " ".join(options)))
         with formatter.section("SUMMARY and its options"):
             formatter.write_dl(rows)
         super().format_options(ctx, formatter)
+
+
+def _option(name: str) -> str:
+    return "--" + name.replace("_", "-")
 
 
 def _parts(word: str) -> list[str]:

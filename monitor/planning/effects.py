@@ -8,17 +8,19 @@ import numpy as np
 
 from monitor.errors import BadArgument
 from monitor.protocol import Hypothesis
-from monitor.stats import axes
 from monitor.stats.arrays import Bools, Floats, as_float, expit, require, sine_of_slope
+from monitor.stats.axes import density
 from monitor.stats.comparison import Comparison
 from monitor.stats.likelihoods import NoData
 from monitor.stats.marginals import effect_quantiles
 from monitor.stats.priors import Prior, parse_number, parse_prior
 
-_ROUNDING = 1e-12
+_ROUNDING = 1e-12  # an effect that was converted from another hypothesis's scale may miss the null in its last digits
+_MOST_DRAWS = 100  # so a distribution is refused if less than about a hundredth of it is possible
 
 
 def read_effect(given: Any) -> Prior:
+    """Read a number as a point, and anything else as a distribution."""
     if not isinstance(given, str | Prior):
         return Prior("point", (as_float("effect", given),))
     with suppress(ValueError):
@@ -31,40 +33,43 @@ def spelt(effect: Prior) -> str:
 
 
 def null_effect(comparison: Comparison) -> float:
+    """Return the true effect that stands for the null hypothesis."""
     if comparison.axis.is_stretched(comparison.null):
         return 0.0
     return comparison.axis.as_effect(comparison.null_centre)
 
 
 def draw(effect: Prior, ends: tuple[float, float], rng: np.random.Generator, count: int) -> Floats:
-    """Draws that fall outside the effect's range are drawn again."""
+    """Draw true effects, replacing those that fall outside the range that is possible."""
+    low, high = ends
     found = np.zeros(0)
-    for _ in range(100):
+    for _ in range(_MOST_DRAWS):
         drawn = _sample(effect, ends, rng, count)
-        found = np.append(found, drawn[(ends[0] < drawn) & (drawn < ends[1])])
+        found = np.append(found, drawn[(low < drawn) & (drawn < high)])
         if len(found) >= count:
             return found[:count]
-    raise BadArgument("effect", f"must lie between {ends[0]:.4g} and {ends[1]:.4g} for this test.")
+    raise BadArgument("effect", f"must lie between {low:.4g} and {high:.4g} for this test.")
 
 
 def favours_alternative(comparison: Comparison, effects: Floats) -> Bools:
-    """Whether a decision for H1 would be the right one."""
-    if comparison.null.family != "point" or comparison.prior.family == "point":  # two theories: the nearer one
-        theory = comparison.axis.as_effect(comparison.prior.centre)
-        if theory != null_effect(comparison):
-            return np.abs(effects - theory) < np.abs(effects - null_effect(comparison))
-    ends = comparison.null_interval or (comparison.null.centre,) * 2
+    """Say for each true effect whether a decision for H1 would be the right one."""
+    null = null_effect(comparison)
+    theory = comparison.axis.as_effect(comparison.prior.centre)
+    are_two_theories = comparison.null.family != "point" or comparison.prior.family == "point"
+    if are_two_theories and theory != null:
+        return np.abs(effects - theory) < np.abs(effects - null)
+
+    ends = comparison.null_interval or (comparison.null.centre, comparison.null.centre)
     low, high = (comparison.axis.as_effect(end) for end in ends)
-    # An effect that was converted from another hypothesis's scale may miss the null in its last digit.
     below = effects < low - _ROUNDING * abs(low)
     above = effects > high + _ROUNDING * abs(high)
     return {"less": below, "greater": above}.get(comparison.direction, below | above)
 
 
 def mattering(comparison: Comparison, smallest: float) -> float:
-    """The smallest effect that matters is often given as a size, so it takes the sign of the direction."""
-    signs = (1, -1) if comparison.axis.is_signed else (1,)
-    for effect in (sign * smallest for sign in signs):
+    """Return the smallest effect that matters. It is often given as a size, so it takes the sign of the direction."""
+    candidates = [smallest, -smallest] if comparison.axis.is_signed else [smallest]
+    for effect in candidates:
         if favours_alternative(comparison, np.array(effect)):
             return effect
     noun = comparison.axis.noun
@@ -92,7 +97,8 @@ def typical(hypothesis: Hypothesis, base_rate: float | None) -> float:
 def edge(comparison: Comparison) -> float:
     """Return the end of the null interval that faces the alternative."""
     assert comparison.null_interval
-    return comparison.axis.as_effect(comparison.null_interval[_side(comparison) > 0])
+    low, high = comparison.null_interval
+    return comparison.axis.as_effect(high if _side(comparison) > 0 else low)
 
 
 def _side(comparison: Comparison) -> int:
@@ -103,7 +109,7 @@ def _side(comparison: Comparison) -> int:
     if comparison.separate_rates:
         return 1
     if comparison.prior.family == "bic":
-        return -1 if null > 0.5 else 1
+        return -1 if null > 0.5 else 1  # only a rate has such a null, and there is more room below it
     centre = comparison.axis.as_effect(comparison.axis.centre_of(comparison.prior))
     return -1 if centre < null else 1
 
@@ -113,9 +119,11 @@ def _medium(hypothesis: Hypothesis, side: int, base_rate: float | None) -> float
     comparison = hypothesis.comparison
     if comparison.separate_rates:
         base = base_rate or 0.5  # a plan goes on to ask for it
-        return float(expit(np.array(math.log(base / (1 - base)) + side * hypothesis.medium_effect))) - base
-    low, high = comparison.null_interval or (math.nan, math.nan)
-    start = 0.0 if low < 0 < high else null_effect(comparison)
+        log_odds = math.log(base / (1 - base)) + side * hypothesis.medium_effect
+        return float(expit(np.array(log_odds))) - base
+    start = null_effect(comparison)
+    if comparison.null_interval and comparison.null_interval[0] < 0 < comparison.null_interval[1]:
+        start = 0.0
     return start + side * hypothesis.medium_effect
 
 
@@ -126,15 +134,18 @@ def _predicted(comparison: Comparison, side: int) -> Floats:
         return np.array([comparison.axis.as_effect(prior.centre)])
     low, high = comparison.null_span
     span = (high, math.inf) if side > 0 else (-math.inf, low)
-    return effect_quantiles(NoData(axes.density(prior, comparison.axis)), prior, comparison.axis, [span], 99)
+    return effect_quantiles(NoData(density(prior, comparison.axis)), prior, comparison.axis, [span], 99)
 
 
 def _rounded(comparison: Comparison, effect: float) -> float:
     """Keep as few digits as move the effect by under a twentieth of its distance from the null."""
     nearest_null = edge(comparison) if comparison.null_interval else null_effect(comparison)
     room = min(abs(effect - bound) for bound in (nearest_null, *comparison.axis.ends))
-    candidates = (float(f"{effect:.{digits}g}") for digits in range(2, 16))
-    return next((candidate for candidate in candidates if abs(candidate - effect) < room / 20), effect)
+    for digits in range(2, 16):
+        rounded = float(f"{effect:.{digits}g}")
+        if abs(rounded - effect) < room / 20:
+            return rounded
+    return effect
 
 
 def _sample(effect: Prior, ends: tuple[float, float], rng: np.random.Generator, count: int) -> Floats:

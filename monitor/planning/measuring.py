@@ -48,9 +48,10 @@ class Measurer:
 
         if self.interpolates and defined.any():
             key = (hypothesis.name, statistic)
-            if key not in self._tables:
+            if key not in self._tables and summary.features() is not None:
                 self._tables[key] = interpolation.InterpolationTable(exact, statistic.cuts, summary, defined)
-            return self._tables[key].values(summary, defined)
+            if key in self._tables:
+                return self._tables[key].values(summary, defined)
 
         values = np.full(defined.shape, np.nan)
         if defined.any():

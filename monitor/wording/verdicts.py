@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from monitor.notation.phrases import chance, superscript, with_decimals
 from monitor.results import Interval
-from monitor.stats import axes
 from monitor.stats.categories import spell, strength
 from monitor.stats.comparison import Comparison
 from monitor.stopping import registry
@@ -42,10 +41,11 @@ def sides(comparison: Comparison | None) -> tuple[str, str]:
     if comparison.null_interval:
         return _sides_of_an_interval(comparison, *comparison.null_interval)
     null = comparison.null.centre
-    if comparison.axis is axes.RATE:
+    if not comparison.axis.is_signed:
+        noun = comparison.axis.noun
         relation = {"greater": "above", "less": "below"}.get(comparison.direction, "other than")
-        alternative = f"a rate {relation} {null:g}" if _is_open(comparison) else "the predicted rate"
-        return alternative, f"a rate of {null:g}"
+        alternative = f"a {noun} {relation} {null:g}" if _is_open(comparison) else f"the predicted {noun}"
+        return alternative, f"a {noun} of {null:g}"
     if null != 0:
         return _ANY_SIDES
     if _is_symmetric(comparison):
