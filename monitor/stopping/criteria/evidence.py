@@ -1,6 +1,7 @@
 """Stop when the Bayes factor is large enough for the alternative (`upper`), or small enough for the null (`lower`)."""
 
 import math
+from functools import cached_property
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import model_validator
@@ -40,11 +41,11 @@ class Thresholds(Criterion):
     upper: Annotated[Scalar, _UPPER] = USUAL_THRESHOLD
     lower: Annotated[Scalar | None, _LOWER] = None
 
-    @property
+    @cached_property
     def upper_bound(self) -> float | None:
         return _read_threshold("upper", self.upper, power=1)
 
-    @property
+    @cached_property
     def lower_bound(self) -> float | None:
         if self.lower is not None:
             return _read_threshold("lower", self.lower, power=-1)
