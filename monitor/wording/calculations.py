@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from monitor.analysis.results import Json
 from monitor.notation import phrases
+from monitor.results import Interval
 from monitor.stats.comparison import Comparison
 from monitor.stats.sensitivity import Robustness
 from monitor.wording import verdicts
@@ -17,7 +18,9 @@ _STANDINGS = {
 
 
 def in_words(answer: Json, comparison: Comparison, interval: Sequence[float | None] | None = None) -> list[str]:
-    value, posterior = answer["log_bf10"], answer["posterior"]
+    value = answer["log_bf10"]
+    posterior = answer["posterior"]
+    ends = Interval(lower=posterior["lower"], median=posterior["median"], upper=posterior["upper"])
     supposing = "With one effect shared by all studies, " if "product" in answer else ""
     lines = [
         f"{supposing}{verdicts.bayes_factor(value, comparison)}.",
@@ -26,7 +29,7 @@ def in_words(answer: Json, comparison: Comparison, interval: Sequence[float | No
             f"The prior is {comparison.prior.spelt()}, {comparison.direction}."
             f" {verdicts.model_probability(answer['probability_h1'], comparison)}"
         ),
-        f"The {posterior['effect']} is {verdicts.interval(posterior, posterior['level'])}.",
+        f"The {posterior['effect']} is {verdicts.interval(ends, posterior['level'])}.",
     ]
     if "marginal_h1" in answer:
         lines.append(
