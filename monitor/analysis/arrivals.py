@@ -7,7 +7,7 @@ from operator import attrgetter, itemgetter
 
 import numpy as np
 
-from monitor.analysis.designs.base import Entry
+from monitor.designs.shared.sample import Row, Sample
 from monitor.intake.observations import ANALYSED, AWAITING, Standing, observer_of
 from monitor.intake.records import Record, Revision
 from monitor.progress import tracked
@@ -40,7 +40,7 @@ class Arrivals:
 
     places: list[int] = field(default_factory=list)
     groups: list[int] = field(default_factory=list)
-    entries: list[Entry] = field(default_factory=list)
+    rows: list[Row] = field(default_factory=list)
     flow: Counter[tuple[str, int | None]] = field(default_factory=Counter)
     """Observations gained or lost, by status and group."""
 
@@ -51,7 +51,11 @@ class Arrivals:
             if entry is not None:
                 self.places.append(place)
                 self.groups.append(group or 0)
-                self.entries.append(entry)
+                self.rows.append(entry)
+
+    @property
+    def sample(self) -> Sample:
+        return Sample(self.groups, self.rows)
 
     def count_by(self, places: Ints | Sequence[int]) -> Ints:
         """Count those that have arrived by each place, which is also the point of their trajectory there."""

@@ -6,10 +6,9 @@ import numpy as np
 
 from monitor.analysis.arrivals import Arrivals
 from monitor.analysis.state import Decision, Lapse
-from monitor.analysis.trajectories import Trajectory
+from monitor.designs.shared.trajectory import Trajectory
 from monitor.protocol import Hypothesis, Protocol
 from monitor.stats.arrays import Bools, Floats, Ints
-from monitor.stats.evidence import posterior_of
 from monitor.stats.posterior import Posterior
 from monitor.stopping.registry import VERDICTS, Codes, verdict_of
 from monitor.stopping.rule import Statistic
@@ -44,8 +43,9 @@ class ObservedEvidence:
 
     @property
     def posterior(self) -> Posterior:
-        summary = self.trajectory.summary.take(self.points)
-        return posterior_of(summary, self.trajectory.hypothesis.comparison, self.credible_level, self.points.shape)
+        posterior = self.trajectory.posterior(self.points, self.credible_level)
+        assert posterior, "a protocol is refused if it watches a posterior that its test lacks"
+        return posterior
 
 
 @dataclass(frozen=True)

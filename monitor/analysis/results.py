@@ -3,9 +3,9 @@
 import math
 from dataclasses import replace
 
-from monitor.analysis import advice, thinning
-from monitor.analysis.designs.base import GAP_REASONS, Gap
-from monitor.analysis.state import Decision, HypothesisState, Point, State, amended_since
+from monitor.analysis import thinning
+from monitor.analysis.state import Decision, HypothesisState, State, amended_since
+from monitor.designs.shared.trajectory import Point
 from monitor.intake.observations import ANALYSED, AWAITING
 from monitor.protocol import Hypothesis, Protocol
 from monitor.results import (
@@ -117,8 +117,8 @@ def _hypothesis(protocol: Protocol, hypothesis: Hypothesis, state: State, trajec
         overrun_disagrees=disagrees,
         overrun_reverses=reverses,
         flow=_flow(hypothesis_state),
-        warnings=advice.on_units(hypothesis, latest.n, (latest.summary or {}).get("se")),
-        trajectory=_trajectory(hypothesis_state) if trajectories else None,
+        warnings=hypothesis.warnings(latest),
+        trajectory=_trajectory(hypothesis, hypothesis_state) if trajectories else None,
     )
 
 
@@ -168,7 +168,7 @@ def _flow(hypothesis_state: HypothesisState) -> Flow:
     )
 
 
-def _trajectory(hypothesis_state: HypothesisState) -> Trajectory:
+def _trajectory(hypothesis: Hypothesis, hypothesis_state: HypothesisState) -> Trajectory:
     plot = hypothesis_state.plot
     return Trajectory(
         n=plot.n,
@@ -176,7 +176,7 @@ def _trajectory(hypothesis_state: HypothesisState) -> Trajectory:
         lower=plot.lower,
         median=plot.median,
         upper=plot.upper,
-        reason=[GAP_REASONS[Gap(gap)] if gap else None for gap in plot.gap],
+        reason=[hypothesis.gap_reasons[gap] if gap else None for gap in plot.gap],
         look=[bool(mark & thinning.LOOK) for mark in plot.marks],
         thinned=bool(plot.index) and plot.index[-1] > len(plot.index),
     )

@@ -3,37 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from monitor.designs.shared.trajectory import Kept, Point
+
 Lapse = Literal["verdict", "too few", "not last", "reversed"]
-
-
-@dataclass
-class Totals:
-    """The running moments after the newest observation: all that the next one needs."""
-
-    counts: list[float] = field(default_factory=list)
-    means: list[list[float]] = field(default_factory=list)
-    comoments: list[list[list[float]]] = field(default_factory=list)
-    shift: list[float] = field(default_factory=list)
-    magnitude: list[float] = field(default_factory=list)
-    latest: list[float] = field(default_factory=list)
-    levels: list[str] = field(default_factory=list)
-
-
-@dataclass
-class Point:
-    n: int = 0
-    log_bf10: float | None = None
-    reason: str | None = "too few values"
-    """Why there is no Bayes factor."""
-    interval: list[float] | None = None
-    """The posterior's lower end, median and upper end."""
-    summary: dict[str, float | None] | None = None
-    sign: int = 0
-    """Whether the data point above the null (1) or below it (-1); 0 where the test has no such sides."""
-    fits_neither: bool = False
-    """Whether the data are far from what both hypotheses predict."""
-    log_bf10_unequal_variances: float | None = None
-    """Given where the test supposes equal variances, and the data cast doubt on that."""
 
 
 @dataclass
@@ -54,7 +26,8 @@ class Plot:
 class HypothesisState:
     """One hypothesis."""
 
-    totals: Totals = field(default_factory=Totals)
+    kept: Kept = field(default_factory=dict)
+    """What its design needs in order to go on from the latest point."""
     latest: Point = field(default_factory=Point)
     plot: Plot = field(default_factory=Plot)
     flow: dict[str, dict[str, int]] = field(default_factory=dict)

@@ -8,8 +8,8 @@ import numpy as np
 from monitor.analysis import thinning, unchanged
 from monitor.analysis.arrivals import Arrivals, History, appended, place_of, redrawn
 from monitor.analysis.judging import Course, Judge
-from monitor.analysis.state import Change, Decision, HypothesisState, Point, State, amended_since
-from monitor.analysis.trajectories import follow
+from monitor.analysis.state import Change, Decision, HypothesisState, State, amended_since
+from monitor.designs.shared.trajectory import Point
 from monitor.intake.records import Revision
 from monitor.protocol import Hypothesis, Protocol
 from monitor.stats.arrays import Bools, Ints
@@ -94,7 +94,7 @@ def _state_of(hypothesis: Hypothesis, state: State) -> HypothesisState:
 def _courses(protocol: Protocol, start: State, arrivals: list[Arrivals]) -> list[Course]:
     courses = []
     for hypothesis, arrived in zip(protocol.hypotheses, arrivals, strict=True):
-        trajectory = follow(hypothesis, _state_of(hypothesis, start).totals, arrived.groups, arrived.entries)
+        trajectory = hypothesis.follow(_state_of(hypothesis, start).kept, arrived.sample)
         courses.append(Course(hypothesis, trajectory, arrived))
     return courses
 
@@ -177,7 +177,7 @@ def _extended(
         # Counted by place, since an exclusion before the stop does not make overrun any less.
         at_the_stop = course.point_at(decision.place)
         overrun = before.overrun + int(trajectory.n[-1] - trajectory.n[at_the_stop])
-    return HypothesisState(trajectory.totals, latest, plot, _flow(before, course), overrun)
+    return HypothesisState(trajectory.kept, latest, plot, _flow(before, course), overrun)
 
 
 def _flow(before: HypothesisState, course: Course) -> dict[str, dict[str, int]]:

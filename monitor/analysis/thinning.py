@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from monitor.analysis.state import Plot
-from monitor.analysis.trajectories import Trajectory
+from monitor.designs.shared.trajectory import Trajectory
 from monitor.stats.arrays import Bools, Floats, Ints
 from monitor.stopping.rule import Rule
 

@@ -3,8 +3,6 @@
 import numpy as np
 
 from monitor.analysis.arrivals import History, event_of, redrawn
-from monitor.analysis.state import Totals
-from monitor.analysis.trajectories import follow
 from monitor.intake.records import Record
 from monitor.protocol import Protocol
 
@@ -15,7 +13,7 @@ def log_bf10_at(place: int, first_protocol: Protocol, history: History) -> dict[
     arrivals = redrawn(first_protocol, _without_changes(history))
     for hypothesis, arrived in zip(first_protocol.hypotheses, arrivals, strict=True):
         count = arrived.count_by([place])[0]
-        trajectory = follow(hypothesis, Totals(), arrived.groups[:count], arrived.entries[:count])
+        trajectory = hypothesis.follow({}, arrived.sample[:count])
         value = trajectory.log_bf10[-1]
         found[hypothesis.name] = None if np.isnan(value) else float(value)
     return found

@@ -189,7 +189,7 @@ def _error_rates(protocol: "Protocol") -> list[str]:
     from monitor.services.reading import error_rates
     from monitor.wording import plans
 
-    if protocol.lead.test == "estimate":
+    if not protocol.lead.can_be_simulated:
         return []
     rates = error_rates.of(protocol)
     notes = list(rates.unreachable)

@@ -175,7 +175,7 @@ class _Taker:
 
         columns: list[list[Any]] = [_numbers(name, values[name], report) for name in map(fold, hypothesis.numbers)]
         if hypothesis.outcomes:
-            name, codes = fold(hypothesis.outcomes[0]), hypothesis.outcomes[1]
+            name, codes = fold(hypothesis.outcomes.column), hypothesis.outcomes.codes
             columns.append(_outcomes(name, values[name], codes, report))
         for name in map(fold, hypothesis.categories):
             columns.append([None if label is None else spelt(label) for label in values[name]])

@@ -1,6 +1,5 @@
 """The files of one batch, read into tables and checked for the columns that the protocol names."""
 
-import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -12,11 +11,8 @@ from monitor.intake.receipt import first_of
 from monitor.intake.tables import Table, Wanted, from_columns
 from monitor.intake.uploads import UNNAMED, Upload, is_data_file
 from monitor.notation.values import fold
-from monitor.protocol import Protocol, hypotheses
+from monitor.protocol import Protocol
 from monitor.protocol.columns import FILE, ROW, Columns
-
-# As R, SPSS, SAS and Python's libraries name them: df, DenDF, df.residual, df_error, dof, "Degrees of freedom".
-_DEGREES_OF_FREEDOM = re.compile(r"(den|d)?[ ._]?(d\.?f\.?|dof|degrees.of.freedom)([ ._].*|2)?", re.IGNORECASE)
 
 
 @dataclass
@@ -76,7 +72,7 @@ def read_sources(protocol: Protocol, data: BatchData, constants: Mapping[str, st
         sources.tables.append(from_columns(UNNAMED, data.columns, wanted))
     for column, text in (constants or {}).items():
         _add_constant(sources, column, text)
-    _refuse_unused_df(protocol, sources)
+    _refuse_unused_columns(protocol, sources)
     return sources
 
 
@@ -111,14 +107,12 @@ def _read_files(uploads: Sequence[Upload], wanted: Wanted, sources: Sources) -> 
         sources.notes.append(f"Passed over, as holding no data for this protocol: {first_of(passed_over, 10)}.")
 
 
-def _refuse_unused_df(protocol: Protocol, sources: Sources) -> None:
-    """Without its degrees of freedom, a fit to a few observations can give a Bayes factor that is far too large."""
-    if not any(isinstance(h, hypotheses.Estimate) and h.df is None for h in protocol.hypotheses):
-        return
-    for column in filter(_DEGREES_OF_FREEDOM.fullmatch, sources.ignored_columns):
-        complaint = f"The column {quoted(column)} seems to hold degrees of freedom, which the protocol does not use."
-        remedy = f'Give the hypothesis df = "{column}" to use them, or df = false for a normal likelihood.'
-        sources.problems.add(Problem(complaint, remedy))
+def _refuse_unused_columns(protocol: Protocol, sources: Sources) -> None:
+    """Most columns can be passed over, but a test may know of one that it would be wrong to ignore."""
+    for column in sources.ignored_columns:
+        objections = [hypothesis.objection_to(column) for hypothesis in protocol.hypotheses]
+        for complaint, remedy in dict.fromkeys(filter(None, objections)):
+            sources.problems.add(Problem(f"The column {quoted(column)} {complaint}", remedy))
 
 
 def _no_columns(table: Table, columns: Columns) -> Problem:

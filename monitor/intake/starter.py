@@ -4,10 +4,12 @@ import json
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import multimode
 from typing import Any
 
+from monitor.designs import DESIGNS
+from monitor.designs.shared.hypothesis import Guess
 from monitor.errors import Refusal
 from monitor.intake import formats
 from monitor.intake.cells import BLANKS
@@ -81,37 +83,49 @@ def inspect(uploads: Sequence[Upload]) -> Sample:
     columns = _Columns(_tables(uploads))
     spelling, files = columns.spelling, columns.files
     named = (name for pattern in _IDS for name in spelling if re.fullmatch(pattern, name))
+    data: dict[str, Any]
     owners: Sequence[object]
-    if id_ := next((name for name in named if columns.filled(name) > len(files) / 2), None):
-        data, owners = dict[str, Any](id=spelling[id_]), columns.cells[id_]
+    id_ = next((name for name in named if columns.filled(name) > len(files) / 2), None)
+    if id_:
+        data = {"id": spelling[id_]}
+        owners = columns.cells[id_]
     elif len(set(files)) > 1 or "trial_index" in spelling:
-        data, owners = {"id": "@file"}, files
+        data = {"id": "@file"}
+        owners = files
     else:
-        data, owners = {"id": "@row"}, range(len(files))
+        data = {"id": "@row"}
+        owners = range(len(files))
     if {"finished", "status"} <= spelling.keys():  # Qualtrics, which counts previews, tests and spam as finished
         data["where"] = {spelling["finished"]: True, spelling["status"]: {"not": _NO_PARTICIPANT}}
 
-    pairs = [
-        name for name, levels in columns.levels.items() if len(levels) == 2 and not columns.varies_within(owners, name)
-    ]
     outcome = _likely_outcome(columns, [name for name in columns.numeric if name != id_])
-    hypothesis: dict[str, Any] = {
-        "name": "main",
-        "test": "one-sample",
-        "outcome": spelling[outcome] if outcome else "COLUMN",
-    }
-    if not outcome and (outcome := _likely_outcome(columns, pairs)):
-        success, failure = columns.levels[outcome]
-        hypothesis |= {"test": "proportion", "outcome": spelling[outcome], "success": success, "failure": failure}
-    elif outcome:
-        if columns.varies_within(owners, outcome):
-            data["min_rows"] = max(multimode(Counter(filter(None, owners)).values()))
-            data["measures"], hypothesis["outcome"] = {"average": {"mean": spelling[outcome]}}, "average"
-        if group := next((name for name in pairs if name != outcome and re.search("cond|group|arm|treat", name)), None):
-            hypothesis |= {"test": "two-sample", "group": spelling[group], "levels": columns.levels[group]}
+    guess = _guess(columns, owners, outcome)
+    if outcome and columns.varies_within(owners, outcome):
+        data["min_rows"] = max(multimode(Counter(filter(None, owners)).values()))
+        data["measures"] = {"average": {"mean": spelling[outcome]}}
+        guess = replace(guess, outcome="average")
     levels = {spelling[name]: found for name, found in columns.levels.items()}
     numeric = [spelling[name] for name in columns.numeric]
-    return Sample(list(spelling.values()), numeric, levels, {"data": data, "hypotheses": [hypothesis]})
+    return Sample(list(spelling.values()), numeric, levels, {"data": data, "hypotheses": [_first_suiting(guess)]})
+
+
+def _guess(columns: _Columns, owners: Sequence[object], outcome: str | None) -> Guess:
+    """`outcome` is the likeliest numeric column, if there is any."""
+    spelling = columns.spelling
+    with_two_labels = [name for name, levels in columns.levels.items() if len(levels) == 2]
+    pairs = [name for name in with_two_labels if not columns.varies_within(owners, name)]
+    if not outcome:
+        binary = _likely_outcome(columns, pairs)
+        return Guess(spelling[binary], columns.levels[binary]) if binary else Guess("COLUMN", [])
+    for group in pairs:
+        if group != outcome and re.search("cond|group|arm|treat", group):
+            return Guess(spelling[outcome], [], spelling[group], columns.levels[group])
+    return Guess(spelling[outcome], [])
+
+
+def _first_suiting(guess: Guess) -> dict[str, Any]:
+    drafts = ((test, design.guessed(guess)) for test, design in DESIGNS.items())
+    return next({"name": "main", "test": test} | keys for test, keys in drafts if keys)
 
 
 def _likely_outcome(columns: _Columns, names: list[str]) -> str | None:
@@ -154,7 +168,7 @@ def as_commented_toml(sample: Sample) -> str:
             for name, measure in data["measures"].items()
         ]
     remarks = {
-        "test": "or one-sample, paired, two-sample, contrast, regression, correlation, proportion, two-proportions",
+        "test": f"one of: {', '.join(DESIGNS)}",
         "levels": "first minus second",
     }
     lines += [
@@ -165,7 +179,7 @@ def as_commented_toml(sample: Sample) -> str:
             for key, value in hypothesis.items()
         ),
     ]
-    if hypothesis["test"] == "one-sample":
+    if "against" in DESIGNS[hypothesis["test"]].model_fields:
         lines.append("# against = 0  # the value that the mean is compared with")
     lines += [
         'direction = "two-sided"  # or "greater", "less"',

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from monitor.designs.shared.running import RunningDesign
 from monitor.errors import BadArgument
-from monitor.protocol import Hypothesis
 from monitor.stats.arrays import Bools, Floats, as_float, expit, require, sine_of_slope
 from monitor.stats.axes import density
 from monitor.stats.comparison import Comparison
@@ -78,7 +78,7 @@ def mattering(comparison: Comparison, smallest: float) -> float:
     )
 
 
-def typical(hypothesis: Hypothesis, base_rate: float | None) -> float:
+def typical(hypothesis: RunningDesign, base_rate: float | None) -> float:
     """Return an effect of medium size, or the prior's median if that is smaller or the prior expects far more."""
     comparison = hypothesis.comparison
     side = _side(comparison)
@@ -114,7 +114,7 @@ def _side(comparison: Comparison) -> int:
     return -1 if centre < null else 1
 
 
-def _medium(hypothesis: Hypothesis, side: int, base_rate: float | None) -> float:
+def _medium(hypothesis: RunningDesign, side: int, base_rate: float | None) -> float:
     """Return an effect of medium size on the hypothesis's scale. Raw units have no convention, which gives NaN."""
     comparison = hypothesis.comparison
     if comparison.separate_rates:

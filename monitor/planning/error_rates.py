@@ -2,9 +2,10 @@
 
 from typing import Any
 
+from monitor.designs.shared.running import RunningDesign
 from monitor.planning import effects, overlap
 from monitor.planning.plans import plan
-from monitor.protocol import Hypothesis, Protocol
+from monitor.protocol import Protocol
 from monitor.results import ErrorPlans, Plan
 
 
@@ -33,20 +34,20 @@ def simulate(protocol: Protocol, *, typical: bool = False, **options: Any) -> Er
 # Hypotheses on the same data have one true effect, which each of these gives by the name of one of them.
 
 
-def _no_effect(family: list[Hypothesis]) -> dict[str, float]:
+def _no_effect(family: list[RunningDesign]) -> dict[str, float]:
     # A point null says where "no effect" is more exactly than the middle of an interval does.
     sharpest = min(family, key=lambda one: bool(one.null_interval))
     return {sharpest.name: effects.null_effect(sharpest.comparison)}
 
 
-def _edge(family: list[Hypothesis]) -> dict[str, float]:
+def _edge(family: list[RunningDesign]) -> dict[str, float]:
     for hypothesis in family:
         if hypothesis.null_interval:
             return {hypothesis.name: effects.edge(hypothesis.comparison)}
     return _no_effect(family)
 
 
-def _an_effect(family: list[Hypothesis], smallest: float | None, base_rate: float | None) -> dict[str, float]:
+def _an_effect(family: list[RunningDesign], smallest: float | None, base_rate: float | None) -> dict[str, float]:
     if smallest is not None:
         return {family[0].name: effects.mattering(family[0].comparison, smallest)}
     tested = max(family, key=lambda one: bool(one.null_interval))  # so that the effect lies outside a null interval

@@ -7,13 +7,13 @@ import numpy as np
 
 from monitor.analysis.results import evidence
 from monitor.analysis.state import HypothesisState, State
-from monitor.analysis.trajectories import summary_at
+from monitor.designs.shared.running import RunningDesign, Totals
 from monitor.errors import Conflict
 from monitor.planning import assumptions, effects, overlap, readings, subgroups
 from monitor.planning.outcomes import outcomes
 from monitor.planning.plans import HORIZON_PER_GROUP, SEED, slow_criteria
 from monitor.planning.simulation import ENDINGS, Simulation, Source, last_look
-from monitor.protocol import Hypothesis, Protocol
+from monitor.protocol import Protocol
 from monitor.results import Forecast
 from monitor.stats.arrays import Floats
 from monitor.stats.comparison import Comparison
@@ -28,8 +28,8 @@ _FURTHEST = 20_000  # observations to look ahead, where there is no max_n
 
 def forecast(protocol: Protocol, state: State, batch_size: int) -> Forecast:
     """Simulate the rest of the study. `batch_size` counts all in a batch, whether or not a hypothesis takes them."""
-    deciding: list[Hypothesis] = [hypothesis for hypothesis in protocol.hypotheses if hypothesis.decides]
-    _require_forecastable(protocol, state, deciding)
+    _require_forecastable(protocol, state)
+    deciding = overlap.deciding(protocol)
     try:
         families = overlap.families(protocol)
     except overlap.CannotSimulate as refusal:
@@ -64,31 +64,35 @@ def forecast(protocol: Protocol, state: State, batch_size: int) -> Forecast:
     )
 
 
-def _require_forecastable(protocol: Protocol, state: State, deciding: list[Hypothesis]) -> None:
+def _require_forecastable(protocol: Protocol, state: State) -> None:
+    deciding = [hypothesis for hypothesis in protocol.hypotheses if hypothesis.decides]
     if state.decision or not deciding:
         raise Conflict("There is no forecast, because no decision is awaited.")
-    if any(hypothesis.test == "estimate" for hypothesis in deciding):
-        raise Conflict("There is no forecast for a model that the lab fits itself.")
+    for hypothesis in deciding:
+        if not hypothesis.can_be_simulated:
+            raise Conflict(f"There is no forecast, because {hypothesis.cannot_simulate}.")
     points = [state.hypothesis_states.get(hypothesis.name, HypothesisState()).latest for hypothesis in deciding]
     if any(point.log_bf10 is None for point in points):
         raise Conflict("There is no forecast until there is a Bayes factor.")
-    if any(point.summary is None for point in points):
-        raise Conflict("There is no forecast for a test that gives only a Bayes factor.")
     slow = slow_criteria(protocol)
     if slow:
         raise Conflict(f"There is no forecast of {slow[0].watches} under separate priors on two rates.")
 
 
-def _affordable_runs(state: State, deciding: list[Hypothesis], participants: float) -> int:
+def _affordable_runs(state: State, deciding: list[RunningDesign], participants: float) -> int:
     if participants > 5 * _FURTHEST:
         raise Conflict("There is no forecast while the last look is more than 100,000 observations away.")
-    breadth = sum(len(state.hypothesis_states[hypothesis.name].totals.shift) ** 2 for hypothesis in deciding)
+    breadth = sum(len(_totals(state, hypothesis).shift) ** 2 for hypothesis in deciding)
     if breadth > 900:
         raise Conflict("There is no forecast for a model with this many covariates and levels.")
     return min(max(int(_DRAWS // (participants * breadth)), 200), 4000)
 
 
-def _assumptions(protocol: Protocol, families: list[list[Hypothesis]], sizes: dict[str, int]) -> list[str]:
+def _totals(state: State, hypothesis: RunningDesign) -> Totals:
+    return Totals(**state.hypothesis_states[hypothesis.name].kept)
+
+
+def _assumptions(protocol: Protocol, families: list[list[RunningDesign]], sizes: dict[str, int]) -> list[str]:
     notes = assumptions.on_n(protocol.lead)
     if len(set(sizes.values())) > 1:
         notes.append("Each test goes on getting the share of the participants that it has had so far.")
@@ -99,10 +103,10 @@ def _assumptions(protocol: Protocol, families: list[list[Hypothesis]], sizes: di
     return notes
 
 
-def _source(protocol: Protocol, family: list[Hypothesis], state: State) -> Source:
+def _source(protocol: Protocol, family: list[RunningDesign], state: State) -> Source:
     hypothesis = family[0]
     latest = state.hypothesis_states[hypothesis.name].latest
-    summary = summary_at(hypothesis, latest)
+    summary = hypothesis.summary_at(latest)
     assert summary is not None
     chance_h1 = evidence(latest.log_bf10, hypothesis.prior_odds).probability_h1
     assert chance_h1 is not None
@@ -111,7 +115,7 @@ def _source(protocol: Protocol, family: list[Hypothesis], state: State) -> Sourc
     def draw(rng: np.random.Generator, count: int) -> Floats:
         return np.where(rng.random(count) < chance_h1, rng.choice(under_h1, count), rng.choice(under_h0, count))
 
-    totals = {member.name: state.hypothesis_states[member.name].totals for member in family}
+    totals = {member.name: _totals(state, member) for member in family}
     return Source(readings.fitted(family, protocol.planning, totals), draw)
 
 

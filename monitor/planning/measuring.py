@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from monitor.designs.shared.running import RunningDesign
 from monitor.planning import interpolation
-from monitor.protocol import Hypothesis
 from monitor.stats.arrays import Bools, Floats
 from monitor.stats.comparison import Comparison
 from monitor.stats.evidence import posterior_of
@@ -40,7 +40,7 @@ class Measurer:
         """A table costs more than it saves in a small simulation."""
         self._tables: dict[tuple[str, Statistic], interpolation.InterpolationTable] = {}
 
-    def values(self, hypothesis: Hypothesis, statistic: Statistic, summary: Summary, defined: Bools) -> Floats:
+    def values(self, hypothesis: RunningDesign, statistic: Statistic, summary: Summary, defined: Bools) -> Floats:
         """Return [study, look] values that lie on the right side of every cut, with NaN where they are undefined."""
 
         def exact(looks: Summary) -> Floats:

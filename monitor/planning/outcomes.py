@@ -73,7 +73,7 @@ def _quantile_error(tally: Tally, share: float) -> float | None:
 
 def fan(simulation: Simulation, runs: int, seed: int) -> list[SimulatedStudy]:
     """Return the first studies' trajectories, each to its end."""
-    comparison = simulation.protocol.lead.comparison
+    comparison = simulation.lead.comparison
     studies: list[SimulatedStudy] = []
     for chunk in simulation.chunks(runs, seed):
         wanted = min(_FAN_STUDIES - len(studies), len(chunk.look))

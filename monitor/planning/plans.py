@@ -79,7 +79,7 @@ def plan(
 def slow_criteria(protocol: Protocol) -> list[Criterion]:
     """The posterior of a difference of two beta variables costs hundreds of times what a Bayes factor does."""
     on_the_posterior = protocol.stopping.on_the_posterior
-    comparisons = [hypothesis.comparison for hypothesis in protocol.hypotheses if hypothesis.decides]
+    comparisons = [hypothesis.comparison for hypothesis in overlap.deciding(protocol)]
     if on_the_posterior and any(one.gives_separate_rates(one.estimation_prior) for one in comparisons):
         return on_the_posterior
     return []
@@ -93,7 +93,7 @@ class Planner:
         self.runs = runs
         self.seed = seed
         self.most_draws = most_draws
-        self.deciding = [hypothesis for hypothesis in protocol.hypotheses if hypothesis.decides]
+        self.deciding = overlap.deciding(protocol)
         require("hypotheses", bool(self.deciding), "none of them decides, so there is nothing to plan.")
         self.names = [hypothesis.name for hypothesis in self.deciding]
         self.families = overlap.families(protocol)
@@ -227,10 +227,9 @@ class Planner:
         return round(last_n / self.bands[self.protocol.lead.name].share)
 
     def _affordable(self, last_n: int) -> bool:
-        breadth = sum(
-            max(len(hypothesis.needs) - 1, 1) ** 2 if hypothesis.test != "contrast" else 1
-            for hypothesis in self.deciding
-        )
+        # The work grows with the square of the variables beside the outcome.
+        variables = [len(one.generator.variable_names(None)) for truth in self.truths for one in truth.family]
+        breadth = sum(max(count - 1, 1) ** 2 for count in variables)
         breadth *= 300 if slow_criteria(self.protocol) else 1
         values = self._participants(last_n) * breadth
         return last_n <= MOST_N and values <= 10_000_000 and self.runs * values <= self.most_draws

@@ -2,39 +2,30 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
-from monitor.analysis.designs import design_for
-from monitor.analysis.designs.base import Running
-from monitor.analysis.state import Totals
-from monitor.analysis.trajectories import standing_at
-from monitor.notation.values import fold
-from monitor.planning.generators import DataGenerator, generator_for
-from monitor.planning.overlap import Question, adjustments, ratio, success_ratio
-from monitor.protocol import Hypothesis, hypotheses
+from monitor.designs.shared.generator import GROUP_DUMMY, DataGenerator
+from monitor.designs.shared.running import RunningDesign, Totals
+from monitor.planning.overlap import ratio, success_ratio
 from monitor.protocol.planning import Planning
+from monitor.stats import axes
 from monitor.stats.arrays import Floats
-
-_DUMMY = "is in the first group"
 
 
 class Reading:
     """One hypothesis's variables and true effect, as functions of the source's."""
 
-    def __init__(
-        self, generator: DataGenerator[Any], source: DataGenerator[Any], levels: Mapping[str, list[str]]
-    ) -> None:
+    def __init__(self, generator: DataGenerator, source: DataGenerator, levels: Mapping[str, list[str]]) -> None:
         """`levels` has, for each hypothesis with data, the levels of its factors that have been seen."""
         self.generator = generator
         self.source = source
-        self.hypothesis: Hypothesis = generator.design.hypothesis
-        own = Question.of(self.hypothesis)
-        drawn = Question.of(source.design.hypothesis)
+        self.hypothesis = generator.hypothesis
+        own = generator.question()
+        drawn = source.question()
         self.groups = np.array([list(drawn.cells).index(cell) for cell in own.cells])
         """The place of each of its groups among the source's."""
-        successes = success_ratio(self.hypothesis, source.design.hypothesis) or 1
+        successes = success_ratio(self.hypothesis, source.hypothesis) or 1
         self._gain = (ratio(own.columns, drawn.columns) or 1) * successes
         """What the source's outcome is multiplied by."""
         self._turn = ratio(own.cells, drawn.cells) or 1
@@ -43,7 +34,7 @@ class Reading:
 
     @property
     def drops_covariates(self) -> bool:
-        return adjustments(self.hypothesis) != adjustments(self.source.design.hypothesis)
+        return self.generator.adjustments != self.source.adjustments
 
     @property
     def has_same_baseline(self) -> bool:
@@ -66,13 +57,12 @@ class Reading:
         return self._between_rates(on_own_axis, self.generator, self.source)
 
     def _intercept(self) -> float:
-        if self.hypothesis.test == "proportion":
-            return float(self._gain < 0)
-        own = getattr(self.generator.design, "against", 0.0)
-        return self._gain * self._turn * getattr(self.source.design, "against", 0.0) - own
+        if self.hypothesis.comparison.axis is axes.RATE:
+            return float(self._gain < 0)  # the rate of failure is 1 minus that of success
+        return self._gain * self._turn * self.source.hypothesis.model.against - self.hypothesis.model.against
 
     def _unit(self) -> float:
-        if getattr(self.hypothesis, "raw", False):
+        if self.hypothesis.raw:
             return 1.0
         return abs(self._gain) * math.hypot(self.source.sd, self._explained_sd()) / self.source.predictor_sd
 
@@ -83,9 +73,9 @@ class Reading:
         share = self.source.needed("r_squared", "the share of the outcome's variance that the covariates explain")
         return self.source.sd * math.sqrt(share / (1 - share))
 
-    def _between_rates(self, effects: Floats, start: DataGenerator[Any], end: DataGenerator[Any]) -> Floats:
+    def _between_rates(self, effects: Floats, start: DataGenerator, end: DataGenerator) -> Floats:
         """Convert between a log odds ratio and a difference of two rates, where the two priors call for it."""
-        is_difference = [generator.design.hypothesis.comparison.separate_rates for generator in (start, end)]
+        is_difference = [generator.hypothesis.comparison.separate_rates for generator in (start, end)]
         if is_difference[0] == is_difference[1]:
             return effects
         base = self.source.needed("base_rate", "the second group's rate of success")
@@ -96,8 +86,8 @@ class Reading:
 
     def _conversion(self, levels: Mapping[str, list[str]]) -> tuple[Floats, Floats]:
         """Return the matrix and the constants that turn the source's variables into its own."""
-        own = _variable_names(self.generator, levels)
-        drawn = _variable_names(self.source, levels)
+        own = self.generator.variable_names(levels.get(self.hypothesis.name))
+        drawn = self.source.variable_names(levels.get(self.source.hypothesis.name))
         weights = np.array([[float(name == other) for other in drawn] for name in own])
         offsets = np.zeros(len(own))
         if self.drops_covariates:
@@ -105,7 +95,7 @@ class Reading:
         weights[0] *= self._gain
         if self.hypothesis.outcomes and self._gain < 0:
             offsets[0] = 1
-        if _DUMMY in own and self._turn < 0:
+        if GROUP_DUMMY in own and self._turn < 0:
             weights[1] *= -1
             offsets[1] = 1
         if self.source.data and self.generator.data:  # each has its values relative to a shift of its own
@@ -113,11 +103,11 @@ class Reading:
         return weights, offsets
 
 
-def supposed(family: Sequence[Hypothesis], planning: Planning) -> list[Reading]:
+def supposed(family: Sequence[RunningDesign], planning: Planning) -> list[Reading]:
     """Return the readings of data that follow `[planning]`. They need units if any effect or baseline has them."""
 
     def readings(*, in_units: bool) -> list[Reading]:
-        generators = [generator_for(design_for(hypothesis), planning, in_units=in_units) for hypothesis in family]
+        generators = [hypothesis.generating(dict(planning), in_units=in_units) for hypothesis in family]
         return [Reading(generator, generators[0], {}) for generator in generators]
 
     plain = readings(in_units=False)
@@ -126,25 +116,11 @@ def supposed(family: Sequence[Hypothesis], planning: Planning) -> list[Reading]:
     return plain
 
 
-def fitted(family: Sequence[Hypothesis], planning: Planning, totals: Mapping[str, Totals]) -> list[Reading]:
+def fitted(family: Sequence[RunningDesign], planning: Planning, totals: Mapping[str, Totals]) -> list[Reading]:
     """Return the readings of data that continue those in hand."""
     generators = []
     for hypothesis in family:
-        design = design_for(hypothesis)
-        data: Running = standing_at(design, totals[hypothesis.name])
-        generators.append(generator_for(design, planning, data))
+        data = hypothesis.standing_at(totals[hypothesis.name])
+        generators.append(hypothesis.generating(dict(planning), data))
     levels = {name: own.levels for name, own in totals.items()}
     return [Reading(generator, generators[0], levels) for generator in generators]
-
-
-def _variable_names(generator: DataGenerator[Any], levels: Mapping[str, list[str]]) -> list[tuple[str, str] | str]:
-    """Name the variables that the generator draws, in its order."""
-    hypothesis = generator.design.hypothesis
-    columns: list[tuple[str, str] | str] = [("column", fold(column)) for column in hypothesis.numbers]
-    if isinstance(hypothesis, hypotheses.Correlation):
-        return columns
-    if not isinstance(hypothesis, hypotheses.Adjusted) or (hypothesis.groups and not adjustments(hypothesis)):
-        return ["outcome"]
-    dummy = [_DUMMY] if hypothesis.groups else []
-    seen = levels.get(hypothesis.name, [fold(factor) for factor in hypothesis.factors])
-    return ["outcome", *dummy, *columns[1:], *(("level", level) for level in seen)]

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.analysis.designs.base import Running
-from monitor.analysis.moments import Moments
+from monitor.designs.shared.generator import DataGenerator
+from monitor.designs.shared.moments import Moments
+from monitor.designs.shared.running import Running
 from monitor.planning.effects import favours_alternative
-from monitor.planning.generators import DataGenerator
 from monitor.planning.measuring import Measurer
 from monitor.planning.readings import Reading
 from monitor.planning.subgroups import EVERYONE, Band, Sample
@@ -80,7 +80,7 @@ class Source:
     """Draws a true effect for each study, on the scale of the first reading."""
 
     @property
-    def generator(self) -> DataGenerator[Any]:
+    def generator(self) -> DataGenerator:
         return self.readings[0].generator
 
 
@@ -116,6 +116,7 @@ class Simulation:
         self.rule = protocol.rule
         self._measurer = Measurer(protocol.credible_level)
         generators = {reading.hypothesis.name: reading.generator for source in sources for reading in source.readings}
+        self.lead = generators[protocol.lead.name].hypothesis
         in_hand = generators[protocol.lead.name].data
         start = 0 if in_hand is None else int(in_hand.n[0])
         self.n = _looks_between(self.rule.looks, start, end, batch_size)
@@ -151,7 +152,7 @@ class Simulation:
         courses = {}
         for source in self.sources:
             effects = source.effects(rng, count)
-            group_count = source.generator.design.hypothesis.group_count
+            group_count = source.generator.hypothesis.group_count
             size = sample.size if sample else int(self.added[-1])
             whole_rounds = math.ceil(size / group_count) * group_count
             drawn = source.generator.draw(rng, effects, np.arange(whole_rounds) % group_count)
@@ -177,7 +178,7 @@ class Simulation:
 
         # 2. Summarise them at each n that a look may have.
         running = _running(reading.generator, data, points)
-        summary, gap = reading.generator.design.summarise(running)
+        summary, gap = hypothesis.model.summarise(running)
         defined = np.broadcast_to(gap == 0, (len(effects), len(points)))
 
         # 3. Apply the stopping rule.
@@ -227,18 +228,18 @@ def _taken(data: Floats, places: Ints, groups: Ints) -> Floats:
     return np.take_along_axis(data, chosen[None], axis=-1)
 
 
-def _running(generator: DataGenerator[Any], x: Floats, added: Ints) -> Running:
+def _running(generator: DataGenerator, x: Floats, added: Ints) -> Running:
     """Return the running moments after each number of observations in `added`."""
     before = generator.data
-    group_count = generator.design.hypothesis.group_count
+    group_count = generator.hypothesis.group_count
     # Groups fill in turn, so of `added` observations group i has every one from the i-th on, a round apart.
     arrived = (added - np.arange(group_count)[:, None] + group_count - 1) // group_count
-    strata = []
+    by_group = []
     for i in range(group_count):
-        start = before.strata[i] if before else Moments.empty(len(x))
+        start = before.by_group[i] if before else Moments.empty(len(x))
         start = Moments(start.n, start.mean[..., None], start.comoment[..., None])
-        strata.append(start.extended(x[..., i::group_count]).at(arrived[i]))
+        by_group.append(start.extended(x[..., i::group_count]).at(arrived[i]))
     zeros = np.zeros((len(x), 1))
     if before is None:
-        return Running(arrived.astype(float), strata, zeros[:, 0], zeros, zeros)
-    return Running(arrived + before.counts, strata, before.shift, before.magnitude, zeros)
+        return Running(arrived.astype(float), by_group, zeros[:, 0], zeros, zeros)
+    return Running(arrived + before.counts, by_group, before.shift, before.magnitude, zeros)

@@ -5,8 +5,8 @@ from bisect import bisect_left
 from functools import partial
 from typing import NamedTuple
 
-from monitor.analysis.designs import design_for
-from monitor.protocol import Hypothesis, Protocol
+from monitor.designs.shared.running import RunningDesign
+from monitor.protocol import Protocol
 from monitor.stopping.criterion import Verdict
 from monitor.stopping.registry import code_of
 from monitor.stopping.rule import Rule
@@ -16,7 +16,7 @@ _SPARE_OBSERVATIONS = 4  # beyond one for each column, so that every statistic h
 
 
 class OutOfReach(NamedTuple):
-    hypothesis: Hypothesis
+    hypothesis: RunningDesign
     threshold: float
     needs_per_group: int | None
     """The smallest size of group that could reach it, if any could."""
@@ -29,7 +29,7 @@ def out_of_reach(protocol: Protocol) -> list[OutOfReach]:
         return []
     found = []
     for hypothesis in protocol.hypotheses:
-        if not hypothesis.decides:
+        if not (hypothesis.decides and isinstance(hypothesis, RunningDesign)):
             continue
         available = max(rule.looks.last_n // hypothesis.group_count, _SPARE_OBSERVATIONS + len(hypothesis.needs))
         for line in rule.evidence_lines:
@@ -39,7 +39,7 @@ def out_of_reach(protocol: Protocol) -> list[OutOfReach]:
     return found
 
 
-def _needed(rule: Rule, hypothesis: Hypothesis, zone: Verdict, available: int) -> int | None:
+def _needed(rule: Rule, hypothesis: RunningDesign, zone: Verdict, available: int) -> int | None:
     """Return the smallest size of group, above the one available, at which some data reach the zone."""
     could_reach = partial(_could_reach, rule, hypothesis, zone)
     if not could_reach(_MOST_PER_GROUP):
@@ -47,9 +47,9 @@ def _needed(rule: Rule, hypothesis: Hypothesis, zone: Verdict, available: int) -
     return bisect_left(range(_MOST_PER_GROUP), True, lo=available, key=could_reach)
 
 
-def _could_reach(rule: Rule, hypothesis: Hypothesis, zone: Verdict, per_group: int) -> bool:
+def _could_reach(rule: Rule, hypothesis: RunningDesign, zone: Verdict, per_group: int) -> bool:
     comparison = hypothesis.comparison
-    sample = design_for(hypothesis).balanced_sample(per_group)
+    sample = hypothesis.model.balanced_sample(per_group)
     extremes = comparison.kind.extremes(sample, comparison.null.centre)
     if extremes is None:
         return True  # in raw units, for one, it depends on the SD, which only a plan supposes

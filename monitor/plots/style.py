@@ -183,7 +183,7 @@ class EvidenceAxis:
                 ticks[height] = f"10<sup>{minus}{power}</sup>"
         return ticks
 
-    def scenery(self, log_bounds: Sequence[float], comparison: Comparison) -> Json:
+    def scenery(self, log_bounds: Sequence[float], comparison: Comparison | None) -> Json:
         """Return the layout of what lies behind the curves: the bands, the thresholds, and which way favours what."""
         bands, band_names = self._bands()
         thresholds, threshold_names = self._thresholds(log_bounds)
@@ -220,7 +220,7 @@ class EvidenceAxis:
             names.append(_note(label, x=0, y=y, xanchor="left", yanchor=anchor, font={"size": 11}))
         return shapes, names
 
-    def _arrows(self, comparison: Comparison) -> list[Json]:
+    def _arrows(self, comparison: Comparison | None) -> list[Json]:
         """Say at the top and at the bottom what a Bayes factor there is evidence for."""
         bottom, top = self.range
         null_is_up = self.sign < 0
@@ -230,7 +230,7 @@ class EvidenceAxis:
         ]
 
 
-def _arrow(arrow: str, y: float, anchor: str, comparison: Comparison, *, null: bool) -> Json:
+def _arrow(arrow: str, y: float, anchor: str, comparison: Comparison | None, *, null: bool) -> Json:
     words = f"{arrow} {verdicts.favouring(comparison, null=null)}"
     return _note(words, x=0, y=y, xanchor="left", yanchor=anchor, font={"size": 12, "color": ORANGE if null else BLUE})
 

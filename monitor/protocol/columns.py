@@ -6,11 +6,11 @@ from fnmatch import fnmatchcase
 from itertools import chain
 from typing import TypeVar
 
+from monitor.designs.shared.hypothesis import Hypothesis
 from monitor.errors import BadArgument, suggest
 from monitor.notation.conditions import Conditions, compiled
 from monitor.notation.values import Value, fold, value_of
 from monitor.protocol.data import Data, Measure
-from monitor.protocol.hypotheses import Binary, Hypothesis
 from monitor.stats.arrays import require
 
 # Two columns that no file has: the name of the file, and the number of the row.
@@ -145,12 +145,11 @@ class Columns:
     def _note_kinds(self, hypothesis: Hypothesis) -> None:
         """Note which of the hypothesis's columns hold numbers, and which labels the others may hold."""
         self.numeric.update(map(fold, hypothesis.numbers))
-        if isinstance(hypothesis, Binary):
-            name = fold(hypothesis.outcome)
-            stated = [*hypothesis.success, *hypothesis.failure]
-            self.labels[name].update(map(value_of, stated))
-            if not (hypothesis.success and hypothesis.failure):
-                self.implied[name] = set(hypothesis.outcomes[1])
+        if hypothesis.outcomes:
+            column, codes, stated, has_implied = hypothesis.outcomes
+            self.labels[fold(column)].update(stated)
+            if has_implied:
+                self.implied[fold(column)] = set(codes)
         if hypothesis.groups:
             self.grouping.update(map(fold, hypothesis.groups.columns))
             for cell in hypothesis.groups.index:

@@ -5,12 +5,10 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from monitor.designs.shared.hypothesis import Hypothesis, Written
 from monitor.notation.conditions import Conditions
 from monitor.protocol.data import Data
-from monitor.protocol.hypotheses import Binary, Contrast, Hypothesis, Scaled
 from monitor.stopping.section import Stopping
-
-Written = dict[str, Any]
 
 
 def digest_of(meaning: Written) -> str:
@@ -25,7 +23,7 @@ def canonical(written: Written, data: Data, hypotheses: Sequence[Hypothesis], st
         "blind": True if blind is True or len(set(blind)) > 1 else sorted(set(blind)),
         "data": _data(written.get("data", {}), data),
         "hypotheses": [
-            _hypothesis(own, hypothesis, stopping)
+            hypothesis.canonical(_with_plain_conditions(own, "where"))
             for own, hypothesis in zip(written["hypotheses"], hypotheses, strict=True)
         ],
         "stopping": _stopping(written.get("stopping", {}), stopping, hypotheses),
@@ -42,57 +40,6 @@ def _data(written: Written, data: Data) -> Written:
             del own["min_items"]
         plain["measures"] = plain["measures"] | {name: own}
     return plain
-
-
-def _hypothesis(written: Written, hypothesis: Hypothesis, stopping: Stopping) -> Written:
-    """A key is left out if the test is the same without it."""
-    plain = _with_plain_conditions(written, "where")
-    # The scale can only go once the prior has gone.
-    for key in (
-        "estimation_prior",
-        "null",
-        "prior",
-        "scale",
-        "direction",
-        "variances",
-        "against",
-        "failure",
-        "success",
-    ):
-        without = _without(plain, key)
-        if key in plain and _is_same_test(without, hypothesis, stopping):
-            plain = without
-    if isinstance(hypothesis, Contrast):
-        plain["weights"] = _nested(plain["weights"], len(hypothesis.group))
-    return plain
-
-
-def _is_same_test(written: Written, hypothesis: Hypothesis, stopping: Stopping) -> bool:
-    try:
-        other = hypothesis.model_validate(written)
-    except ValueError:
-        return False
-    return _essentials(other.stopping_on_width() if stopping.needs_vague_prior else other) == _essentials(hypothesis)
-
-
-def _essentials(hypothesis: Hypothesis) -> tuple[object, ...]:
-    return (
-        hypothesis.comparison,
-        hypothesis.group_variances if isinstance(hypothesis, Scaled) else None,
-        getattr(hypothesis, "against", None) or 0,
-        hypothesis.outcomes if isinstance(hypothesis, Binary) else None,
-    )
-
-
-def _nested(weights: Written, factors: int) -> Written:
-    """The cell "drug, old" is also written as `drug = { old = ... }`."""
-    if factors <= 1:
-        return {level.strip(): weight for level, weight in weights.items()}
-    by_level: Written = {}
-    for key, weight in weights.items():
-        level, comma, rest = key.partition(",")
-        by_level.setdefault(level.strip(), {}).update({rest.strip(): weight} if comma else weight)
-    return {level: _nested(inner, factors - 1) for level, inner in by_level.items()}
 
 
 def _stopping(written: Written, stopping: Stopping, hypotheses: Sequence[Hypothesis]) -> Written:
@@ -115,7 +62,3 @@ def _plain_condition(condition: Any) -> Any:
         return parts["is"] if parts.keys() == {"is"} else parts
     is_single = isinstance(condition, list) and len(condition) == 1
     return condition[0] if is_single else condition
-
-
-def _without(written: Written, key: str) -> Written:
-    return {name: value for name, value in written.items() if name != key}

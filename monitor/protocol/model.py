@@ -6,12 +6,13 @@ from typing import Annotated, Any, Literal, Self
 import tomli_w
 from pydantic import Field, PrivateAttr, model_validator
 
+from monitor.designs import AnyHypothesis
+from monitor.designs.shared.hypothesis import Hypothesis
 from monitor.notation.fields import Section, Text
 from monitor.notation.values import fold
 from monitor.protocol.columns import Columns
 from monitor.protocol.data import Data
 from monitor.protocol.fingerprints import canonical, digest_of
-from monitor.protocol.hypotheses import AnyHypothesis, Hypothesis
 from monitor.protocol.planning import Planning
 from monitor.stats.arrays import require
 from monitor.stopping.rule import Rule

@@ -7,7 +7,7 @@ from monitor.notation import phrases
 from monitor.notation.conditions import Conditions
 from monitor.notation.fields import as_list
 from monitor.notation.values import spelt
-from monitor.protocol import Hypothesis, Protocol, hypotheses
+from monitor.protocol import Hypothesis, Protocol
 from monitor.protocol.data import Data, Measure
 from monitor.results import ErrorPlans
 from monitor.stats.comparison import Comparison
@@ -22,7 +22,6 @@ _SIDES = {
 }
 _FOLDED = {"greater": "restricted to positive values", "less": "restricted to negative values"}
 _AGREEING = ", all for their alternatives or all for their nulls, whatever the signs of the effects"
-_LIKELIHOODS = {"t": "a t distribution", "normal": "normal", "berry": "normal, with a small-sample correction"}
 
 
 def paragraph(
@@ -92,37 +91,8 @@ def conditions(written: Conditions) -> str:
 
 def question(hypothesis: Hypothesis) -> str:
     """The effect, in a phrase."""
-    groups = hypothesis.groups.names if hypothesis.groups else []
-    match hypothesis:
-        case hypotheses.OneSample():
-            text = f"the mean of {hypothesis.outcome}" + (
-                f" minus {hypothesis.against:g}" if hypothesis.against else ""
-            )
-        case hypotheses.Paired():
-            text = f"the mean of {' minus '.join(hypothesis.outcome)} within participants"
-        case hypotheses.TwoSample():
-            text = f"the difference in {hypothesis.outcome} between groups ({' minus '.join(groups)})"
-        case hypotheses.Contrast():
-            pairs = zip(hypothesis.weighted, hypothesis.scaled_weights, strict=True)
-            weights = ", ".join(f"{' '.join(cell)} {weight:+.3g}".replace(" -", " −") for (cell, _), weight in pairs)
-            text = (
-                f"a contrast{f' of {hypothesis.outcome} between groups' if groups else ' within participants'}"
-                f" ({weights})"
-            )
-            text += f" minus {hypothesis.against / hypothesis.divisor:g}" if hypothesis.against else ""
-        case hypotheses.Regression():
-            text = f"the slope of {hypothesis.outcome} on {hypothesis.predictor}"
-        case hypotheses.Correlation():
-            text = f"the correlation of {hypothesis.x} with {hypothesis.y}"
-        case hypotheses.Binary():
-            success = phrases.listed(list(map(spelt, hypothesis.success)), "or")
-            text = f"the rate of {success or 'success'} in {hypothesis.outcome}"
-            text += f" ({' against '.join(groups)})" if groups else ""
-        case _:
-            text = "the estimate from the lab's own model"
-    if isinstance(hypothesis, hypotheses.Adjusted) and (others := hypothesis.covariates + hypothesis.factors):
-        text += f", adjusted for {phrases.listed(others)}"
-    return text + (f", among those where {conditions(hypothesis.where)}" if hypothesis.where else "")
+    subgroup = f", among those where {conditions(hypothesis.where)}" if hypothesis.where else ""
+    return hypothesis.effect_in_words() + subgroup
 
 
 def _procedure(protocol: Protocol, future: bool) -> Iterator[str]:
@@ -195,31 +165,19 @@ def _measure(measure: Measure) -> str:
 def _test(hypothesis: Hypothesis, was: str, *, named: bool) -> Iterator[str]:
     comparison = hypothesis.comparison
     opening = f"For {hypothesis.name}, the" if named else "The"
-    sides = _FOLDED if comparison.folded and not comparison.null_interval else _SIDES
-    yield (
-        f"{opening} effect {was} defined as {question(hypothesis)}, and tested with"
-        f" {_prior(comparison, comparison.prior)}, {sides[comparison.direction]}, against {_null(comparison)}."
-    )
-    if isinstance(hypothesis, hypotheses.Scaled):
-        yield from _likelihood(hypothesis, was)
-    if isinstance(hypothesis, hypotheses.Estimate):
-        yield f"The likelihood {was} taken as {_LIKELIHOODS['t' if hypothesis.df else 'normal']}."
-    if comparison.estimation_prior != comparison.prior or comparison.direction != "two-sided":
+    tested = f", and tested with {_compared(comparison)}" if comparison else ""
+    yield f"{opening} effect {was} defined as {question(hypothesis)}{tested}."
+    yield from hypothesis.methods(was)
+    if comparison and (comparison.estimation_prior != comparison.prior or comparison.direction != "two-sided"):
         prior = _prior(comparison, comparison.estimation_prior)
         yield f"The effect {was} estimated under {prior}, with no restriction of direction."
     if not hypothesis.decides:
         yield f"{f'The test of {hypothesis.name}' if named else 'This test'} {was} watched, but not used to stop."
 
 
-def _likelihood(hypothesis: hypotheses.Scaled, was: str) -> Iterator[str]:
-    if hypothesis.raw:
-        yield f"The likelihood {was} taken as {_LIKELIHOODS[hypothesis.likelihood]}."
-    if hypothesis.group_variances == "equal":
-        yield f"The variance {was} assumed to be equal in every group."
-    elif hypothesis.group_variances == "unequal":
-        welch = "Welch's standard error" + (" and degrees of freedom" if hypothesis.likelihood == "t" else "")
-        unit = "" if hypothesis.raw else ", and the effect in units of the root of their mean"
-        yield f"The variance {was} allowed to differ between groups, with {welch}{unit}."
+def _compared(comparison: Comparison) -> str:
+    sides = _FOLDED if comparison.folded and not comparison.null_interval else _SIDES
+    return f"{_prior(comparison, comparison.prior)}, {sides[comparison.direction]}, against {_null(comparison)}"
 
 
 def _prior(comparison: Comparison, prior: Prior) -> str:

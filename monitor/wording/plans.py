@@ -4,6 +4,7 @@ from monitor.notation import phrases
 from monitor.planning.unreachable import out_of_reach
 from monitor.protocol import Protocol
 from monitor.results import ErrorPlans, Forecast, Plan, Simulated, SmallestMaxN, SmallestThreshold
+from monitor.stats import axes
 from monitor.stats.comparison import Comparison
 from monitor.stopping.registry import NO_VERDICT, VERDICTS
 from monitor.wording import verdicts
@@ -85,7 +86,8 @@ def _smallest_threshold(found: SmallestThreshold) -> str:
 
 
 def truth(protocol: Protocol, plan: Plan) -> str:
-    are_rates = {hypothesis.test == "proportion" for hypothesis in protocol.hypotheses if hypothesis.decides}
+    comparisons = [hypothesis.comparison for hypothesis in protocol.hypotheses if hypothesis.decides]
+    are_rates = {comparison.axis is axes.RATE for comparison in comparisons if comparison}
     noun = "rate" if all(are_rates) else "effect"
     if len(are_rates) > 1:
         noun = "value"

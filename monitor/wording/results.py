@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from monitor import events
 from monitor.analysis.descriptives import Description
 from monitor.notation import phrases
-from monitor.protocol import Hypothesis, Protocol, hypotheses
+from monitor.protocol import Hypothesis, Protocol
 from monitor.results import Exclusion, Flow, HypothesisResult, Results
 from monitor.wording import answers, verdicts
 
@@ -55,7 +55,7 @@ def _all_the_data(result: HypothesisResult, status: Results) -> str:
 
 
 def _flow(hypothesis: Hypothesis, flow: Flow, status: Results) -> Iterator[str]:
-    received = phrases.count(flow.received, "fit" if hypothesis.test == "estimate" else "observation")
+    received = phrases.count(flow.received, hypothesis.row_noun)
     why = f" ({'; '.join(map(_exclusion, flow.exclusions))})" if flow.exclusions else ""
     yield (
         f"Of {received} received, {_were(flow.excluded)} excluded{why}, {_were(flow.awaiting)} incomplete and"
@@ -90,7 +90,8 @@ def _estimates(
     if described:
         listed = "; ".join(_described(one, binary=bool(hypothesis.outcomes)) for one in described)
         yield f"The data were as follows: {listed}."
-    statistic = result.summary and hypothesis.summary_kind.of_one_look(result.summary).in_apa_style()
+    comparison = hypothesis.comparison
+    statistic = comparison and result.summary and comparison.kind.of_one_look(result.summary).in_apa_style()
     if statistic:
         yield f"They gave {statistic}."
     if result.posterior is None:
@@ -100,14 +101,7 @@ def _estimates(
         f"The posterior median of the {effect} was {median}, {protocol.credible_level * 100:g}% credible interval"
         f" [{lower}, {upper}]."
     )
-    if isinstance(hypothesis, hypotheses.Regression) and not hypothesis.raw:
-        yield "This effect is in residual SDs of the outcome for each SD of the predictor, and so is not β."
-    elif (
-        isinstance(hypothesis, hypotheses.Adjusted)
-        and (hypothesis.covariates or hypothesis.factors)
-        and not hypothesis.raw
-    ):
-        yield "This effect is in units of the residual SD after adjustment, and so is not Cohen's d."
+    yield from hypothesis.notes_on_effect()
 
 
 def _described(found: Description, *, binary: bool) -> str:

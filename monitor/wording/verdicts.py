@@ -92,14 +92,14 @@ def bayes_factor(log_bf10: float, comparison: Comparison | None, log_bounds: Seq
     return f"BF₁₀ = {big(log_bf10, log_bounds)}{inverse}, {evidence(log_bf10, comparison)}"
 
 
-def meaning(log_bf10: float, comparison: Comparison, log_bounds: Sequence[float] = _USUAL_BOUNDS) -> str:
+def meaning(log_bf10: float, comparison: Comparison | None, log_bounds: Sequence[float] = _USUAL_BOUNDS) -> str:
     favoured, other = sides(comparison)
     if log_bf10 < 0:
         favoured, other = other, favoured
     return f"The data are {big(abs(log_bf10), log_bounds)} times as likely with {favoured} as with {other}."
 
 
-def model_probability(probability_h1: float, comparison: Comparison) -> str:
+def model_probability(probability_h1: float, comparison: Comparison | None) -> str:
     h1, h0 = sides(comparison)
     return (
         f"If one of these two hypotheses is true, the probability of {h1} rather than {h0} is {chance(probability_h1)}."

@@ -17,9 +17,10 @@ from pydantic import BaseModel
 
 from monitor import analyze, calculate
 from monitor.cli import monitor
+from monitor.designs import DESIGNS
 from monitor.intake import starter
 from monitor.intake.uploads import read_paths
-from monitor.protocol import data, hypotheses, model, planning, read_protocol
+from monitor.protocol import data, model, planning, read_protocol
 from monitor.services.people import tokens
 from monitor.settings import Settings
 from monitor.stopping import section as stopping
@@ -107,11 +108,11 @@ def test_every_setting_protocol_key_and_route_is_in_the_manual():
         assert f"`MONITOR_{name.upper()}`" in PAGES["settings.md"]
     sections = [
         kind
-        for module in (data, hypotheses, model, planning, stopping)
+        for module in (data, model, planning, stopping)
         for kind in vars(module).values()
         if isinstance(kind, type) and issubclass(kind, BaseModel)
     ]
-    for key in {key for section in sections for key in section.model_fields}:
+    for key in {key for section in [*sections, *DESIGNS.values()] for key in section.model_fields}:
         assert re.search(f"`{key}[` ]", PAGES["protocol.md"]), key
     for path in openapi.document()["paths"]:
         assert f"/{path.replace('{name}', 'NAME').rpartition('/')[2]}`" in PAGES["api.md"], path

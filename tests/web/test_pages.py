@@ -12,7 +12,7 @@ from monitor.services.experiments import channels, corrections, lifecycle
 from monitor.services.people import tokens
 from monitor.web.form.form_filling import form_of
 from monitor.web.form.protocol_form import protocol_of
-from tests.analysis.test_designs import CASES, DATA
+from tests.designs.test_statistics import CASES, DATA
 from tests.support import TWO_GROUPS, free_port, protocol, rows
 from tests.support.lab import file
 from tests.support.site import Site

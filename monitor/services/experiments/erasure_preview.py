@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from monitor import events
 from monitor.analysis.arrivals import History
 from monitor.analysis.results import Json
-from monitor.analysis.state import Point, State
+from monitor.analysis.state import State
 from monitor.analysis.step import Input, advance
+from monitor.designs.shared.trajectory import Point
 from monitor.errors import Conflict
 from monitor.services.context import Context
 from monitor.services.experiments import erasure

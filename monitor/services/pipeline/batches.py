@@ -5,7 +5,6 @@ from datetime import timedelta
 
 from monitor import events
 from monitor.analysis import advice
-from monitor.designs.summaries.estimate import Estimate
 from monitor.errors import Conflict, TooLarge
 from monitor.intake.batch import Batch, receive
 from monitor.intake.batch_data import BatchData
@@ -81,13 +80,13 @@ def _receive(access: Access, sources: Sources, *, reasoned: bool, dry_run: bool)
     if probing:
         batch.receipt.notes.append("Because you are blind, ids that are stored already were not compared.")
     else:
-        batch.receipt.notes += _warnings_about_fits(access, batch)
+        batch.receipt.notes += _warnings_about_units(access, batch)
     return batch
 
 
-def _warnings_about_fits(access: Access, batch: Batch) -> list[str]:
-    """Where a lab sends its own fits, give the warnings about these, or else those that still stand."""
-    if not any(hypothesis.summary_kind is Estimate for hypothesis in access.protocol.hypotheses):
+def _warnings_about_units(access: Access, batch: Batch) -> list[str]:
+    """Where a prior is in raw units, give the warnings about this batch, or else those that still stand."""
+    if not advice.has_raw_effects(access.protocol):
         return []
     warnings = advice.on_batch(access.protocol, batch.revisions)
     if warnings:

@@ -1,7 +1,7 @@
 """Combining stored experiments, with each other and with studies given as summaries."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
@@ -11,12 +11,10 @@ import numpy as np
 from monitor.analysis import shared_participants
 from monitor.analysis.arrivals import newest
 from monitor.analysis.state import HypothesisState
-from monitor.analysis.trajectories import summary_at
 from monitor.calculator.arguments import read_studies
+from monitor.designs.shared.one_effect import OneEffect
 from monitor.errors import BadArgument, Conflict
 from monitor.notation import phrases
-from monitor.notation.values import fold, value_of
-from monitor.protocol import Hypothesis, hypotheses
 from monitor.services.context import Context
 from monitor.services.people.access import Actor
 from monitor.services.reading.view import open_view
@@ -29,7 +27,7 @@ from monitor.stats.summaries import Summary
 @dataclass(frozen=True)
 class _Experiment:
     name: str
-    hypothesis: Hypothesis
+    hypothesis: OneEffect
     summary: Summary
     simulated: bool
     participants: shared_participants.Participants
@@ -81,7 +79,9 @@ def _experiment(context: Context, actor: Actor, name: str, wanted: str) -> _Expe
         hypothesis = next((h for h in protocol.hypotheses if h.name == wanted), None) if wanted else protocol.lead
         if hypothesis is None:
             raise BadArgument("experiments", f"{name} has no hypothesis {wanted!r}.")
-        summary = summary_at(hypothesis, view.state.hypothesis_states.get(hypothesis.name, HypothesisState()).latest)
+        if not isinstance(hypothesis, OneEffect):
+            raise BadArgument("experiments", f"the test of {name} has no one effect that experiments could share.")
+        summary = hypothesis.summary_at(view.state.hypothesis_states.get(hypothesis.name, HypothesisState()).latest)
         if summary is None:
             raise Conflict(f"{name} has no Bayes factor yet.")
         ledger = view.unblinded_ledger()
@@ -94,31 +94,20 @@ def _experiment(context: Context, actor: Actor, name: str, wanted: str) -> _Expe
 def _require_one_question(found: list[_Experiment], typed: list[Summary]) -> None:
     simulated = {experiment.simulated for experiment in found}
     require("experiments", len(simulated) < 2, "simulated and real data cannot be combined.")
-    for scales in ({_scale(experiment.hypothesis) for experiment in found}, {study.scale for study in typed}):
+    for scales in ({experiment.hypothesis.effect_scale for experiment in found}, {study.scale for study in typed}):
         if scales:
             combination.require_one_scale(scales)
     _require_one_orientation([experiment.hypothesis for experiment in found])
     if found and typed:
         require("studies", True not in simulated, "a simulated experiment cannot be combined with real studies.")
         hypothesis = found[0].hypothesis
-        fitting = _as_typed(hypothesis)
+        fitting = hypothesis.typed_scale
         remedy = f"Give the studies as {fitting} summaries." if fitting else "No summary is on that scale."
         complaint = (
-            f"effects on different scales cannot be combined: {found[0].name} is {_scale(hypothesis)}, and the studies"
-            f" are {typed[0].scale}. {remedy}"
+            f"effects on different scales cannot be combined: {found[0].name} is {hypothesis.effect_scale},"
+            f" and the studies are {typed[0].scale}. {remedy}"
         )
         require("studies", typed[0].scale == fitting, complaint)
-
-
-def _as_typed(hypothesis: Hypothesis) -> str | None:
-    """The scale of the summaries that measure the same effect as this hypothesis, if any do."""
-    if hypothesis.summary_kind.name != "t":
-        return hypothesis.summary_kind.name
-    if hypothesis.test in ("one-sample", "paired"):
-        return "one-sample t"
-    if isinstance(hypothesis, hypotheses.TwoSample) and not (hypothesis.covariates or hypothesis.factors):
-        return "two-sample t"
-    return None
 
 
 def _require_different_participants(found: list[_Experiment]) -> None:
@@ -128,7 +117,7 @@ def _require_different_participants(found: list[_Experiment]) -> None:
         count = shared_participants.count_shared(
             first.participants, second.participants, shared_participants.FALSE_ALARM / len(pairs)
         )
-        if first.hypothesis.test == "estimate":
+        if first.hypothesis.cumulative_n:
             # Its rows are the lab's own fits, so only the fits can be compared.
             if count or _same_numbers(first.summary, second.summary, tolerance=0):
                 overlaps.append(f"{first.name} and {second.name} hold the same fits")
@@ -182,38 +171,9 @@ def _shared(comparisons: list[Comparison], stated: dict[str, Any]) -> Comparison
     return Comparison.checked(comparisons[0].kind, **options | stated)
 
 
-def _require_one_orientation(chosen: list[Hypothesis]) -> None:
+def _require_one_orientation(chosen: list[OneEffect]) -> None:
     """a minus b in one experiment would cancel b minus a in another."""
     seen: dict[object, float] = {}
-    for label, weight in (pair for hypothesis in chosen for pair in _weights(hypothesis)):
+    for label, weight in (pair for hypothesis in chosen for pair in hypothesis.orientation()):
         complaint = "they take their groups, columns or outcomes in another order, or with other weights."
         require("experiments", math.isclose(seen.setdefault(label, weight), weight), complaint)
-
-
-def _weights(hypothesis: Hypothesis) -> Iterator[tuple[object, float]]:
-    if isinstance(hypothesis, hypotheses.Contrast):
-        cells = (tuple(map(value_of, cell)) for cell, _ in hypothesis.weighted)
-        yield from zip(cells, hypothesis.scaled_weights, strict=True)
-    elif isinstance(hypothesis, hypotheses.Paired):
-        yield from zip(map(fold, hypothesis.outcome), (1, -1), strict=True)
-    elif hypothesis.groups:
-        yield from zip(hypothesis.groups.index, (1, -1), strict=True)
-    if hypothesis.outcomes:
-        yield from ((("outcome", label), code) for label, code in hypothesis.outcomes[1].items())
-
-
-def _scale(hypothesis: Hypothesis) -> str:
-    """Raw effects are taken to share their units only if they are of the same outcome."""
-    if not isinstance(hypothesis, hypotheses.Scaled):
-        return hypothesis.test
-    test = hypothesis.test
-    if isinstance(hypothesis, hypotheses.Contrast):
-        weights = ", ".join(f"{weight:.3g}" for weight in sorted(hypothesis.scaled_weights))
-        test = f"contrast {'between groups' if hypothesis.groups else 'within participants'} ({weights})"
-    if hypothesis.raw:
-        units = hypothesis.numbers[: 2 if hypothesis.test == "regression" else 1]
-        return f"{test} in the units of {phrases.listed([name.casefold() for name in units])}"
-    adjusted = isinstance(hypothesis, hypotheses.Adjusted) and sorted(
-        map(str.casefold, hypothesis.covariates + hypothesis.factors)
-    )
-    return f"standardized {test}" + (f" adjusted for {phrases.listed(adjusted)}" if adjusted else "")

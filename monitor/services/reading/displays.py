@@ -9,12 +9,12 @@ import tomli_w
 
 from monitor import events
 from monitor.analysis.state import HypothesisState
-from monitor.analysis.trajectories import summary_at
+from monitor.designs.shared.sample import Sample, Scatter
 from monitor.intake.records import Record
 from monitor.intake.trials import length
 from monitor.planning import forecasts
 from monitor.plots import estimates, evidence
-from monitor.protocol import Hypothesis, Protocol, hypotheses
+from monitor.protocol import Hypothesis, Protocol
 from monitor.results import Change, Forecast, HypothesisResult, Json
 from monitor.services.reading.view import View
 from monitor.stats.evidence import posterior_of
@@ -38,13 +38,14 @@ class HypothesisDisplay:
 
     @cached_property
     def summary(self) -> Summary | None:
-        return summary_at(self.hypothesis, self.hypothesis_state.latest)
+        return self.hypothesis.summary_at(self.hypothesis_state.latest)
 
     @cached_property
     def posterior(self) -> Posterior | None:
-        if self.summary is None or self.result.posterior is None:
+        comparison = self.hypothesis.comparison
+        if not (self.summary and comparison):
             return None
-        return posterior_of(self.summary, self.hypothesis.comparison, self.protocol.credible_level)
+        return posterior_of(self.summary, comparison, self.protocol.credible_level)
 
     @property
     def effect(self) -> str:
@@ -54,11 +55,9 @@ class HypothesisDisplay:
     @cached_property
     def robustness(self) -> Robustness | None:
         comparison = self.hypothesis.comparison
-        return (
-            vary_scale(self.summary, comparison, *self.protocol.stopping.log_bounds)
-            if self.summary and comparison.prior.scale
-            else None
-        )
+        if not (self.summary and comparison and comparison.prior.scale):
+            return None
+        return vary_scale(self.summary, comparison, *self.protocol.stopping.log_bounds)
 
     def trajectory_figure(self, sign: int = 1) -> Json:
         return evidence.trajectory(self.protocol, self.hypothesis, self.result, self.changes, sign)
@@ -71,8 +70,9 @@ class HypothesisDisplay:
 
     def rates_figure(self) -> Json | None:
         """Each of two groups' rates; under beta(1, 1) where the test's own prior is on the log odds ratio."""
-        comparison, groups = self.hypothesis.comparison, self.hypothesis.groups
-        if not (self.summary and self.posterior and groups and self.hypothesis.outcomes):
+        comparison = self.hypothesis.comparison
+        groups = self.hypothesis.groups
+        if not (comparison and self.summary and self.posterior and groups and self.hypothesis.outcomes):
             return None
         uniform = replace(comparison, estimation_prior=Prior("beta", (1.0, 1.0)))
         return estimates.rates(
@@ -94,24 +94,15 @@ def data_figures(view: View) -> list[tuple[str, Json]]:
     observations, _ = view.observations(limit=PLOTTED_OBSERVATIONS)
     figures = []
     for i, hypothesis in enumerate(view.protocol.hypotheses):
-        used = [(s.group or 0, s.entry) for _, found in observations if (s := found.standings[i]).entry is not None]
-        if not used or hypothesis.test == "estimate":
-            continue
-        names, columns = hypothesis.needs, list(zip(*(entry for _, entry in used), strict=True))
-        if isinstance(hypothesis, hypotheses.Correlation | hypotheses.Regression):
-            x, y = (0, 1) if hypothesis.test == "correlation" else (1, 0)
-            figure = estimates.scatter(names[x], names[y], columns[x], columns[y])
-        elif hypothesis.groups:
-            samples = {
-                name: [entry[0] for group, entry in used if group == g]
-                for g, name in enumerate(hypothesis.groups.names)
-            }
-            figure = estimates.boxes(names[0], samples, binary=bool(hypothesis.outcomes))
-        else:
-            figure = estimates.boxes(
-                "Value", dict(zip(names, map(list, columns), strict=True)), binary=bool(hypothesis.outcomes)
-            )
-        figures.append((hypothesis.name, figure))
+        standings = [observation.standings[i] for _, observation in observations]
+        used = [(group or 0, row) for _, group, row in standings if row is not None]
+        plot = hypothesis.data_plot(Sample(*zip(*used, strict=True))) if used else None
+        if isinstance(plot, Scatter):
+            figure = estimates.scatter(plot.x_name, plot.y_name, plot.x.tolist(), plot.y.tolist())
+            figures.append((hypothesis.name, figure))
+        elif plot:
+            samples = {label: values.tolist() for label, values in plot.values.items()}
+            figures.append((hypothesis.name, estimates.boxes(plot.name, samples, binary=plot.binary)))
     return figures
 
 

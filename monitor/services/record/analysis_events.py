@@ -3,8 +3,9 @@
 from dataclasses import asdict, replace
 
 from monitor import __version__, events
-from monitor.analysis.state import Decision, Point, State
+from monitor.analysis.state import Decision, State
 from monitor.analysis.step import Step
+from monitor.designs.shared.trajectory import Point
 from monitor.services.record.integrity import AuditTrail
 
 # From a step to its events

@@ -8,8 +8,7 @@ import numpy as np
 from monitor.analysis import thinning
 from monitor.analysis.arrivals import redrawn
 from monitor.analysis.results import Json, describe
-from monitor.analysis.state import HypothesisState, Plot, State, Totals
-from monitor.analysis.trajectories import follow
+from monitor.analysis.state import HypothesisState, Plot, State
 from monitor.services.record.integrity import AuditTrail
 from monitor.services.record.replaying import Replay
 from monitor.services.record.tolerance import difference
@@ -35,7 +34,7 @@ def _with_the_points_of(stored: State, trail: AuditTrail, replay: Replay) -> Sta
         return replay.state
     protocol = replay.protocol
     for hypothesis, arrived in zip(protocol.hypotheses, redrawn(protocol, trail.history(replay.analysed)), strict=True):
-        trajectory = follow(hypothesis, Totals(), arrived.groups, arrived.entries)
+        trajectory = hypothesis.follow({}, arrived.sample)
         plot = thinning.plot_at(trajectory, np.array(chosen[hypothesis.name], int), protocol.credible_level)
         hypothesis_states[hypothesis.name] = replace(hypothesis_states[hypothesis.name], plot=plot)
     return replace(replay.state, hypothesis_states=hypothesis_states)

@@ -9,9 +9,6 @@ from typing import Any
 import numpy as np
 
 from monitor.analysis.arrivals import History, redrawn
-from monitor.analysis.designs.base import Gap
-from monitor.analysis.state import Totals
-from monitor.analysis.trajectories import follow
 from monitor.intake.observations import observer_of
 from monitor.intake.records import Record
 from monitor.protocol import Protocol
@@ -49,7 +46,8 @@ def trajectories(protocol: Protocol, history: History, shown: Mapping[str, Mappi
     """Every point. `shown` has, by hypothesis, the points that also get a posterior, and whether each was a look."""
     yield TRAJECTORY_COLUMNS
     for hypothesis, arrived in zip(protocol.hypotheses, redrawn(protocol, history), strict=True):
-        trajectory = follow(hypothesis, Totals(), arrived.groups, arrived.entries)
+        trajectory = hypothesis.follow({}, arrived.sample)
+        gap_names = {int(gap): gap.name.lower() for gap in hypothesis.gap_reasons}
         looks = shown.get(hypothesis.name, {})
         intervals = trajectory.intervals(np.array(list(looks), int), protocol.credible_level).T.tolist()
         posteriors = {
@@ -60,8 +58,7 @@ def trajectories(protocol: Protocol, history: History, shown: Mapping[str, Mappi
             trajectory.n[1:].tolist(), trajectory.log_bf10[1:].tolist(), trajectory.gap[1:].tolist(), strict=True
         )
         for index, (n, value, gap) in enumerate(points, 1):
-            reason = Gap(gap).name.lower() if gap else None
-            yield [hypothesis.name, n, _number(value), reason, *posteriors.get(index, [None] * 4)]
+            yield [hypothesis.name, n, _number(value), gap_names.get(gap), *posteriors.get(index, [None] * 4)]
 
 
 def _number(value: float) -> float | None:

@@ -4,7 +4,8 @@ import json
 from typing import Any
 
 from monitor.analysis.results import Json
-from monitor.notation.fields import as_list
+from monitor.designs import DESIGNS
+from monitor.notation.fields import Shown, as_list
 from monitor.protocol.data import STATISTICS
 from monitor.web.form import field_text
 from monitor.web.form import protocol_fields as fields
@@ -108,20 +109,36 @@ def _values(values: Any) -> str:
 
 
 def _hypothesis(row: str, hypothesis: Json) -> Texts:
-    shown = {"name": "main"} | hypothesis
-    shown["watched"] = not hypothesis.get("decides", True)
-    if shown.get("df") is False:
-        del shown["df"]
-        shown["without_df"] = True
-    shown |= zip(("outcome", "minus"), as_list(hypothesis.get("outcome", [])), strict=False)
-    shown |= zip(("first", "second"), hypothesis.get("levels", []), strict=False)
-    texts = _texts(fields.of_test(hypothesis["test"]), f"{row}.", shown)
-    texts |= _conditions(f"{row}.where", hypothesis.get("where", {}))
+    test = hypothesis["test"]
+    hypothesis = {"name": "main"} | hypothesis
+    texts = {f"{row}.test": test} | _conditions(f"{row}.where", hypothesis.get("where", {}))
+    for key, marks in DESIGNS[test].shown_keys():
+        if key not in hypothesis:
+            continue
+        if marks[0].kind == "weights":
+            grouping = as_list(hypothesis.get(marks[0].labels_of, []))
+            texts |= _weights(f"{row}.{key}", hypothesis[key], max(len(grouping), 1))
+            continue
+        for mark, value in _parts(hypothesis[key], marks):
+            field = fields.field_of(key, mark)
+            texts[f"{row}.{field.key}"] = field_text.write(value, field.kind)
+    return texts
 
-    columns = max(len(as_list(hypothesis.get("group", []))), 1)
-    for i, (cell, weight) in enumerate(_cells(hypothesis.get("weights", {}), columns)):
-        texts[f"{row}.weights.{i}.cell"] = _cell_text(cell)
-        texts[f"{row}.weights.{i}.weight"] = field_text.write(weight, "value")
+
+def _parts(value: Any, marks: list[Shown]) -> list[tuple[Shown, Any]]:
+    """Share a key's value among its fields."""
+    ticks = [mark for mark in marks if mark.kind == "off"]
+    items = [mark for mark in marks if mark.kind != "off"]
+    if ticks and isinstance(value, bool):
+        return [(ticks[0], not value)]
+    return list(zip(items, value if len(items) > 1 else [value], strict=True))
+
+
+def _weights(name: str, weights: Json, columns: int) -> Texts:
+    texts = {}
+    for i, (cell, weight) in enumerate(_cells(weights, columns)):
+        texts[f"{name}.{i}.cell"] = _cell_text(cell)
+        texts[f"{name}.{i}.weight"] = field_text.write(weight, "value")
     return texts
 
 

@@ -1,16 +1,10 @@
 """The part of the protocol form that chooses a prior from plain judgements."""
 
-import math
-
-from monitor.analysis.results import Json
 from monitor.errors import BadArgument
 from monitor.stats.elicitation import elicit
-from monitor.web.form import protocol_fields as fields
+from monitor.web.form import hypothesis_fields as fields
 from monitor.web.form.protocol_form import chosen_test
 from monitor.web.form.sent import Form
-
-_EFFECTS = ("most_likely", "largest")
-_MOST_SDS = 10  # far beyond any effect that needs a study, so a larger number is in other units
 
 
 def use_as_prior(form: Form, row: str) -> None:
@@ -30,7 +24,8 @@ def use_as_prior(form: Form, row: str) -> None:
 def refuse_unused(form: Form) -> None:
     """Judgements that were typed and never made the prior would be lost on saving."""
     for row in form.rows("hypotheses"):
-        typed = [f"{row}.{field.key}" for field in fields.JUDGEMENTS if field.kind == "number"]
+        section = fields.judgements_of(chosen_test(form, row))
+        typed = [f"{row}.{field.key}" for field in section if field.kind == "number"]
         typed = [name for name in typed if form.text(name)]
         if typed and not _is_the_prior(form, row):
             form.refuse(
@@ -47,29 +42,7 @@ def _is_the_prior(form: Form, row: str) -> bool:
 
 def _prior(form: Form, row: str) -> str:
     test = chosen_test(form, row)
-    judgements = form.read(fields.JUDGEMENTS, f"{row}.")
-    in_log_odds = judgements.pop("in_log_odds", False)
-    if test in fields.SCALED:
-        _require_units(form.text(f"{row}.scale"), judgements)
-    elif test == "correlation":
-        judgements |= {key: _fishers_z(key, judgements[key]) for key in _EFFECTS if key in judgements}
-    elif test == "two-proportions" and not in_log_odds:
-        raise BadArgument("in_log_odds", "This prior is on the log odds ratio. Give the effect as one, and tick this.")
-    elif test == "proportion":
-        raise BadArgument("prior", "Judgements cannot give a prior on one rate. Write one like beta(2, 8).")
-    return elicit(**judgements)
-
-
-def _require_units(scale: str, judgements: Json) -> None:
-    if not scale:
-        raise BadArgument("scale", "Choose the units that your judgements are in, then press the button again.")
-    size = max(abs(judgements.get(key, 0)) for key in _EFFECTS)
-    if scale == "standardized" and size > _MOST_SDS:
-        raise BadArgument("scale", f"An effect of {size:g} SDs is not plausible. Is it in the outcome's own units?")
-
-
-def _fishers_z(key: str, r: float) -> float:
-    """People judge a correlation as r, and a normal prior on one is on Fisher's z."""
-    if not -1 < r < 1:
-        raise BadArgument(key, "A correlation lies between -1 and 1.")
-    return float(f"{math.atanh(r):.4g}")
+    if test not in fields.WITH_PRIORS:
+        raise BadArgument("test", "This test has no prior that judgements could give.")
+    judgements = form.read(fields.judgements_of(test), f"{row}.")
+    return elicit(**fields.WITH_PRIORS[test].on_own_scale(judgements, form.text(f"{row}.scale")))

@@ -24,23 +24,8 @@ class Field:
     advanced: bool = False
     labels_of: str = ""
     """For values: the key of the field that names their column, or "*" if they may be of any."""
-
-
-TESTS = {
-    "two-sample": "Two groups differ in their means",
-    "paired": "Two measurements of the same people differ",
-    "one-sample": "A mean differs from a fixed value",
-    "correlation": "Two measurements are correlated",
-    "regression": "One measurement predicts another (a slope)",
-    "contrast": "A weighted comparison of several means (a contrast or interaction)",
-    "proportion": "A rate differs from a fixed value",
-    "two-proportions": "Two groups differ in their rates",
-    "estimate": "An effect in a model that we fit ourselves",
-}
-SCALED = ("one-sample", "paired", "two-sample", "contrast", "regression")
-TWO_GROUPS = ("two-sample", "two-proportions")
-_BINARY = ("proportion", "two-proportions")
-_ADJUSTED = ("two-sample", "regression")
+    wordings: list["Field"] = field(default_factory=list)
+    """The field as each test has it, if their labels or help differ."""
 
 
 def field_of(key: str, mark: Shown) -> Field:
@@ -113,105 +98,6 @@ MEASURE = [
     Field("min_items", "Fewest items or trials", "number", advanced=True),
     Field("scale", "Treat a single column as one item, not as trials", "flag", advanced=True),
 ]
-HYPOTHESIS = [
-    Field("test", "What do you want to test?", "choice", choices=TESTS),
-    Field("outcome", "Outcome", "column", tests=(*SCALED, *_BINARY)),
-    Field("minus", "Minus", "column", "The effect is the outcome minus this.", tests=("paired",)),
-    Field(
-        "against",
-        "Fixed value",
-        "number",
-        "What the mean, or the weighted sum, is tested against. The default is 0;"
-        " weights that do not sum to zero need it stated.",
-        tests=("one-sample", "contrast"),
-    ),
-    Field("predictor", "Predictor", "column", tests=("regression",)),
-    Field("x", "First measurement", "column", tests=("correlation",)),
-    Field("y", "Second measurement", "column", tests=("correlation",)),
-    Field("group", "Column with the group", "columns", tests=(*TWO_GROUPS, "contrast")),
-    Field("first", "First group", "value", "The effect is the first group against the second.", tests=TWO_GROUPS),
-    Field("second", "Second group", "value", tests=TWO_GROUPS),
-    Field(
-        "success",
-        "What counts as success",
-        "values",
-        "The default is 1, true or yes.",
-        tests=_BINARY,
-        labels_of="outcome",
-    ),
-    Field("failure", "What counts as failure", "values", tests=_BINARY, labels_of="outcome"),
-    *(
-        Field(key, f"Column with {what}", "column", tests=("estimate",))
-        for key, what in {
-            "estimate": "the estimate",
-            "se": "its standard error",
-            "n": "the sample size",
-            "df": "its degrees of freedom",
-        }.items()
-    ),
-    Field("without_df", "Do not use the files' column of degrees of freedom", "flag", tests=("estimate",)),
-    Field(
-        "variances",
-        "Spread within the groups",
-        "choice",
-        "Choose unequal if the groups may differ in both size and SD."
-        " As usual is equal for an effect in SDs or with covariates, and otherwise unequal.",
-        {"": "As usual", "equal": "Equal variances (Student)", "unequal": "Unequal variances (Welch)"},
-        tests=("two-sample", "contrast"),
-    ),
-    Field(
-        "direction",
-        "Direction",
-        "choice",
-        choices={"": "Either (two-sided)", "greater": "Positive: first is greater", "less": "Negative: first is less"},
-    ),
-    Field(
-        "scale",
-        "Units of the effect",
-        "choice",
-        choices={
-            "": "SDs, default prior",
-            "standardized": "SDs, my own prior",
-            "raw": "The outcome's units, my own prior",
-        },
-        tests=SCALED,
-    ),
-    Field("prior", "Prior", help="Leave empty for the default, or write one like normal(0, 0.5)."),
-    Field("name", "Name of the hypothesis", advanced=True),
-    Field("covariates", "Covariates (numbers)", "columns", tests=_ADJUSTED, advanced=True),
-    Field("factors", "Factors (categories) to adjust for", "columns", tests=_ADJUSTED, advanced=True),
-    Field("null", "Null hypothesis", help="Such as point(0.3), or a rival theory's prior.", advanced=True),
-    Field(
-        "null_interval",
-        "Or a null interval",
-        "numbers",
-        "Such as -0.1, 0.1, in the units of the effect.",
-        advanced=True,
-    ),
-    Field("estimation_prior", "Prior for estimation", advanced=True),
-    Field("prior_odds", "Prior odds of the alternative", "number", advanced=True),
-    Field(
-        "likelihood",
-        "Likelihood on the raw scale",
-        "choice",
-        choices={"": "t", "normal": "Normal", "berry": "Normal, corrected for small n"},
-        tests=SCALED,
-        advanced=True,
-    ),
-    Field("watched", "Watch it, but do not stop for it", "flag", advanced=True),
-]
-JUDGEMENTS = [
-    Field("most_likely", "The effect that I most expect", "number"),
-    Field("chance_below_zero", "The chance that it is below zero", "number", "Such as 0.1."),
-    Field("largest", "Or: the largest effect that is plausible", "number"),
-    Field(
-        "in_log_odds",
-        "These effects are log odds ratios",
-        "flag",
-        "Twice the odds is 0.69.",
-        tests=("two-proportions",),
-    ),
-]
 _STOPPING_MARKS = dict(Stopping.shown_keys())
 STOPPING = [field_of(key, mark) for key in Stopping.model_fields for mark in _STOPPING_MARKS[key]]
 PLANNING = [
@@ -263,12 +149,3 @@ RANGE = [
 WEIGHT = [Field("cell", "Column, or group", "label"), Field("weight", "Weight", "value")]
 CELL_WEIGHT = [replace(WEIGHT[0], kind="text"), WEIGHT[1]]
 """With several grouping columns, where the first field lists a level of each."""
-
-
-def of_test(test: str) -> list[Field]:
-    """The fields of a hypothesis with this test."""
-    section = [field for field in HYPOTHESIS if test in field.tests or not field.tests]
-    if test not in TWO_GROUPS:
-        return section
-    # Two groups are told apart by one column, so a comma can only be part of its name.
-    return [replace(field, kind="column") if field.key == "group" else field for field in section]

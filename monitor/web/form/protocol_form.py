@@ -6,9 +6,12 @@ from dataclasses import replace
 from typing import Any
 
 from monitor.analysis.results import Json
+from monitor.designs import DESIGNS
+from monitor.notation.fields import Shown, as_list
 from monitor.notation.values import fold, spelt, value_of
 from monitor.protocol import Protocol, ProtocolRefused
 from monitor.protocol.reading import protocol_from_mapping
+from monitor.web.form import hypothesis_fields
 from monitor.web.form import protocol_fields as fields
 from monitor.web.form.protocol_fields import Field
 from monitor.web.form.sent import Form
@@ -38,7 +41,7 @@ def place_faults(form: Form, refusal: ProtocolRefused) -> None:
 
 
 def chosen_test(form: Form, row: str) -> str:
-    return form.text(f"{row}.test") or next(iter(fields.TESTS))
+    return form.text(f"{row}.test") or hypothesis_fields.FIRST_TEST
 
 
 def _general(form: Form) -> Json:
@@ -209,33 +212,44 @@ def _as_measure(values: Json) -> Json:
 
 
 def _hypothesis(form: Form, row: str, number: int) -> Json:
-    key = f"hypotheses.{number}"
+    path = f"hypotheses.{number}"
     test = chosen_test(form, row)
-    hypothesis = form.read(fields.of_test(test), f"{row}.", f"{key}.")
-    form.names[key] = f"{row}.test"
-    hypothesis["test"] = test
-    hypothesis["where"] = _conditions(form, f"{row}.where", f"{key}.where")
+    form.names[path] = f"{row}.test"
+    hypothesis: Json = {"test": test, "where": _conditions(form, f"{row}.where", f"{path}.where")}
     if number > 1:
-        hypothesis.setdefault("name", f"hypothesis {number}")
-    if hypothesis.pop("watched", False):
-        hypothesis["decides"] = False
+        hypothesis["name"] = f"hypothesis {number}"
+    if test not in DESIGNS:
+        return hypothesis  # which the protocol refuses, with the tests that there are
 
-    if test == "paired":
-        form.names[f"{key}.outcome.2"] = f"{row}.minus"
-        hypothesis["outcome"] = [hypothesis.get("outcome", ""), hypothesis.pop("minus", "")]
-    elif test in fields.TWO_GROUPS:
-        form.names[f"{key}.levels"] = f"{row}.second" if "first" in hypothesis else f"{row}.first"
-        levels = [hypothesis.pop(which) for which in ("first", "second") if which in hypothesis]
-        if len(levels) == 2:
-            hypothesis["levels"] = levels
-    elif test == "contrast":
-        form.names[f"{key}.weights"] = f"{row}.weights"
-        hypothesis["weights"] = _weights(form, f"{row}.weights", hypothesis.get("group", []))
-    elif hypothesis.pop("without_df", False):
-        if "df" in hypothesis:
-            form.refuse(f"{row}.df", "Name the column, or tick that none is to be used, but not both.")
-        hypothesis["df"] = False
+    single = [field for field in hypothesis_fields.of_test(test) if field.kind != "weights"]
+    typed = form.read(single, f"{row}.")
+    for key, marks in DESIGNS[test].shown_keys():
+        value = _value_of_key(form, row, f"{path}.{key}", marks, typed)
+        if value is not None:
+            hypothesis[key] = value
     return hypothesis
+
+
+def _value_of_key(form: Form, row: str, path: str, marks: list[Shown], typed: Json) -> Any:
+    """What a key's fields hold together, or None if that is nothing. `typed` has each field's own value."""
+    key = path.rpartition(".")[2]
+    items = [mark.name or key for mark in marks if mark.kind != "off"]
+    missing = [item for item in items if item not in typed]
+    form.names[path] = f"{row}.{(missing or items[::-1] or [marks[0].name])[0]}"
+
+    if marks[0].kind == "weights":
+        return _weights(form, f"{row}.{key}", as_list(typed.get(marks[0].labels_of, [])))
+    if any(mark.kind == "off" and mark.name in typed for mark in marks):
+        if len(missing) < len(items):
+            form.refuse(form.names[path], "Name the column, or tick that none is to be used, but not both.")
+        return False
+    if missing or not items:
+        return None
+    if len(items) == 1:
+        return typed[items[0]]
+    for position, item in enumerate(items, 1):
+        form.names[f"{path}.{position}"] = f"{row}.{item}"
+    return [typed[item] for item in items]
 
 
 def _weights(form: Form, name: str, group: list[str]) -> Json:

@@ -15,7 +15,7 @@ from monitor.services.experiments.staleness import StaleProtocol
 from monitor.services.people.access import require_person
 from monitor.services.reading.view import View, open_view
 from monitor.web import downloads, slow
-from monitor.web.form import judgements, protocol_fields
+from monitor.web.form import hypothesis_fields, judgements, protocol_fields
 from monitor.web.form.form_filling import form_of
 from monitor.web.form.protocol_form import place_faults, protocol_of
 from monitor.web.form.sent import Form, Sample
@@ -33,7 +33,7 @@ def new() -> ResponseReturnValue:
     require_person(g.actor)  # before the form is filled in, and not only when it is saved
     if request.method == "POST":
         return _design(None)
-    return _page(Form({"hypotheses.0.test": "two-sample"}), None)
+    return _page(Form({"hypotheses.0.test": hypothesis_fields.FIRST_TEST}), None)
 
 
 @routes.route("/experiments/<name>/protocol/edit", methods=["GET", "POST"])
@@ -171,5 +171,11 @@ def _replaced(form: Form, protocol: Json) -> Form:
 
 def _page(form: Form, view: View | None, focus: str = "") -> str:
     return render_template(
-        "designer.html", form=form, view=view, fields=protocol_fields, columns=form.sample.columns, focus=focus
+        "designer.html",
+        form=form,
+        view=view,
+        fields=protocol_fields,
+        hypothesis_fields=hypothesis_fields,
+        columns=form.sample.columns,
+        focus=focus,
     )

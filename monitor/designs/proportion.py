@@ -1,11 +1,26 @@
-"""Successes out of n, as evidence about one rate."""
+"""`proportion`: successes out of n, as evidence about one rate."""
 
 from dataclasses import dataclass
-from typing import Self
+from functools import cached_property
+from typing import Literal, Self
 
 import numpy as np
 
-from monitor.stats.arrays import Bools, Floats, expit, require, require_count
+from monitor.designs.shared.binary import (
+    Binary,
+    BinaryGenerator,
+    require_successes,
+    smoothed_log_odds,
+    successes_at,
+    successes_so_far,
+)
+from monitor.designs.shared.generator import DataGenerator
+from monitor.designs.shared.hypothesis import Guess, Written
+from monitor.designs.shared.one_effect import Judgements
+from monitor.designs.shared.running import Model, Running
+from monitor.designs.shared.trajectory import Gap, first_gap
+from monitor.errors import BadArgument
+from monitor.stats.arrays import Bools, Floats, Ints, require
 from monitor.stats.axes import RATE, Axis
 from monitor.stats.likelihoods import Binomial
 from monitor.stats.priors import Prior
@@ -13,7 +28,7 @@ from monitor.stats.summaries import BalancedSample, Statistic, Summary
 
 
 @dataclass(frozen=True)
-class Proportion(Summary):
+class ProportionSummary(Summary):
     name = "proportion"
     title = "A proportion"
     statistics = (Statistic("successes", "Successes", is_count=True), Statistic("n", "n", is_count=True))
@@ -72,19 +87,48 @@ class Proportion(Summary):
         return cls(successes, np.full(len(successes), sample.n))
 
 
-def require_successes(suffix: str, successes: Floats, n: Floats) -> None:
-    """Refuse impossible counts, whose arguments' names end in `suffix`."""
-    require_count(f"n{suffix}", n, 1)
-    require_count(f"successes{suffix}", successes, 0)
-    require(f"successes{suffix}", successes <= n, f"must be at most n{suffix}.")
+class Proportion(Binary):
+    question = "A rate differs from a fixed value"
+    example = {"outcome": "hit", "null": "point(0.25)"}
+    rank = 70
+    summaries = (ProportionSummary,)
+
+    test: Literal["proportion"]
+
+    @cached_property
+    def model(self) -> Model:
+        return _Count(self)
+
+    @property
+    def generator(self) -> type[DataGenerator]:
+        return _OneRate
+
+    @property
+    def source(self) -> str:
+        return "Jeffreys (1961)"
+
+    @classmethod
+    def guessed(cls, guess: Guess) -> Written | None:
+        if not guess.outcome_labels:
+            return None
+        success, failure = guess.outcome_labels
+        return {"outcome": guess.outcome, "success": success, "failure": failure}
+
+    @classmethod
+    def on_own_scale(cls, judgements: Judgements, scale: str) -> Judgements:
+        raise BadArgument("prior", "Judgements cannot give a prior on one rate. Write one like beta(2, 8).")
 
 
-def smoothed_log_odds(successes: Floats, n: Floats) -> Floats:
-    """Add two successes and two failures, so that the log odds change gently even at none and at all."""
-    return np.log((successes + 2) / (n - successes + 2))
+class _Count(Model):
+    def summarise(self, running: Running) -> tuple[Summary, Ints]:
+        [successes] = successes_so_far(running)
+        return ProportionSummary(successes, running.n), first_gap((running.n < 1, Gap.TOO_FEW))
 
 
-def successes_at(log_odds: Floats, n: Floats) -> tuple[Floats, Bools]:
-    """Invert `smoothed_log_odds`, and say which results lie from 0 to n. They need not be whole."""
-    successes = (n + 4) * expit(log_odds) - 2
-    return successes, (successes >= 0) & (successes <= n)
+class _OneRate(BinaryGenerator):
+    @property
+    def ends(self) -> tuple[float, float]:
+        return 0, 1
+
+    def rates(self, rng: np.random.Generator, effects: Floats) -> Floats:
+        return effects[None]

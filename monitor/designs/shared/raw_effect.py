@@ -1,10 +1,13 @@
 """An estimate in raw units and its standard error, as evidence about the true value (Dienes 2008)."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
+from monitor.designs.shared.one_effect import OneEffect
+from monitor.designs.shared.trajectory import Point
 from monitor.notation import apa, phrases
 from monitor.stats.arrays import LARGEST, Bools, Floats, require
 from monitor.stats.axes import Axis
@@ -15,8 +18,14 @@ from monitor.stats.summaries import PRIORS_ON_A_LINE, Statistic, Summary
 RAW = Axis("raw effect")
 
 
+SOURCE = "Dienes (2008)"
+ENOUGH_TO_TELL = 5
+"""The fewest observations whose spread says anything about their units."""
+_FAR = 50  # a slip between seconds and milliseconds gives about 1,000
+
+
 @dataclass(frozen=True)
-class Estimate(Summary):
+class RawEstimate(Summary):
     name = "estimate"
     title = "An estimate and its standard error"
     statistics = (
@@ -37,6 +46,11 @@ class Estimate(Summary):
         require("se", se >= 1e-14 * np.abs(estimate), "must be at least 1e-14 of the estimate.")
         require("df", df is None or df >= 1, "must be at least 1.")
         return cls(estimate, se, df)
+
+    def is_usable(self) -> Bools:
+        """Say which looks `checked` would accept."""
+        usable = self.se >= np.maximum(1 / LARGEST, 1e-14 * np.abs(self.estimate))
+        return usable if self.df is None else usable & (self.df >= 1)
 
     @staticmethod
     def axis(prior: Prior) -> Axis:
@@ -75,3 +89,28 @@ class Estimate(Summary):
             return type(self)(estimate, se), se > 0
         half_log_df = features[2]
         return type(self)(estimate, se, np.exp(2 * half_log_df)), half_log_df > -0.01
+
+
+def require_prior_on_its_side(hypothesis: OneEffect) -> None:
+    comparison = hypothesis.stated_comparison()
+    side = {"greater": 1, "less": -1, "two-sided": 0}[hypothesis.direction]
+    lean = comparison.prior.centre - comparison.origin
+    complaint = f"{comparison.prior} is centred on the wrong side for the direction {hypothesis.direction!r}."
+    require("prior", lean * side >= 0, complaint)
+
+
+def warnings_on_units(hypothesis: OneEffect, point: Point) -> list[str]:
+    """A raw prior far from the outcome's spread is usually in other units."""
+    comparison = hypothesis.comparison
+    prior = comparison.prior
+    size = max(prior.scale or 0, abs(prior.centre - comparison.origin))
+    se = point.summary and point.summary["se"]
+    if not (se and size) or point.n < ENOUGH_TO_TELL:
+        return []
+    ratio = size / (se * math.sqrt(point.n))
+    if 1 / _FAR <= ratio <= _FAR:
+        return []
+    return [
+        f"The prior of {hypothesis.name!r}, {prior.spelt()}, is far {'wider' if ratio > 1 else 'narrower'} than the"
+        " data's spread. Check that both are in the same units."
+    ]

@@ -16,6 +16,11 @@ from monitor.stats.summaries import EVERY_Z, PRIORS_ON_A_LINE, BalancedSample, S
 STANDARDIZED = Axis("standardized effect")
 
 
+# A mean per SD of differences is not the same quantity as a difference per SD within groups.
+ONE_SAMPLE_SCALE = "one-sample t"
+TWO_SAMPLE_SCALE = "two-sample t"
+
+
 @dataclass(frozen=True)
 class TStatistic(Summary):
     name = "t"
@@ -68,8 +73,7 @@ class TStatistic(Summary):
 
     @property
     def scale(self) -> str:
-        # A mean per SD of differences is not the same quantity as a difference per SD within groups.
-        return "one-sample t" if self.n[0] - self.df[0] == 1 else "two-sample t"
+        return ONE_SAMPLE_SCALE if self.n[0] - self.df[0] == 1 else TWO_SAMPLE_SCALE
 
     def features(self) -> list[Floats]:
         return [self.t, np.log(self.df), np.log(self.size / self.df)]

@@ -7,10 +7,9 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from monitor import analyze, calculate
-from monitor.analysis.designs import DESIGNS
-from monitor.analysis.state import Totals
-from monitor.analysis.trajectories import follow
-from monitor.designs.summaries.t import TStatistic
+from monitor.designs import DESIGNS
+from monitor.designs.shared.sample import Sample
+from monitor.designs.shared.t_statistic import TStatistic
 from monitor.protocol import read_protocol
 from monitor.stats.comparison import Comparison
 from tests.support import near, protocol
@@ -239,9 +238,10 @@ def test_continuing_from_running_totals_equals_starting_afresh(name, cuts):
     hypothesis = read_protocol(protocol(**CASES[name][0])).hypotheses[0]
     groups = list(np.arange(N) % hypothesis.group_count)
     columns = [DATA[column] for column in hypothesis.numbers + hypothesis.categories] or [DATA["cured"] == "yes"]
-    entries, totals, pieces = list(zip(*columns, strict=True)), Totals(), []
+    sample = Sample(groups, list(zip(*columns, strict=True)))
+    kept, pieces = {}, []
     for start, end in zip([0, *sorted(cuts)], [*sorted(cuts), N], strict=True):
-        trajectory = follow(hypothesis, totals, groups[start:end], entries[start:end])
-        totals = trajectory.totals
+        trajectory = hypothesis.follow(kept, sample[start:end])
+        kept = trajectory.kept
         pieces += list(trajectory.log_bf10[1:])
-    np.testing.assert_allclose(pieces, follow(hypothesis, Totals(), groups, entries).log_bf10[1:], atol=1e-7)
+    np.testing.assert_allclose(pieces, hypothesis.follow({}, sample).log_bf10[1:], atol=1e-7)

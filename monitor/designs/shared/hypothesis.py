@@ -1,0 +1,177 @@
+"""What every design is: the keys of a `[[hypotheses]]` section, and all that the program asks of a test.
+
+Only `follow`, `effect_in_words` and `methods` must be written. Everything else has a default that claims nothing.
+"""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Any, ClassVar, Self
+
+from pydantic import Field, model_validator
+
+from monitor.designs.shared.sample import DataPlot, Groups, Outcomes, Sample, SideBySide
+from monitor.designs.shared.trajectory import GAP_REASONS, GapReasons, Kept, Point, Trajectory
+from monitor.notation.conditions import Conditions
+from monitor.notation.fields import Name, Number, Section, Shown
+from monitor.notation.values import fold
+from monitor.stats.arrays import Floats
+from monitor.stats.comparison import Comparison
+from monitor.stats.summaries import Summary
+
+Written = dict[str, Any]
+"""Part of a protocol, as it is written."""
+
+
+@dataclass(frozen=True)
+class Guess:
+    """What a data file seems to hold, from which a protocol is drafted."""
+
+    outcome: str
+    outcome_labels: list[str]
+    """Its two labels, if it is not a number."""
+    group: str | None = None
+    levels: list[str] | None = None
+
+
+class Hypothesis(Section):
+    question: ClassVar[str]
+    """The test as the form offers it, such as "Two groups differ in their means"."""
+    example: ClassVar[Written]
+    """Keys that suit the table in `tests/designs/test_contract.py`, which takes the design through every entrance."""
+    rank: ClassVar[int] = 100
+    """Its position in the form's list."""
+    row_noun: ClassVar[str] = "observation"
+    gap_reasons: ClassVar[GapReasons] = GAP_REASONS
+    cannot_simulate: ClassVar[str] = "its design has no way to make up data"
+    """Why there is no plan and no forecast, unless it `can_be_simulated`."""
+    summaries: ClassVar[tuple[type[Summary], ...]] = ()
+    """Those to which it reduces the data, which the calculator then offers too."""
+
+    name: Annotated[Name, Field(max_length=100), Shown("Name of the hypothesis", advanced=True)] = "main"
+    test: str
+    prior_odds: Annotated[Number, Field(gt=0), Shown("Prior odds of the alternative", "number", advanced=True)] = 1
+    decides: Annotated[bool, Shown("Watch it, but do not stop for it", "off", advanced=True, name="watched")] = True
+    where: Conditions = {}
+
+    # What it takes from each observation.
+
+    @property
+    def numbers(self) -> list[str]:
+        """The columns or measures that must be numbers, the outcome first."""
+        return []
+
+    @property
+    def categories(self) -> list[str]:
+        """The columns that may hold any label."""
+        return []
+
+    @cached_property
+    def groups(self) -> Groups | None:
+        return None
+
+    @cached_property
+    def outcomes(self) -> Outcomes | None:
+        return None
+
+    @property
+    def cumulative_n(self) -> str | None:
+        """Where each row is a result for all the data so far: the one of `numbers` that holds its sample size."""
+        return None
+
+    @property
+    def group_count(self) -> int:
+        return len(self.groups.cells) if self.groups else 1
+
+    @property
+    def needs(self) -> list[str]:
+        """Every column or measure that it takes, the outcome first."""
+        binary = [self.outcomes.column] if self.outcomes else []
+        grouping = self.groups.columns if self.groups else []
+        return [*binary, *self.numbers, *self.categories, *grouping]
+
+    # Its evidence.
+
+    @abstractmethod
+    def follow(self, kept: Kept, sample: Sample) -> Trajectory:
+        """The evidence after each new observation, going on from what the last trajectory `kept`."""
+
+    @property
+    def comparison(self) -> Comparison | None:
+        """The priors on its one effect, if it has one. They bring a posterior, a direction and robustness."""
+        return None
+
+    def summary_at(self, point: Point) -> Summary | None:
+        """The statistics behind a point, if the point has any."""
+        return None
+
+    @property
+    def can_be_simulated(self) -> bool:
+        """See `RunningDesign.generator`."""
+        return False
+
+    def stopping_on_width(self) -> Self:
+        """The hypothesis for a protocol whose rule stops on the posterior's width."""
+        return self
+
+    # Its words, and its plot.
+
+    @abstractmethod
+    def effect_in_words(self) -> str:
+        """To follow "the effect was defined as"."""
+
+    @abstractmethod
+    def methods(self, was: str) -> Iterator[str]:
+        """Sentences for the Method that give its assumptions and its sources. `was` may be "will be"."""
+
+    def notes_on_effect(self) -> Iterator[str]:
+        """Sentences for the Results, on how its estimate must be read."""
+        yield from ()
+
+    def advice(self) -> Iterator[str]:
+        """What the protocol's author should hear."""
+        yield from ()
+
+    def warnings(self, point: Point) -> list[str]:
+        """Signs that it does not suit the data. They must give no number, since the blind see them."""
+        return []
+
+    def described(self, sample: Sample) -> dict[str, Floats]:
+        """The values whose means the report gives: each group's outcome, or else each column."""
+        if self.groups:
+            outcome = sample.column(0)
+            return {name: outcome[[own == i for own in sample.groups]] for i, name in enumerate(self.groups.names)}
+        names = self.needs[:1] if self.outcomes else self.numbers
+        return {name: sample.column(i) for i, name in enumerate(names)}
+
+    def data_plot(self, sample: Sample) -> DataPlot | None:
+        name = self.needs[0] if self.groups else "Value"
+        return SideBySide(name, Hypothesis.described(self, sample), binary=self.outcomes is not None)
+
+    # Writing and checking it.
+
+    @classmethod
+    def guessed(cls, guess: Guess) -> Written | None:
+        """Its keys for a first draft, if it suits what a file seems to hold."""
+        return None
+
+    def check_fields(self) -> None:
+        """Raise `BadArgument` for keys that do not fit together."""
+
+    def objection_to(self, unused_column: str) -> tuple[str, str] | None:
+        """If a file's column must not be passed over in silence: the words to follow its name, and the remedy."""
+        return None
+
+    def canonical(self, written: Written) -> Written:
+        """Its keys for the fingerprint: in one spelling, and without those that only repeat a default."""
+        return written
+
+    @model_validator(mode="after")
+    def _coherent(self) -> Self:
+        self.check_fields()
+        if len(set(map(fold, self.needs))) < len(self.needs):
+            raise ValueError("uses one column in two roles.")
+        if self.groups and len(self.groups.index) < self.group_count:
+            raise ValueError("names one group twice.")
+        return self

@@ -1,1 +1,0 @@
-"""The kinds of summary statistic, one to a file."""
