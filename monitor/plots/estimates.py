@@ -77,7 +77,7 @@ def prior(comparison: Comparison) -> Json | None:
     )
 
 
-def over_n(path: Trajectory, effect: str, credible_level: float, first_look: int, lines: Sequence[float] = ()) -> Json:
+def over_n(path: Trajectory, effect: str, credible_level: float, first_look: int, lines: Sequence[float]) -> Json:
     """Draw the median and credible interval against n, with the rule's `lines`. Some point must have a posterior."""
     n = [size for size, value in zip(path.n, path.median, strict=True) if value is not None]
     lower = [value for value in path.lower if value is not None]

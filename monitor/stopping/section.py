@@ -54,10 +54,3 @@ class Stopping(Combining, _PosteriorKeys, Schedule, _BayesFactorKeys):  # type: 
     def _suits_every_criterion(self) -> Self:
         self._every_criterion()  # each checks its own keys as it reads them
         return self
-
-    @property
-    def log_bounds(self) -> tuple[float, float]:
-        """This serves the readers that do not yet ask the rule."""
-        from monitor.stopping.rule import Rule
-
-        return Rule(self, 1).nearest_lines

@@ -29,7 +29,7 @@ def paragraph(
     if result.log_bf10 is None:
         return " ".join([*parts, f"There is no Bayes factor for all the data: {result.reason}."])
     if answers.is_news(result):
-        evidence = verdicts.bayes_factor(result.log_bf10, hypothesis.comparison, protocol.stopping.log_bounds)
+        evidence = verdicts.bayes_factor(result.log_bf10, hypothesis.comparison, protocol.rule.evidence_lines)
         parts.append(f"With {_all_the_data(result, status)}, {evidence}.")
         parts += answers.caveats(protocol, result, hypothesis.comparison)
     if result.overrun_disagrees:

@@ -57,7 +57,7 @@ class HypothesisDisplay:
         comparison = self.hypothesis.comparison
         if not (self.summary and comparison and comparison.prior.scale):
             return None
-        return vary_scale(self.summary, comparison, *self.protocol.stopping.log_bounds)
+        return vary_scale(self.summary, comparison, *self.protocol.rule.nearest_lines)
 
     def trajectory_figure(self, sign: int = 1) -> Json:
         return evidence.trajectory(self.protocol, self.hypothesis, self.result, self.changes, sign)
@@ -66,7 +66,13 @@ class HypothesisDisplay:
         assert self.posterior
         assert self.result.trajectory
         first_look = self.protocol.stopping.least_n(self.hypothesis.group_count)
-        return estimates.over_n(self.result.trajectory, self.posterior.effect, self.protocol.credible_level, first_look)
+        return estimates.over_n(
+            self.result.trajectory,
+            self.effect,
+            self.protocol.credible_level,
+            first_look,
+            self.protocol.rule.effect_lines,
+        )
 
     def rates_figure(self) -> Json | None:
         """Each of two groups' rates; under beta(1, 1) where the test's own prior is on the log odds ratio."""
