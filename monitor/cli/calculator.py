@@ -122,11 +122,9 @@ def calculate(
 
     arguments = {key: value for key, value in given.items() if value is not None}
     evidence = functions.calculate(summary, **arguments)
-    answer = answers.of_evidence(evidence, interval)
     varied = functions.robustness(summary, **arguments) if robustness else None
+    answer = answers.of_evidence(evidence, interval, varied)
     if as_json or evidence.shape:
-        if varied:
-            answer["robustness"] = answers.of_robustness(varied)
         print_json(answer)
         return
     say(*calculations.in_words(answer, evidence.comparison, interval))

@@ -4,6 +4,16 @@
 """
 
 from monitor.results.base import Answer, Json
+from monitor.results.calculations import (
+    Calculated,
+    CalculatedEvidence,
+    CombinedEvidence,
+    IntervalProbability,
+    PosteriorSummary,
+    Product,
+    RobustnessSummary,
+)
+from monitor.results.erasures import BayesFactorAt, Erased, ErasurePreview, WithAndWithout
 from monitor.results.experiments import (
     Analysis,
     BlindHypothesis,
@@ -46,10 +56,16 @@ __all__ = [
     "Analysis",
     "Answer",
     "AtDecision",
+    "BayesFactorAt",
     "BlindHypothesis",
     "BlindStatus",
+    "Calculated",
+    "CalculatedEvidence",
     "Change",
+    "CombinedEvidence",
     "Endings",
+    "Erased",
+    "ErasurePreview",
     "ErrorPlans",
     "ErrorRates",
     "Exclusion",
@@ -57,6 +73,7 @@ __all__ = [
     "Forecast",
     "HypothesisResult",
     "Interval",
+    "IntervalProbability",
     "Json",
     "Landmarks",
     "Lapse",
@@ -67,8 +84,11 @@ __all__ = [
     "Outcomes",
     "Plan",
     "PointResult",
+    "PosteriorSummary",
+    "Product",
     "Receipt",
     "Results",
+    "RobustnessSummary",
     "SampleSizes",
     "Simulated",
     "SimulatedStudy",
@@ -78,5 +98,6 @@ __all__ = [
     "Status",
     "Strength",
     "Trajectory",
+    "WithAndWithout",
     "for_the_blind",
 ]

@@ -1,7 +1,6 @@
 """Every failure as a reason that the sender can act on: JSON for programs, a page for people."""
 
 import logging
-from typing import Any
 
 from flask import Flask, Response, jsonify, make_response, render_template, request
 from flask_wtf.csrf import CSRFError
@@ -11,6 +10,7 @@ from monitor import errors
 from monitor.intake.problems import BatchRefused
 from monitor.protocol import ProtocolRefused
 from monitor.store.database import DBAPIError, describe_failure
+from monitor.web.api import messages
 from monitor.web.guards import is_api
 
 log = logging.getLogger(__name__)
@@ -37,7 +37,7 @@ def status_of(refusal: errors.Refusal) -> int:
 def _respond(error: Exception) -> Response:
     status, reason, headers = _explain(error)
     if is_api():
-        response = jsonify({"reason": reason} | _particulars(error))
+        response = jsonify(_as_json(error, reason))
     else:
         response = make_response(render_template("failure.html", reason=reason, status=status))
     response.status_code = status
@@ -67,16 +67,13 @@ def _explain(error: Exception) -> tuple[int, str, dict[str, str]]:
     return 500, "Something went wrong in the server. The operator will find where in its log.", {}
 
 
-def _particulars(error: Exception) -> dict[str, Any]:
-    """Give what a program needs in order to point at the fault."""
+def _as_json(error: Exception, reason: str) -> messages.Refusal:
+    """Give the reason, with what a program needs in order to point at the fault."""
     if isinstance(error, BatchRefused):
-        return {
-            "problems": [problem.as_dict() for problem in error.problems],
-            "count": error.count,
-            "needs_reason": error.needs_reason,
-        }
+        problems = [messages.Problem(**problem.as_dict()) for problem in error.problems]
+        return messages.Refusal(reason=reason, problems=problems, count=error.count, needs_reason=error.needs_reason)
     if isinstance(error, ProtocolRefused):
-        return {"faults": error.faults}
+        return messages.Refusal(reason=reason, faults=error.faults)
     if isinstance(error, errors.BadArgument):
-        return {"argument": error.argument}
-    return {}
+        return messages.Refusal(reason=reason, argument=error.argument)
+    return messages.Refusal(reason=reason)

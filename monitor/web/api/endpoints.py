@@ -1,12 +1,10 @@
 """The HTTP API."""
 
-from dataclasses import asdict
 from typing import Any
 
 from flask import Response, request
 from werkzeug.exceptions import ServiceUnavailable, UnsupportedMediaType
 
-from monitor.analysis.results import Json
 from monitor.calculator import answers, functions
 from monitor.errors import BadArgument
 from monitor.intake.batch_data import BatchData
@@ -15,6 +13,19 @@ from monitor.notation.values import spelt
 from monitor.planning import plans
 from monitor.protocol import Protocol
 from monitor.protocol.reading import protocol_from_bytes, protocol_from_mapping
+from monitor.results import (
+    BlindStatus,
+    CalculatedEvidence,
+    CombinedEvidence,
+    Erased,
+    ErasurePreview,
+    Forecast,
+    Json,
+    Landmarks,
+    Plan,
+    Receipt,
+    Status,
+)
 from monitor.services.experiments import corrections, erasure, erasure_preview, lifecycle, withdrawals
 from monitor.services.operations import health
 from monitor.services.pipeline import batches
@@ -32,7 +43,7 @@ from monitor.web.guards import asker, context, public, takes_files
 
 routes = openapi.routes
 _ONE = "/api/v1/experiments/<name>"
-_DONE: Json = {"notes": []}
+_DONE = messages.Done(notes=[])
 _FILES = {"type": "array", "items": {"type": "string", "format": "binary"}}
 _BATCH_BODY = {
     "required": True,
@@ -56,18 +67,18 @@ _BATCH_QUERY = [
 
 @operation("GET", "/healthz")
 @public
-def healthz() -> Json:
+def healthz() -> messages.Health:
     """Whether the web process answers."""
-    return {"status": "ok"}
+    return messages.Health(status="ok")
 
 
 @operation("GET", "/readyz")
 @public
-def readyz() -> Json:
+def readyz() -> messages.Health:
     """Whether the database answers and a scheduler is running."""
     if not health.scheduler_runs(context()):
         raise ServiceUnavailable("No scheduler has run in the last minute.")
-    return {"status": "ready"}
+    return messages.Health(status="ready")
 
 
 @routes.get("/openapi.json")
@@ -77,22 +88,22 @@ def specification() -> Json:
     return openapi.document()
 
 
-@operation("GET", "/api/v1/experiments", messages.Experiments)
-def list_experiments() -> Json:
+@operation("GET", "/api/v1/experiments")
+def list_experiments() -> messages.Experiments:
     """The experiment that the token opens, without its trajectories."""
-    return {"experiments": [status for _, status in overview(*asker())]}
+    return messages.Experiments(experiments=[status for _, status in overview(*asker())])
 
 
-@operation("GET", _ONE, messages.Status)
-def status(name: str) -> Json:
+@operation("GET", _ONE)
+def status(name: str) -> Status | BlindStatus:
     """Whether to stop, and the evidence."""
     with open_view(*asker(), name) as view:
         return view.status()
 
 
-@operation("POST", f"{_ONE}/batches", messages.Receipt, requestBody=_BATCH_BODY, parameters=_BATCH_QUERY)
+@operation("POST", f"{_ONE}/batches", requestBody=_BATCH_BODY, parameters=_BATCH_QUERY)
 @takes_files
-def send_batch(name: str) -> Json:
+def send_batch(name: str) -> Receipt:
     """Send one batch. It is stored whole or not at all, and sending it twice changes nothing."""
     unknown = request.args.keys() - {parameter["name"] for parameter in _BATCH_QUERY}
     if unknown:
@@ -113,7 +124,7 @@ def send_batch(name: str) -> Json:
         dry_run=_flag("dry_run"),
         unattended=_flag("unattended"),
     )
-    return vars(receipt)
+    return Receipt(**vars(receipt))
 
 
 def _attached_files() -> list[Upload]:
@@ -137,42 +148,42 @@ def _constants() -> dict[str, str]:
 @operation(
     "GET",
     f"{_ONE}/events",
-    messages.Events,
     parameters=[query("before", {"type": "integer", "minimum": 1}, "Only events with a lower number.")],
 )
-def events(name: str) -> Json:
+def events(name: str) -> messages.Events:
     """The audit trail, newest first, 100 events at a time."""
     before = request.args.get("before", type=int)
     if "before" in request.args and (before is None or before < 1):
         raise BadArgument("before", "must be an event's number.")
     with open_view(*asker(), name) as view:
-        return {"head": view.head, "events": [event.as_json() for event in view.trail(before=before)]}
+        trail = [event.as_json() for event in view.trail(before=before)]
+        return messages.Events(head=view.head, events=trail)
 
 
 @operation("GET", f"{_ONE}/landmarks", parameters=[query("head", {"type": "string"}, "An earlier chain head.")])
-def landmarks(name: str) -> Json:
+def landmarks(name: str) -> Landmarks:
     """The chain's head, the protocol's fingerprint, and whether the trail holds an earlier head."""
     with open_view(*asker(), name) as view:
         return view.landmarks(request.args.get("head", ""))
 
 
 @operation("GET", f"{_ONE}/protocol")
-def protocol(name: str) -> Json:
+def protocol(name: str) -> messages.ProtocolInForce:
     """The protocol in force, and its fingerprint."""
     with open_view(*asker(), name) as view:
-        return {"protocol": view.protocol.as_dict(), "fingerprint": view.protocol.fingerprint}
+        return messages.ProtocolInForce(protocol=view.protocol.as_dict(), fingerprint=view.protocol.fingerprint)
 
 
-@operation("PUT", f"{_ONE}/protocol", messages.Done)
-def amend(name: str, body: messages.Amendment) -> Json:
+@operation("PUT", f"{_ONE}/protocol")
+def amend(name: str, body: messages.Amendment) -> messages.Done:
     """Replace the protocol; once there are data, with a reason."""
     notes = lifecycle.amend(*asker(), name, _sent_protocol(body.protocol), body.reason, based_on=body.based_on)
-    return {"notes": notes}
+    return messages.Done(notes=notes)
 
 
-@operation("GET", f"{_ONE}/forecast", messages.Endings)
+@operation("GET", f"{_ONE}/forecast")
 @slow.route
-def forecast(name: str) -> Json:
+def forecast(name: str) -> Forecast:
     """The chance of each ending, and the number of observations still needed."""
     with open_view(*asker(), name) as view:
         return displays.forecast(view)
@@ -192,63 +203,63 @@ def report(name: str) -> Response:
     return downloads.report(name)
 
 
-@operation("POST", f"{_ONE}/verification", messages.Verified)
+@operation("POST", f"{_ONE}/verification")
 @slow.route
-def verify(name: str, body: messages.Verification) -> Json:
+def verify(name: str, body: messages.Verification) -> messages.Verified:
     """Check the audit trail, and recompute every result."""
     try:
-        return {"verified": True, "message": verification.verify(*asker(), name, body.head).sentence()}
+        return messages.Verified(verified=True, message=verification.verify(*asker(), name, body.head).sentence())
     except Mismatch as mismatch:
-        return {"verified": False, "message": str(mismatch)}
+        return messages.Verified(verified=False, message=str(mismatch))
 
 
-@operation("POST", f"{_ONE}/corrections", messages.Done)
-def correct(name: str, body: messages.Correction) -> Json:
+@operation("POST", f"{_ONE}/corrections")
+def correct(name: str, body: messages.Correction) -> messages.Done:
     """Correct values of one observation by hand."""
     cells = {column: spelt(value) for column, value in body.values.items()}
     corrections.correct(*asker(), name, body.id, cells, body.reason)
     return _DONE
 
 
-@operation("POST", f"{_ONE}/exclusions", messages.Done)
-def exclude(name: str, body: messages.Exclusion) -> Json:
+@operation("POST", f"{_ONE}/exclusions")
+def exclude(name: str, body: messages.ExclusionRequest) -> messages.Done:
     """Leave one observation out by hand, or include it again."""
     corrections.set_excluded(*asker(), name, body.id, body.excluded, body.reason)
     return _DONE
 
 
-@operation("POST", f"{_ONE}/withdrawals", messages.Done)
-def withdraw(name: str, body: messages.Withdrawal) -> Json:
+@operation("POST", f"{_ONE}/withdrawals")
+def withdraw(name: str, body: messages.Withdrawal) -> messages.Done:
     """Take back a batch."""
-    return {"notes": withdrawals.withdraw(*asker(), name, body.batch, body.reason)}
+    return messages.Done(notes=withdrawals.withdraw(*asker(), name, body.batch, body.reason))
 
 
-@operation("POST", f"{_ONE}/erasures", messages.Erased)
-def erase(name: str, body: messages.Erasure) -> Json:
+@operation("POST", f"{_ONE}/erasures")
+def erase(name: str, body: messages.Erasure) -> Erased | ErasurePreview:
     """Destroy a participant's id and values for good; or with `dry_run`, say what that would destroy."""
     if request.args:  # a batch takes dry_run there, and that slip must not erase anyone
         raise BadArgument(min(request.args)[:80], "there is no such parameter. `dry_run` goes in the body.")
     if body.dry_run:
-        return asdict(erasure_preview.preview(*asker(), name, body.id))
-    return asdict(erasure.erase(*asker(), name, body.id, body.reason))
+        return ErasurePreview.from_json(vars(erasure_preview.preview(*asker(), name, body.id)))
+    return Erased(**vars(erasure.erase(*asker(), name, body.id, body.reason)))
 
 
-@operation("POST", f"{_ONE}/closing", messages.Done)
-def close(name: str, body: messages.Reasoned) -> Json:
+@operation("POST", f"{_ONE}/closing")
+def close(name: str, body: messages.Reasoned) -> messages.Done:
     """End the experiment with a final analysis."""
     lifecycle.close(*asker(), name, body.reason)
     return _DONE
 
 
-@operation("POST", f"{_ONE}/reopening", messages.Done)
-def reopen(name: str, body: messages.Reasoned) -> Json:
+@operation("POST", f"{_ONE}/reopening")
+def reopen(name: str, body: messages.Reasoned) -> messages.Done:
     """Go on after a decision or a closing."""
     lifecycle.reopen(*asker(), name, body.reason)
     return _DONE
 
 
-@operation("POST", f"{_ONE}/unblinding", messages.Done)
-def unblind(name: str, body: messages.Reasoned) -> Json:
+@operation("POST", f"{_ONE}/unblinding")
+def unblind(name: str, body: messages.Reasoned) -> messages.Done:
     """Lift blinding for good."""
     lifecycle.unblind(*asker(), name, body.reason)
     return _DONE
@@ -260,33 +271,32 @@ def _is_long(body: messages.Calculation) -> bool:
     return body.robustness or any(isinstance(value, list) for value in statistics.values())
 
 
-@operation("POST", "/api/v1/calculate", messages.Evidence)
+@operation("POST", "/api/v1/calculate")
 @slow.route_if(_is_long)
-def calculate(body: messages.Calculation) -> Json:
+def calculate(body: messages.Calculation) -> CalculatedEvidence:
     """A Bayes factor and posterior from summary statistics."""
     arguments = body.model_dump(exclude_none=True, exclude={"interval", "robustness"})
-    answer = answers.of_evidence(functions.calculate(**arguments), body.interval)
-    if body.robustness:
-        answer["robustness"] = answers.of_robustness(functions.robustness(**arguments))
-    return answer
+    evidence = functions.calculate(**arguments)
+    robustness = functions.robustness(**arguments) if body.robustness else None
+    return answers.of_evidence(evidence, body.interval, robustness)
 
 
-@operation("POST", "/api/v1/combine", messages.Evidence)
+@operation("POST", "/api/v1/combine")
 @slow.route
-def combine(body: messages.Combination) -> Json:
+def combine(body: messages.Combination) -> CombinedEvidence:
     """Several studies' summaries under one shared effect."""
     return answers.of_combination(functions.combine(**body.model_dump(exclude_none=True)))
 
 
 @operation("POST", "/api/v1/prior")
-def prior(body: messages.Judgements) -> Json:
+def prior(body: messages.Judgements) -> messages.Elicited:
     """A prior from plain judgements."""
-    return {"prior": elicitation.elicit(**body.model_dump())}
+    return messages.Elicited(prior=elicitation.elicit(**body.model_dump()))
 
 
-@operation("POST", "/api/v1/plan", messages.Endings)
+@operation("POST", "/api/v1/plan")
 @slow.route
-def plan(body: messages.PlanRequest) -> Json:
+def plan(body: messages.PlanRequest) -> Plan:
     """Simulate a protocol."""
     options = body.model_dump(exclude_none=True, exclude={"protocol"})
     return plans.plan(_sent_protocol(body.protocol), **options, most_draws=MOST_DRAWS_ONLINE)

@@ -1,4 +1,4 @@
-"""The shapes of the API's requests and answers. They validate the one, and document both."""
+"""The API's requests, and those of its answers that are not in `monitor.results`."""
 
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from monitor.calculator.arguments import statistic_names
 from monitor.designs import SUMMARIES
+from monitor.results import Answer, BlindStatus, Json, Status
 from monitor.stats.comparison import Direction
 from monitor.web.api.event_schemas import AnyEvent
 
@@ -17,12 +18,6 @@ Words = Annotated[str, Field(max_length=2000)]
 
 class Request(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False, defer_build=True)
-
-
-class Answer(BaseModel):
-    """Answers may gain keys in later versions."""
-
-    model_config = ConfigDict(extra="allow", defer_build=True)
 
 
 class Priors(Request):
@@ -98,7 +93,7 @@ class Correction(AboutId):
     values: dict[str, Words | float | None]
 
 
-class Exclusion(AboutId):
+class ExclusionRequest(AboutId):
     excluded: bool = True
 
 
@@ -115,67 +110,43 @@ class Verification(Request):
 
 
 class Problem(Answer):
+    """One thing that is wrong with a batch, and where."""
+
     complaint: str
     mend: str
+    """What to do about it."""
+    needs_reason: bool
     file: str | None = None
     row: int | None = None
     id: str | None = None
     column: str | None = None
     value: str | None = None
     stored: str | None = None
+    expected: str | None = None
 
 
 class Refusal(Answer):
+    """Why a request was not carried out."""
+
     reason: str
     argument: str | None = None
-    problems: list[Problem] = []
+    """The argument at fault, if it is one."""
+    faults: dict[str, str] | None = None
+    """For a protocol, the complaint about each key."""
+    problems: list[Problem] | None = None
+    """For a batch, the first of its problems."""
     count: int | None = None
+    """How many problems there are in all."""
     needs_reason: bool | None = None
+    """Whether a reason is all that the batch lacks."""
 
 
-class Receipt(Answer):
-    batch: int | None
-    head: str | None
-    rows_read: int
-    rows: dict[str, int]
-    observations: dict[str, int]
-    ignored_columns: list[str]
-    notes: list[str]
-
-
-class Interval(Answer):
-    lower: float | list[float]
-    median: float | list[float]
-    upper: float | list[float]
-
-
-class Trajectory(Answer):
-    n: list[int]
-    log_bf10: list[float | None]
-
-
-class HypothesisStatus(Answer):
-    """Someone blind gets only `name` and `n`."""
-
-    name: str
-    n: int | None
-    verdict: Literal["h1", "h0", "precise", "inconclusive"] | None = None
-    log_bf10: float | None = None
-    posterior: Interval | None = None
-    trajectory: Trajectory | None = None
-
-
-class Status(Answer):
-    name: str
-    stop: bool
-    stopped_at: int | None
-    pending: bool
-    blind: bool
-    hypotheses: list[HypothesisStatus]
+class Health(Answer):
+    status: str
 
 
 class Experiments(Answer):
-    experiments: list[Status]
+    experiments: list[Status | BlindStatus]
 
 
 class Events(Answer):
@@ -183,17 +154,9 @@ class Events(Answer):
     events: list[AnyEvent]
 
 
-class Evidence(Answer):
-    log_bf10: float | list[float]
-    category: str | list[str]
-    posterior: Interval
-
-
-class Endings(Answer):
-    h1: float
-    h0: float
-    inconclusive: float
-    running: float
+class ProtocolInForce(Answer):
+    protocol: Json
+    fingerprint: str
 
 
 class Verified(Answer):
@@ -201,14 +164,9 @@ class Verified(Answer):
     message: str
 
 
+class Elicited(Answer):
+    prior: str
+
+
 class Done(Answer):
     notes: list[str]
-
-
-class Erased(Done):
-    """An erasure answers with `scrubbed`, and a dry run with the rest."""
-
-    scrubbed: bool | None = None
-    destroys_stopping_evidence: bool | None = None
-    decision_would_hold: bool | None = None
-    hypotheses: list[dict[str, Any]] = []

@@ -8,12 +8,11 @@ from functools import cache, wraps
 from typing import Any
 
 from flask import Blueprint, request
-from pydantic import BaseModel, ValidationError
-from pydantic.json_schema import models_json_schema
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from monitor import __version__
-from monitor.analysis.results import Json
 from monitor.errors import BadArgument
+from monitor.results import Json
 from monitor.services.people.access import NAME
 from monitor.web.api import messages
 
@@ -33,20 +32,24 @@ class _Operation:
     path: str
     route: Route
     body: type[BaseModel] | None
-    answer: type[BaseModel] | str
+    answer: Any
+    """The type that the route returns, or a media type if that is not JSON."""
     more: Json
 
 
 _OPERATIONS: list[_Operation] = []
 
 
-def operation(
-    method: str, path: str, answer: type[BaseModel] | str = messages.Answer, **more: Any
-) -> Callable[[Route], Route]:
-    """`answer` is a model or a media type. A parameter called `body` gets the request, as its annotation's model."""
+def operation(method: str, path: str, media_type: str | None = None, **more: Any) -> Callable[[Route], Route]:
+    """Register a route. Its annotations are its schema: a parameter called `body` gets the request, as that model.
+
+    `media_type` is for an answer that is not JSON, and `more` goes into the document as it is.
+    """
 
     def register(route: Route) -> Route:
-        body = inspect.get_annotations(route).get("body")
+        annotations = inspect.get_annotations(route)
+        body = annotations.get("body")
+        answer = media_type or annotations["return"]
 
         @wraps(route)
         def validating(**arguments: Any) -> Any:
@@ -68,53 +71,54 @@ def query(name: str, schema: Json, description: str) -> Json:
 @cache
 def document() -> Json:
     """Build the OpenAPI document from the operations that have been registered."""
+    schemas, definitions = _schemas()
     paths: Json = {}
     for registered in _OPERATIONS:
         path = re.sub(r"<(\w+)>", r"{\1}", registered.path)  # Flask's <name> is OpenAPI's {name}
         parameters = [_NAME_PARAMETER] if "{name}" in path else []
         paths.setdefault(path, {"parameters": parameters})
-        paths[path][registered.method] = _described(registered)
+        paths[path][registered.method] = _described(registered, schemas)
     return {
         "openapi": "3.1.0",
         "info": {"title": "Bayes Monitor", "version": __version__},
         "paths": paths,
-        "components": {"schemas": _schemas(), "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}},
+        "components": {"schemas": definitions, "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}},
     }
 
 
-def _described(registered: _Operation) -> Json:
-    refusal = {"description": "Refused; `reason` says why.", "content": _content(messages.Refusal)}
+def _described(registered: _Operation, schemas: dict[Any, Json]) -> Json:
+    refusal = {"description": "Refused; `reason` says why.", "content": _content(messages.Refusal, schemas)}
     described: Json = {
         "operationId": registered.route.__name__,
         "summary": inspect.getdoc(registered.route),
         "responses": {
-            "200": {"description": "Done.", "content": _content(registered.answer)},
+            "200": {"description": "Done.", "content": _content(registered.answer, schemas)},
             "4XX": refusal,
             "503": refusal,
         },
         "security": [] if hasattr(registered.route, "public") else [{"token": []}],
     }
     if registered.body:
-        described["requestBody"] = {"required": True, "content": _content(registered.body)}
+        described["requestBody"] = {"required": True, "content": _content(registered.body, schemas)}
     return described | registered.more
 
 
-def _schemas() -> Json:
-    """Give the JSON Schema of every model that a request or an answer uses, by its name."""
-    models: set[Any] = {messages.Refusal}
+def _schemas() -> tuple[dict[Any, Json], Json]:
+    """Give the JSON Schema of each type that is sent or answered, and the definitions to which those refer."""
+    kinds: list[Any] = [messages.Refusal]
     for registered in _OPERATIONS:
-        models.update(kind for kind in (registered.body, registered.answer) if isinstance(kind, type))
-    ordered = sorted(models, key=lambda model: model.__name__)
-    _, schema = models_json_schema(
-        [(model, "validation") for model in ordered], ref_template="#/components/schemas/{model}"
+        kinds += [registered.body, registered.answer]
+    types = [kind for kind in dict.fromkeys(kinds) if kind and not isinstance(kind, str)]
+    schemas, shared = TypeAdapter.json_schemas(
+        [(kind, "validation", TypeAdapter(kind)) for kind in types], ref_template="#/components/schemas/{model}"
     )
-    return schema["$defs"]
+    return {kind: schema for (kind, _), schema in schemas.items()}, shared["$defs"]
 
 
-def _content(kind: type[BaseModel] | str) -> Json:
+def _content(kind: Any, schemas: dict[Any, Json]) -> Json:
     if isinstance(kind, str):
         return {kind: {}}
-    return {"application/json": {"schema": {"$ref": f"#/components/schemas/{kind.__name__}"}}}
+    return {"application/json": {"schema": schemas[kind]}}
 
 
 def _parsed(model: type[BaseModel]) -> BaseModel:
