@@ -143,7 +143,14 @@ def test_a_uniform_prior_on_a_rate_is_on_the_rate_itself():
 
 @pytest.mark.parametrize(
     ("k1", "n1", "k2", "n2", "a"),
-    [(3, 10, 7, 12, 1), (0, 20, 0, 20, 1), (0, 5, 5, 5, 0.5), (400, 1000, 2, 3, 2), (0, 1, 0, 30, 0.5)],
+    [
+        (3, 10, 7, 12, 1),
+        (4, 12, 9, 14, 1),
+        (0, 20, 0, 20, 1),
+        (0, 5, 5, 5, 0.5),
+        (400, 1000, 2, 3, 2),
+        (0, 1, 0, 30, 0.5),
+    ],
 )
 def test_separate_rates_against_direct_integration(k1, n1, k2, n2, a):
     first, second = stats.beta(a + k1, a + n1 - k1), stats.beta(a + k2, a + n2 - k2)
