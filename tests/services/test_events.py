@@ -6,7 +6,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from monitor import events
 from monitor.blinding import Visible
@@ -136,10 +136,10 @@ def test_every_event_in_the_api_fits_its_own_schema(quick_lab, role):
     append(quick_lab, *EXAMPLES)
     client = Site(quick_lab).app.test_client()
     answer = client.get("/api/v1/experiments/study/events", headers={"Authorization": f"Bearer {secret}"}).json
-    messages.Events.model_validate(answer)
+    TypeAdapter(messages.Events).validate_python(answer)
     answer["events"][0]["facts"]["token"] = "one"
     with pytest.raises(ValidationError):
-        messages.Events.model_validate(answer)
+        TypeAdapter(messages.Events).validate_python(answer)
 
 
 @pytest.mark.parametrize("release", ["0.1.0", "0.1.0-faults"])
