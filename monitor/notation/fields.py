@@ -105,8 +105,15 @@ def _fraction(given: Any) -> Any:
 
 Text = Annotated[str, Field(max_length=5000), AfterValidator(_printable)]
 Name = Annotated[str, Field(max_length=500), AfterValidator(_printable), AfterValidator(_named)]
-Names = Annotated[list[Name], BeforeValidator(as_list), AfterValidator(_distinct), Field(max_length=1000)]
+Names = Annotated[
+    list[Name],
+    Field(max_length=1000),
+    BeforeValidator(as_list, json_schema_input_type=list[str] | str),
+    AfterValidator(_distinct),
+]
 Scalar = Annotated[Any, AfterValidator(scalar), WithJsonSchema({"type": ["string", "number", "boolean"]})]
-Scalars = Annotated[list[Scalar], BeforeValidator(as_list)]
-Number = Annotated[float, Field(ge=-LARGEST, le=LARGEST), BeforeValidator(_fraction)]
+Scalars = Annotated[list[Scalar], BeforeValidator(as_list, json_schema_input_type=list[Scalar] | Scalar)]
+Number = Annotated[
+    float, Field(ge=-LARGEST, le=LARGEST), BeforeValidator(_fraction, json_schema_input_type=float | str)
+]
 Count = Annotated[int, Field(ge=1, le=10**9)]

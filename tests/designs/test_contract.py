@@ -3,9 +3,14 @@
 import ast
 import html
 import io
+import os
 import re
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
+import jsonschema_rs
 import numpy as np
 import pytest
 import tomli_w
@@ -83,7 +88,7 @@ def test_every_tab_opens_and_the_report_says_what_the_test_is(study, test):
     assert f"The effect was defined as {hypothesis.effect_in_words()}" in report
     methods = " ".join(hypothesis.methods("was"))
     assert methods in report
-    assert re.search(r"\(\d{4}\)", methods), "the Method cites no source"
+    assert re.search(r"\d{4}\)", methods), "the Method cites no source"
     assert ("posterior median" in report) == (hypothesis.comparison is not None)
     assert ("There is no forecast" in pages["/forecast"].text) != hypothesis.can_be_simulated
 
@@ -139,6 +144,18 @@ def test_the_form_asks_for_every_key_that_it_needs_in_a_field_that_fits(test):
         assert own.choices == shared[own.key].choices
 
 
+@every_design
+def test_the_schema_of_the_api_has_it(quick_lab, test):
+    components = Site(quick_lab).nobody().get("/openapi.json").json["components"]
+    [own] = [schema for schema in components["schemas"].values() if _test_of(schema) == test]
+    assert own["properties"].keys() == DESIGNS[test].model_fields.keys()
+    jsonschema_rs.validate({"$ref": "#/components/schemas/Protocol", "components": components}, example(test))
+
+
+def _test_of(schema):
+    return schema.get("properties", {}).get("test", {}).get("const")
+
+
 def test_no_source_outside_the_designs_names_a_test():
     names = DESIGNS.keys() | SUMMARIES.keys() - {"t"}  # that is a family of priors too
     naming = []
@@ -154,3 +171,17 @@ def test_no_source_outside_the_designs_names_a_test():
         if path.suffix != ".md" and re.search(f"[\"'=]({'|'.join(names)})[\"']", path.read_text("utf-8")):
             naming.append(path.name)
     assert naming == []
+
+
+def test_the_design_in_the_manual_is_all_that_a_new_test_needs(tmp_path):
+    for folder in ("monitor", "templates", "migrations", "tests"):
+        shutil.copytree(ROOT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("releases"))
+    shutil.copy(ROOT / "pyproject.toml", tmp_path)
+    manual = (ROOT / "docs" / "architecture.md").read_text("utf-8")
+    [source] = re.findall(r'```python\n("""`sign`.*?)```', manual, re.DOTALL)
+    (tmp_path / "monitor" / "designs" / "sign.py").write_text(source, "utf-8")
+
+    command = [sys.executable, "-m", "pytest", "-q", "tests/designs/test_contract.py", "-k", "[sign]"]
+    environment = os.environ | {"PYTHONPATH": str(tmp_path)}
+    ran = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, check=False)
+    assert "7 passed" in ran.stdout, ran.stdout

@@ -2,10 +2,11 @@
 
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, create_model
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, create_model
 
 from monitor.calculator.arguments import statistic_names
 from monitor.designs import SUMMARIES
+from monitor.protocol import Protocol
 from monitor.results import Answer, BlindStatus, Json, Status
 from monitor.stats.comparison import Direction
 from monitor.web.api.event_schemas import AnyEvent
@@ -14,6 +15,9 @@ MOST_LOOKS = 2000
 Statistic = float | Annotated[list[float], Field(max_length=MOST_LOOKS)] | None
 Pair = Annotated[list[float], Field(min_length=2, max_length=2)]
 Words = Annotated[str, Field(max_length=2000)]
+# The schema describes a protocol's keys, but the route reads them, so as to give a complaint for each one at fault.
+WrittenProtocol = Annotated[Json, BeforeValidator(lambda sent: sent, json_schema_input_type=Protocol)]
+SentProtocol = Annotated[WrittenProtocol | str, Field(description="As JSON, or the text of a TOML file.")]
 
 
 class Request(BaseModel):
@@ -58,7 +62,7 @@ class Judgements(Request):
 
 
 class PlanRequest(Request):
-    protocol: Annotated[dict[str, Any] | str, Field(description="As JSON, or the text of a TOML file.")]
+    protocol: SentProtocol
     effect: float | Words | dict[str, float | Words]
     runs: int | None = None
     seed: int | None = None
@@ -79,7 +83,7 @@ class Reasoned(Request):
 
 
 class Amendment(Request):
-    protocol: dict[str, Any] | str
+    protocol: SentProtocol
     reason: Words | None = None
     based_on: Words | None = None
     """The fingerprint of the protocol that was edited. If another is in force by now, the amendment is refused."""
@@ -155,7 +159,7 @@ class Events(Answer):
 
 
 class ProtocolInForce(Answer):
-    protocol: Json
+    protocol: WrittenProtocol
     fingerprint: str
 
 
