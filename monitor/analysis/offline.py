@@ -1,7 +1,6 @@
 """`monitor.analyze`: one batch, no database."""
 
 from collections.abc import Mapping
-from dataclasses import asdict
 
 from monitor.analysis import advice
 from monitor.analysis.results import describe
@@ -13,7 +12,7 @@ from monitor.intake.receiver import Stored
 from monitor.intake.sources import read_sources
 from monitor.protocol import read_protocol
 from monitor.protocol.reading import GivenProtocol
-from monitor.results import Analysis, Receipt
+from monitor.results import Analysis
 
 
 def analyze(protocol: GivenProtocol, data: GivenData, *, constants: Mapping[str, str] | None = None) -> Analysis:
@@ -24,5 +23,5 @@ def analyze(protocol: GivenProtocol, data: GivenData, *, constants: Mapping[str,
     batch = receive(protocol, sources, Stored(), 1)
     del sources
     step = advance(State(), Input(1, "batch", protocol, lambda: batch.revisions))
-    batch.receipt.notes += advice.on_protocol(protocol)
-    return Analysis(**describe(protocol, step.state), receipt=Receipt(**asdict(batch.receipt)))
+    batch.receipt.notes.extend(advice.on_protocol(protocol))
+    return Analysis(**describe(protocol, step.state), receipt=batch.receipt)

@@ -10,17 +10,16 @@ from monitor.intake.observations import ANALYSED, AWAITING
 from monitor.protocol import Hypothesis, Protocol
 from monitor.results import (
     AtDecision,
-    Change,
     Exclusion,
     Flow,
     HypothesisResult,
     Interval,
+    ListedChange,
     PointResult,
     Results,
     Strength,
     Trajectory,
 )
-from monitor.results import Json as Json
 from monitor.stats.categories import category
 from monitor.stats.evidence import LARGEST_LOG
 from monitor.stopping.registry import VERDICTS
@@ -41,7 +40,7 @@ def describe(protocol: Protocol, state: State, *, trajectories: bool = True) -> 
         decided_by_closing=None,
         rule_amended_before=None,
         amended_since=None,
-        changes=[Change(event=change.event, kind=change.kind, n=change.n) for change in state.changes],
+        changes=[ListedChange(event=change.event, kind=change.kind, n=change.n) for change in state.changes],
         hypotheses=[_hypothesis(protocol, hypothesis, state, trajectories) for hypothesis in protocol.hypotheses],
     )
     decision = state.decision

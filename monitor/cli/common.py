@@ -15,7 +15,7 @@ from monitor import progress
 
 if TYPE_CHECKING:
     from monitor.protocol import Protocol
-    from monitor.results import BlindStatus, HypothesisResult, Results
+    from monitor.results import BlindStatus, HypothesisResult, Receipt, Results
     from monitor.services.context import Context
     from monitor.services.people.access import Actor
 
@@ -98,13 +98,13 @@ def _print_hypothesis(protocol: "Protocol", result: "HypothesisResult") -> None:
     say(*result.warnings)
 
 
-def receipt_lines(receipt: dict[str, Any]) -> list[str]:
-    from monitor.intake.receipt import Receipt, first_of
+def receipt_lines(receipt: "Receipt") -> list[str]:
+    from monitor.notation.phrases import first_of
 
-    lines = [Receipt(**receipt).sentence()]
-    if receipt["ignored_columns"]:
-        lines.append(f"Columns ignored: {first_of(receipt['ignored_columns'], 30)}.")
-    return lines + receipt["notes"]
+    lines = [receipt.sentence()]
+    if receipt.ignored_columns:
+        lines.append(f"Columns ignored: {first_of(receipt.ignored_columns, 30)}.")
+    return lines + receipt.notes
 
 
 @contextmanager

@@ -40,11 +40,11 @@ def ingest(
     from monitor.services.pipeline import batches
 
     data = BatchData(read_paths(files))
-    receipt = vars(batches.ingest(*as_operator(), name, data, reason=reason, constants=constants, dry_run=dry_run))
+    receipt = batches.ingest(*as_operator(), name, data, reason=reason, constants=constants, dry_run=dry_run)
     if as_json:
         print_json(receipt)
         return
-    say("Dry run: nothing was stored." if dry_run else f"Stored as batch {receipt['batch']}.")
+    say("Dry run: nothing was stored." if dry_run else f"Stored as batch {receipt.batch}.")
     say(*receipt_lines(receipt))
 
 

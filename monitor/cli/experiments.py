@@ -114,8 +114,8 @@ def list_() -> None:
     from monitor.wording import answers
 
     for protocol, status in overview(*as_operator()):
-        n = max(result["n"] or 0 for result in status["hypotheses"])
-        say(f"{status['name']:<24} n = {n:<8,} {answers.headline(protocol, status)}")
+        n = answers.largest_n(status)
+        say(f"{status.name:<24} n = {n:<8,} {answers.headline(protocol, status)}")
 
 
 @commands.command()
@@ -135,7 +135,7 @@ def status(name: str, as_json: bool) -> None:
         print_json(found)
         return
     print_status(protocol, found)
-    if found["pending"]:
+    if found.pending:
         say("Newer data await analysis. `monitor serve` or `monitor worker --once` will do it.")
 
 

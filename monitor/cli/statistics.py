@@ -40,7 +40,7 @@ def analyze(protocol: Path, files: tuple[Path, ...], constants: dict[str, str], 
         print_json(answer)
     else:
         print_status(read, answer)
-        say("", *receipt_lines(answer["receipt"]))
+        say("", *receipt_lines(answer.receipt))
 
 
 @commands.command()
@@ -87,7 +87,7 @@ def plan(protocol: Path, effect: tuple[str, ...], as_json: bool, **options: Any)
     from monitor.wording import plans as words
 
     first, *rest = words.plan_in_words(read, answer)
-    say(first, *(f"  {line}" for line in rest), *answer["assumptions"], *words.unreachable(read))
+    say(first, *(f"  {line}" for line in rest), *answer.assumptions, *words.unreachable(read))
 
 
 @commands.command()

@@ -25,16 +25,17 @@ class Database:
     def send(self, upload: Upload) -> tuple[str, str]:
         data = BatchData([upload])
         with _failures_sorted():
-            receipt = vars(batches.ingest(*self._asker, self._name, data, constants=self._constants, unattended=True))
-        return " ".join(receipt_lines(receipt)), receipt["head"]
+            receipt = batches.ingest(*self._asker, self._name, data, constants=self._constants, unattended=True)
+        assert receipt.head  # only a dry run has none
+        return " ".join(receipt_lines(receipt)), receipt.head
 
     def holds(self, head: str) -> bool:
         with _failures_sorted(), open_view(*self._asker, self._name) as view:
-            return view.landmarks(head)["holds"]
+            return view.landmarks(head).holds
 
     def fingerprint(self) -> str:
         with _failures_sorted(), open_view(*self._asker, self._name) as view:
-            return view.landmarks()["fingerprint"]
+            return view.landmarks().fingerprint
 
 
 @contextmanager

@@ -24,15 +24,16 @@ class Server:
     def send(self, upload: Upload) -> tuple[str, str]:
         with _failures_sorted():
             receipt = self._client.send([upload], constants=self._constants, unattended=True)
-        return " ".join(receipt_lines(receipt)), receipt["head"]
+        assert receipt.head  # only a dry run has none
+        return " ".join(receipt_lines(receipt)), receipt.head
 
     def holds(self, head: str) -> bool:
         with _failures_sorted():
-            return self._client.landmarks(head)["holds"]
+            return self._client.landmarks(head).holds
 
     def fingerprint(self) -> str:
         with _failures_sorted():
-            return self._client.landmarks()["fingerprint"]
+            return self._client.landmarks().fingerprint
 
 
 @contextmanager

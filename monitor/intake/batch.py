@@ -1,15 +1,15 @@
 """A batch: its files read, compared with what is stored, and turned into revisions and a receipt."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from monitor.intake import fits, jatos
 from monitor.intake.problems import BatchRefused
-from monitor.intake.receipt import Receipt
 from monitor.intake.receiver import Receiver, Stored
 from monitor.intake.records import Revision
 from monitor.intake.sources import Sources
 from monitor.protocol import Protocol
 from monitor.protocol.columns import FILE
+from monitor.results import Receipt
 
 
 @dataclass(frozen=True)
@@ -44,5 +44,5 @@ def receive(
     for problem in () if reasoned else fits.out_of_order(protocol, stored, revisions):
         sources.problems.add(problem)
     sources.problems.refuse_if_any()
-    receipt.ignored_columns, receipt.notes = sources.ignored_columns, [*sources.notes, *receipt.notes]
+    receipt = replace(receipt, ignored_columns=sources.ignored_columns, notes=[*sources.notes, *receipt.notes])
     return Batch(revisions, receipt, receiver.origins, receiver.repeated)

@@ -3,12 +3,12 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 
 from monitor.intake import ordering, trials
 from monitor.intake.observations import ANALYSED, AWAITING, Standing, observer_of
 from monitor.intake.problems import BatchRefused, Problem, Problems
 from monitor.intake.rebuilding import is_whole, returned
-from monitor.intake.receipt import Receipt
 from monitor.intake.records import Overwrite, Record, Revision, merge, row_count
 from monitor.intake.rows import Rows
 from monitor.intake.tables import Table
@@ -16,6 +16,7 @@ from monitor.intake.uploads import UNNAMED
 from monitor.progress import in_parts, tracked
 from monitor.protocol import Protocol
 from monitor.protocol.columns import FILE, ROW
+from monitor.results import Receipt
 
 _AT_ONCE = 2000
 _GIVE_A_REASON = "If this is a correction, send it again with a reason."
@@ -59,7 +60,7 @@ class Receiver:
     ) -> None:
         self.columns, self.observer = protocol.columns, observer_of(protocol)
         self.stored, self.problems, self.reasoned, self.compare = stored, problems, reasoned, compare
-        self.event, self.receipt = event, Receipt()
+        self.event, self.receipt = event, Receipt.empty()
         self.before: dict[str, Record] = {}
         self.after: dict[str, Record] = {}
         self.outcomes: dict[str, str] = {}
@@ -79,8 +80,8 @@ class Receiver:
         rows = Rows(table, self.observer.readers, self.problems, id_prefix=f"{number}:")
         erased = self._erased(table, [*rows.kept, *rows.dropped])
         erased_and_dropped = sum(len(rows.dropped.pop(id_, ())) for id_ in erased)
-        self.receipt.notes += table.notes
-        self.receipt.rows_read += len(table.rows)
+        self.receipt.notes.extend(table.notes)
+        self.receipt = replace(self.receipt, rows_read=self.receipt.rows_read + len(table.rows))
         self.receipt.rows["filtered_out"] += rows.filtered_count - erased_and_dropped
         self.receipt.rows["erased"] += erased_and_dropped
         self.receipt.rows["empty"] += rows.empty_count

@@ -7,9 +7,9 @@ from monitor.errors import suggest
 from monitor.intake import formats, limits
 from monitor.intake.batch_data import BatchData
 from monitor.intake.problems import BatchRefused, Problem, Problems, Unreadable, quoted
-from monitor.intake.receipt import first_of
 from monitor.intake.tables import Table, Wanted, from_columns
 from monitor.intake.uploads import UNNAMED, Upload, is_data_file
+from monitor.notation.phrases import first_of
 from monitor.notation.values import fold
 from monitor.protocol import Protocol
 from monitor.protocol.columns import FILE, ROW, Columns

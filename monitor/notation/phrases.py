@@ -36,3 +36,7 @@ def with_decimals(*values: float, spread: float) -> list[str]:
 
 def chance(probability: float) -> str:
     return "over 0.999" if probability > 0.999 else "under 0.001" if probability < 0.001 else f"{probability:.3f}"
+
+
+def first_of(names: Sequence[str], most: int) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")

@@ -1,6 +1,7 @@
 """`monitor.plan`: how a protocol's studies end, and the thresholds or sample size that a goal calls for."""
 
 from bisect import bisect_left
+from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
@@ -12,7 +13,7 @@ from monitor.planning.outcomes import fan, outcomes
 from monitor.planning.simulation import ENDINGS, Simulation, Source, Tally, last_look
 from monitor.planning.truths import read_truths
 from monitor.protocol import Protocol, read_protocol
-from monitor.protocol.reading import protocol_from_mapping
+from monitor.protocol.reading import GivenProtocol, protocol_from_mapping
 from monitor.results import Plan, SmallestMaxN, SmallestThreshold
 from monitor.stats.arrays import Floats, Ints, as_float, require
 from monitor.stopping.criteria.evidence import moved_threshold
@@ -38,8 +39,8 @@ _THRESHOLDS = [
 
 
 def plan(
-    protocol: Any,
-    effect: Any,
+    protocol: GivenProtocol,
+    effect: float | str | Mapping[str, float | str],
     *,
     runs: int = RUNS,
     seed: int = SEED,
@@ -48,7 +49,7 @@ def plan(
     max_n: int | None = None,
     trajectories: bool = False,
     most_draws: int = MOST_DRAWS,
-    **supposed: Any,
+    **supposed: float | str | Mapping[str, float] | None,
 ) -> Plan:
     """Simulate the protocol. `effect` is a number or a distribution, or one for each hypothesis by name.
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from monitor.notation import phrases
 from monitor.plots.style import BLUE, GREEN, GREY, INK, EvidenceAxis, figure, line, markers, n_axis, titled
 from monitor.protocol import Hypothesis, Protocol
-from monitor.results import AtDecision, Change, HypothesisResult, Json, Trajectory
+from monitor.results import AtDecision, HypothesisResult, Json, ListedChange, Trajectory
 from monitor.stats.comparison import Comparison
 from monitor.stats.sensitivity import Robustness
 from monitor.wording import verdicts
@@ -25,7 +25,7 @@ _CHANGE_SYMBOLS = {
 
 
 def trajectory(
-    protocol: Protocol, hypothesis: Hypothesis, result: HypothesisResult, changes: list[Change], sign: int = 1
+    protocol: Protocol, hypothesis: Hypothesis, result: HypothesisResult, changes: list[ListedChange], sign: int = 1
 ) -> Json:
     """Draw the Bayes factor against n, with the looks, the changes and the stop. A `sign` of -1 shows BF01."""
     path = result.trajectory
@@ -89,7 +89,7 @@ def _looks(path: Trajectory, axis: EvidenceAxis) -> list[Json]:
     return [markers([path.n[i] for i in looks], [axis.height(path.log_bf10[i]) for i in looks], "Look", ring)]
 
 
-def _flags(changes: list[Change], axis: EvidenceAxis) -> list[Json]:
+def _flags(changes: list[ListedChange], axis: EvidenceAxis) -> list[Json]:
     """Mark the changes along the bottom, stacked where several kinds were made at one n."""
     bottom, top = axis.range
     flags_at = Counter[int]()

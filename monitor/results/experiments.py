@@ -11,7 +11,7 @@ from monitor.results.receipts import Receipt
 Lapse = Literal["verdict", "too few", "not last", "reversed"]
 
 
-class Change(Answer):
+class ListedChange(Answer):
     """A correction, exclusion, amendment, withdrawal, erasure or reopening."""
 
     event: int
@@ -51,7 +51,7 @@ class Results(Progress):
     """Whether the stopping rule was amended before the decision."""
     amended_since: bool | None
     """Whether the protocol was amended after the decision."""
-    changes: list[Change]
+    changes: list[ListedChange]
     hypotheses: Visible[list[HypothesisResult]]
 
 

@@ -1,7 +1,7 @@
 """What an erasure would do, in words."""
 
-from monitor.analysis.results import Json
 from monitor.analysis.state import Decision
+from monitor.results import BayesFactorAt, WithAndWithout
 from monitor.wording.answers import LAPSES
 from monitor.wording.verdicts import big
 
@@ -16,12 +16,12 @@ FOR_THE_BLIND = (
 ERASED_ALREADY = "That participant has been erased already. Erasing again only removes any trace that is left."
 
 
-def consequences(was: Decision | None, would_be: Decision | None, hypotheses: list[Json]) -> list[str]:
+def consequences(was: Decision | None, would_be: Decision | None, hypotheses: list[WithAndWithout]) -> list[str]:
     sentences = []
     if was and would_be:
         sentences.append(_fate_of_the_evidence(was, would_be))
     for compared in hypotheses:
-        prefix = f"{compared['name']}: " if len(hypotheses) > 1 else ""
+        prefix = f"{compared.name}: " if len(hypotheses) > 1 else ""
         sentences += [prefix + sentence for sentence in _with_and_without(compared)]
     if was and would_be:
         sentences.append(_fate_of_the_decision(was, would_be))
@@ -38,15 +38,15 @@ def _fate_of_the_evidence(was: Decision, would_be: Decision) -> str:
     return "They arrived after the stop, so the Bayes factor on which the experiment stopped is kept."
 
 
-def _with_and_without(compared: Json) -> list[str]:
+def _with_and_without(compared: WithAndWithout) -> list[str]:
     sentences = []
-    if compared["at_decision"]:
-        sentences.append(f"The look that stopped the experiment gave {_point(compared['at_decision'])}.")
-    if compared["at_decision_without"]:
-        sentences.append(f"Without them, the stopping look gives {_point(compared['at_decision_without'])}.")
-    now = compared["all_data"]
-    without = compared["all_data_without"]
-    if not sentences or without["n"] != (compared["at_decision_without"] or {}).get("n"):
+    if compared.at_decision:
+        sentences.append(f"The look that stopped the experiment gave {_point(compared.at_decision)}.")
+    if compared.at_decision_without:
+        sentences.append(f"Without them, the stopping look gives {_point(compared.at_decision_without)}.")
+    now = compared.all_data
+    without = compared.all_data_without
+    if compared.at_decision_without is None or without.n != compared.at_decision_without.n:
         sentences.append(f"All the data give {_point(now)}; without them, {_point(without)}.")
     return sentences
 
@@ -59,6 +59,6 @@ def _fate_of_the_decision(was: Decision, would_be: Decision) -> str:
     return f"The decision would no longer hold, and this would be the reason given: {LAPSES[would_be.lapse]}"
 
 
-def _point(point: Json) -> str:
-    value = "no Bayes factor" if point["log_bf10"] is None else f"BF₁₀ = {big(point['log_bf10'])}"
-    return f"{value} (n = {point['n']:,})"
+def _point(point: BayesFactorAt) -> str:
+    value = "no Bayes factor" if point.log_bf10 is None else f"BF₁₀ = {big(point.log_bf10)}"
+    return f"{value} (n = {point.n:,})"

@@ -3,9 +3,9 @@
 from functools import singledispatch
 
 from monitor import events
-from monitor.intake.receipt import Receipt
 from monitor.intake.uploads import UNNAMED
 from monitor.notation import phrases
+from monitor.results.receipts import counts_in_words
 from monitor.wording import upgrades, verdicts
 
 _MOST_FILES_NAMED = 3
@@ -52,7 +52,7 @@ def _upgrade(event: events.Upgrade) -> str:
 
 @sentence.register
 def _batch(event: events.Batch) -> str:
-    counts = Receipt(event.rows_read, event.rows.model_dump(), event.observations.model_dump()).sentence()
+    counts = counts_in_words(event.rows_read, event.rows.model_dump(), event.observations.model_dump())
     files = event.files.files if event.files else []
     names = [file.name for file in files if file.name != UNNAMED]
     if not names:

@@ -1,8 +1,8 @@
 """What an upgrade of the program did to an experiment, in words."""
 
 from monitor import events
-from monitor.analysis.results import Json
 from monitor.notation import phrases
+from monitor.results import Json
 from monitor.wording import verdicts
 
 _SETTINGS = {

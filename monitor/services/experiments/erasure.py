@@ -3,14 +3,15 @@
 import logging
 import secrets
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from sqlalchemy import insert, update
 
 from monitor import events
 from monitor.errors import Conflict
-from monitor.intake.receipt import first_of
+from monitor.notation.phrases import first_of
 from monitor.protocol.columns import FILE
+from monitor.results import Erased
 from monitor.services.context import Context
 from monitor.services.experiments import ids, redaction
 from monitor.services.people.access import Access, Actor, Right, changing, read_reason, reading
@@ -35,13 +36,6 @@ _CATCH_UP_TRIES = 20
 _SCRUB_TRIES = 40  # about two seconds, which ordinary requests do not outlast
 
 
-@dataclass(frozen=True)
-class Erased:
-    notes: list[str]
-    scrubbed: bool
-    """False while the old bytes have yet to be overwritten."""
-
-
 def erase(context: Context, actor: Actor, name: str, typed_id: str, reason: str | None) -> Erased:
     """Destroy a participant's id and values. Doing it again finishes whatever was left undone."""
     found, words = _erase_once_analysed(context, actor, name, typed_id, read_reason(reason))
@@ -53,7 +47,7 @@ def erase(context: Context, actor: Actor, name: str, typed_id: str, reason: str 
         notes.append(_NOT_SCRUBBED)
     if not context.database.is_sqlite:
         notes.append(_ON_POSTGRESQL)
-    return Erased([*notes, _OUT_OF_REACH], scrubbed)
+    return Erased(notes=[*notes, _OUT_OF_REACH], scrubbed=scrubbed)
 
 
 def whom(access: Access, typed_id: str) -> str | None:

@@ -1,14 +1,12 @@
 """What an erasure would destroy, and what the results would then be. Nothing is changed."""
 
-from dataclasses import dataclass, field
-
 from monitor import events
 from monitor.analysis.arrivals import History
-from monitor.analysis.results import Json
 from monitor.analysis.state import State
 from monitor.analysis.step import Input, advance
 from monitor.designs.shared.trajectory import Point
 from monitor.errors import Conflict
+from monitor.results import BayesFactorAt, ErasurePreview, WithAndWithout
 from monitor.services.context import Context
 from monitor.services.experiments import erasure
 from monitor.services.people.access import Actor, Right, reading
@@ -20,17 +18,7 @@ from monitor.store.ledger import Ledger
 from monitor.wording import erasures
 
 
-@dataclass(frozen=True)
-class Preview:
-    """Someone blind gets only the notes, which are then the same whatever the data."""
-
-    notes: list[str]
-    destroys_stopping_evidence: bool | None = None
-    decision_would_hold: bool | None = None
-    hypotheses: list[Json] = field(default_factory=list)
-
-
-def preview(context: Context, actor: Actor, name: str, typed_id: str) -> Preview:
+def preview(context: Context, actor: Actor, name: str, typed_id: str) -> ErasurePreview:
     with reading(context, actor, name, Right.MANAGE):
         pass
     analyses.catch_up(context, name)  # as the erasure itself would
@@ -38,9 +26,9 @@ def preview(context: Context, actor: Actor, name: str, typed_id: str) -> Preview
         ledger = access.ledger
         id_ = erasure.whom(access, typed_id)
         if id_ is None:
-            return Preview([erasures.ERASED_ALREADY])
+            return _only_notes(erasures.ERASED_ALREADY)
         if access.blind:
-            return Preview([erasures.WHAT_GOES, erasures.FOR_THE_BLIND])
+            return _only_notes(erasures.WHAT_GOES, erasures.FOR_THE_BLIND)
         if ledger.experiment.analysed < ledger.experiment.last_input:
             raise Conflict(erasure.STILL_WAITING)
         before = checkpoints.load(ledger)
@@ -50,10 +38,18 @@ def preview(context: Context, actor: Actor, name: str, typed_id: str) -> Preview
     if not ledger.experiment.evidence_shown and any(map(_has_evidence, hypotheses)):
         note_viewings(context, actor, [name])
     notes = [erasures.WHAT_GOES, *erasures.consequences(before.decision, after.decision, hypotheses)]
-    if before.decision is None or after.decision is None:
-        return Preview(notes, False, None, hypotheses)
-    destroys = before.decision.points is not None and after.decision.points is None
-    return Preview(notes, destroys, not after.decision.lapse, hypotheses)
+    destroys = False
+    holds = None
+    if before.decision and after.decision:
+        destroys = before.decision.points is not None and after.decision.points is None
+        holds = not after.decision.lapse
+    return ErasurePreview(
+        notes=notes, destroys_stopping_evidence=destroys, decision_would_hold=holds, hypotheses=hypotheses
+    )
+
+
+def _only_notes(*notes: str) -> ErasurePreview:
+    return ErasurePreview(notes=list(notes), destroys_stopping_evidence=None, decision_would_hold=None, hypotheses=[])
 
 
 def _state_without(ledger: Ledger, state: State, id_: str) -> State:
@@ -71,21 +67,22 @@ def _state_without(ledger: Ledger, state: State, id_: str) -> State:
     return advance(state, event).state
 
 
-def _compare(name: str, before: State, after: State) -> Json:
+def _compare(name: str, before: State, after: State) -> WithAndWithout:
     recorded = before.decision and before.decision.points
     redrawn = after.decision and after.decision.redrawn
-    return {
-        "name": name,
-        "at_decision": _numbers((recorded or {}).get(name)),
-        "at_decision_without": _numbers((redrawn or {}).get(name)),
-        "all_data": _numbers(before.hypothesis_states[name].latest),
-        "all_data_without": _numbers(after.hypothesis_states[name].latest),
-    }
+    return WithAndWithout(
+        name=name,
+        at_decision=_numbers(recorded[name]) if recorded and name in recorded else None,
+        at_decision_without=_numbers(redrawn[name]) if redrawn and name in redrawn else None,
+        all_data=_numbers(before.hypothesis_states[name].latest),
+        all_data_without=_numbers(after.hypothesis_states[name].latest),
+    )
 
 
-def _numbers(point: Point | None) -> Json | None:
-    return None if point is None else {"n": point.n, "log_bf10": point.log_bf10}
+def _numbers(point: Point) -> BayesFactorAt:
+    return BayesFactorAt(n=point.n, log_bf10=point.log_bf10)
 
 
-def _has_evidence(compared: Json) -> bool:
-    return any(isinstance(point, dict) and point["log_bf10"] is not None for point in compared.values())
+def _has_evidence(compared: WithAndWithout) -> bool:
+    points = (compared.at_decision, compared.at_decision_without, compared.all_data, compared.all_data_without)
+    return any(point and point.log_bf10 is not None for point in points)

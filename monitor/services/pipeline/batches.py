@@ -1,6 +1,7 @@
 """Taking in a batch: the first step from upload to alert. `analyses` takes the next."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import timedelta
 
 from monitor import events
@@ -9,8 +10,8 @@ from monitor.errors import Conflict, TooLarge
 from monitor.intake.batch import Batch, receive
 from monitor.intake.batch_data import BatchData
 from monitor.intake.problems import BatchRefused
-from monitor.intake.receipt import Receipt
 from monitor.intake.sources import Sources, read_sources
+from monitor.results import Receipt
 from monitor.services.context import Context
 from monitor.services.people.access import Access, Actor, Right, changing, read_reason, reading
 from monitor.services.pipeline import outbox
@@ -54,11 +55,10 @@ def ingest(
             batch = _receive(access, sources, reasoned=reason is not None, dry_run=dry_run)
 
             # 5. Store that, with an event in the audit trail. The scheduler will find the event, and analyse it.
-            if not dry_run:
-                event = _store(access, sources, batch, reason)
-                batch.receipt.batch = event.number
-                batch.receipt.head = event.head
-            return batch.receipt
+            if dry_run:
+                return batch.receipt
+            event = _store(access, sources, batch, reason)
+            return replace(batch.receipt, batch=event.number, head=event.head)
 
     # 6. If the batch was refused, put that on the record, and tell a blind sender no values.
     except (BatchRefused, TooLarge) as refusal:
@@ -80,7 +80,7 @@ def _receive(access: Access, sources: Sources, *, reasoned: bool, dry_run: bool)
     if probing:
         batch.receipt.notes.append("Because you are blind, ids that are stored already were not compared.")
     else:
-        batch.receipt.notes += _warnings_about_units(access, batch)
+        batch.receipt.notes.extend(_warnings_about_units(access, batch))
     return batch
 
 

@@ -76,7 +76,8 @@ def _experiments(context: Context, actor: Actor, chosen: Sequence[str]) -> list[
 def _experiment(context: Context, actor: Actor, name: str, wanted: str) -> _Experiment:
     with open_view(context, actor, name) as view:
         protocol = view.results_protocol
-        hypothesis = next((h for h in protocol.hypotheses if h.name == wanted), None) if wanted else protocol.lead
+        by_name = {hypothesis.name: hypothesis for hypothesis in protocol.hypotheses}
+        hypothesis = by_name.get(wanted or protocol.lead.name)
         if hypothesis is None:
             raise BadArgument("experiments", f"{name} has no hypothesis {wanted!r}.")
         if not isinstance(hypothesis, OneEffect):
@@ -165,7 +166,8 @@ def _shared(comparisons: list[Comparison], stated: dict[str, Any]) -> Comparison
 
     options = {key: agreed(key) for key in ("prior", "direction") if key not in stated}
     if not stated.keys() & {"null", "null_interval"}:
-        options |= {"null_interval": interval} if (interval := agreed("null_interval")) else {"null": agreed("null")}
+        key = "null_interval" if agreed("null_interval") else "null"
+        options[key] = agreed(key)
     if "prior" not in stated and len({comparison.estimation_prior for comparison in comparisons}) == 1:
         options["estimation_prior"] = agreed("estimation_prior")
     return Comparison.checked(comparisons[0].kind, **options | stated)

@@ -1,6 +1,7 @@
 """What pages and reports show of an experiment's evidence. All of it needs a view that is not blind."""
 
 import difflib
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import median
@@ -15,7 +16,7 @@ from monitor.intake.trials import length
 from monitor.planning import forecasts
 from monitor.plots import estimates, evidence
 from monitor.protocol import Hypothesis, Protocol
-from monitor.results import Change, Forecast, HypothesisResult, Json
+from monitor.results import Forecast, HypothesisResult, Json, ListedChange
 from monitor.services.reading.view import View
 from monitor.stats.evidence import posterior_of
 from monitor.stats.posterior import Posterior
@@ -34,7 +35,7 @@ class HypothesisDisplay:
     hypothesis: Hypothesis
     result: HypothesisResult
     hypothesis_state: HypothesisState
-    changes: list[Change]
+    changes: list[ListedChange]
 
     @cached_property
     def summary(self) -> Summary | None:
@@ -81,9 +82,8 @@ class HypothesisDisplay:
         if not (comparison and self.summary and self.posterior and groups and self.hypothesis.outcomes):
             return None
         uniform = replace(comparison, estimation_prior=Prior("beta", (1.0, 1.0)))
-        return estimates.rates(
-            self.posterior.rates or posterior_of(self.summary, uniform, self.posterior.level).rates, groups.names
-        )
+        rates = self.posterior.rates or posterior_of(self.summary, uniform, self.posterior.level).rates
+        return estimates.rates(rates, groups.names)
 
 
 def of(view: View) -> list[HypothesisDisplay]:
@@ -96,7 +96,7 @@ def of(view: View) -> list[HypothesisDisplay]:
 
 
 def data_figures(view: View) -> list[tuple[str, Json]]:
-    """Of the first observations only, so that the page's cost does not grow with the experiment."""
+    """Plot each hypothesis's data. Take only the first observations, so that the page's cost is bounded."""
     observations, _ = view.observations(limit=PLOTTED_OBSERVATIONS)
     figures = []
     for i, hypothesis in enumerate(view.protocol.hypotheses):
@@ -113,44 +113,53 @@ def data_figures(view: View) -> list[tuple[str, Json]]:
 
 
 def changed_values(view: View, number: int) -> list[tuple[str, str, str, str]]:
-    """What an event did to the first ids that it touched, as id, column, old value and new value."""
+    """List what an event did to the first ids that it touched, as id, column, old value and new value."""
     spelling = view.protocol.columns.spelling
-
-    def flat(record: Record | None) -> dict[str, str]:
-        if not record or "cells" not in record:
-            return {}
-        shown = {spelling.get(name, name): text for name, text in (record["cells"] | record.get("by_hand", {})).items()}
-        marks = {
-            "trials": str(sum(map(length, record.get("trials", []))) or ""),
-            "left out": ("by hand" if "excluded" in record else "") or ("by where" if "filtered" in record else ""),
-        }
-        return shown | {f"({name})": text for name, text in marks.items() if text}
-
     rows = []
     for id_, record, previous in view.revisions(number, limit=200):
-        old, new = flat(previous), flat(record)
-        changed = [
-            (id_, name, old.get(name, ""), new.get(name, "")) for name in old | new if old.get(name) != new.get(name)
-        ]
-        replaced = previous and previous.get("trials") != record.get("trials")
-        rows += changed or ([(id_, "(trials)", "earlier trials", "other trials")] if replaced else [])
+        old = _as_cells(previous, spelling)
+        new = _as_cells(record, spelling)
+        changed = [name for name in old | new if old.get(name) != new.get(name)]
+        for name in changed:
+            rows.append((id_, name, old.get(name, ""), new.get(name, "")))
+        if not changed and previous and previous.get("trials") != record.get("trials"):
+            rows.append((id_, "(trials)", "earlier trials", "other trials"))
     return rows
 
 
+def _as_cells(record: Record | None, spelling: Mapping[str, str]) -> dict[str, str]:
+    """Give a record's values by column, with its number of trials and any exclusion as if they were columns too."""
+    if not record or "cells" not in record:
+        return {}
+    values = record["cells"] | record.get("by_hand", {})
+    cells = {spelling.get(name, name): text for name, text in values.items()}
+    trials = sum(map(length, record.get("trials", [])))
+    if trials:
+        cells["(trials)"] = str(trials)
+    if "excluded" in record:
+        cells["(left out)"] = "by hand"
+    elif "filtered" in record:
+        cells["(left out)"] = "by where"
+    return cells
+
+
 def forecast(view: View) -> Forecast:
-    state, ledger = view.state, view.unblinded_ledger()
-    recent = [batch.observations.new for batch in ledger.events(events.Batch, limit=50, newest_first=True)]
-    return forecasts.forecast(view.results_protocol, state, round(median(list(filter(None, recent)) or [1])))
+    """Forecast the rest of the experiment, supposing that batches stay as large as they have lately been."""
+    recent = view.unblinded_ledger().events(events.Batch, limit=50, newest_first=True)
+    sizes = [batch.observations.new for batch in recent if batch.observations.new]
+    batch_size = round(median(sizes)) if sizes else 1
+    return forecasts.forecast(view.results_protocol, view.state, batch_size)
 
 
 def protocol_versions(view: View) -> list[tuple[events.ProtocolVersion, list[str]]]:
-    """Oldest first, each with its difference from the one before."""
+    """List the versions oldest first, each with its difference from the one before."""
     view.protocol  # noqa: B018 (a collector is refused here)
-    found, before = [], list[str]()
+    found = []
+    before: list[str] = []
     for event in reversed(view.trail([events.Protocol.kind, events.Amendment.kind], limit=None)):
         assert isinstance(event, events.ProtocolVersion)
         lines = tomli_w.dumps(event.protocol).splitlines()
-        changed = list(difflib.unified_diff(before or lines, lines, lineterm="", n=2))[2:]
+        changed = list(difflib.unified_diff(before or lines, lines, lineterm="", n=2))[2:]  # less the headers
         found.append((event, ["…" if line.startswith("@@") else line for line in changed]))
         before = lines
     return found

@@ -6,7 +6,7 @@ from monitor import events, rendering
 from monitor.analysis.arrivals import redrawn
 from monitor.analysis.descriptives import describe_sample
 from monitor.resources import TEMPLATES
-from monitor.results import Change, Status
+from monitor.results import ListedChange, Status
 from monitor.services.context import Context
 from monitor.services.people.access import Actor, protocol_of
 from monitor.services.reading import displays, error_rates
@@ -70,7 +70,7 @@ def report(context: Context, actor: Actor, name: str) -> str:
     )
 
 
-def _history(view: View, changes: list[Change]) -> list[events.Event]:
+def _history(view: View, changes: list[ListedChange]) -> list[events.Event]:
     """List the decisions and the changes to the data, among which are the batches that corrected a value."""
     history = view.trail(_CHANGES, limit=None)
     for change in changes:
@@ -80,7 +80,7 @@ def _history(view: View, changes: list[Change]) -> list[events.Event]:
 
 
 def _method(
-    versions: list[events.ProtocolVersion], changes: list[Change], history: list[events.Event], *, future: bool
+    versions: list[events.ProtocolVersion], changes: list[ListedChange], history: list[events.Event], *, future: bool
 ) -> list[str]:
     """Return a paragraph on the protocol under which the first data arrived, and one on each change to it."""
     drafts = sum(event.kind == events.Protocol.kind for event in versions)
@@ -108,14 +108,15 @@ def _amendment(before: events.ProtocolVersion, event: events.ProtocolVersion, n:
 
 
 def _unblinding(history: list[events.Event]) -> str:
-    kinds = [event.kind for event in history]
-    if events.Unblinding.kind not in kinds:
-        return ""
-    at = kinds.index(events.Unblinding.kind)
-    ended = (
-        not {events.Decision.kind, events.Closing.kind}.isdisjoint(kinds[:at]) and events.Reopening.kind not in kinds
-    )
-    return f"{history[at].at[:10]}, {'after collection had ended' if ended else 'while data could still be collected'}"
+    """Say when blinding was lifted, if it was, and whether collection had ended for good by then."""
+    was_reopened = any(isinstance(event, events.Reopening) for event in history)
+    when = "while data could still be collected"
+    for event in history:
+        if isinstance(event, events.Unblinding):
+            return f"{event.at[:10]}, {when}"
+        if isinstance(event, events.Decision | events.Closing) and not was_reopened:
+            when = "after collection had ended"
+    return ""
 
 
 def _results(

@@ -14,10 +14,11 @@ import tomli_w
 from monitor import events
 from monitor.analysis import thinning
 from monitor.analysis.arrivals import newest
-from monitor.analysis.results import Json, describe
+from monitor.analysis.results import describe
 from monitor.analysis.state import HypothesisState, Plot, State
 from monitor.notation.values import value_of
 from monitor.protocol import Protocol
+from monitor.results import Json
 from monitor.services.record import analysis_events, spreadsheets
 from monitor.services.record.integrity import AuditTrail, expect
 from monitor.services.record.replaying import Replay
@@ -64,7 +65,7 @@ def _protocols_and_data(trail: AuditTrail, protocol: Protocol, analysed: int) ->
 
 def _results(protocol: Protocol, state: State) -> Json:
     status = describe(protocol, state, trajectories=False)
-    hypotheses = [{key: found[key] for key in _OF_A_HYPOTHESIS} for found in status.hypotheses]
+    hypotheses = [{name: getattr(found, name) for name in _OF_A_HYPOTHESIS} for found in status.hypotheses]
     return {
         "stop": status.stop,
         "stopped_at": status.stopped_at,

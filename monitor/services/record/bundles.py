@@ -13,10 +13,10 @@ from typing import Any
 from pydantic_core import from_json, to_json
 
 from monitor import __version__
-from monitor.analysis.results import Json
 from monitor.errors import Refusal
 from monitor.intake import limits
 from monitor.resources import TEMPLATES
+from monitor.results import Json
 from monitor.services.context import Context
 from monitor.services.people.access import Actor
 from monitor.services.pipeline import analyses

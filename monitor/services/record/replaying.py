@@ -8,7 +8,6 @@ from itertools import pairwise
 from pydantic_core import from_json
 
 from monitor import events
-from monitor.analysis.results import Json
 from monitor.analysis.state import State
 from monitor.analysis.step import Step, advance
 from monitor.errors import BadArgument
@@ -16,6 +15,7 @@ from monitor.intake.records import Revision
 from monitor.notation import phrases
 from monitor.progress import tracked
 from monitor.protocol import Protocol
+from monitor.results import Json
 from monitor.services.record import analysis_events, integrity, upgrades
 from monitor.services.record.integrity import AuditTrail, Mismatch, expect
 from monitor.services.record.tolerance import difference, on_keys_of

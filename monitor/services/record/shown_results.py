@@ -7,8 +7,9 @@ import numpy as np
 
 from monitor.analysis import thinning
 from monitor.analysis.arrivals import redrawn
-from monitor.analysis.results import Json, describe
+from monitor.analysis.results import describe
 from monitor.analysis.state import HypothesisState, Plot, State
+from monitor.results import Json
 from monitor.services.record.integrity import AuditTrail
 from monitor.services.record.replaying import Replay
 from monitor.services.record.tolerance import difference

@@ -9,10 +9,11 @@ from functools import partial
 
 from monitor import events
 from monitor.analysis import thinning, unchanged
-from monitor.analysis.results import Json, is_same_evidence
+from monitor.analysis.results import is_same_evidence
 from monitor.analysis.state import Decision, HypothesisState, Plot, State
 from monitor.analysis.step import Input, advance
 from monitor.designs.shared.trajectory import Point
+from monitor.results import Json
 from monitor.services.record import analysis_events
 from monitor.services.record.integrity import AuditTrail
 from monitor.services.record.versions import protocols_at

@@ -115,7 +115,7 @@ def send_batch(name: str) -> Receipt:
         reason = request.form.get("reason", reason)
     else:
         uploads = [Upload(request.args.get("filename") or UNNAMED, request.get_data(cache=False))]
-    receipt = batches.ingest(
+    return batches.ingest(
         *asker(),
         name,
         BatchData(uploads),
@@ -124,7 +124,6 @@ def send_batch(name: str) -> Receipt:
         dry_run=_flag("dry_run"),
         unattended=_flag("unattended"),
     )
-    return Receipt(**vars(receipt))
 
 
 def _attached_files() -> list[Upload]:
@@ -240,8 +239,8 @@ def erase(name: str, body: messages.Erasure) -> Erased | ErasurePreview:
     if request.args:  # a batch takes dry_run there, and that slip must not erase anyone
         raise BadArgument(min(request.args)[:80], "there is no such parameter. `dry_run` goes in the body.")
     if body.dry_run:
-        return ErasurePreview.from_json(vars(erasure_preview.preview(*asker(), name, body.id)))
-    return Erased(**vars(erasure.erase(*asker(), name, body.id, body.reason)))
+        return erasure_preview.preview(*asker(), name, body.id)
+    return erasure.erase(*asker(), name, body.id, body.reason)
 
 
 @operation("POST", f"{_ONE}/closing")

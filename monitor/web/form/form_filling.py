@@ -3,10 +3,10 @@
 import json
 from typing import Any
 
-from monitor.analysis.results import Json
 from monitor.designs import DESIGNS
 from monitor.notation.fields import Shown, as_list
 from monitor.protocol.data import STATISTICS
+from monitor.results import Json
 from monitor.web.form import field_text
 from monitor.web.form import protocol_fields as fields
 from monitor.web.form.protocol_fields import Field

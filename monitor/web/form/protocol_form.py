@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from monitor.analysis.results import Json
 from monitor.designs import DESIGNS
 from monitor.notation.fields import Shown, as_list
 from monitor.notation.values import fold, spelt, value_of
 from monitor.protocol import Protocol, ProtocolRefused
 from monitor.protocol.reading import protocol_from_mapping
+from monitor.results import Json
 from monitor.web.form import hypothesis_fields
 from monitor.web.form import protocol_fields as fields
 from monitor.web.form.protocol_fields import Field

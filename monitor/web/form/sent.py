@@ -6,8 +6,8 @@ from functools import cached_property
 
 from pydantic import BaseModel, ValidationError
 
-from monitor.analysis.results import Json
 from monitor.notation.values import fold
+from monitor.results import Json
 from monitor.web.form import field_text
 from monitor.web.form.protocol_fields import Field
 

@@ -92,7 +92,7 @@ def combine() -> str:
             )
     except Refusal as refusal:
         error = refusal
-    choices = [status for _, status in overview(*asker()) if not status["blind"]]
+    choices = [status for _, status in overview(*asker()) if not status.blind]
     return render_template(
         "combine.html",
         choices=choices,

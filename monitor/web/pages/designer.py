@@ -4,12 +4,12 @@ from flask import Blueprint, g, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from monitor.analysis import advice
-from monitor.analysis.results import Json
 from monitor.errors import BadArgument, Forbidden, Refusal
 from monitor.intake import starter
 from monitor.intake.uploads import Upload
 from monitor.protocol import Protocol, ProtocolRefused, changes
 from monitor.protocol.reading import MOST_BYTES, protocol_from_bytes
+from monitor.results import Json
 from monitor.services.experiments import lifecycle
 from monitor.services.experiments.staleness import StaleProtocol
 from monitor.services.people.access import require_person
