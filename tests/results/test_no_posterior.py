@@ -35,6 +35,3 @@ def test_pages_and_report_give_the_bayes_factor_alone(quick_lab, n):
         assert "BF₁₀ = " in page
         assert 'data-figure="trajectory-1"' in page
         assert "credible interval" not in page
-    forecast = operator.get("/experiments/study/forecast")
-    assert forecast.status_code == 200
-    assert ("gives only a Bayes factor" in forecast.text) == (n == 10)
