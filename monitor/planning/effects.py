@@ -34,8 +34,6 @@ def spelt(effect: Prior) -> str:
 
 def null_effect(comparison: Comparison) -> float:
     """Return the true effect that stands for the null hypothesis."""
-    if comparison.axis.is_stretched(comparison.null):
-        return 0.0
     return comparison.axis.as_effect(comparison.null_centre)
 
 
@@ -54,12 +52,12 @@ def draw(effect: Prior, ends: tuple[float, float], rng: np.random.Generator, cou
 def favours_alternative(comparison: Comparison, effects: Floats) -> Bools:
     """Say for each true effect whether a decision for H1 would be the right one."""
     null = null_effect(comparison)
-    theory = comparison.axis.as_effect(comparison.prior.centre)
+    theory = comparison.axis.as_effect(comparison.axis.centre_of(comparison.prior))
     are_two_theories = comparison.null.family != "point" or comparison.prior.family == "point"
     if are_two_theories and theory != null:
         return np.abs(effects - theory) < np.abs(effects - null)
 
-    ends = comparison.null_interval or (comparison.null.centre, comparison.null.centre)
+    ends = comparison.null_interval or (comparison.null_centre, comparison.null_centre)
     low, high = (comparison.axis.as_effect(end) for end in ends)
     below = effects < low - _ROUNDING * abs(low)
     above = effects > high + _ROUNDING * abs(high)

@@ -90,7 +90,7 @@ class Comparison:
     @property
     def null_centre(self) -> float:
         """The middle of the null hypothesis, as users write it."""
-        return sum(self.null_interval) / 2 if self.null_interval else self.null.centre
+        return sum(self.null_interval) / 2 if self.null_interval else self.axis.centre_of(self.null)
 
     @property
     def is_centred(self) -> bool:

@@ -150,3 +150,11 @@ def test_two_conditions_on_one_column_both_apply_however_it_is_spelt():
     data = [row | {"age": i} for i, row in enumerate(rows(0, 30))]
     for key in ("where", "include"):
         assert first(protocol({key: {"Age": {"min": 5}, "age": {"max": 24}}}), data).n == 20
+
+
+@pytest.mark.parametrize(("effect", "alternative_is_true"), [(-0.5, False), (-0.1, False), (0.1, True), (0.5, True)])
+def test_a_plan_stretches_two_beta_theories_of_a_correlation_before_it_finds_the_nearer(effect, alternative_is_true):
+    """Over -1 to 1, these are centred on 0.5 and -0.5."""
+    theories = protocol(test="correlation", x="x", y="y", prior="beta(30, 10)", null="beta(10, 30)")
+    found = plan(theories, effect, runs=20, max_n=30)
+    assert found.alternatives_true == ["main"] * alternative_is_true
