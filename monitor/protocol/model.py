@@ -87,7 +87,7 @@ class Protocol(Section):
         require("stopping", last is None or last >= least, complaint)
         self._require_posteriors()
         if self.stopping.needs_vague_prior:
-            self.hypotheses[:] = [hypothesis.stopping_on_width() for hypothesis in self.hypotheses]
+            self.hypotheses[:] = [hypothesis.with_vague_estimation() for hypothesis in self.hypotheses]
         self.columns.check()
         return self
 

@@ -111,8 +111,8 @@ class Hypothesis(Section):
         """See `RunningDesign.generator`."""
         return False
 
-    def stopping_on_width(self) -> Self:
-        """The hypothesis for a protocol whose rule stops on the posterior's width."""
+    def with_vague_estimation(self) -> Self:
+        """The hypothesis for a protocol whose rule would stop too soon if the estimate's prior were narrow."""
         return self
 
     # Its words, and its plot.

@@ -39,7 +39,7 @@ class OneEffect(Hypothesis):
         Shown("Or a null interval", "numbers", "Such as -0.1, 0.1, in the units of the effect.", advanced=True),
     ] = None
     estimation_prior: Annotated[Text | None, Shown("Prior for estimation", advanced=True)] = None
-    _stops_on_width: bool = PrivateAttr(default=False)
+    _estimates_vaguely: bool = PrivateAttr(default=False)
 
     @property
     def summary_kind(self) -> type[Summary]:
@@ -58,7 +58,7 @@ class OneEffect(Hypothesis):
         narrow interval with no data. In those cases the estimate uses the test's default prior.
         """
         stated = self.stated_comparison()
-        if self.estimation_prior is None and (self._stops_on_width or not stated.is_centred):
+        if self.estimation_prior is None and (self._estimates_vaguely or not stated.is_centred):
             return stated.with_default_estimation()
         return stated
 
@@ -72,9 +72,9 @@ class OneEffect(Hypothesis):
             estimation_prior=self.estimation_prior,
         )
 
-    def stopping_on_width(self) -> Self:
+    def with_vague_estimation(self) -> Self:
         copy = self.model_validate(self.model_dump(exclude_unset=True))
-        copy._stops_on_width = True
+        copy._estimates_vaguely = True
         return copy
 
     def summary_at(self, point: Point) -> Summary | None:
@@ -131,8 +131,8 @@ class OneEffect(Hypothesis):
             other = self.model_validate(written)
         except ValueError:
             return False
-        if self._stops_on_width:
-            other = other.stopping_on_width()
+        if self._estimates_vaguely:
+            other = other.with_vague_estimation()
         return other.essentials() == self.essentials()
 
     @property
