@@ -233,23 +233,33 @@ def _hypothesis(form: Form, row: str, number: int) -> Json:
 def _value_of_key(form: Form, row: str, path: str, marks: list[Shown], typed: Json) -> Any:
     """What a key's fields hold together, or None if that is nothing. `typed` has each field's own value."""
     key = path.rpartition(".")[2]
-    items = [mark.name or key for mark in marks if mark.kind != "off"]
-    missing = [item for item in items if item not in typed]
-    form.names[path] = f"{row}.{(missing or items[::-1] or [marks[0].name])[0]}"
+    first = marks[0]
+    form.names[path] = f"{row}.{first.name or key}"
+    if first.kind == "weights":
+        grouping = as_list(typed.get(first.labels_of, []))
+        return _weights(form, f"{row}.{key}", grouping)
 
-    if marks[0].kind == "weights":
-        return _weights(form, f"{row}.{key}", as_list(typed.get(marks[0].labels_of, [])))
-    if any(mark.kind == "off" and mark.name in typed for mark in marks):
-        if len(missing) < len(items):
-            form.refuse(form.names[path], "Name the column, or tick that none is to be used, but not both.")
-        return False
-    if missing or not items:
-        return None
-    if len(items) == 1:
-        return typed[items[0]]
+    items = [mark.name or key for mark in marks if mark.kind != "off"]
+    is_turned_off = any(mark.kind == "off" and mark.name in typed for mark in marks)
+    if not is_turned_off:
+        return _items(form, row, path, items, typed)
+    if typed.keys() & items:
+        form.refuse(form.names[path], "Name the column, or tick that none is to be used, but not both.")
+    return False
+
+
+def _items(form: Form, row: str, path: str, items: list[str], typed: Json) -> Any:
+    """One field's value, or a list with an item from each field. It is None unless all of them are filled in."""
+    values = []
     for position, item in enumerate(items, 1):
         form.names[f"{path}.{position}"] = f"{row}.{item}"
-    return [typed[item] for item in items]
+        if item not in typed:
+            form.names[path] = f"{row}.{item}"
+            return None
+        values.append(typed[item])
+    if len(values) == 1:
+        return values[0]
+    return values or None
 
 
 def _weights(form: Form, name: str, group: list[str]) -> Json:
