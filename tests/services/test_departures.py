@@ -125,3 +125,14 @@ def test_verify_catches_a_change_to_who_is_told_or_let_in(site, anna, statement)
     site.lab.tamper(statement)
     with pytest.raises(Mismatch):
         site.lab.verify()
+
+
+@pytest.mark.parametrize(
+    ("member", "address"), [("col@uni.example", "col+x@UNI.example"), ("col+x@uni.example", "Col@uni.example")]
+)
+@pytest.mark.parametrize("role", ["collector", None])
+def test_mail_to_another_member_is_kept_whatever_its_capitals_and_tags(site, anna, member, address, role):
+    site.member("collector", member)
+    site.lab.do(channels.add, "email", address, called="a colleague's", evidence=True, actor=anna)
+    site.lab.do(members.set_role, ANNA, role)
+    assert channel_names(site.lab) == ["a colleague's"]

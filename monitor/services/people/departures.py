@@ -81,11 +81,10 @@ def _why_token_ends(token: Row[Any], leaver: Leaver) -> str | None:
 
 
 def _why_channel_ends(channel: Row[Any], leaver: Leaver) -> str | None:
-    is_mail = channel.kind == "email"
     removed = f"Removed channel {channel.id} ({channel.name})"
-    if is_mail and leaver.reads(channel.target):
+    if channel.kind == "email" and leaver.reads(channel.target):
         return f"{removed}, which sent mail to them."
-    if channel.id not in leaver.channels_added or (is_mail and channel.target.lower() in leaver.others):
+    if channel.id not in leaver.channels_added or audience.goes_to(channel, leaver.others):
         return None
     # Nobody can tell the lab's webhook from the leaver's own, or a colleague's address from their private one.
     may_hear_it = leaver.role is Role.ANALYST or (leaver.role is Role.COLLECTOR and not channel.evidence)

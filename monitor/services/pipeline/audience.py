@@ -1,6 +1,9 @@
 """Who is behind a channel, and so whether its alerts may hold the evidence."""
 
-from sqlalchemy import select
+from collections.abc import Iterable
+from typing import Any
+
+from sqlalchemy import Row, select
 
 from monitor.services.people.access import Role, protocol_in_force
 from monitor.services.people.tokens import Use
@@ -38,6 +41,11 @@ def mailbox(address: str) -> str:
     """Where mail to an address ends up: Anna+lab@example.org is read by anna@example.org."""
     local_part, _, domain = address.lower().rpartition("@")
     return f"{local_part.partition('+')[0]}@{domain}"
+
+
+def goes_to(channel: Row[Any], addresses: Iterable[str]) -> bool:
+    """Say whether a channel sends mail to the mailbox of one of these addresses."""
+    return channel.kind == "email" and mailbox(channel.target) in map(mailbox, addresses)
 
 
 def roles(ledger: Ledger) -> dict[str, Role]:
