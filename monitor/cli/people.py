@@ -194,7 +194,11 @@ def password(email: str) -> None:
     """
     from monitor.services.people import accounts
 
-    say(accounts.reset_link(*as_operator(), email))
+    context, operator = as_operator()
+    say(accounts.reset_link(context, operator, email))
+    notes = accounts.reset_would_end(context, operator, email)
+    if notes:
+        say("Using the link ends the address's unconfirmed passwords, and what was made with them.", *notes, aside=True)
 
 
 @commands.command()

@@ -3,11 +3,13 @@
 from urllib.parse import urlsplit
 
 import pytest
+from click.testing import CliRunner
 
+from monitor.cli import monitor
 from monitor.errors import Forbidden
 from monitor.protocol import read_protocol
-from monitor.services.experiments import lifecycle
-from monitor.services.people import accounts, members
+from monitor.services.experiments import channels, lifecycle
+from monitor.services.people import accounts, members, tokens
 from tests.support import protocol
 from tests.support.lab import OPERATOR
 from tests.support.site import PASSWORD, Site
@@ -145,3 +147,50 @@ def test_signing_out_needs_neither_a_fresh_form_nor_the_database(site, database_
     if not database_works:
         site.lab.sql("ALTER TABLE away RENAME TO token")
     assert sees(anna) == []
+
+
+def channel_names(lab):
+    with lab.view() as view:
+        return [channel["name"] for channel in view.channels()]
+
+
+def test_the_operators_link_ends_what_the_other_logins_made_and_says_which(site, impostor, receiver, inbox):
+    lab = site.lab
+    lab.configure(**inbox.settings)
+    false_anna = actor_of(site, ANNA, PASSWORD)
+    token = lab.do(tokens.create, "owner", "Laptop", actor=false_anna)
+    through_token = lab.do(tokens.create, "collector", actor=tokens.bearer(lab.context, token))
+    spare = urlsplit(lab.do(members.invite, "me@home.example", "owner", actor=false_anna)).path
+    taken = urlsplit(lab.do(members.invite, "friend@home.example", "owner", actor=false_anna)).path
+    site.nobody().submit(taken, password=PASSWORD)
+    lab.do(channels.add, "webhook", receiver.url, called="Hook", actor=false_anna)
+    lab.do(channels.add, "email", ANNA, called="To Anna herself", actor=false_anna)
+    lab.do(channels.add, "email", "lab@example.org", called="The lab's")
+    booth = lab.do(tokens.create, "collector", actor=actor_of(site, "owner@example.org", PASSWORD))
+
+    printed = CliRunner().invoke(monitor, f"password {ANNA}", env={"MONITOR_DATABASE_URL": lab.url})
+    assert tokens.bearer(lab.context, token)
+    anna = site.nobody()
+    page = anna.submit(urlsplit(printed.stdout.strip()).path, password=HERS).text
+
+    assert [bool(tokens.bearer(lab.context, one)) for one in (token, through_token, booth)] == [False, False, True]
+    assert site.nobody().get(spare).status_code == 404
+    assert channel_names(lab) == ["To Anna herself", "The lab's"]
+    for words in ("(owner, Laptop)", "for me@home.example", "(Hook)", "friend@home.example"):
+        assert words in page
+        assert words in printed.stderr
+    assert [event.actor for event in lab.events("token") if event.facts["role"] is None] == [ANNA] * 3
+    assert sees(anna) == ["first"]
+    lab.verify()
+
+
+def test_replacing_a_confirmed_password_ends_no_token_invitation_or_channel(site, impostor, receiver):
+    lab = site.lab
+    site.nobody().submit(password_link(site), password=HERS)
+    anna = actor_of(site, ANNA, HERS)
+    token = lab.do(tokens.create, "owner", actor=anna)
+    invited = urlsplit(lab.do(members.invite, "bob@example.org", "analyst", actor=anna)).path
+    lab.do(channels.add, "webhook", receiver.url, called="Hook", actor=anna)
+    assert site.nobody().submit(password_link(site), password="the one that she forgot").status_code == 302
+    assert tokens.bearer(lab.context, token)
+    assert (site.nobody().get(invited).status_code, channel_names(lab)) == (200, ["Hook"])

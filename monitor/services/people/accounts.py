@@ -1,15 +1,24 @@
 """Signing in and out, by the operator's printed link or by password, and setting a password."""
 
+from typing import NamedTuple
+
 from sqlalchemy import Connection, select, update
 
 from monitor.errors import BadArgument, Forbidden
 from monitor.services.context import Context
-from monitor.services.people import members, passwords, tokens
-from monitor.services.people.access import Actor, Role, require_operator
+from monitor.services.people import confirmations, members, passwords, tokens
+from monitor.services.people.access import Actor, require_operator
 from monitor.services.people.tokens import Use
 from monitor.store.inserts import add_row
-from monitor.store.ledger import Ledger
-from monitor.store.models import Account, Experiment, Membership, Token
+from monitor.store.models import Account, Token
+
+
+class Reset(NamedTuple):
+    """A password that was chosen at the operator's link."""
+
+    session: str
+    notes: list[str]
+    """What ended with the passwords that the address had before."""
 
 
 def operator_link(context: Context, actor: Actor) -> str:
@@ -63,24 +72,31 @@ def reset_link(context: Context, actor: Actor, email: str) -> str:
     return context.link(f"/password/{secret}")
 
 
+def reset_would_end(context: Context, actor: Actor, email: str) -> list[str]:
+    """Say what will end when a password is chosen at the address's link."""
+    require_operator(actor)
+    with context.database.reading() as connection:
+        return confirmations.preview(connection, members.read_email(email))
+
+
 def resetting(context: Context, secret: str) -> str:
     """Whose password the link sets."""
     with context.database.reading() as connection:
         return tokens.of_link(connection, Use.RESET, secret).email
 
 
-def reset(context: Context, secret: str, password: str) -> str:
+def reset(context: Context, secret: str, password: str) -> Reset:
     """The operator's link proves who holds the address, so its other accounts end and their roles pass to this one."""
     password_hash = passwords.hashed(password)
     with context.database.writing() as connection:
         token = tokens.spend_link(connection, Use.RESET, secret)
+        notes = confirmations.confirm(connection, token.email, token.account_id)
         confined = connection.scalars(select(Account.id).where(Account.email == token.email, ~Account.confirmed)).all()
         for account_id in confined:
-            _pass_on_roles(connection, account_id, token.account_id, token.email)
             _set_password(connection, account_id, "")
         _set_password(connection, token.account_id, password_hash)
         passwords.forget_attempts(connection, token.email)
-        return tokens.new_session(connection, token.account_id)
+        return Reset(tokens.new_session(connection, token.account_id), notes)
 
 
 def change_password(context: Context, actor: Actor, old: str, new: str, ip_address: str) -> str:
@@ -94,16 +110,6 @@ def change_password(context: Context, actor: Actor, old: str, new: str, ip_addre
     with context.database.writing() as connection:
         _set_password(connection, account_id, password_hash)
         return tokens.new_session(connection, account_id)
-
-
-def _pass_on_roles(connection: Connection, old_account: int, new_account: int, email: str) -> None:
-    theirs = select(Experiment.name).join(Membership).where(Membership.account_id == old_account)
-    for name in connection.scalars(theirs.order_by(Experiment.name)).all():
-        ledger = Ledger.of(connection, name, lock=True)
-        # Read under the lock, since an owner may be changing the role just now.
-        member = members.find(ledger, email)
-        if member:
-            members.grant(ledger, email, new_account, Role(member.role))
 
 
 def _set_password(connection: Connection, account_id: int, password_hash: str) -> None:

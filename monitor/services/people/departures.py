@@ -1,17 +1,13 @@
-"""What ends when a member is removed or demoted, so that they keep no way back to their old role.
-
-Who made each token, invitation and channel is read from the audit trail.
-"""
+"""What ends when a member is removed or demoted, so that they keep no way back to their old role."""
 
 from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy import Row
 
-from monitor import events
 from monitor.notation import phrases
 from monitor.services.experiments import channels
-from monitor.services.people import tokens
+from monitor.services.people import provenance, tokens
 from monitor.services.people.access import Role
 from monitor.services.pipeline import audience, outbox
 from monitor.store.ledger import Ledger
@@ -26,8 +22,7 @@ class Leaver:
     """What they are now. None if they were removed."""
     others: set[str]
     """The other members' addresses."""
-    tokens_made: set[int]
-    channels_added: set[int]
+    made: provenance.Made
 
     def reads(self, address: str) -> bool:
         same_mailbox = audience.mailbox(address) == audience.mailbox(self.email)
@@ -37,8 +32,7 @@ class Leaver:
 def end_access(ledger: Ledger, by: str, email: str, role: Role | None) -> list[str]:
     """End all that gives someone more than their new role. Returns a sentence for each thing that ended."""
     others = set(audience.roles(ledger)) - {email}
-    tokens_made, channels_added = _made_by(ledger, email)
-    leaver = Leaver(email, role, others, tokens_made, channels_added)
+    leaver = Leaver(email, role, others, provenance.made_by(ledger, email))
     notes = []
     for token in tokens.in_force(ledger):
         note = _why_token_ends(token, leaver)
@@ -55,36 +49,23 @@ def end_access(ledger: Ledger, by: str, email: str, role: Role | None) -> list[s
     return notes + _left_to_check(ledger, leaver)
 
 
-def _made_by(ledger: Ledger, email: str) -> tuple[set[int], set[int]]:
-    """The tokens and the channels that someone made, in person or through a token of theirs."""
-    their_names = {email}
-    tokens_made = set()
-    for made in ledger.events(events.TokenMade):
-        if made.actor in their_names:
-            tokens_made.add(made.token)
-            their_names.add(tokens.actor_name(made.token, made.label))
-    channels_added = {added.channel for added in ledger.events(events.ChannelAdded) if added.actor in their_names}
-    return tokens_made, channels_added
-
-
 def _why_token_ends(token: Row[Any], leaver: Leaver) -> str | None:
     is_invitation = token.kind == tokens.Use.INVITATION
     if is_invitation and leaver.reads(token.label):
         return f"Revoked invitation {token.id}, a spare one for {token.label} as {token.role}."
     # An analyst cannot send data and a collector cannot see them, so neither role holds the other.
-    if token.id not in leaver.tokens_made or token.role == leaver.role:
+    if token.id not in leaver.made.tokens or token.role == leaver.role:
         return None
     if is_invitation:
         return f"Revoked invitation {token.id}, which they made for {token.label} as {token.role}."
-    described = ", ".join(filter(None, [token.role, token.label]))
-    return f"Revoked token {token.id} ({described}), which they made. Whatever uses it needs a new one."
+    return f"Revoked {tokens.described(token)}, which they made. Whatever uses it needs a new one."
 
 
 def _why_channel_ends(channel: Row[Any], leaver: Leaver) -> str | None:
     removed = f"Removed channel {channel.id} ({channel.name})"
     if channel.kind == "email" and leaver.reads(channel.target):
         return f"{removed}, which sent mail to them."
-    if channel.id not in leaver.channels_added or audience.goes_to(channel, leaver.others):
+    if channel.id not in leaver.made.channels or audience.goes_to(channel, leaver.others):
         return None
     # Nobody can tell the lab's webhook from the leaver's own, or a colleague's address from their private one.
     may_hear_it = leaver.role is Role.ANALYST or (leaver.role is Role.COLLECTOR and not channel.evidence)
@@ -95,8 +76,7 @@ def _why_channel_ends(channel: Row[Any], leaver: Leaver) -> str | None:
 
 def _left_to_check(ledger: Ledger, leaver: Leaver) -> list[str]:
     notes = []
-    changes = ledger.events(events.Member)
-    invited = {change.email for change in changes if change.invitation in leaver.tokens_made} & leaver.others
+    invited = leaver.made.invited & leaver.others
     if invited:
         notes.append(f"Those whom they invited keep their roles: {phrases.listed(sorted(invited))}.")
     if not channels.in_use(ledger):

@@ -1,5 +1,6 @@
 """Secrets that open something. Only their hashes are stored; they are long and random, so SHA-256 suffices."""
 
+import re
 import secrets
 from datetime import timedelta
 from enum import StrEnum
@@ -32,6 +33,7 @@ LIFETIMES = {
     Use.RESET: timedelta(days=1),
 }
 _SPENT = "This link has been used already, or has expired. Ask for a new one."
+_ACTOR = re.compile(r"token (\d+)( \(.*\))?")
 _FIND = (
     select(*Token.__table__.c, Account.__table__.c.email, Account.__table__.c.confirmed)
     .outerjoin(Account.__table__)
@@ -84,6 +86,20 @@ def bearer(context: Context, secret: str) -> Actor | None:
 def actor_name(number: int, label: str | None) -> str:
     """How the audit trail names an API token that acts."""
     return f"token {number} ({label})" if label else f"token {number}"
+
+
+def number_in(actor: str) -> int | None:
+    """Give the number of the token that the audit trail names, or None if a person or the scheduler acted."""
+    match = _ACTOR.fullmatch(actor)
+    return int(match[1]) if match else None
+
+
+def described(token: Row[Any]) -> str:
+    """Name an API token or an invitation for an owner."""
+    if token.kind == Use.INVITATION:
+        return f"invitation {token.id} for {token.label} as {token.role}"
+    role_and_label = ", ".join(filter(None, [token.role, token.label]))
+    return f"token {token.id} ({role_and_label})"
 
 
 def new_session(connection: Connection, account_id: int | None) -> str:

@@ -29,9 +29,10 @@ def enter(secret: str) -> ResponseReturnValue:
 @routes.route("/sign-in", methods=["GET", "POST"])
 @public
 def sign_in() -> ResponseReturnValue:
-    return _form(
-        "sign-in", lambda: accounts.sign_in(context(), request.form["email"], request.form["password"], _address())
-    )
+    def check() -> ResponseReturnValue:
+        return _begin(accounts.sign_in(context(), request.form["email"], request.form["password"], _address()))
+
+    return _form("sign-in", check)
 
 
 @routes.post("/sign-out")
@@ -44,9 +45,9 @@ def sign_out() -> ResponseReturnValue:
 @routes.route("/invitations/<secret>", methods=["GET", "POST"])
 @public
 def invitation(secret: str) -> ResponseReturnValue:
-    def accept() -> str:
+    def accept() -> ResponseReturnValue:
         is_new = "new" in request.args
-        return invitations.accept(context(), secret, request.form["password"], _address(), is_new=is_new)
+        return _begin(invitations.accept(context(), secret, request.form["password"], _address(), is_new=is_new))
 
     return _form("invitation", accept, invited=invitations.read(context(), secret))
 
@@ -54,27 +55,29 @@ def invitation(secret: str) -> ResponseReturnValue:
 @routes.route("/password/<secret>", methods=["GET", "POST"])
 @public
 def reset(secret: str) -> ResponseReturnValue:
-    return _form(
-        "reset",
-        lambda: accounts.reset(context(), secret, request.form["password"]),
-        email=accounts.resetting(context(), secret),
-    )
+    def save() -> ResponseReturnValue:
+        done = accounts.reset(context(), secret, request.form["password"])
+        onwards = _begin(done.session)
+        return render_template("confirmed.html", notes=done.notes) if done.notes else onwards
+
+    return _form("reset", save, email=accounts.resetting(context(), secret))
 
 
 @routes.route("/password", methods=["GET", "POST"])
 def change_password() -> ResponseReturnValue:
-    return _form(
-        "change", lambda: accounts.change_password(*asker(), request.form["old"], request.form["password"], _address())
-    )
+    def save() -> ResponseReturnValue:
+        return _begin(accounts.change_password(*asker(), request.form["old"], request.form["password"], _address()))
+
+    return _form("change", save)
 
 
-def _form(purpose: str, submit: Callable[[], str], **known: Any) -> ResponseReturnValue:
-    """Show a form that asks for a password. When it is sent, `submit` checks it, and gives a session's token."""
+def _form(purpose: str, submit: Callable[[], ResponseReturnValue], **known: Any) -> ResponseReturnValue:
+    """Show a form that asks for a password. When it is sent, `submit` checks it, and begins a session."""
     error = None
     status = 200
     if request.method == "POST":
         try:
-            return _begin(submit())
+            return submit()
         except (BadArgument, Conflict, Forbidden, Throttled) as refusal:
             error = str(refusal)
             status = status_of(refusal)
