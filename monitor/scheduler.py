@@ -6,7 +6,7 @@ What is due, and who is doing it, lives in the database. APScheduler only keeps 
 import logging
 import secrets
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from concurrent import futures
 from datetime import UTC, datetime
 from functools import partial
@@ -84,7 +84,7 @@ class Scheduler:
             self._start("analysis", name, partial(analyses.take_turn, self._context, name, self._name))
         for alert in deliveries.due(self._context):
             attempt = partial(deliveries.attempt, self._context, alert.id, leaving=self._leaving)
-            pool = "mail" if alert.kind == "email" else "delivery"
+            pool = "mail" if alert.via == "email" else "delivery"
             self._start(pool, alert.channel_id, attempt)
 
     def _start(self, pool: str, key: Hashable, work: Callable[[], object]) -> None:
@@ -141,7 +141,19 @@ def _deliver_all(context: Context) -> None:
     attempt = partial(deliveries.attempt, context, leaving=leaving)
     with futures.ThreadPoolExecutor(_THREADS["delivery"]) as pool:
         try:
-            list(pool.map(attempt, [alert.id for alert in deliveries.due(context)]))
+            for alert_ids in _rounds(context):
+                list(pool.map(attempt, alert_ids))
         except KeyboardInterrupt:
             leaving.set()
             raise
+
+
+def _rounds(context: Context) -> Iterator[set[str]]:
+    """Yield the alerts whose turn it is, until there are no new ones. Sending one may give the next its turn."""
+    tried: set[str] = set()
+    while True:
+        untried = {alert.id for alert in deliveries.due(context)} - tried
+        if not untried:
+            return
+        yield untried
+        tried |= untried

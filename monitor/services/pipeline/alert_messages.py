@@ -8,7 +8,7 @@ from monitor import events
 from monitor.alerts.base import Alert
 from monitor.analysis.results import describe
 from monitor.analysis.state import State
-from monitor.results import Json
+from monitor.results import Json, Results
 from monitor.services.people.access import protocol_in_force
 from monitor.services.record import analysis_events
 from monitor.services.record.versions import protocols_at
@@ -21,6 +21,7 @@ _AT_DECISION = ("n", "log_bf10", "log_bf10_without_change", "log_bf10_unequal_va
 _CHANGED_SINCE = "A later change has altered the evidence at that look. The experiment's page gives it as it now is."
 _STOP = "Stop enrolling participants. Data that still arrive are kept, and reported as overrun."
 _CLOSED = "Stop enrolling participants. The experiment takes no more data unless an owner reopens it."
+_REVIEW = "The decision stays on record. An owner should review it, and can reopen the experiment."
 
 
 class Message(NamedTuple):
@@ -70,22 +71,36 @@ def notice_of(event: events.Alerted, ledger: Ledger, sighted: bool) -> Notice:
 
 @notice_of.register
 def _decision(event: events.Decision, ledger: Ledger, sighted: bool) -> Notice:
-    to_do = _CLOSED if ledger.experiment.closed else _STOP
-    data = {"stop": True, "stopped_at": event.stopped_at}
+    to_do = _how_to_stop(ledger)
+    data: Json = {"stop": True, "stopped_at": event.stopped_at}
     if not sighted:
         happened = [f"The experiment stopped at n = {event.stopped_at:,}."]
         return Notice("experiment.stopped", "Stop collecting", happened, to_do, data)
     subject, happened, evidence = _with_the_evidence(ledger, event)
-    return Notice("experiment.stopped", subject, happened, to_do, data | evidence, shows_evidence=True)
+
+    # An alert may wait for days, and the data may be corrected meanwhile. It is reworded and not cancelled, because
+    # the blind can see whether it was sent.
+    latest = checkpoints.load_overview(ledger)
+    lapse = latest.lapse if latest else None
+    if lapse:
+        subject = "Stopped, but the decision no longer holds"
+        happened.append(f"After a later change, the rule is no longer met there. {answers.LAPSES[lapse]}")
+        to_do = _REVIEW
+    elif latest and _has_been_redrawn(latest):
+        happened.append(_CHANGED_SINCE)
+    data |= evidence | {"decision_holds": not lapse}
+    return Notice("experiment.stopped", subject, happened, to_do, data, shows_evidence=True)
 
 
 @notice_of.register
 def _lapse(event: events.Lapse, ledger: Ledger, sighted: bool) -> Notice:
+    # The stop's own alert may never have arrived, so this one tells of it too.
+    stopped = f"The experiment stopped at n = {event.stopped_at:,}, but after a change the rule is no longer met there."
     return Notice(
         type="decision.lapsed",
         subject="The decision to stop no longer holds",
-        happened=[f"The rule is no longer met at n = {event.stopped_at:,}.", answers.LAPSES[event.lapse]],
-        to_do="The decision stays on record. An owner should review it, and can reopen the experiment.",
+        happened=[stopped, answers.LAPSES[event.lapse]],
+        to_do=_REVIEW,
         data={"stop": True, "stopped_at": event.stopped_at},
     )
 
@@ -95,8 +110,11 @@ def _restoration(event: events.Restoration, ledger: Ledger, sighted: bool) -> No
     return Notice(
         type="decision.restored",
         subject="The decision to stop holds again",
-        happened=[f"After a further change, the rule is met again at n = {event.stopped_at:,}."],
-        to_do="The decision stands. There is no need to reopen the experiment.",
+        happened=[
+            f"The experiment stopped at n = {event.stopped_at:,}, and a change then made that decision lapse.",
+            "After a further change, the rule is met there again.",
+        ],
+        to_do=f"The decision stands, and there is no need to reopen the experiment. {_how_to_stop(ledger)}",
         data={"stop": True, "stopped_at": event.stopped_at},
     )
 
@@ -176,15 +194,13 @@ def _with_the_evidence(ledger: Ledger, event: events.Decision) -> tuple[str, lis
         numbers = {key: getattr(result.at_decision, key) for key in _AT_DECISION}
         hypotheses.append({"name": hypothesis.name, "verdict": result.verdict, **numbers})
     paragraphs += answers.after_change(status)
-    if _has_been_redrawn(ledger):
-        paragraphs.append(_CHANGED_SINCE)
     data = {"verdicts": decision.verdicts, "hypotheses": hypotheses, "after_change": decision.after_change}
     return answers.headline(protocol, status), paragraphs, data
 
 
-def _has_been_redrawn(ledger: Ledger) -> bool:
-    """An alert may wait for days, and the data may be corrected meanwhile."""
-    latest = checkpoints.load_overview(ledger)
-    if latest is None:
-        return False
+def _how_to_stop(ledger: Ledger) -> str:
+    return _CLOSED if ledger.experiment.closed else _STOP
+
+
+def _has_been_redrawn(latest: Results) -> bool:
     return any(result.at_decision and result.at_decision.redrawn for result in latest.hypotheses)

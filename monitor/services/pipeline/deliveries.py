@@ -1,6 +1,6 @@
 """Sending alerts: the last step from upload to alert. The scheduler calls `attempt` for each that is `due`.
 
-An alert is sent at least once, under a stable id, with back-off over days.
+An alert is sent at least once, under a stable id, in its turn on its channel, with back-off over days.
 """
 
 import logging
@@ -19,7 +19,7 @@ from monitor.alerts import TRANSPORTS
 from monitor.alerts.base import Alert, Gone, Undelivered
 from monitor.services.context import Context
 from monitor.services.people.access import SCHEDULER
-from monitor.services.pipeline import alert_messages, audience, background, outbox
+from monitor.services.pipeline import alert_messages, audience, background, outbox, turns
 from monitor.services.reading.view import note_viewing
 from monitor.store.ledger import Ledger
 from monitor.store.models import Channel, Experiment, Outbox, now
@@ -45,10 +45,13 @@ class Claimed(NamedTuple):
 
 
 def due(context: Context) -> list[Any]:
-    """List each alert's `id`, `channel_id` and `kind`. First attempts go first, so that dead receivers delay no one."""
-    query = select(Outbox.id, Outbox.channel_id, Channel.kind).join(Channel).where(Outbox.due_at <= now())
+    """List the `id`, `channel_id` and `via` of each channel's next alert, if it may be sent now.
+
+    First attempts go first, so that dead receivers delay no one.
+    """
     with context.database.reading(snapshot=False) as connection:
-        return list(connection.execute(query.order_by(Outbox.attempts, Outbox.event).limit(1000)))
+        alerts = turns.next_of_each_channel(connection)
+    return sorted(alerts, key=lambda alert: (alert.attempts, alert.event))
 
 
 def attempt(
@@ -142,7 +145,7 @@ def _settle(
     context: Context, claimed: Claimed, event: events.Alerted, failure: Undelivered | None, *, shows_evidence: bool
 ) -> None:
     """Store how the attempt went. An alert that is delivered or given up also goes on the record."""
-    changes = _outcome(claimed.attempts, failure, last_try=isinstance(event, events.ChannelTest))
+    changes = _outcome(claimed.attempts, failure, last_try=_is_last_try(event))
     unsettled = update(Outbox).where(Outbox.id == claimed.id, Outbox.status == "waiting")
     if failure:
         # If our lease ran out and another worker is trying, the outcome is for that one to store.
@@ -157,6 +160,14 @@ def _settle(
             _record(ledger, claimed, failure)
         if shows_evidence and not failure:
             note_viewing(ledger, f"{claimed.via} channel {claimed.channel_id}")
+
+
+def _is_last_try(event: events.Alerted) -> bool:
+    if isinstance(event, events.Consequence):
+        return False
+    # Waiting for its turn counts towards an alert's week, or a dead receiver's queue would grow without end.
+    age = now() - datetime.fromisoformat(event.at)
+    return isinstance(event, events.ChannelTest) or age > timedelta(seconds=sum(WAITS))
 
 
 def _record(ledger: Ledger, claimed: Claimed, failure: Undelivered | None) -> None:
