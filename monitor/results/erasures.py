@@ -23,6 +23,8 @@ class WithAndWithout(Answer):
 
     name: str
     at_decision: BayesFactorAt | None
+    at_decision_now: BayesFactorAt | None
+    """The same look with the participant, if a change since the decision has altered it."""
     at_decision_without: BayesFactorAt | None
     all_data: BayesFactorAt
     all_data_without: BayesFactorAt

@@ -42,6 +42,10 @@ def _with_and_without(compared: WithAndWithout) -> list[str]:
     sentences = []
     if compared.at_decision:
         sentences.append(f"The look that stopped the experiment gave {_point(compared.at_decision)}.")
+    if compared.at_decision_now:
+        sentences.append(
+            f"After earlier changes, but with them, the stopping look now gives {_point(compared.at_decision_now)}."
+        )
     if compared.at_decision_without:
         sentences.append(f"Without them, the stopping look gives {_point(compared.at_decision_without)}.")
     now = compared.all_data

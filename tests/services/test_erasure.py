@@ -364,6 +364,20 @@ def test_the_preview_gives_the_stopping_look_as_the_erasure_will_leave_it(lab, n
     assert compared["at_decision_without"] == {"n": n - 1, "log_bf10": near(lab.result()["log_bf10"])}
 
 
+@pytest.mark.parametrize("change", ["correction", "erasure"])
+def test_the_preview_does_not_blame_the_participant_for_an_earlier_change(quick_lab, change):
+    quick_lab.create().send(rows(0, 25))
+    assert dry_run(quick_lab, "p-3")["hypotheses"][0]["at_decision_now"] is None
+    if change == "correction":
+        quick_lab.do(corrections.correct, "p-0", {"x": "-9"}, "A typo")
+    else:
+        quick_lab.do(erasure.erase, "p-0", "Withdrew")
+    now = quick_lab.result()
+    preview = dry_run(quick_lab, "p-3")
+    assert f"with them, the stopping look now gives BF₁₀ = {big(now['log_bf10'])}" in " ".join(preview["notes"])
+    assert preview["hypotheses"][0]["at_decision_now"] == {"n": now["n"], "log_bf10": near(now["log_bf10"])}
+
+
 def test_the_preview_says_that_erasing_overrun_keeps_the_stopping_bayes_factor(quick_lab):
     quick_lab.create().send(rows(0, 25))
     quick_lab.send(rows(25, 28))

@@ -2,6 +2,7 @@
 
 from monitor import events
 from monitor.analysis.arrivals import History
+from monitor.analysis.results import is_same_evidence
 from monitor.analysis.state import State
 from monitor.analysis.step import Input, advance
 from monitor.designs.shared.trajectory import Point
@@ -68,15 +69,23 @@ def _state_without(ledger: Ledger, state: State, id_: str) -> State:
 
 
 def _compare(name: str, before: State, after: State) -> WithAndWithout:
-    recorded = before.decision and before.decision.points
-    redrawn = after.decision and after.decision.redrawn
+    recorded = _point_of(name, before.decision.points if before.decision else None)
+    with_them = _point_of(name, before.decision.redrawn if before.decision else None)
+    without_them = _point_of(name, after.decision.redrawn if after.decision else None)
+    if recorded and with_them and is_same_evidence(recorded, with_them):
+        with_them = None
     return WithAndWithout(
         name=name,
-        at_decision=_numbers(recorded[name]) if recorded and name in recorded else None,
-        at_decision_without=_numbers(redrawn[name]) if redrawn and name in redrawn else None,
+        at_decision=_numbers(recorded) if recorded else None,
+        at_decision_now=_numbers(with_them) if with_them else None,
+        at_decision_without=_numbers(without_them) if without_them else None,
         all_data=_numbers(before.hypothesis_states[name].latest),
         all_data_without=_numbers(after.hypothesis_states[name].latest),
     )
+
+
+def _point_of(name: str, points: dict[str, Point] | None) -> Point | None:
+    return points.get(name) if points else None
 
 
 def _numbers(point: Point) -> BayesFactorAt:
@@ -84,5 +93,6 @@ def _numbers(point: Point) -> BayesFactorAt:
 
 
 def _has_evidence(compared: WithAndWithout) -> bool:
-    points = (compared.at_decision, compared.at_decision_without, compared.all_data, compared.all_data_without)
+    at_the_look = (compared.at_decision, compared.at_decision_now, compared.at_decision_without)
+    points = (*at_the_look, compared.all_data, compared.all_data_without)
     return any(point and point.log_bf10 is not None for point in points)
