@@ -32,7 +32,8 @@ class Tombstones:
         for id_ in ids:
             texts += [id_, f"seen\0{as_seen(id_)}", f"seen\0{spelt_out(id_)}"]
         for word in filter(None, map(mentions.trimmed, words)):
-            texts += [f"word\0{mentions.folded(word)}", f"length\0{len(word)}"]
+            texts += [f"word\0{spelling}" for spelling in mentions.spellings(word)]
+            texts.append(f"length\0{len(mentions.bare(word))}")
         return Tombstones(self.key, self.digests | {chain.tombstone(self.key, text) for text in texts})
 
     def hold(self, text: str) -> bool:

@@ -245,6 +245,17 @@ def test_what_the_first_release_stored_can_be_erased_in_full(tmp_path, holds):
         ("1042", "A mean of 0.1042", "Swapped with 1042"),
         ("a", "A fire alarm", "Sat beside participant A"),
         ("P1", "Sat beside P10 and P1a", "Sat beside p1"),
+        ("NHS 943 476 5919", "Sibling of NHS 94347659190", "Sibling of NHS 9434765919"),
+        ("9434765919", "Scored 943, 476, 5919", "Sibling of 943-476-5919"),
+        ("José Núñez", "Wife of Jose Nunes", "Wife of Jose Nunez"),
+        ("Soren OBrien", "Met Soren, O'Brien and Lee", "Met SØREN O'BRIEN"),
+        ("S-007", "Like S0071", "Like S007"),
+        ("S007", "Like S-0071", "Like s-007"),
+        ("P-4", "Like P 41", "Like P 4"),
+        ("AT12", "Left at 12", "Left with at_12"),
+        ("P0001", "An outlier, p < .0001", "Like P 0001"),
+        ("1042", "Left at 10:42, after 10.42 s and trials 10-42", "Like 1042"),
+        ("P11-2", "Like P1-12 and P112", "Like p11_2"),
     ],
 )
 def test_other_peoples_reasons_go_only_if_they_are_about_the_participant(quick_lab, id_, kept, destroyed):
@@ -257,6 +268,13 @@ def test_other_peoples_reasons_go_only_if_they_are_about_the_participant(quick_l
     *unmasked, masked = reasons(quick_lab, "exclusion")
     assert unmasked == [kept, None, kept]
     assert "[erased]" in masked
+
+
+def test_another_spelling_goes_from_file_names_and_is_named_where_it_must_stay(quick_lab, holds):
+    quick_lab.create(protocol(TRIALS)).send(file("id,rt\nJosé Núñez,1\nBOB12,2\n", "JoseNunez_BOB12.csv"))
+    quick_lab.send("id,rt\njose.nunez.2,1\n")
+    assert "(jose.nunez.2)" in " ".join(quick_lab.do(erasure.erase, "José Núñez", "Withdrew").notes)
+    assert not holds(quick_lab, "JoseNunez")
 
 
 def test_a_small_number_goes_from_the_name_of_a_file_that_they_shared(quick_lab, holds):

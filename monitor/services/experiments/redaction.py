@@ -81,11 +81,11 @@ def still_mentioning(access: Access, words: Collection[str]) -> list[str]:
     if not distinctive:
         return []
     finder = _finder(distinctive)
-    sought = set(map(mentions.folded, distinctive))
+    sought = set(map(mentions.bare, distinctive))
     found = {}
     for revision in access.ledger.stored_revisions():
         text = f"{revision.subject} {revision.record}"
-        plain = mentions.folded(as_seen(text))
+        plain = mentions.bare(as_seen(text))
         if revision.subject and any(word in plain for word in sought):  # a cheap first test
             texts = [revision.subject, *_texts_in(from_json(revision.record or "{}"))]
             if any(map(finder.are_mentioned, texts)):
