@@ -65,8 +65,11 @@ def favours_alternative(comparison: Comparison, effects: Floats) -> Bools:
 
 
 def mattering(comparison: Comparison, smallest: float) -> float:
-    """Return the smallest effect that matters. It is often given as a size, so it takes the sign of the direction."""
+    """Return the smallest effect that matters. It is often given as a size, so it takes the sign that is predicted."""
     candidates = [smallest, -smallest] if comparison.axis.is_signed else [smallest]
+    if not comparison.is_centred:
+        centre = comparison.axis.as_effect(comparison.axis.centre_of(comparison.prior))
+        candidates.sort(key=lambda effect: abs(effect - centre))
     for effect in candidates:
         if favours_alternative(comparison, np.array(effect)):
             return effect
