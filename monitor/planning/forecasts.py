@@ -100,6 +100,8 @@ def _assumptions(protocol: Protocol, families: list[list[RunningDesign]], sizes:
     for source, *others in families:
         if others:
             notes.append(f"The effect in the data of {source.name!r} is drawn from that test's posterior.")
+    if any(family[0].groups for family in families):
+        notes.append("Newcomers join the groups in the shares seen so far.")
     return notes
 
 

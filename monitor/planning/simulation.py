@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from monitor.designs.shared.generator import DataGenerator
 from monitor.designs.shared.moments import Moments
 from monitor.designs.shared.running import Running
+from monitor.planning.allocation import Allocation, taken
 from monitor.planning.effects import favours_alternative
 from monitor.planning.measuring import Measurer
 from monitor.planning.readings import Reading
@@ -109,7 +110,7 @@ class Simulation:
     def __init__(
         self, protocol: Protocol, sources: Sequence[Source], bands: Mapping[str, Band], batch_size: int, end: int
     ) -> None:
-        """`batch_size` and `end` count the lead hypothesis's observations, as looks do. Groups fill in turn."""
+        """`batch_size` and `end` count the lead hypothesis's observations, as looks do."""
         self.protocol = protocol
         self.sources = sources
         self.bands = bands
@@ -154,8 +155,8 @@ class Simulation:
             effects = source.effects(rng, count)
             group_count = source.generator.hypothesis.group_count
             size = sample.size if sample else int(self.added[-1])
-            whole_rounds = math.ceil(size / group_count) * group_count
-            drawn = source.generator.draw(rng, effects, np.arange(whole_rounds) % group_count)
+            rounds = max(Allocation(reading.generator).rounds(size) for reading in source.readings)
+            drawn = source.generator.draw(rng, effects, np.arange(rounds * group_count) % group_count)
             for reading in source.readings:
                 courses[reading.hypothesis.name] = self._course(reading, drawn, effects, sample)
         return courses
@@ -165,6 +166,8 @@ class Simulation:
 
         # 1. Take this hypothesis's observations. In a subgroup, each study has an n of its own at each look.
         data = reading.variables(drawn)
+        own = Allocation(reading.generator)
+        source = Allocation(reading.source)
         points = self.added
         point_of_look = None
         if sample:
@@ -172,9 +175,9 @@ class Simulation:
             counts = sample.counts(band)
             points = np.unique(counts)
             point_of_look = np.searchsorted(points, counts)
-            data = _taken(data, sample.places(band)[:, : points[-1]], reading.groups)
-        elif reading.generator is not reading.source:
-            data = _taken(data, np.arange(points[-1])[None], reading.groups)
+            data = taken(data, sample.places(band)[:, : points[-1]], own, reading.groups, source)
+        elif reading.generator is not reading.source or not own.is_even:
+            data = taken(data, np.arange(points[-1])[None], own, reading.groups, source)
 
         # 2. Summarise them at each n that a look may have.
         running = _running(reading.generator, data, points)
@@ -217,28 +220,16 @@ class Simulation:
         return Chunk(ending.astype(np.int8), look, right, misleading, courses[self.protocol.lead.name])
 
 
-def _taken(data: Floats, places: Ints, groups: Ints) -> Floats:
-    """Pick a hypothesis's observations from [variable, study, participant], so that its groups fill in turn too.
-
-    The participants come in rounds of one for each group. Each observation is taken from the round of its place,
-    and from the group whose turn it is. Two of one group are a round apart or more, so nobody is taken twice.
-    """
-    round_starts = places - places % len(groups)
-    chosen = round_starts + np.resize(groups, places.shape[1])
-    return np.take_along_axis(data, chosen[None], axis=-1)
-
-
 def _running(generator: DataGenerator, x: Floats, added: Ints) -> Running:
     """Return the running moments after each number of observations in `added`."""
     before = generator.data
-    group_count = generator.hypothesis.group_count
-    # Groups fill in turn, so of `added` observations group i has every one from the i-th on, a round apart.
-    arrived = (added - np.arange(group_count)[:, None] + group_count - 1) // group_count
+    allocation = Allocation(generator)
+    arrived = allocation.arrived(added)
     by_group = []
-    for i in range(group_count):
+    for i, members in enumerate(allocation.members(x.shape[-1])):
         start = before.by_group[i] if before else Moments.empty(len(x))
         start = Moments(start.n, start.mean[..., None], start.comoment[..., None])
-        by_group.append(start.extended(x[..., i::group_count]).at(arrived[i]))
+        by_group.append(start.extended(x[..., members]).at(arrived[i]))
     zeros = np.zeros((len(x), 1))
     if before is None:
         return Running(arrived.astype(float), by_group, zeros[:, 0], zeros, zeros)
