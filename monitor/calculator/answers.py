@@ -36,6 +36,7 @@ def of_evidence(
         prior=str(comparison.prior),
         direction=comparison.direction,
         null=None if comparison.null_interval else str(comparison.null),
+        caveat=result.summary.caveat(comparison.prior),
         marginal_h1=_plain(result.marginal_h1),
         marginal_h0=_plain(result.marginal_h0),
         interval_probability=None if interval is None else probability_of(result.posterior, interval),

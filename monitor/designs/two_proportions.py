@@ -37,12 +37,18 @@ if TYPE_CHECKING:
 
 LOG_ODDS_RATIO = Axis("log odds ratio")
 
-
 _LARGEST_LOG_ODDS_RATIO = 100  # beyond it, the rates are 0 and 1 to every digit
+
+# The limits of `is_lopsided`. docs/methods.md gives the chances of a false stop with and without them.
+_UNEVEN = 3  # the larger group's size over the smaller's
+_RARE = 0.05  # the share of all participants who had the rarer outcome
+_ENOUGH_EVENTS = 5  # in the smaller group
+_LOPSIDED = "too few events for groups of such different sizes"
 
 
 class _OwnGap(IntEnum):
     NO_EVENTS = 8
+    LOPSIDED = 9
 
 
 @dataclass(frozen=True)
@@ -100,6 +106,36 @@ class TwoProportionsSummary(Summary):
 
         return SeparateRates(*self.groups(), prior)
 
+    def is_lopsided(self, prior: Prior) -> Bools:
+        """Say at which looks events are so rare, and the groups so uneven, that the Bayes factor misleads.
+
+        The prior on the mean log odds expects rates near a half. With an effect, a small group's rate can stay nearer
+        to that while a large group's is tiny. So an effect is favoured even if the two rates are the same.
+        """
+        if prior.family in ("beta", "bic"):  # these have no such prior
+            return np.zeros(np.shape(self.successes1), bool)
+        n = self.n1 + self.n2
+        smaller_n = np.minimum(self.n1, self.n2)
+        is_uneven = n - smaller_n > _UNEVEN * smaller_n
+        if not is_uneven.any():  # as in every plan, which so stays fast
+            return np.zeros(np.shape(self.successes1), bool)
+
+        # An event is the rarer of the two outcomes.
+        successes = self.successes1 + self.successes2
+        events = np.minimum(successes, n - successes)
+        smaller_successes = np.where(self.n1 < self.n2, self.successes1, self.successes2)
+        seen = np.where(events == successes, smaller_successes, smaller_n - smaller_successes)
+        expected = events * smaller_n / np.maximum(n, 1)
+        return is_uneven & (events < _RARE * n) & (np.maximum(seen, expected) < _ENOUGH_EVENTS)
+
+    def caveat(self, prior: Prior) -> str | None:
+        if not self.is_lopsided(prior).any():
+            return None
+        return (
+            f"Do not rely on this: there are {_LOPSIDED}. The model's prior on the mean log odds can then favour an"
+            " effect even if the rates are the same, so an experiment would wait for more events."
+        )
+
     def features(self) -> list[Floats]:
         """The log odds ratio over its standard error in equal groups, half the mean log odds, and the sizes."""
         first = smoothed_log_odds(self.successes1, self.n1)
@@ -137,7 +173,11 @@ class TwoProportions(Binary):
     example = {"outcome": "hit", "group": "arm", "levels": ["a", "b"]}
     rank = 80
     summaries = (TwoProportionsSummary,)
-    gap_reasons = {**GAP_REASONS, _OwnGap.NO_EVENTS: "everyone has had the same outcome"}
+    gap_reasons = {
+        **GAP_REASONS,
+        _OwnGap.NO_EVENTS: "everyone has had the same outcome",
+        _OwnGap.LOPSIDED: _LOPSIDED,
+    }
     judgements_tick = Shown("These effects are log odds ratios", "flag", "Twice the odds is 0.69.", name="in_log_odds")
 
     test: Literal["two-proportions"]
@@ -178,8 +218,13 @@ class _Counts(Model):
         first, second = successes_so_far(running)
         # With no events the Bayes factor would measure only the prior, and the sizes of the groups.
         no_events = (first + second == 0) | (first + second == running.n)
-        gap = first_gap((running.counts.min(axis=0) < 1, Gap.GROUP_TOO_SMALL), (no_events, _OwnGap.NO_EVENTS))
-        return TwoProportionsSummary(first, running.counts[0], second, running.counts[1]), gap
+        summary = TwoProportionsSummary(first, running.counts[0], second, running.counts[1])
+        gap = first_gap(
+            (running.counts.min(axis=0) < 1, Gap.GROUP_TOO_SMALL),
+            (no_events, _OwnGap.NO_EVENTS),
+            (summary.is_lopsided(self.hypothesis.comparison.prior), _OwnGap.LOPSIDED),
+        )
+        return summary, gap
 
 
 class _TwoRates(BinaryGenerator):

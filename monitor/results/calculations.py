@@ -66,6 +66,8 @@ class CalculatedEvidence(Calculated):
     direction: str
     null: str | None
     """It is None under a null interval."""
+    caveat: str | None = None
+    """It is given where the Bayes factor is known to mislead, at any of the looks."""
     marginal_h1: PerLook | None = None
     """For an estimate, its density under the alternative."""
     marginal_h0: PerLook | None = None

@@ -113,6 +113,10 @@ class Summary(ABC):
 
     # Reporting and combining.
 
+    def caveat(self, prior: Prior) -> str | None:
+        """Warn the calculator's user, if the Bayes factor at any of these looks is known to mislead."""
+        return None
+
     def in_apa_style(self) -> str | None:
         """Write the statistic of a single look as a paper would, unless the descriptives say it all."""
         return None

@@ -35,6 +35,8 @@ def in_words(
     ]
     if isinstance(answer, CombinedEvidence):
         return [f"With one effect shared by all studies, {headline}", *lines, _product(answer)]
+    if answer.caveat:
+        lines.insert(0, answer.caveat)
     if answer.marginal_h1 is not None:
         lines.append(
             f"The likelihood of the data is {answer.marginal_h1:.4g} given the theory, and"

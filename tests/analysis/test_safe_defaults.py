@@ -61,7 +61,7 @@ def test_with_no_events_there_is_no_bayes_factor_yet(outcome, prior):
     waiting = analyze(protocol(**RATES, **prior), data)
     assert not waiting.stop
     assert (waiting.hypotheses[0].log_bf10, waiting.hypotheses[0].reason) == (None, "everyone has had the same outcome")
-    data.append({"id": "first event", "arm": "drug", "x": 1 - outcome})
+    data += [{"id": f"event {i}", "arm": "placebo", "x": 1 - outcome} for i in range(5)]
     assert first(protocol(**RATES, **prior), data).log_bf10 is not None
 
 
