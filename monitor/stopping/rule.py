@@ -76,6 +76,11 @@ class Rule:
         above = min((line for line in self.evidence_lines if line > 0), default=math.inf)
         return below, above
 
+    def has_threshold_for(self, log_bf10: float) -> bool:
+        """Say whether the side that this Bayes factor favours has a threshold to reach."""
+        below, above = self.nearest_lines
+        return math.isfinite(above if log_bf10 > 0 else below)
+
     def endings_in_words(self, *, past: bool = False) -> str:
         """Return the words that follow "stops", such as "when BF₁₀ reaches 4 or falls to 1/4, or at n = 200"."""
         by_subject: dict[str, list[str]] = {}

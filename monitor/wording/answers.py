@@ -1,5 +1,6 @@
 """Where an experiment stands, in words: the headline, and the sentences under it."""
 
+import math
 from datetime import datetime
 
 from monitor.notation.phrases import count, listed
@@ -27,8 +28,19 @@ def _verdict_of(result: HypothesisResult) -> Verdict:
     return VERDICTS[result.verdict] if result.verdict else NO_VERDICT
 
 
-def _verdict(hypothesis: Hypothesis, result: HypothesisResult, then: AtDecision, status: Results) -> str:
+def _had_no_threshold(protocol: Protocol, result: HypothesisResult, log_bf10: float) -> bool:
+    """Say whether there is no verdict because the rule has none to give on the side where the evidence lies."""
+    return _verdict_of(result) == NO_VERDICT and not protocol.rule.has_threshold_for(log_bf10)
+
+
+def _verdict(
+    protocol: Protocol, hypothesis: Hypothesis, result: HypothesisResult, then: AtDecision, status: Results
+) -> str:
     """Word the verdict of a decision that holds, with the strength that its look has on the data as they now are."""
+    log_bf10 = then.current.log_bf10
+    if log_bf10 is not None and _had_no_threshold(protocol, result, log_bf10):
+        strength = evidence(log_bf10, hypothesis.comparison)
+        return strength if status.decided_by_closing else f"the largest n was reached, with {strength}"
     if not _verdict_of(result).headline and then.redrawn and then.redrawn.log_bf10 is not None:
         return evidence(then.redrawn.log_bf10, hypothesis.comparison)
     return _recorded_verdict(hypothesis, result, then, status)
@@ -102,7 +114,7 @@ def _all_verdicts(protocol: Protocol, status: Results) -> str:
     for result in status.hypotheses:
         then = result.at_decision
         if then and result.name in deciding:
-            verdict = _verdict(deciding[result.name], result, then, status)
+            verdict = _verdict(protocol, deciding[result.name], result, then, status)
             phrases[result.name] = verdict + _proviso(protocol, result, then.current)
     if not 0 < len(phrases) <= _MOST_VERDICTS_IN_A_HEADLINE:
         return "the experiment has ended"
@@ -175,7 +187,7 @@ def at_decision(protocol: Protocol, hypothesis: Hypothesis, result: HypothesisRe
     elif _verdict_of(result).reason:
         sentences.append(_verdict_of(result).reason)
     elif result.verdict == NO_VERDICT.name and then.log_bf10 is not None:
-        sentences.append(_why_inconclusive(protocol, then.log_bf10, status))
+        sentences.append(_why_no_verdict(protocol, then.log_bf10, status))
     if not then.redrawn:
         sentences += caveats(protocol, then, _as_decided(hypothesis, status))
     if then.log_bf10_without_change is not None:
@@ -204,6 +216,8 @@ def _as_recorded(
         return f"{text} with {words}."
     if then.reason == "erased":
         verdict = _recorded_verdict(hypothesis, result, then, status)
+        if _verdict_of(result) == NO_VERDICT and not all(map(math.isfinite, protocol.rule.nearest_lines)):
+            verdict = "the rule gave no verdict"  # the evidence may have been strong, on a side with no threshold
         return f"{text.rstrip(',')}: {verdict}. An erasure has destroyed its numbers."
     return f"{text} with no Bayes factor."
 
@@ -217,9 +231,12 @@ def _as_redrawn(protocol: Protocol, hypothesis: Hypothesis, point: PointResult, 
     return [f"{opening} {words}.", *caveats(protocol, point, hypothesis.comparison)]
 
 
-def _why_inconclusive(protocol: Protocol, log_bf10: float, status: Results) -> str:
-    if status.amended_since or not protocol.rule.evidence_lines:
-        return "This counts as inconclusive."
+def _why_no_verdict(protocol: Protocol, log_bf10: float, status: Results) -> str:
+    if status.amended_since:  # the rule in hand may not be the one that applied
+        return "The rule gave no verdict."
+    if not protocol.rule.has_threshold_for(log_bf10):
+        ending = "" if status.decided_by_closing else "The largest n was reached. "
+        return f"{ending}The rule set no threshold on that side, and so gave no verdict."
     if protocol.rule.zone_of(log_bf10) == NO_VERDICT:
         return "No threshold was reached."
     return "This counts as inconclusive: there were fewer observations than the rule needs, in all or in a group."

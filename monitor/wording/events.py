@@ -97,7 +97,7 @@ def _bayes_factor(evidence: events.Evidence | None) -> str:
 def _decision(event: events.Decision) -> str:
     if not event.verdicts:
         return f"Stop at n = {event.stopped_at:,}."
-    found = [f"{name} {verdicts.VERDICTS[verdict]}" for name, verdict in event.verdicts.items()]
+    found = [f"{name} {verdicts.RECORDED_VERDICTS[verdict]}" for name, verdict in event.verdicts.items()]
     return f"Stop at n = {event.stopped_at:,}: {'; '.join(found)}."
 
 

@@ -41,7 +41,7 @@ def _reopened(hypothesis: Hypothesis, earlier: events.Decision) -> str:
     ended = "was closed" if earlier.by_closing else "stopped"
     text = f"The experiment {ended} at n = {earlier.stopped_at:,}"
     if hypothesis.name in earlier.verdicts:
-        text += f" ({verdicts.VERDICTS[earlier.verdicts[hypothesis.name]]})"
+        text += f" ({verdicts.RECORDED_VERDICTS[earlier.verdicts[hypothesis.name]]})"
     return f"{text}, but an owner reopened it."
 
 

@@ -16,6 +16,8 @@ FITS_NEITHER = (
     " which of them is less wrong."
 )
 VERDICTS = {name: verdict.label for name, verdict in registry.VERDICTS.items()}
+RECORDED_VERDICTS = VERDICTS | {registry.NO_VERDICT.name: "with no verdict"}
+"""For a decision's event, which does not say whether the evidence was weak or had no threshold to reach."""
 _USUAL_BOUNDS = (-math.log(USUAL_THRESHOLD), math.log(USUAL_THRESHOLD))
 _ANY_SIDES = "the alternative", "the null hypothesis"
 CHANGES = {
