@@ -111,9 +111,10 @@ def list_() -> None:
     Example: monitor list
     """
     from monitor.services.reading.overview import overview
+    from monitor.services.reading.status import has_verdict
     from monitor.wording import answers
 
-    for protocol, status in overview(*as_operator()):
+    for protocol, status in overview(*as_operator(), shows_evidence=has_verdict):
         n = answers.largest_n(status)
         say(f"{status.name:<24} n = {n:<8,} {answers.headline(protocol, status)}")
 

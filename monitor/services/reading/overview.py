@@ -1,5 +1,6 @@
 """All experiments at a glance. What each person may see of one is decided in `status`."""
 
+from collections.abc import Callable
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, FromClause, Row, ScalarSelect, and_, func, or_, select, true
@@ -16,8 +17,13 @@ from monitor.store import checkpoints
 from monitor.store.models import Channel, Checkpoint, Event, Experiment, Membership, Outbox
 
 
-def overview(context: Context, actor: Actor) -> list[tuple[Protocol, Status | BlindStatus]]:
-    """List each experiment that the actor can open, with its status, in a fixed number of queries."""
+def overview(
+    context: Context, actor: Actor, *, shows_evidence: Callable[[Status], bool] = has_evidence
+) -> list[tuple[Protocol, Status | BlindStatus]]:
+    """List each experiment that the actor can open, with its status, in a fixed number of queries.
+
+    `shows_evidence` says whether the part of a status that the caller will show holds a Bayes factor or a verdict.
+    """
     told_to_the_blind = Event.kind.in_(events.KINDS_FOR_THE_BLIND)
     query = select(
         *Experiment.__table__.c,
@@ -37,7 +43,7 @@ def overview(context: Context, actor: Actor) -> list[tuple[Protocol, Status | Bl
         protocol = protocol_in_force(row)
         status = _status(row, protocol, Role.OWNER if actor.operator else roles[row.id])
         found.append((protocol, status))
-        if has_evidence(status) and not row.evidence_shown:
+        if isinstance(status, Status) and shows_evidence(status) and not row.evidence_shown:
             first_shown.append(status.name)
     note_viewings(context, actor, sorted(first_shown))
     return found

@@ -63,5 +63,11 @@ def iso_time(moment: datetime) -> str:
     return moment.isoformat(timespec="seconds")
 
 
-def has_evidence(status: Status | BlindStatus) -> bool:
-    return isinstance(status, Status) and any(result.log_bf10 is not None for result in status.hypotheses)
+def has_verdict(status: Status) -> bool:
+    """Say whether the headline tells of the evidence."""
+    return status.stop
+
+
+def has_evidence(status: Status, *, first: int | None = None) -> bool:
+    """Say whether there is a verdict, or a Bayes factor for any hypothesis, or for one of the `first` few."""
+    return has_verdict(status) or any(result.log_bf10 is not None for result in status.hypotheses[:first])

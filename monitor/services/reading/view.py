@@ -89,8 +89,14 @@ class View:
     def status(self, *, trajectories: bool = True) -> Status | BlindStatus:
         results = self.results if trajectories and not self.blind else checkpoints.load_overview(self._ledger)
         status = status_for(self._experiment, self._access.protocol, results, self.role, notes=self._upgrade_notes())
-        self.showed_evidence |= has_evidence(status)
+        self.showed_evidence |= isinstance(status, Status) and has_evidence(status)
         return status
+
+    @property
+    def has_stopped(self) -> bool:
+        """Whether there is a decision, for a page that shows no evidence."""
+        results = checkpoints.load_overview(self._ledger)
+        return results is not None and results.stop
 
     @cached_property
     def results(self) -> Results:

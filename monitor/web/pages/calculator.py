@@ -92,7 +92,8 @@ def combine() -> str:
             )
     except Refusal as refusal:
         error = refusal
-    choices = [status for _, status in overview(*asker()) if not status.blind]
+    experiments = overview(*asker(), shows_evidence=lambda _status: False)  # the list gives only names and n
+    choices = [status for _, status in experiments if not status.blind]
     return render_template(
         "combine.html",
         choices=choices,

@@ -10,6 +10,7 @@ from monitor.results import Json
 from monitor.services.operations import health
 from monitor.services.reading import displays, error_rates
 from monitor.services.reading.overview import overview
+from monitor.services.reading.status import has_evidence
 from monitor.services.reading.view import head_number, open_view
 from monitor.store.models import now
 from monitor.web import downloads, slow
@@ -18,6 +19,7 @@ from monitor.web.pages import numbers
 from monitor.wording import answers, calculations, plans
 
 routes = Blueprint("pages", __name__)
+_HYPOTHESES_LISTED = 3  # of each experiment, in the overview
 _EVENTS_PER_PAGE = 50
 
 
@@ -28,10 +30,11 @@ def scheduler_runs() -> bool:
 
 @routes.get("/")
 def home() -> str:
-    listed = [(protocol, status, answers.needs(status, now())) for protocol, status in overview(*asker())]
+    found = overview(*asker(), shows_evidence=lambda status: has_evidence(status, first=_HYPOTHESES_LISTED))
+    listed = [(protocol, status, answers.needs(status, now())) for protocol, status in found]
     # Those that need attention come first, and closed ones last.
     listed.sort(key=lambda item: (not item[2], item[1].closed))
-    return render_template("overview.html", experiments=listed)
+    return render_template("overview.html", experiments=listed, hypotheses_listed=_HYPOTHESES_LISTED)
 
 
 @routes.get("/experiments/<name>")

@@ -24,7 +24,7 @@ def done(message: str, secret: str | None = None, link: str | None = None, notes
 @routes.get("/manage")
 def page(name: str) -> str:
     with open_view(*asker(), name) as view:
-        return render_template("manage.html", view=view, status=view.status(trajectories=False))
+        return render_template("manage.html", view=view)
 
 
 @routes.post("/channels")
