@@ -23,11 +23,12 @@ def audit(name: str, as_json: bool) -> None:
 
     with open_view(*as_operator(), name) as view:
         trail = view.trail(limit=None)[::-1]
+        actors = list(map(view.who, trail))
     if as_json:
         print_json({"head": view.head, "events": [event.as_json() for event in trail]})
         return
-    for event in trail:
-        line = f"{event.number:>5} {event.at} {event.actor}: {events.sentence(event)}"
+    for event, actor in zip(trail, actors, strict=True):
+        line = f"{event.number:>5} {event.at} {actor}: {events.sentence(event)}"
         reason = events.reason(event)
         say(f"{line} Reason: {reason}" if reason else line)
     say(f"Chain head: {view.head}")

@@ -64,7 +64,7 @@ class Tombstones:
         return "".join(pieces) + seen[position:]
 
     def masked_event(self, event: SomeEvent) -> SomeEvent:
-        """Mask the details of an event that hold people's own words: a reason, or a batch's names and notes."""
+        """Mask the details that hold people's own words: a reason, a label, or a batch's names and notes."""
         masked = self.masked_details(event)
         return event.model_copy(update=masked) if masked else event
 
@@ -77,10 +77,10 @@ class Tombstones:
             files = self._masked_files(event.files)
             if files != event.files:
                 masked["files"] = files
-        if isinstance(event, events.Reasoned) and event.reason:
-            reason = self.masked(event.reason)
-            if reason != event.reason:
-                masked["reason"] = reason
+        for part, typed in _typed_details(event).items():
+            text = self.masked(typed)
+            if text != typed:
+                masked[part] = text
         return masked
 
     def _masked_files(self, given: events.Files) -> events.Files:
@@ -110,3 +110,14 @@ class Tombstones:
     @cached_property
     def _word_lengths(self) -> list[int]:
         return [length for length in range(1, limits.ID_CHARACTERS + 1) if self.hold(f"length\0{length}")]
+
+
+def _typed_details(event: events.Event) -> dict[str, str]:
+    """Give the details in which someone could write anything. An address is not one: it must work as it is."""
+    if isinstance(event, events.Reasoned) and event.reason:
+        return {"reason": event.reason}
+    if isinstance(event, events.TokenMade) and event.label and not event.invitation:
+        return {"label": event.label}
+    if isinstance(event, events.ChannelAdded) and event.name and event.name not in (event.target, event.via):
+        return {"name": event.name}
+    return {}

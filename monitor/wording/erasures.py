@@ -7,7 +7,7 @@ from monitor.wording.verdicts import big
 
 WHAT_GOES = (
     "This destroys the participant's id and values for good. With them go the numbers of every analysis since they"
-    " arrived, and the reasons and file names that touch or mention them."
+    " arrived, and the reasons, file names, token labels and channel names that touch or mention them."
 )
 FOR_THE_BLIND = (
     "If the experiment has stopped and they arrived before that, the Bayes factor at the stop is destroyed too, and the"

@@ -18,7 +18,9 @@ from monitor import Refusal
 from monitor.cli import monitor
 from monitor.intake.uploads import Upload
 from monitor.scheduler import Scheduler
-from monitor.services.experiments import corrections, erasure, lifecycle, withdrawals
+from monitor.services.experiments import channels, corrections, erasure, lifecycle, withdrawals
+from monitor.services.people import members, tokens
+from monitor.services.people.access import Actor
 from monitor.services.record import bundles
 from monitor.settings import sqlite_url
 from monitor.wording.verdicts import big
@@ -212,6 +214,66 @@ def test_the_owner_is_told_where_the_id_must_stay(quick_lab):
     notes = " ".join(quick_lab.do(erasure.erase, "ANNA77", "Withdrew").notes)
     assert "other observations (ANNA77_retest)" in notes
     assert "written in the protocol" in notes
+
+
+def test_token_labels_and_channel_names_lose_the_id_and_go_on_working(lab, receiver, holds, tmp_path):
+    lab.create()
+    secret = lab.do(tokens.create, "collector", "Tablet lent to ANNA77")
+    booth = tokens.bearer(lab.context, lab.do(tokens.create, "collector", "Booth 2"))
+    lab.do(tokens.create, "analyst", "Revoked, for anna77")
+    lab.do(tokens.revoke, 3)
+    lab.do(channels.add, "webhook", receiver.url, called="Nurse of ANNA77")
+    lab.do(channels.remove, lab.do(channels.add, "slack", receiver.url + "2", called="Anna77's ward").number)
+    lab.send("id,x\nANNA77,1\n", actor=tokens.bearer(lab.context, secret))
+    lab.send("id,x\nBOB12,2\n", actor=booth)
+    assert "token 1 (Tablet lent to ANNA77): " in command(lab, "audit", "study").output
+
+    notes = " ".join(lab.do(erasure.erase, "ANNA77", "Withdrew").notes)
+
+    assert not holds(lab, "ANNA77")
+    assert "label of token 1, the label of token 3, the name of channel 1 and the name of channel 2" in notes
+    assert "also" not in notes
+    for shown in (command(lab, "audit", "study").output, Site(lab).operator().get("/experiments/study/audit").text):
+        assert ("ANNA77" in shown, "token 2 (Booth 2)" in shown) == (False, True)
+    assert tokens.bearer(lab.context, secret)
+    lab.do(channels.send_test, 1)
+    assert_verifies(lab, tmp_path)
+
+
+def test_later_labels_and_names_do_not_bring_the_id_back(lab, receiver, holds, tmp_path):
+    lab.create().send("id,x\nANNA77,1\nBOB12,2\n")
+    lab.do(erasure.erase, "ANNA77", "Withdrew")
+    lab.do(tokens.create, "collector", "Was ANNA77's")
+    assert "(Nurse of [erased])" in lab.do(channels.add, "webhook", receiver.url, called="Nurse of ANNA77").note
+    assert lab.sql("SELECT label FROM token") == [("Was [erased]'s",)]
+    assert not holds(lab, "ANNA77")
+    assert_verifies(lab, tmp_path)
+
+
+def test_a_label_that_the_first_release_wrote_into_the_chain_is_named_as_left(quick_lab):
+    quick_lab.create()
+    tablet = tokens.bearer(quick_lab.context, quick_lab.do(tokens.create, "collector", "Tablet lent to ANNA77"))
+    quick_lab.send("id,x\nANNA77,1\n", actor=Actor("token 1 (Tablet lent to ANNA77)", grant=tablet.grant))
+    notes = " ".join(quick_lab.do(erasure.erase, "ANNA77", "Withdrew").notes)
+    assert "Version 0.1.0 wrote the label of token 1, which holds the id, into the hash chain" in notes
+    quick_lab.verify()
+
+
+@pytest.mark.parametrize("holder", ["member", "invitation", "channel"])
+def test_an_address_that_holds_the_id_is_kept_and_named_as_left(quick_lab, inbox, holder):
+    address = "anna77@example.org"
+    quick_lab.configure(**inbox.settings)
+    quick_lab.create().send("id,x\nANNA77,1\n")
+    if holder == "member":
+        Site(quick_lab).member("analyst", address)
+    elif holder == "invitation":
+        quick_lab.do(members.invite, address, "analyst")
+    else:
+        quick_lab.do(channels.add, "email", address)
+    notes = " ".join(quick_lab.do(erasure.erase, "ANNA77", "Withdrew").notes)
+    assert "also in the address of a member, an invitation or a channel" in notes
+    assert "removed" not in notes
+    quick_lab.verify()
 
 
 def test_what_the_first_release_stored_can_be_erased_in_full(tmp_path, holds):

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from sqlalchemy import Row, select
+from sqlalchemy import Row, select, update
 
 from monitor import events
 from monitor.alerts import TRANSPORTS
@@ -51,11 +51,13 @@ def add(
         _check_room(ledger, target)
         if evidence is None:
             evidence = kind == "webhook" or audience.roles(ledger).get(target.lower()) in (Role.OWNER, Role.ANALYST)
-        values = {"name": called, "kind": kind, "target": target, "evidence": evidence, "quiet_days": quiet_days}
+        values = {"kind": kind, "target": target, "evidence": evidence, "quiet_days": quiet_days}
         number = add_row(ledger.connection, Channel, experiment_id=ledger.id, secret=secret, **values)
         label = transport.label(target)
         added = events.ChannelAdded(channel=number, via=kind, active=True, evidence=evidence, target=label, name=called)
-        ledger.append(added, actor.name)
+        # The name is taken as it was recorded, without the id of anyone who has been erased.
+        called = ledger.append(added, actor.name).name or called
+        ledger.connection.execute(update(Channel).where(Channel.id == number).values(name=called))
         told = audience.what_is_told(ledger, kind, target, evidence)
     return Added(number, secret, f"Added channel {number} ({called}): {told}.")
 

@@ -13,7 +13,7 @@ from monitor.notation.phrases import first_of
 from monitor.protocol.columns import FILE
 from monitor.results import Erased
 from monitor.services.context import Context
-from monitor.services.experiments import ids, redaction
+from monitor.services.experiments import ids, labels, redaction
 from monitor.services.people.access import Access, Actor, Right, changing, read_reason, reading
 from monitor.services.pipeline import analyses
 from monitor.store import chain, checkpoints, scrub
@@ -38,9 +38,8 @@ _SCRUB_TRIES = 40  # about two seconds, which ordinary requests do not outlast
 
 def erase(context: Context, actor: Actor, name: str, typed_id: str, reason: str | None) -> Erased:
     """Destroy a participant's id and values. Doing it again finishes whatever was left undone."""
-    found, words = _erase_once_analysed(context, actor, name, typed_id, read_reason(reason))
+    notes, words = _erase_once_analysed(context, actor, name, typed_id, read_reason(reason))
     scrubbed = _scrub(context)
-    notes = ["Erased." if found else "That participant had been erased already."]
     with reading(context, actor, name, Right.MANAGE) as access:
         notes += _what_stays(access, words)
     if not scrubbed:
@@ -77,7 +76,7 @@ def _scrub(context: Context) -> bool:
 
 def _erase_once_analysed(
     context: Context, actor: Actor, name: str, typed_id: str, reason: str
-) -> tuple[bool, set[str]]:
+) -> tuple[list[str], set[str]]:
     """Waiting batches are judged first, with everyone in them, as they would have been a moment later."""
     with reading(context, actor, name, Right.MANAGE):
         pass
@@ -89,8 +88,8 @@ def _erase_once_analysed(
     raise Conflict(STILL_WAITING)
 
 
-def _erase(access: Access, typed_id: str, reason: str) -> tuple[bool, set[str]]:
-    """Returns whether the participant was still there, and the words that would point to them."""
+def _erase(access: Access, typed_id: str, reason: str) -> tuple[list[str], set[str]]:
+    """Returns notes on what was done, and the words that would point to the participant."""
     ledger = access.ledger
 
     # 1. Find their revisions. There are none if this repeats an erasure.
@@ -103,12 +102,13 @@ def _erase(access: Access, typed_id: str, reason: str) -> tuple[bool, set[str]]:
     ways_back = _ways_back(access, id_, theirs) if theirs else set()
     tombstones = _add_tombstones(access, ways_back, words)
 
-    # 3. Destroy their revisions, and their traces in other revisions and in events' details.
+    # 3. Destroy their revisions, and their traces in other revisions, in events' details and in labels.
     for revision in theirs:
         gone = StoredRevision(revision.event, revision.position, None, None, None, None, chain.seal_of(revision))
         redaction.overwrite(access, gone)
     rewritten = redaction.rewrite_file_names(access)
     details = _erase_details(ledger, {revision.event for revision in theirs})
+    of_labels = labels.remove(ledger, details)
 
     # 4. Record what went, if anything did.
     if theirs or tombstones or rewritten or details:
@@ -122,7 +122,8 @@ def _erase(access: Access, typed_id: str, reason: str) -> tuple[bool, set[str]]:
             reason=ledger.tombstones.masked(reason, about_them=True),
         )
         _record(access, event)
-    return bool(theirs), words
+    outcome = "Erased." if theirs else "That participant had been erased already."
+    return [outcome, *of_labels], words
 
 
 def _ways_back(access: Access, id_: str, theirs: list[StoredRevision]) -> set[str]:
@@ -206,4 +207,4 @@ def _what_stays(access: Access, words: set[str]) -> list[str]:
         )
     if redaction.is_in_protocol(access, words):
         notes.append("The id is also written in the protocol, which an erasure cannot change.")
-    return notes
+    return notes + labels.what_stays(access.ledger, redaction.finder_of(words))

@@ -33,11 +33,11 @@ def words_for(access: Access, id_: str, theirs: list[StoredRevision]) -> set[str
     if columns == [FILE]:
         # ANNA77.csv must also be known in ANNA77.log. But "data", of data.csv, may be in every file's name.
         stem = splitext(id_)[0]
-        if _has_a_digit(stem) or not any(map(_finder({stem}).are_mentioned, others)):
+        if _has_a_digit(stem) or not any(map(finder_of({stem}).are_mentioned, others)):
             words = words - {id_} | {stem}
     elif mentions.is_common(id_):
         # In one of their own files, such as dyad_3_4.csv, even a small number is taken to mean them.
-        finder = _finder({id_})
+        finder = finder_of({id_})
         words |= {name for name in _file_names(theirs) if finder.masked(name, about_them=True) != name}
     return words | set(map(printable, words))
 
@@ -80,7 +80,7 @@ def still_mentioning(access: Access, words: Collection[str]) -> list[str]:
     distinctive = _distinctive(words)
     if not distinctive:
         return []
-    finder = _finder(distinctive)
+    finder = finder_of(distinctive)
     sought = set(map(mentions.bare, distinctive))
     found = {}
     for revision in access.ledger.stored_revisions():
@@ -94,7 +94,7 @@ def still_mentioning(access: Access, words: Collection[str]) -> list[str]:
 
 
 def is_in_protocol(access: Access, words: Collection[str]) -> bool:
-    finder = _finder(_distinctive(words))
+    finder = finder_of(_distinctive(words))
     versions = [version.protocol for version in access.ledger.protocols()]
     return any(map(finder.are_mentioned, _texts_in(versions)))
 
@@ -122,7 +122,7 @@ def _has_a_digit(text: str) -> bool:
     return any(character.isdigit() for character in text)
 
 
-def _finder(words: Collection[str]) -> Tombstones:
+def finder_of(words: Collection[str]) -> Tombstones:
     """Give tombstones that are never stored, to find just these words."""
     return Tombstones().adding([], words)
 

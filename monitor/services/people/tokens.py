@@ -33,7 +33,7 @@ LIFETIMES = {
     Use.RESET: timedelta(days=1),
 }
 _SPENT = "This link has been used already, or has expired. Ask for a new one."
-_ACTOR = re.compile(r"token (\d+)( \(.*\))?")
+_ACTOR = re.compile(r"token (\d+)( \(.*\))?")  # version 0.1.0 added the label
 _FIND = (
     select(*Token.__table__.c, Account.__table__.c.email, Account.__table__.c.confirmed)
     .outerjoin(Account.__table__)
@@ -46,11 +46,11 @@ def create(context: Context, actor: Actor, name: str, role: str, label: str = ""
         raise BadArgument("label", "must be one line of at most 100 characters.")
     with changing(context, actor, name) as access:
         ledger = access.ledger
-        number, secret = issue(
-            ledger.connection, Use.API, experiment_id=ledger.id, role=read_role(role), label=label.strip()
-        )
+        number, secret = issue(ledger.connection, Use.API, experiment_id=ledger.id, role=read_role(role))
         made = events.TokenMade(token=number, role=role, seal=seal(secret), label=label.strip() or None)
-        ledger.append(made, actor.name)
+        # The label is taken as it was recorded, without the id of anyone who has been erased.
+        made = ledger.append(made, actor.name)
+        ledger.connection.execute(update(Token).where(Token.id == number).values(label=made.label or ""))
     return secret
 
 
@@ -80,12 +80,22 @@ def bearer(context: Context, secret: str) -> Actor | None:
         row = find(connection, Use.API, secret)
     if row is None:
         return None
-    return Actor(actor_name(row.id, row.label), grant=(row.experiment_id, Role(row.role)))
+    # The name goes into the hash chain, where no erasure could reach a label.
+    return Actor(actor_name(row.id), grant=(row.experiment_id, Role(row.role)))
 
 
-def actor_name(number: int, label: str | None) -> str:
+def actor_name(number: int) -> str:
     """How the audit trail names an API token that acts."""
-    return f"token {number} ({label})" if label else f"token {number}"
+    return f"token {number}"
+
+
+def names_with_labels(ledger: Ledger) -> dict[str, str]:
+    """How to show each labelled API token as an actor, by the name that the audit trail gives it."""
+    query = select(Token.id, Token.label).where(Token.experiment_id == ledger.id, Token.kind == str(Use.API))
+    names = {}
+    for number, label in ledger.connection.execute(query.where(Token.label != "")):
+        names[actor_name(number)] = f"{actor_name(number)} ({label})"
+    return names
 
 
 def number_in(actor: str) -> int | None:

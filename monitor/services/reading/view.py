@@ -29,6 +29,7 @@ from monitor.results import (
 )
 from monitor.services.context import Context
 from monitor.services.experiments import ids
+from monitor.services.people import tokens
 from monitor.services.people.access import Access, Actor, Right, Role, reading
 from monitor.services.pipeline import audience
 from monitor.services.reading.status import has_evidence, iso_time, status_for, within_a_group
@@ -149,6 +150,14 @@ class View:
             if limit is None or len(page) < limit or len(shown) >= limit:
                 return shown[:limit]
             before = page[-1].number  # some were withheld, so the page has room for older ones
+
+    def who(self, event: events.Event) -> str:
+        """Name the event's actor, and a token with its label."""
+        return self._labelled_tokens.get(event.actor, event.actor)
+
+    @cached_property
+    def _labelled_tokens(self) -> dict[str, str]:
+        return tokens.names_with_labels(self._ledger)
 
     def landmarks(self, head: str = "") -> Landmarks:
         """Say where the experiment stands, and whether its trail holds `head`, which begins with an event's number."""
