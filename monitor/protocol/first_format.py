@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from monitor.stats.priors import parse_number
+from monitor.stats.priors import parse_number, readings_of_comma
 
 
 def unstated_defaults(written: dict[str, Any]) -> dict[str, Any]:
@@ -16,7 +16,22 @@ def unstated_defaults(written: dict[str, Any]) -> dict[str, Any]:
         weights = _numbers_in(hypothesis.get("weights", {}))
         if weights and "against" not in hypothesis and abs(math.fsum(weights)) > 1e-9 * max(map(abs, weights)):
             found[f"hypotheses.{number}.against"] = 0
+        for key, prior in _priors_respelt(hypothesis).items():
+            found[f"hypotheses.{number}.{key}"] = prior
     return found
+
+
+def _priors_respelt(hypothesis: dict[str, Any]) -> dict[str, str]:
+    """A comma always parted two numbers. Where it could be a decimal comma, a space must now say so."""
+    if hypothesis.get("scale") == "raw" or hypothesis["test"] == "estimate":
+        return {}
+    respelt = {}
+    for key in ("prior", "null", "estimation_prior"):
+        readings = readings_of_comma(hypothesis.get(key) or "")
+        if readings:
+            _, as_written = readings
+            respelt[key] = as_written
+    return respelt
 
 
 def with_defaults_stated(written: dict[str, Any]) -> dict[str, Any]:

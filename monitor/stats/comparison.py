@@ -12,7 +12,7 @@ from monitor.stats.arrays import Floats, as_floats, require
 from monitor.stats.axes import Span
 from monitor.stats.likelihoods import Likelihood
 from monitor.stats.marginals import EVERYWHERE, log_marginal, log_prior_mass
-from monitor.stats.priors import Prior, parse_prior
+from monitor.stats.priors import Prior, parse_prior, readings_of_comma
 from monitor.stats.summaries import NO_EFFECT, Summary
 
 Direction = Literal["two-sided", "greater", "less"]
@@ -221,4 +221,17 @@ def _fitting(kind: type[Summary], argument: str, given: object, default: Prior |
     families = [family for family in kind.families if family not in barred]
     complaint = f"{prior} does not fit the {kind.name} summary. Use one of: {', '.join(families)}."
     require(argument, prior.family in families, complaint)
+    if isinstance(given, str) and kind.default_prior:  # in raw units, which have no default, any scale is plausible
+        _refuse_decimal_comma(argument, given)
     return kind.accepted(prior, argument)
+
+
+def _refuse_decimal_comma(argument: str, given: str) -> None:
+    readings = readings_of_comma(given)
+    if readings:
+        as_decimal, as_written = readings
+        raise BadArgument(
+            argument,
+            f"{given} may hold a decimal comma, and is implausibly wide as it stands. Write {as_decimal} with a"
+            f" decimal point, or {as_written} with a space if you mean that.",
+        )

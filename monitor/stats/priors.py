@@ -27,6 +27,8 @@ _RANGES = {
     "a": (1e-3, 1e9),
     "b": (1e-3, 1e9),
 }
+_ZERO_COMMA_DIGITS = re.compile(r"\(\s*0,(\d+)\s*[,)]")
+_WIDEST_PLAUSIBLE = 2  # as the scale of a standardized effect, a log odds ratio or Fisher's z
 
 
 @dataclass(frozen=True)
@@ -99,6 +101,24 @@ def parse_prior(text: object, argument: str = "prior") -> Prior:
     if family == "uniform" and values["high"] - values["low"] < 1 / LARGEST:
         raise BadArgument(argument, f"the low end of {text!r} must be below its high end.")
     return Prior(family, tuple(values.values()))
+
+
+def readings_of_comma(text: str) -> tuple[str, str] | None:
+    """Spell both meanings of a prior that may hold a decimal comma. It is for effects that have no units.
+
+    >>> readings_of_comma("cauchy(0,707)")
+    ('cauchy(0, 0.707)', 'cauchy(0, 707)')
+    >>> readings_of_comma("normal(0,1)")
+    """
+    found = _ZERO_COMMA_DIGITS.search(text)
+    if not found:
+        return None
+    digits = found[1]
+    if len(digits) == 1 and int(digits) <= _WIDEST_PLAUSIBLE:
+        return None
+    start = text[: found.start(1)]
+    end = text[found.end(1) :]
+    return f"{start} 0.{digits}{end}", f"{start} {int(digits)}{end}"
 
 
 def _family_and_numbers(text: object, argument: str) -> tuple[str, list[str]]:

@@ -5,7 +5,11 @@ from monitor.notation import phrases
 from monitor.results import Json
 from monitor.wording import verdicts
 
+_COMMA = " of hypothesis {place} is read as {value}, which is very wide. If its comma was a decimal comma, amend it."
 _SETTINGS = {
+    "prior": f"The prior{_COMMA}",
+    "null": f"The null{_COMMA}",
+    "estimation_prior": f"The estimation prior{_COMMA}",
     "lower": "With no upper threshold, the rule also stops for the null when BF₁₀ falls to {value}.",
     "against": "The weights of hypothesis {place} do not sum to zero, and its contrast is tested against {value}.",
 }
