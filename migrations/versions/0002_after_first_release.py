@@ -1,12 +1,13 @@
 """The second format."""
 
 import json
+from collections.abc import Iterator
 from datetime import UTC, datetime
 
 import sqlalchemy as sa
 from alembic import op
 
-from monitor.protocol.first_format import unstated_defaults
+from monitor.protocol.first_format import ignored_degrees_of_freedom, unstated_defaults
 from monitor.store.chain import StoredEvent, to_text
 
 revision = "0002"
@@ -62,10 +63,12 @@ def append_upgrade_events() -> None:
     connection = op.get_bind()
     experiments = "SELECT * FROM experiment LEFT JOIN checkpoint ON checkpoint.experiment_id = experiment.id"
     for experiment in connection.execute(sa.text(experiments)).all():
+        protocol = json.loads(experiment.protocol)
         facts = {
             "format": revision,
             "redraws": experiment.last_input > 0,
-            "stated": unstated_defaults(json.loads(experiment.protocol)),
+            "stated": unstated_defaults(protocol),
+            "ignored_df": ignored_degrees_of_freedom(protocol, ignored_columns(experiment.id)),
             "looks": looks_in(experiment.state),
         }
         at = datetime.now(UTC).isoformat(timespec="milliseconds")
@@ -82,6 +85,13 @@ def append_upgrade_events() -> None:
         head = "head_number = :number, head_hash = :hash, last_input = :last_input"
         connection.execute(sa.text(f"UPDATE experiment SET {head} WHERE id = :id"), values)
     op.execute("DELETE FROM checkpoint")
+
+
+def ignored_columns(experiment_id: int) -> Iterator[str]:
+    """Yield the columns that an experiment's batches had and did not use, as far as no erasure has hidden them."""
+    files = "SELECT content FROM detail WHERE experiment_id = :id AND part = 'files' AND content IS NOT NULL"
+    for content in op.get_bind().scalars(sa.text(files), {"id": experiment_id}).all():
+        yield from (json.loads(content) or {}).get("ignored_columns", [])
 
 
 def looks_in(state: str | None) -> dict[str, list[int]]:

@@ -17,7 +17,16 @@ from monitor.notation.fields import Name, Shown
 from monitor.stats.arrays import LARGEST_N, Floats, Ints
 
 # As R, SPSS, SAS and Python's libraries name them: df, DenDF, df.residual, df_error, dof, "Degrees of freedom".
-_DEGREES_OF_FREEDOM = re.compile(r"(den|d)?[ ._]?(d\.?f\.?|dof|degrees.of.freedom)([ ._].*|2)?", re.IGNORECASE)
+DEGREES_OF_FREEDOM = re.compile(
+    r"""
+    (?!num)                                     # a numerator's df are not those of a t
+    (.*[ ._-])? (den|d|satterthwaite|kr)?       # a word before, as in Satterthwaite_df
+    (d\.?f\.?|dof|degrees.of.freedom)
+    ([ ._].*|2)?
+    | (?-i:parameter)                           # broom's name; with a capital, it is a column of terms
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
 
 
 class _OwnGap(IntEnum):
@@ -86,7 +95,7 @@ class Estimate(RunningDesign):
 
     def objection_to(self, unused_column: str) -> tuple[str, str] | None:
         """Without its degrees of freedom, a fit to a few observations can give a Bayes factor that is far too large."""
-        if self.df is not None or not _DEGREES_OF_FREEDOM.fullmatch(unused_column):
+        if self.df is not None or not DEGREES_OF_FREEDOM.fullmatch(unused_column):
             return None
         remedy = f'Give the hypothesis df = "{unused_column}" to use them, or df = false for a normal likelihood.'
         return "seems to hold degrees of freedom, which the protocol does not use.", remedy

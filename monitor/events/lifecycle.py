@@ -97,8 +97,15 @@ class Upgrade(Analysable, Alerted):
     """False for an experiment with no data, which has nothing to redraw."""
     stated: OfTheProtocol[dict[str, Any]] = {}
     """The old value of each default that a protocol must now state, by its key's path."""
+    ignored_df: OfTheProtocol[list[str]] = []
+    """The columns of degrees of freedom that the files had, and that the analysis did not use."""
     looks: dict[str, list[int]]
     """The n of each look that had been held, by hypothesis."""
+
+    @property
+    def has_news(self) -> bool:
+        """Whether the owners must hear of it, even if no result moved."""
+        return bool(self.stated or self.ignored_df)
 
     @property
     def needs_analysis(self) -> bool:

@@ -1,8 +1,10 @@
 """Protocols as database format 0001 stored them. Some of its defaults must now be stated."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
+from monitor.designs.estimate import DEGREES_OF_FREEDOM
 from monitor.stats.priors import parse_number, readings_of_comma
 
 
@@ -43,6 +45,13 @@ def with_defaults_stated(written: dict[str, Any]) -> dict[str, Any]:
             section = section[int(name) - 1] if name.isdecimal() else section[name]
         section[key] = value
     return written
+
+
+def ignored_degrees_of_freedom(written: dict[str, Any], ignored_columns: Iterable[str]) -> list[str]:
+    """Name the columns of degrees of freedom that its files had, and that an `estimate` did without."""
+    if not any(hypothesis["test"] == "estimate" and "df" not in hypothesis for hypothesis in written["hypotheses"]):
+        return []
+    return sorted({column for column in ignored_columns if DEGREES_OF_FREEDOM.fullmatch(column)})
 
 
 def _numbers_in(weights: Any) -> list[float]:

@@ -47,7 +47,7 @@ def _amendment(event: events.Amendment) -> str:
 
 @sentence.register
 def _upgrade(event: events.Upgrade) -> str:
-    return upgrades.upgraded(event.stated)
+    return upgrades.upgraded(event)
 
 
 @sentence.register

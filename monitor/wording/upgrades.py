@@ -2,7 +2,6 @@
 
 from monitor import events
 from monitor.notation import phrases
-from monitor.results import Json
 from monitor.wording import verdicts
 
 _COMMA = " of hypothesis {place} is read as {value}, which is very wide. If its comma was a decimal comma, amend it."
@@ -15,14 +14,21 @@ _SETTINGS = {
 }
 
 
-def upgraded(stated: Json) -> str:
-    """`stated` has the old value of each default that a protocol must now state, by its key's path."""
+def upgraded(upgrade: events.Upgrade) -> str:
+    """Say what the protocol must now state, and which results are in doubt although they did not move."""
     sentences = ["The program was upgraded."]
-    if stated:
+    if upgrade.stated:
         sentences.append("The protocol now states what it had left to a default.")
-    for path, value in stated.items():
+    for path, value in upgrade.stated.items():
         place, key = path.split(".")[-2:]
         sentences.append(_SETTINGS[key].format(place=place, value=value))
+    if upgrade.ignored_df:
+        column = upgrade.ignored_df[0]
+        sentences.append(
+            f"The files sent until then had a column {column!r}, which seems to hold degrees of freedom and was not"
+            " used. A Bayes factor that does without them may be far too large. To use them, amend the protocol with"
+            f' df = "{column}" and send the fits again; to go on without them, amend it with df = false.'
+        )
     return " ".join(sentences)
 
 

@@ -34,7 +34,10 @@ def test_a_contrast_is_tested_against_the_value_that_is_stated(scale):
     assert first(contrast, data).log_bf10 == near(first(protocol(outcome="sum", against=4, **scale), data).log_bf10)
 
 
-@pytest.mark.parametrize("column", ["df", "DF", "DenDF", "df.residual", "Degrees of freedom", "dof"])
+@pytest.mark.parametrize(
+    "column",
+    ["df", "DF", "DenDF", "df.residual", "Degrees of freedom", "dof", "Satterthwaite_df", "KR df", "parameter"],
+)
 def test_a_column_of_degrees_of_freedom_is_never_ignored_in_silence(column):
     fit = [{"id": 1, "estimate": 3, "se": 0.2, "n": 4, column: 3}]
     with pytest.raises(Refusal, match=f'df = "{column}"'):
@@ -42,6 +45,12 @@ def test_a_column_of_degrees_of_freedom_is_never_ignored_in_silence(column):
     for stated, df in ((column, 3), (False, None)):
         expected = calculate("estimate", estimate=3, se=0.2, df=df, prior="normal(0, 2)").log_bf10
         assert first(protocol(test="estimate", prior="normal(0, 2)", df=stated), fit).log_bf10 == near(expected)
+
+
+@pytest.mark.parametrize("column", ["pdf", "NumDF", "num.df", "Parameter", "report_pdf"])
+def test_other_columns_are_not_taken_for_degrees_of_freedom(column):
+    fit = [{"id": 1, "estimate": 3, "se": 0.2, "n": 4, column: "slope"}]
+    assert first(protocol(test="estimate", prior="normal(0, 2)"), fit).log_bf10 > 0
 
 
 @pytest.mark.parametrize(("direction", "sign"), [("two-sided", 1), ("greater", 1), ("less", -1)])

@@ -121,6 +121,9 @@ def _restoration(event: events.Restoration, ledger: Ledger, sighted: bool) -> No
 
 @notice_of.register
 def _upgrade(event: events.Upgrade, ledger: Ledger, sighted: bool) -> Notice:
+    if event.ignored_df:
+        to_do = "Check anything that you have reported from this experiment."
+        return Notice("protocol.upgraded", "An upgrade found results to check again", [sentence(event)], to_do)
     return Notice(
         type="protocol.upgraded",
         subject="An upgrade stated a setting of the protocol",

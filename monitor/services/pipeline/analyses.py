@@ -166,7 +166,7 @@ def _record_consequence(ledger: Ledger, consequence: events.Consequence) -> None
 
 
 def _tell_of_upgrade(ledger: Ledger, upgrade: events.Upgrade) -> None:
-    if upgrade.stated:
+    if upgrade.has_news:
         outbox.queue(ledger, upgrade)
     movements = upgrades.carry_over(AuditTrail.of(ledger)).moved
     if movements:

@@ -110,7 +110,7 @@ class View:
             return []
         notes = []
         for event in reversed(self.trail([events.Upgrade.kind, events.Moved.kind], limit=None)):
-            if not isinstance(event, events.Upgrade) or event.stated:
+            if not isinstance(event, events.Upgrade) or event.has_news:
                 notes.append(sentence(event))
         return notes
 
