@@ -4,29 +4,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from monitor.analysis.arrivals import Arrivals
+from monitor.analysis.courses import Course
 from monitor.analysis.state import Decision, Lapse
 from monitor.designs.shared.trajectory import Trajectory
-from monitor.protocol import Hypothesis, Protocol
+from monitor.protocol import Protocol
 from monitor.stats.arrays import Bools, Floats, Ints
 from monitor.stats.posterior import Posterior
 from monitor.stopping.registry import VERDICTS, Codes, verdict_of
 from monitor.stopping.rule import Statistic
 
 _LOOKS_AT_ONCE = 4096  # so that no posterior is computed far past the stop
-
-
-@dataclass(frozen=True)
-class Course:
-    """One hypothesis: what arrived for it, and its evidence after each arrival."""
-
-    hypothesis: Hypothesis
-    trajectory: Trajectory
-    arrived: Arrivals
-
-    def point_at(self, place: int) -> int:
-        """Return the point of the trajectory at a place in the order of arrival."""
-        return int(self.arrived.count_by([place])[0])
 
 
 @dataclass(frozen=True)
@@ -147,7 +134,8 @@ class Judge:
 
     def _has_enough(self, course: Course, points: Ints) -> Bools:
         n = course.trajectory.n[points]
-        return self.protocol.rule.has_enough(course.hypothesis.group_count, n, course.trajectory.smallest_group[points])
+        smallest_group = course.group_sizes(points).min(axis=0).astype(float)
+        return self.protocol.rule.has_enough(course.hypothesis.group_count, n, smallest_group)
 
     def _verdicts(self, course: Course, points: Ints, look_numbers: Ints) -> Codes:
         defined = ~np.isnan(course.trajectory.log_bf10[points])

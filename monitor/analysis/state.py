@@ -33,6 +33,8 @@ class HypothesisState:
     flow: dict[str, dict[str, int]] = field(default_factory=dict)
     """How many observations have each status, by group."""
     overrun: int = 0
+    group_sizes: list[int] = field(default_factory=list)
+    """How many observations each group has had analysed."""
 
 
 @dataclass

@@ -7,7 +7,8 @@ import numpy as np
 
 from monitor.analysis import thinning, unchanged
 from monitor.analysis.arrivals import Arrivals, History, appended, place_of, redrawn
-from monitor.analysis.judging import Course, Judge
+from monitor.analysis.courses import Course
+from monitor.analysis.judging import Judge
 from monitor.analysis.state import Change, Decision, HypothesisState, State, amended_since
 from monitor.designs.shared.trajectory import Point
 from monitor.intake.records import Revision
@@ -22,7 +23,7 @@ _RESTART_LOOKS = ("withdrawal", "amendment", "reopening")
 
 @dataclass(frozen=True)
 class Input:
-    """An event that bears on the results."""
+    """An event that bears on the results, as the step sees it. `services/record/versions.py` makes it."""
 
     number: int
     kind: str
@@ -70,8 +71,7 @@ def advance(state: State, event: Input) -> Step:
     for course in judge.courses:
         old_looks = thinning.looks_of(_state_of(course.hypothesis, state).plot) if keeps_old_looks else []
         marks = _marks(course, old_looks, looks, decision)
-        before = _state_of(course.hypothesis, start)
-        hypothesis_states[course.hypothesis.name] = _extended(before, course, marks, decision, event.protocol)
+        hypothesis_states[course.hypothesis.name] = _extended(course, marks, decision, event.protocol)
 
     # 6. Note how far the looks have come, and say what became of the decision.
     passed = n if event.kind in _RESTART_LOOKS else max(n, state.passed)
@@ -92,11 +92,8 @@ def _state_of(hypothesis: Hypothesis, state: State) -> HypothesisState:
 
 
 def _courses(protocol: Protocol, start: State, arrivals: list[Arrivals]) -> list[Course]:
-    courses = []
-    for hypothesis, arrived in zip(protocol.hypotheses, arrivals, strict=True):
-        trajectory = hypothesis.follow(_state_of(hypothesis, start).kept, arrived.sample)
-        courses.append(Course(hypothesis, trajectory, arrived))
-    return courses
+    pairs = zip(protocol.hypotheses, arrivals, strict=True)
+    return [Course.of(hypothesis, _state_of(hypothesis, start), arrived) for hypothesis, arrived in pairs]
 
 
 def _changes(event: Input, n: int, redraw: bool) -> list[Change]:
@@ -164,26 +161,27 @@ def _marks(course: Course, old_looks: list[int], looks: Ints, decision: Decision
     return marks
 
 
-def _extended(
-    before: HypothesisState, course: Course, marks: Ints, decision: Decision | None, protocol: Protocol
-) -> HypothesisState:
+def _extended(course: Course, marks: Ints, decision: Decision | None, protocol: Protocol) -> HypothesisState:
+    before = course.before
     trajectory = course.trajectory
+    last = len(trajectory.n) - 1
     plot = thinning.extend(before.plot, trajectory, marks, protocol.rule, protocol.credible_level)
     latest = Point()
     if plot.index:
-        latest = trajectory.point(len(trajectory.n) - 1, [plot.lower[-1], plot.median[-1], plot.upper[-1]])
+        latest = trajectory.point(last, [plot.lower[-1], plot.median[-1], plot.upper[-1]])
     overrun = 0
     if decision:
         # Counted by place, since an exclusion before the stop does not make overrun any less.
         at_the_stop = course.point_at(decision.place)
         overrun = before.overrun + int(trajectory.n[-1] - trajectory.n[at_the_stop])
-    return HypothesisState(trajectory.kept, latest, plot, _flow(before, course), overrun)
+    group_sizes = course.group_sizes(np.array([last]))[:, 0].tolist()
+    return HypothesisState(trajectory.kept, latest, plot, _flow(course), overrun, group_sizes)
 
 
-def _flow(before: HypothesisState, course: Course) -> dict[str, dict[str, int]]:
+def _flow(course: Course) -> dict[str, dict[str, int]]:
     """Add the arrivals to the counts by status and group, and drop the counts that come to 0."""
     groups = course.hypothesis.groups
-    flow = {status: dict(counts) for status, counts in before.flow.items()}
+    flow = {status: dict(counts) for status, counts in course.before.flow.items()}
     for (status, group), gained in course.arrived.flow.items():
         name = groups.names[group] if groups and group is not None else ""
         counts = flow.setdefault(status, {})

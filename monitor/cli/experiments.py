@@ -136,7 +136,9 @@ def status(name: str, as_json: bool) -> None:
         print_json(found)
         return
     print_status(protocol, found)
-    if found.pending:
+    if found.analysis_failing:
+        say("The analysis is failing. The data are safe, and the worker's log says what went wrong.")
+    elif found.pending:
         say("Newer data await analysis. `monitor serve` or `monitor worker --once` will do it.")
 
 

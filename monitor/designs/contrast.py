@@ -28,7 +28,7 @@ _HOW_TO_WEIGHT = (
 
 
 class Contrast(Scaled):
-    question = "A weighted comparison of several means (a contrast or interaction)"
+    title = "A weighted comparison of several means (a contrast or interaction)"
     example = {"weights": {"x": 1, "y": "-1/2", "z": "-1/2"}}
     rank = 60
 

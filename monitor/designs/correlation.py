@@ -26,7 +26,7 @@ from monitor.stats.axes import Axis
 from monitor.stats.likelihoods import Likelihood, Normal, Pearson
 from monitor.stats.noncentral_t import NoncentralT
 from monitor.stats.priors import Prior
-from monitor.stats.summaries import EVERY_Z, PRIORS_ON_A_LINE, BalancedSample, Statistic, Summary
+from monitor.stats.summaries import EVERY_Z, PRIORS_ON_A_LINE, Argument, BalancedSample, Summary
 
 
 def _spell_z(z: float) -> str:
@@ -65,7 +65,7 @@ _NO_RESIDUAL = 1e-13  # a smaller 1 - r² is the rounding of the co-moments
 class CorrelationSummary(Summary):
     name = "correlation"
     title = "A correlation"
-    statistics = (Statistic("r", "Pearson's r"), Statistic("n", "n", is_count=True))
+    statistics = (Argument("r", "Pearson's r"), Argument("n", "n", is_count=True))
     families = (*PRIORS_ON_A_LINE, "jzs", "beta", "bic")
     default_prior = Prior("jzs")
     vague_prior = Prior("beta", (1.0, 1.0))
@@ -130,7 +130,7 @@ class CorrelationSummary(Summary):
 
 
 class Correlation(RunningDesign):
-    question = "Two measurements are correlated"
+    title = "Two measurements are correlated"
     example = {"x": "x", "y": "y"}
     rank = 40
     summaries = (CorrelationSummary,)

@@ -17,7 +17,7 @@ from monitor.notation.fields import Name, Shown
 from monitor.stats.arrays import LARGEST_N, Floats, Ints
 
 # As R, SPSS, SAS and Python's libraries name them: df, DenDF, df.residual, df_error, dof, "Degrees of freedom".
-DEGREES_OF_FREEDOM = re.compile(
+_DEGREES_OF_FREEDOM = re.compile(
     r"""
     (?!num)                                     # a numerator's df are not those of a t
     (.*[ ._-])? (den|d|satterthwaite|kr)?       # a word before, as in Satterthwaite_df
@@ -30,11 +30,11 @@ DEGREES_OF_FREEDOM = re.compile(
 
 
 class _OwnGap(IntEnum):
-    BAD_FIT = 7
+    BAD_FIT = 100
 
 
 class Estimate(RunningDesign):
-    question = "An effect in a model that we fit ourselves"
+    title = "An effect in a model that we fit ourselves"
     example = {"estimate": "x", "se": "se", "n": "id", "prior": "normal(0, 1)"}
     rank = 90
     summaries = (RawEstimate,)
@@ -95,7 +95,7 @@ class Estimate(RunningDesign):
 
     def objection_to(self, unused_column: str) -> tuple[str, str] | None:
         """Without its degrees of freedom, a fit to a few observations can give a Bayes factor that is far too large."""
-        if self.df is not None or not DEGREES_OF_FREEDOM.fullmatch(unused_column):
+        if self.df is not None or not _DEGREES_OF_FREEDOM.fullmatch(unused_column):
             return None
         remedy = f'Give the hypothesis df = "{unused_column}" to use them, or df = false for a normal likelihood.'
         return "seems to hold degrees of freedom, which the protocol does not use.", remedy

@@ -12,7 +12,7 @@ from monitor.notation.fields import Number
 
 
 class OneSample(Scaled):
-    question = "A mean differs from a fixed value"
+    title = "A mean differs from a fixed value"
     example = {"outcome": "x", "against": 0.25}
     rank = 30
 

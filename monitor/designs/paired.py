@@ -19,7 +19,7 @@ _WEIGHTS = (1, -1)
 
 
 class Paired(Scaled):
-    question = "Two measurements of the same people differ"
+    title = "Two measurements of the same people differ"
     example = {"outcome": ["x", "y"]}
     rank = 20
 

@@ -24,14 +24,14 @@ from monitor.stats.arrays import Bools, Floats, Ints, require
 from monitor.stats.axes import RATE, Axis
 from monitor.stats.likelihoods import Binomial
 from monitor.stats.priors import Prior
-from monitor.stats.summaries import BalancedSample, Statistic, Summary
+from monitor.stats.summaries import Argument, BalancedSample, Summary
 
 
 @dataclass(frozen=True)
 class ProportionSummary(Summary):
     name = "proportion"
     title = "A proportion"
-    statistics = (Statistic("successes", "Successes", is_count=True), Statistic("n", "n", is_count=True))
+    statistics = (Argument("successes", "Successes", is_count=True), Argument("n", "n", is_count=True))
     families = ("beta", "uniform", "point", "bic")
     default_prior = Prior("beta", (1.0, 1.0))
     vague_prior = default_prior
@@ -88,7 +88,7 @@ class ProportionSummary(Summary):
 
 
 class Proportion(Binary):
-    question = "A rate differs from a fixed value"
+    title = "A rate differs from a fixed value"
     example = {"outcome": "hit", "null": "point(0.25)"}
     rank = 70
     summaries = (ProportionSummary,)

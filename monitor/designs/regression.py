@@ -17,7 +17,7 @@ _MEDIUM_SLOPE = 0.3  # near the slope that a correlation of Cohen's medium size 
 
 
 class Regression(Adjusted):
-    question = "One measurement predicts another (a slope)"
+    title = "One measurement predicts another (a slope)"
     example = {"outcome": "x", "predictor": "y", "covariates": ["z"], "factors": ["arm"]}
     rank = 50
 

@@ -30,7 +30,7 @@ from monitor.stats.arrays import Bools, Floats, Ints, expit, require
 from monitor.stats.axes import Axis
 from monitor.stats.likelihoods import Binomial, LogOddsRatio
 from monitor.stats.priors import Prior
-from monitor.stats.summaries import PRIORS_ON_A_LINE, BalancedSample, Statistic, Summary
+from monitor.stats.summaries import PRIORS_ON_A_LINE, Argument, BalancedSample, Summary
 
 if TYPE_CHECKING:
     from monitor.stats.rates import SeparateRates
@@ -47,8 +47,8 @@ _LOPSIDED = "too few events for groups of such different sizes"
 
 
 class _OwnGap(IntEnum):
-    NO_EVENTS = 8
-    LOPSIDED = 9
+    NO_EVENTS = 100
+    LOPSIDED = 101
 
 
 @dataclass(frozen=True)
@@ -56,10 +56,10 @@ class TwoProportionsSummary(Summary):
     name = "two-proportions"
     title = "Two proportions"
     statistics = (
-        Statistic("successes1", "Successes in the first group", is_count=True),
-        Statistic("n1", "n of the first (or only) group", is_count=True),
-        Statistic("successes2", "Successes in the second group", is_count=True),
-        Statistic("n2", "n of the second group", is_count=True),
+        Argument("successes1", "Successes in the first group", is_count=True),
+        Argument("n1", "n of the first (or only) group", is_count=True),
+        Argument("successes2", "Successes in the second group", is_count=True),
+        Argument("n2", "n of the second group", is_count=True),
     )
     families = (*PRIORS_ON_A_LINE, "beta", "bic")
     default_prior = Prior("normal", (0.0, 1.0))  # as in JASP's A/B test
@@ -169,7 +169,7 @@ class TwoProportionsSummary(Summary):
 
 
 class TwoProportions(Binary):
-    question = "Two groups differ in their rates"
+    title = "Two groups differ in their rates"
     example = {"outcome": "hit", "group": "arm", "levels": ["a", "b"]}
     rank = 80
     summaries = (TwoProportionsSummary,)

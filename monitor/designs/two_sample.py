@@ -16,7 +16,7 @@ from monitor.notation.values import fold
 
 
 class TwoSample(Adjusted):
-    question = "Two groups differ in their means"
+    title = "Two groups differ in their means"
     example = {"outcome": "x", "group": "arm", "levels": ["a", "b"]}
     rank = 10
 

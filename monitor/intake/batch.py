@@ -26,8 +26,8 @@ class Batch:
 def receive(
     protocol: Protocol, sources: Sources, stored: Stored, event: int, *, reasoned: bool = False, compare: bool = True
 ) -> Batch:
-    """With `compare` off, ids that are stored count as known whatever their values."""
-    receiver = Receiver(protocol, stored, sources.problems, event, reasoned, compare)
+    """The `Receiver` does the comparing. With `compare` off, stored ids count as known whatever their values."""
+    receiver = Receiver(protocol, stored, sources.problems, event, reasoned=reasoned, compare=compare)
     for number, table in enumerate(sources.tables):
         try:
             receiver.take(table, number)

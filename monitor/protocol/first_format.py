@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
-from monitor.designs.estimate import DEGREES_OF_FREEDOM
+from monitor.designs import DESIGNS
 from monitor.stats.priors import parse_number, readings_of_comma
 
 
@@ -25,7 +25,8 @@ def unstated_defaults(written: dict[str, Any]) -> dict[str, Any]:
 
 def _priors_respelt(hypothesis: dict[str, Any]) -> dict[str, str]:
     """A comma always parted two numbers. Where it could be a decimal comma, a space must now say so."""
-    if hypothesis.get("scale") == "raw" or hypothesis["test"] == "estimate":
+    is_always_raw = all(kind.default_prior is None for kind in DESIGNS[hypothesis["test"]].summaries)
+    if is_always_raw or hypothesis.get("scale") == "raw":
         return {}
     respelt = {}
     for key in ("prior", "null", "estimation_prior"):
@@ -48,10 +49,10 @@ def with_defaults_stated(written: dict[str, Any]) -> dict[str, Any]:
 
 
 def ignored_degrees_of_freedom(written: dict[str, Any], ignored_columns: Iterable[str]) -> list[str]:
-    """Name the columns of degrees of freedom that its files had, and that an `estimate` did without."""
-    if not any(hypothesis["test"] == "estimate" and "df" not in hypothesis for hypothesis in written["hypotheses"]):
-        return []
-    return sorted({column for column in ignored_columns if DEGREES_OF_FREEDOM.fullmatch(column)})
+    """Name the columns that its files had, and that a test did without but would now refuse to pass over."""
+    # Not validated, since the protocol may lack a key that it must now state.
+    hypotheses = [DESIGNS[own["test"]].model_construct(**own) for own in written["hypotheses"]]
+    return sorted({column for column in ignored_columns if any(one.objection_to(column) for one in hypotheses)})
 
 
 def _numbers_in(weights: Any) -> list[float]:

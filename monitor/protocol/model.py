@@ -86,7 +86,7 @@ class Protocol(Section):
         complaint = f"the last look, at {last}, comes before min_n ({least}). Set a lower min_n."
         require("stopping", last is None or last >= least, complaint)
         self._require_posteriors()
-        if self.stopping.needs_vague_prior:
+        if self.stopping.on_the_posterior:
             self.hypotheses[:] = [hypothesis.with_vague_estimation() for hypothesis in self.hypotheses]
         self.columns.check()
         return self

@@ -7,7 +7,10 @@ from monitor.results.base import Answer
 
 
 class _ByEnding(Answer):
-    """It takes the verdict of any stopping criterion. One that has no field of its own is a key alone."""
+    """A result with a part for each ending. A new stopping criterion brings an ending that has no field here.
+
+    So the constructor also takes names that are no fields, and keeps them as keys, which can be read as attributes.
+    """
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -16,7 +19,9 @@ class _ByEnding(Answer):
 
         def set_fields_and_keys(self: _ByEnding, **given: Any) -> None:
             set_fields(self, **{name: value for name, value in given.items() if name in names})
-            self.update({name: value for name, value in given.items() if name not in names})
+            for name in given.keys() - names:
+                self[name] = given[name]
+                object.__setattr__(self, name, given[name])
 
         cls.__init__ = set_fields_and_keys  # type: ignore[method-assign, assignment]
 

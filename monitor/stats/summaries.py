@@ -26,7 +26,7 @@ EVERY_Z = np.concatenate([-np.geomspace(1e4, 0.05, 20), [0], np.geomspace(0.05, 
 """Test statistics from overwhelming one way, through 0, to overwhelming the other, for `Summary.extremes`."""
 
 
-class Statistic(NamedTuple):
+class Argument(NamedTuple):
     """A number that a user gives to the calculator."""
 
     name: str
@@ -55,7 +55,7 @@ class Summary(ABC):
     """As users write it in `calculate`."""
     title: ClassVar[str]
     """As the calculator's page offers it."""
-    statistics: ClassVar[tuple[Statistic, ...]]
+    statistics: ClassVar[tuple[Argument, ...]]
     """The arguments of `checked`, in the order in which people type them."""
     families: ClassVar[tuple[str, ...]]
     """The families of prior that fit it."""

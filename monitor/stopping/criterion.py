@@ -52,9 +52,11 @@ class Criterion(Section):
     rank: ClassVar[int] = 100
     """Where several criteria are met at one look, that with the lowest rank gives the verdict."""
     needs_posterior: ClassVar[bool] = True
-    """False if the statistic follows from the Bayes factor alone."""
-    needs_vague_prior: ClassVar[bool] = False
-    """True if a narrow prior could meet it with no data. The posterior then uses the test's default prior."""
+    """False if the statistic follows from the Bayes factor alone.
+
+    A narrow prior could meet a criterion on the posterior with no data. So while one is on, the posterior uses the
+    test's default prior, unless the protocol states an `estimation_prior`.
+    """
     watches: ClassVar[str] = "the posterior"
     """What its statistic is of, for a message that says why it cannot be used."""
 

@@ -19,6 +19,10 @@ def _find_criteria() -> list[type[Criterion]]:
             is_its_own = kind.__module__ == module.__name__
             if is_its_own and issubclass(kind, Criterion) and hasattr(kind, "verdict"):
                 found.append(kind)
+    names = [kind.verdict.name for kind in found]
+    for kind in found:
+        if kind.verdict != found[names.index(kind.verdict.name)].verdict:
+            raise TypeError(f"Two different verdicts are called {kind.verdict.name!r}. One is in {kind.__module__}.")
     return sorted(found, key=lambda kind: kind.rank)
 
 

@@ -33,10 +33,6 @@ class Stopping(Combining, _PosteriorKeys, Schedule, _BayesFactorKeys):  # type: 
         return [criterion for criterion in self._every_criterion() if criterion.cuts()]
 
     @property
-    def needs_vague_prior(self) -> bool:
-        return any(criterion.needs_vague_prior for criterion in self.criteria)
-
-    @property
     def on_the_posterior(self) -> list[Criterion]:
         return [criterion for criterion in self.criteria if criterion.needs_posterior]
 

@@ -121,6 +121,9 @@ def _stops(protocol: Protocol, plan: Plan) -> str:
     some = " in at least one test" if deciding > 1 else ""
     each = " in all" if deciding > 1 else ""
     misled = f"{percent(plan.misleading)} stopped"
+    # A verdict with a headline of its own is not worded as evidence for a side, though it may count against one.
+    if any(one.verdict.favours and one.verdict.headline for one in protocol.stopping.criteria):
+        return f"{misled} with a misleading verdict{some} and {percent(plan.correct)} with the right one{each}"
     if not plan.alternatives_true:
         return f"{misled} {words['h1']}{some}"
     if len(plan.alternatives_true) == deciding:

@@ -45,6 +45,7 @@ def sides(comparison: Comparison | None) -> tuple[str, str]:
     null = comparison.null.centre
     if not comparison.axis.is_signed:
         noun = comparison.axis.noun
+        null = comparison.axis.as_effect(null)
         relation = {"greater": "above", "less": "below"}.get(comparison.direction, "other than")
         alternative = f"a {noun} {relation} {null:g}" if _is_open(comparison) else f"the predicted {noun}"
         return alternative, f"a {noun} of {null:g}"

@@ -17,9 +17,12 @@ import tomli_w
 
 from monitor import Refusal, analyze, plan
 from monitor.designs import DESIGNS, SUMMARIES
+from monitor.designs.shared.moments import Moments
+from monitor.designs.shared.running import Totals
 from monitor.planning.effects import null_effect
 from monitor.protocol import read_protocol
 from monitor.services.experiments import corrections
+from monitor.services.reading import displays
 from monitor.services.record import bundles
 from monitor.web.form import hypothesis_fields
 from tests.support import near, protocol
@@ -119,11 +122,38 @@ def test_the_planner_runs_it_or_says_why_not(test):
 
 
 @every_design
+def test_a_look_waits_for_every_group(test):
+    lopsided = [row | {"arm": "a" if row["id"] > 3 else "b"} for row in table()]
+    written = example(test, upper=1.001, min_per_group=4)
+    has_groups = read_protocol(written).lead.groups is not None
+    assert analyze(written, lopsided).stop != has_groups
+    assert analyze(example(test, upper=1.001, min_per_group=3), lopsided).stop
+
+
+@every_design
+def test_a_forecast_goes_on_from_the_data_in_hand(study, test):
+    with study.view() as view:
+        hypothesis = view.protocol.lead
+        state = view.state.hypothesis_states["main"]
+    if not hypothesis.can_be_simulated:
+        with study.view() as view, pytest.raises(Refusal, match=hypothesis.cannot_simulate):
+            displays.forecast(view)
+        return
+    data = hypothesis.standing_at(Totals(**state.kept))
+    effects = np.full(200, state.latest.interval[1])
+    groups = np.arange(50) % hypothesis.group_count
+    drawn = hypothesis.generating({"base_rate": 0.4}, data).draw(np.random.default_rng(1), effects, groups)
+    seen = Moments.pooled(data.by_group)
+    sds = np.sqrt(np.diagonal(seen.comoment[..., 0]) / N)
+    assert np.all(np.abs(drawn.mean(axis=(1, 2)) - seen.mean[:, 0]) < 0.15 * sds)
+
+
+@every_design
 def test_the_form_holds_it_and_gives_it_back(quick_lab, test):
     operator = Site(quick_lab).operator()
     toml = (io.BytesIO(tomli_w.dumps(example(test)).encode()), "protocol.toml")
     page = operator.submit("/new", action="load", toml=toml).text
-    assert DESIGNS[test].question in html.unescape(page)
+    assert DESIGNS[test].title in html.unescape(page)
 
     saved = operator.submit("/new", action="download", **fields_in(page))
     assert not faults_in(saved.text)
@@ -184,4 +214,4 @@ def test_the_design_in_the_manual_is_all_that_a_new_test_needs(tmp_path):
     command = [sys.executable, "-m", "pytest", "-q", "tests/designs/test_contract.py", "-k", "[sign]"]
     environment = os.environ | {"PYTHONPATH": str(tmp_path)}
     ran = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, check=False)
-    assert "7 passed" in ran.stdout, ran.stdout
+    assert "9 passed" in ran.stdout, ran.stdout

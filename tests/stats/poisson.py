@@ -8,7 +8,7 @@ from monitor.stats.arrays import Floats, require, require_count
 from monitor.stats.axes import Axis
 from monitor.stats.likelihoods import Likelihood
 from monitor.stats.priors import Prior
-from monitor.stats.summaries import PRIORS_ON_A_LINE, Statistic, Summary
+from monitor.stats.summaries import PRIORS_ON_A_LINE, Argument, Summary
 
 LOG_RATIO = Axis("log of observed over expected")
 
@@ -28,7 +28,7 @@ class Poisson(Likelihood):
 class Cases(Summary):
     name = "cases"
     title = "A count of cases"
-    statistics = (Statistic("n", "Cases seen", is_count=True), Statistic("expected_n", "Cases expected"))
+    statistics = (Argument("n", "Cases seen", is_count=True), Argument("expected_n", "Cases expected"))
     families = PRIORS_ON_A_LINE
     default_prior = Prior("normal", (0.0, 1.0))
 

@@ -1,6 +1,7 @@
 """What every design is: the keys of a `[[hypotheses]]` section, and all that the program asks of a test.
 
-Only `follow`, `effect_in_words` and `methods` must be written. Everything else has a default that claims nothing.
+A design must have `title`, `example`, `test`, the columns that it takes, `follow`, `effect_in_words` and `methods`.
+Everything else has a default that claims nothing.
 """
 
 from abc import abstractmethod
@@ -36,7 +37,7 @@ class Guess:
 
 
 class Hypothesis(Section):
-    question: ClassVar[str]
+    title: ClassVar[str]
     """The test as the form offers it, such as "Two groups differ in their means"."""
     example: ClassVar[Written]
     """Keys that suit the table in `tests/designs/test_contract.py`, which takes the design through every entrance."""
@@ -44,7 +45,7 @@ class Hypothesis(Section):
     """Its position in the form's list."""
     row_noun: ClassVar[str] = "observation"
     gap_reasons: ClassVar[GapReasons] = GAP_REASONS
-    cannot_simulate: ClassVar[str] = "its design has no way to make up data"
+    cannot_simulate: ClassVar[str] = "the test has no way to make up data"
     """Why there is no plan and no forecast, unless it `can_be_simulated`."""
     summaries: ClassVar[tuple[type[Summary], ...]] = ()
     """Those to which it reduces the data, which the calculator then offers too."""
@@ -170,6 +171,8 @@ class Hypothesis(Section):
     @model_validator(mode="after")
     def _coherent(self) -> Self:
         self.check_fields()
+        if not self.needs:
+            raise ValueError("takes no column. Its design must list them, as in `numbers`.")
         if len(set(map(fold, self.needs))) < len(self.needs):
             raise ValueError("uses one column in two roles.")
         if self.groups and len(self.groups.index) < self.group_count:

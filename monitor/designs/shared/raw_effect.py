@@ -13,7 +13,7 @@ from monitor.stats.arrays import LARGEST, Bools, Floats, require
 from monitor.stats.axes import Axis
 from monitor.stats.likelihoods import Likelihood, Normal, Student
 from monitor.stats.priors import Prior
-from monitor.stats.summaries import PRIORS_ON_A_LINE, Statistic, Summary
+from monitor.stats.summaries import PRIORS_ON_A_LINE, Argument, Summary
 
 RAW = Axis("raw effect")
 
@@ -29,9 +29,9 @@ class RawEstimate(Summary):
     name = "estimate"
     title = "An estimate and its standard error"
     statistics = (
-        Statistic("estimate", "Estimate"),
-        Statistic("se", "Standard error"),
-        Statistic("df", "Degrees of freedom, if known", optional=True),
+        Argument("estimate", "Estimate"),
+        Argument("se", "Standard error"),
+        Argument("df", "Degrees of freedom, if known", optional=True),
     )
     families = PRIORS_ON_A_LINE
     default_prior = None

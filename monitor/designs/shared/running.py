@@ -130,7 +130,6 @@ class RunningDesign(OneEffect):
             log_bf10[defined] = self.comparison.log_bf10(summary.take(defined))
         return _RunningTrajectory(
             n=np.concatenate([part.n for part in parts]).astype(np.int64),
-            smallest_group=np.concatenate([part.smallest_group for part in parts]),
             log_bf10=log_bf10,
             gap=gap,
             reasons=self.gap_reasons,
@@ -192,7 +191,6 @@ class _Part:
     """The points of one run of observations."""
 
     n: Floats
-    smallest_group: Floats
     gap: Ints
     summary: Summary
 
@@ -201,9 +199,7 @@ class _Part:
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):  # at points that have a gap
             summary, gap = model.summarise(running)
         points = np.arange(skip, len(gap))
-        n = model.sample_size(running)
-        smallest_group = running.counts.min(axis=0)
-        return cls(n[points], smallest_group[points], gap[points], summary.take(points))
+        return cls(model.sample_size(running)[points], gap[points], summary.take(points))
 
 
 def _joined(summaries: list[Summary]) -> Summary:

@@ -11,7 +11,7 @@ from monitor.stats.arrays import Bools, Floats, require, require_count
 from monitor.stats.axes import Axis
 from monitor.stats.noncentral_t import NoncentralT
 from monitor.stats.priors import Prior
-from monitor.stats.summaries import EVERY_Z, PRIORS_ON_A_LINE, BalancedSample, Statistic, Summary
+from monitor.stats.summaries import EVERY_Z, PRIORS_ON_A_LINE, Argument, BalancedSample, Summary
 
 STANDARDIZED = Axis("standardized effect")
 
@@ -26,9 +26,9 @@ class TStatistic(Summary):
     name = "t"
     title = "A t test"
     statistics = (
-        Statistic("t", "t"),
-        Statistic("n1", "n of the first (or only) group", is_count=True),
-        Statistic("n2", "n of the second group", optional=True, is_count=True),
+        Argument("t", "t"),
+        Argument("n1", "n of the first (or only) group", is_count=True),
+        Argument("n2", "n of the second group", optional=True, is_count=True),
     )
     families = (*PRIORS_ON_A_LINE, "bic")
     default_prior = Prior("cauchy", (0.0, 2**0.5 / 2))  # as in JASP and BayesFactor

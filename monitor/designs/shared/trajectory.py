@@ -15,7 +15,7 @@ Kept = dict[str, Any]
 
 
 class Gap(IntEnum):
-    """Why a point has no Bayes factor. A design can add reasons, in an `IntEnum` of its own that starts at 7."""
+    """Why a point has no Bayes factor. A design can add reasons, in an `IntEnum` of its own that starts at 100."""
 
     NONE = 0
     TOO_FEW = 1
@@ -24,6 +24,7 @@ class Gap(IntEnum):
     PERFECT = 4
     COLLINEAR = 5
     TOO_MANY_LEVELS = 6
+    UNSUITABLE = 7
 
 
 GapReasons = Mapping[Any, str]
@@ -36,6 +37,7 @@ GAP_REASONS: GapReasons = {
     Gap.PERFECT: "the values fit perfectly",
     Gap.COLLINEAR: "the predictor does not vary, or repeats the covariates",
     Gap.TOO_MANY_LEVELS: "the factors have too many levels",
+    Gap.UNSUITABLE: "the values do not suit the test",
 }
 
 
@@ -71,8 +73,6 @@ class Trajectory:
     """Point 0 is where the hypothesis stood before; point i follows the i-th new observation."""
 
     n: Ints
-    smallest_group: Floats
-    """The size of the smallest group. With no groups, it is n."""
     log_bf10: Floats
     """NaN where there is a gap."""
     gap: Ints
@@ -82,9 +82,9 @@ class Trajectory:
 
     @classmethod
     def of(cls, n: Ints, log_bf10: Floats, kept: Kept) -> Self:
-        """For a design with no groups, which has a Bayes factor from its first observation on."""
-        gap = first_gap((n < 1, Gap.TOO_FEW))
-        return cls(n, n.astype(float), np.where(gap, np.nan, log_bf10), gap, GAP_REASONS, kept)
+        """Bayes factors alone. There is a gap before the first observation, and where one is NaN."""
+        gap = first_gap((n < 1, Gap.TOO_FEW), (~np.isfinite(log_bf10), Gap.UNSUITABLE))
+        return cls(n, np.where(gap, np.nan, log_bf10), gap, GAP_REASONS, kept)
 
     def posterior(self, points: Ints, credible_level: float) -> Posterior | None:
         """At points that have no gap. None if the design has no posterior."""

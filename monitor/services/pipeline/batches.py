@@ -36,7 +36,8 @@ def ingest(
     if reason is not None:
         reason = read_reason(reason)
 
-    # 1. Check that this sender may add data.
+    # 1. Check that this sender may add data. `reading` and `changing` each open a transaction, and give an `access`
+    # with the sender's rights and the protocol. Those two can still be read once the transaction has ended.
     with reading(context, actor, name, Right.SEND, snapshot=False) as access:
         access.require_open()
 

@@ -19,7 +19,6 @@ class Precision(Criterion):
         reason="The credible interval was narrow enough.",
     )
     rank = 50
-    needs_vague_prior = True
     watches = "an interval's width"
 
     width: Annotated[

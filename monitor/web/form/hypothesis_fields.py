@@ -7,7 +7,7 @@ from monitor.designs import DESIGNS
 from monitor.designs.shared.one_effect import OneEffect
 from monitor.web.form.protocol_fields import Field, field_of
 
-TEST = Field("test", "What do you want to test?", "choice", choices={test: d.question for test, d in DESIGNS.items()})
+TEST = Field("test", "What do you want to test?", "choice", choices={test: d.title for test, d in DESIGNS.items()})
 FIRST_TEST = next(iter(DESIGNS))
 WITH_PRIORS = {test: design for test, design in DESIGNS.items() if issubclass(design, OneEffect)}
 

@@ -12,7 +12,7 @@ from monitor.designs import SUMMARIES
 from monitor.errors import BadArgument, Refusal
 from monitor.services.reading import combining
 from monitor.services.reading.overview import overview
-from monitor.stats.summaries import Statistic, Summary
+from monitor.stats.summaries import Argument, Summary
 from monitor.web import slow
 from monitor.web.guards import asker
 from monitor.web.pages import numbers
@@ -127,7 +127,7 @@ def _study(line: str) -> dict[str, Any]:
         raise BadArgument("studies", f"in “{line}”, {error.argument} {error.complaint}") from None
 
 
-def _may_hide_a_thousand(line: str, statistics: tuple[Statistic, ...]) -> bool:
+def _may_hide_a_thousand(line: str, statistics: tuple[Argument, ...]) -> bool:
     """Say whether a line that ends like "1 200" could hold two counts, or one with the optional last left out."""
     words = line.split()
     if len(words) != len(statistics) or not re.search(r"\s\d \d{3}$", line):
