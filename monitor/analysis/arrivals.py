@@ -7,6 +7,7 @@ from operator import attrgetter, itemgetter
 
 import numpy as np
 
+from monitor.analysis.new_columns import NewColumns, Version
 from monitor.designs.shared.sample import Row, Sample
 from monitor.intake.observations import ANALYSED, AWAITING, Standing, observer_of
 from monitor.intake.records import Record, Revision
@@ -43,6 +44,10 @@ class Arrivals:
     rows: list[Row] = field(default_factory=list)
     flow: Counter[tuple[str, int | None]] = field(default_factory=Counter)
     """Observations gained or lost, by status and group."""
+    places_kept: int = 0
+    """How many keep their places while they lack a column that was not stored. Only a redraw finds them."""
+    awaited: list[str] = field(default_factory=list)
+    """The columns for which their files must be sent again."""
 
     def add(self, standings: Collection[Standing], places: Iterable[int]) -> None:
         """Count these observations, and keep those of them that are analysed."""
@@ -103,13 +108,18 @@ def _add_news(arrived: Arrivals, before: dict[int, Standing], now: dict[int, Sta
     arrived.add(news.values(), news.keys())
 
 
-def redrawn(protocol: Protocol, history: History) -> list[Arrivals]:
-    """Return all the arrivals. Each has its newest values, at the place where it was first counted or left out."""
-    queues = [_Queue() for _ in protocol.hypotheses]
+def redrawn(protocol: Protocol, history: History, versions: Sequence[Version] = ()) -> list[Arrivals]:
+    """Return all the arrivals. Each has its newest values, at the place where it was first counted or left out.
+
+    `versions` are the protocols under which the history was stored, if those may have stored other columns.
+    """
+    queues = [_Queue(NewColumns(protocol, hypothesis, versions)) for hypothesis in protocol.hypotheses]
     for part, observed in observer_of(protocol).in_parts(tracked(history, "Redrawing"), itemgetter(2)):
         for i, queue in enumerate(queues):
-            for (place, id_, record), standings in zip(part, observed.standings, strict=True):
-                queue.revise(id_, place, record, standings[i])
+            for row, (place, id_, record) in enumerate(part):
+                if queue.new_columns.are_any:
+                    queue.new_columns.note(id_, event_of(place), record, observed.values, row)
+                queue.revise(id_, place, record, observed.standings[row][i])
     return [queue.arrivals() for queue in queues]
 
 
@@ -117,9 +127,10 @@ def redrawn(protocol: Protocol, history: History) -> list[Arrivals]:
 class _Queue:
     """Where each id stands with one hypothesis, as the history is read from its start."""
 
+    new_columns: NewColumns
     standings: dict[str, Standing] = field(default_factory=dict)
     places: dict[str, int] = field(default_factory=dict)
-    """In order. An id has none until it is counted or left out."""
+    """In order. An id has none until it is counted or left out, or lacks only a new column."""
 
     def revise(self, id_: str, place: int, record: Record, standing: Standing) -> None:
         if "cells" not in record:  # it was withdrawn or erased
@@ -127,7 +138,7 @@ class _Queue:
             self.places.pop(id_, None)
             return
         self.standings[id_] = standing
-        if standing.status != AWAITING:
+        if standing.status != AWAITING or self.new_columns.keeps_place(id_):
             self.places.setdefault(id_, place)
         elif "corrected" not in record:  # one that a correction has left waiting keeps its place
             self.places.pop(id_, None)
@@ -137,4 +148,8 @@ class _Queue:
         arrived.add([self.standings[id_] for id_ in self.places], self.places.values())
         waiting = [standing for id_, standing in self.standings.items() if id_ not in self.places]
         arrived.flow.update((standing.status, standing.group) for standing in waiting)
+        incomplete = [id_ for id_, standing in self.standings.items() if standing.status == AWAITING]
+        kept = list(filter(self.new_columns.keeps_place, incomplete))
+        arrived.places_kept = len(kept)
+        arrived.awaited = self.new_columns.awaited(kept)
         return arrived

@@ -50,6 +50,11 @@ class Judge:
     def deciding(self) -> list[Course]:
         return [course for course in self.courses if course.hypothesis.decides]
 
+    @property
+    def awaits_files(self) -> bool:
+        """Whether the rule cannot be applied until the files have been sent again."""
+        return any(course.arrived.awaited for course in (self.lead, *self.deciding))
+
     def looks(self, passed: int, end: int) -> tuple[Ints, Bools]:
         """Return the places of the looks beyond n = `passed` and up to the place `end`, and which is the last."""
         looks = self.protocol.rule.looks
@@ -99,7 +104,11 @@ class Judge:
     def review(self, recorded: Decision, *, amended: bool) -> Decision:
         """Return the recorded decision, with what its look gives on the redrawn data. Overrun plays no part."""
         now = self.decision(recorded.event, recorded.place, by_closing=recorded.by_closing)
-        return replace(recorded, redrawn=now.points, lapse=self._lapse(recorded, now, amended=amended))
+        assert now.points
+        # What a look gives is not known while files are awaited, so the decision then stands as it did.
+        known = [course.hypothesis.name for course in self.courses if not course.arrived.awaited]
+        lapse = recorded.lapse if self.awaits_files else self._lapse(recorded, now, amended=amended)
+        return replace(recorded, redrawn={name: now.points[name] for name in known}, lapse=lapse)
 
     def _lapse(self, recorded: Decision, now: Decision, *, amended: bool) -> Lapse | None:
         """Say why the recorded decision no longer holds, if it does not."""

@@ -34,6 +34,7 @@ def describe(protocol: Protocol, state: State, *, trajectories: bool = True) -> 
         stop=False,
         stopped_at=None,
         pending=False,
+        awaiting_files=state.awaiting_files,
         decision_holds=None,
         lapse=None,
         decided_after_change=None,

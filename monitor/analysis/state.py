@@ -35,6 +35,10 @@ class HypothesisState:
     overrun: int = 0
     group_sizes: list[int] = field(default_factory=list)
     """How many observations each group has had analysed."""
+    places_kept: int = 0
+    """How many keep their places in the order of arrival, while they lack a column that was not stored."""
+    awaited: list[str] = field(default_factory=list)
+    """The columns for which the files must be sent again. Until then the hypothesis has no Bayes factor."""
 
 
 @dataclass
@@ -75,6 +79,8 @@ class State:
     """Corrections, exclusions, amendments, withdrawals, erasures and reopenings."""
     passed: int = 0
     """The n up to which the scheduled looks are in the past."""
+    awaiting_files: bool = False
+    """Whether the stopping rule is set aside, because a hypothesis that it needs has `awaited` columns."""
 
 
 def amended_since(decision: Decision, changes: list[Change]) -> bool:

@@ -1,6 +1,6 @@
 """The one pure step: an experiment's state and an event give its next state."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,9 +9,11 @@ from monitor.analysis import thinning, unchanged
 from monitor.analysis.arrivals import Arrivals, History, appended, place_of, redrawn
 from monitor.analysis.courses import Course
 from monitor.analysis.judging import Judge
+from monitor.analysis.new_columns import Version
 from monitor.analysis.state import Change, Decision, HypothesisState, State, amended_since
 from monitor.designs.shared.trajectory import Point
 from monitor.intake.records import Revision
+from monitor.notation import phrases
 from monitor.protocol import Hypothesis, Protocol
 from monitor.stats.arrays import Bools, Ints
 
@@ -36,6 +38,8 @@ class Input:
     """The one in force when data first arrived."""
     erased_from: int | None = None
     """For an erasure, the event that first brought the participant."""
+    versions: Sequence[Version] = ()
+    """The protocols under which the history was stored."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +56,7 @@ class Step:
 def advance(state: State, event: Input) -> Step:
     """Bring the trajectories up to this event, hold the looks that it reaches, and review any decision."""
     # 1. Find what arrived. An event that changes the past redraws every trajectory from its start.
-    arrivals, redraw = _arrivals(event)
+    arrivals, redraw = _arrivals(state, event)
     start = State() if redraw else state
 
     # 2. Work out the evidence after each arrival.
@@ -74,17 +78,36 @@ def advance(state: State, event: Input) -> Step:
         hypothesis_states[course.hypothesis.name] = _extended(course, marks, decision, event.protocol)
 
     # 6. Note how far the looks have come, and say what became of the decision.
-    passed = n if event.kind in _RESTART_LOOKS else max(n, state.passed)
-    return _step(state.decision, State(hypothesis_states, decision, changes, passed), len(looks))
+    passed = _passed(judge, state, event, n)
+    return _step(state.decision, State(hypothesis_states, decision, changes, passed, judge.awaits_files), len(looks))
 
 
-def _arrivals(event: Input) -> tuple[list[Arrivals], bool]:
+def _passed(judge: Judge, state: State, event: Input, n: int) -> int:
+    """While files are awaited the looks stay where they were. When those come, the amendment takes its effect."""
+    if judge.awaits_files:
+        return state.passed
+    files_came = state.awaiting_files and event.kind == "batch"
+    if files_came or event.kind in _RESTART_LOOKS:
+        return n
+    return max(n, state.passed)
+
+
+def _arrivals(state: State, event: Input) -> tuple[list[Arrivals], bool]:
     """Return each hypothesis's arrivals, and whether they are all that it ever had, and not only the new ones."""
-    if event.kind not in _ALWAYS_REDRAW:
+    if event.kind not in _ALWAYS_REDRAW and not _may_fill_a_kept_place(state, event):
         added = appended(event.protocol, event.number, event.revisions())
         if added is not None:
+            for hypothesis, arrived in zip(event.protocol.hypotheses, added, strict=True):
+                arrived.places_kept = _state_of(hypothesis, state).places_kept
+                arrived.awaited = _state_of(hypothesis, state).awaited
             return added, False
-    return redrawn(event.protocol, event.history()), True
+    return redrawn(event.protocol, event.history(), event.versions), True
+
+
+def _may_fill_a_kept_place(state: State, event: Input) -> bool:
+    if not any(own.places_kept for own in state.hypothesis_states.values()):
+        return False
+    return any(revision.previous is not None for revision in event.revisions())
 
 
 def _state_of(hypothesis: Hypothesis, state: State) -> HypothesisState:
@@ -128,7 +151,7 @@ def _looks_due(judge: Judge, event: Input, passed: int, redraw: bool) -> tuple[I
     if event.kind == "closing":
         return np.array([end]), np.array([True])
     has_news = redraw or any(course.arrived.places for course in judge.courses)
-    if event.kind == "upgrade" or not has_news:
+    if event.kind == "upgrade" or judge.awaits_files or not has_news:
         return _NO_PLACES, np.zeros(0, bool)
     return judge.looks(passed, end)
 
@@ -167,7 +190,11 @@ def _extended(course: Course, marks: Ints, decision: Decision | None, protocol: 
     last = len(trajectory.n) - 1
     plot = thinning.extend(before.plot, trajectory, marks, protocol.rule, protocol.credible_level)
     latest = Point()
-    if plot.index:
+    awaited = course.arrived.awaited
+    if awaited:
+        columns = phrases.listed([repr(column) for column in awaited])
+        latest = Point(int(trajectory.n[last]), reason=f"the earlier files must be sent again, with {columns}")
+    elif plot.index:
         latest = trajectory.point(last, [plot.lower[-1], plot.median[-1], plot.upper[-1]])
     overrun = 0
     if decision:
@@ -175,7 +202,16 @@ def _extended(course: Course, marks: Ints, decision: Decision | None, protocol: 
         at_the_stop = course.point_at(decision.place)
         overrun = before.overrun + int(trajectory.n[-1] - trajectory.n[at_the_stop])
     group_sizes = course.group_sizes(np.array([last]))[:, 0].tolist()
-    return HypothesisState(trajectory.kept, latest, plot, _flow(course), overrun, group_sizes)
+    return HypothesisState(
+        trajectory.kept,
+        latest,
+        plot,
+        _flow(course),
+        overrun,
+        group_sizes,
+        places_kept=course.arrived.places_kept,
+        awaited=awaited,
+    )
 
 
 def _flow(course: Course) -> dict[str, dict[str, int]]:

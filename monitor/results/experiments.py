@@ -32,6 +32,8 @@ class Progress(Answer):
     """The n of the decision."""
     pending: Visible[bool]
     """Whether accepted data still await analysis."""
+    awaiting_files: Visible[bool]
+    """Whether an amendment needs a column that was not stored. No look is held until the files are sent again."""
 
 
 class Results(Progress):

@@ -20,6 +20,10 @@ LAPSES = {
     "too few": "That look now has fewer observations than the rule needs (min_n or min_per_group).",
     "not last": "As things now stand, the rule would have gone on at that look.",
 }
+_AWAITING_FILES = (
+    "The amended protocol needs a column that was not stored, so the earlier files must be sent again. Until then"
+    " {meanwhile}. If they do not have that column, amend the protocol to list it as `later` under [data]."
+)
 _QUIET_DAYS = 7
 _MOST_VERDICTS_IN_A_HEADLINE = 3
 
@@ -98,6 +102,8 @@ def _as_decided(hypothesis: Hypothesis, status: Results) -> Comparison | None:
 
 def headline(protocol: Protocol | None, status: Results | BlindStatus) -> str:
     """Give the answer in a few words. The blind have no protocol to give."""
+    if status.awaiting_files and not status.stop:
+        return "Waiting for the files to be sent again"
     if not status.stop:
         return "Keep collecting" if largest_n(status) else "Waiting for data"
     if protocol is None or isinstance(status, BlindStatus):
@@ -135,17 +141,25 @@ def explanation(protocol: Protocol | None, status: Results | BlindStatus) -> lis
             if status.stop
             else f"{count(largest_n(status))} so far"
         )
-        return [f"{where}. You are blind to the evidence."]
+        return [f"{where}. You are blind to the evidence.", *_on_awaited_files(status)]
     sentences = []
     for hypothesis, result in zip(protocol.hypotheses, status.hypotheses, strict=True):
         text = " ".join(_standing(protocol, hypothesis, result, status))
         sentences.append(f"{hypothesis.name}: {text}" if len(status.hypotheses) > 1 else text)
     sentences += after_change(status)
+    sentences += _on_awaited_files(status)
     if not status.stop:
         sentences.append(rule(protocol))
     elif status.lapse:
         sentences.append(f"{LAPSES[status.lapse]} The decision stays on record; an owner can reopen the experiment.")
     return sentences
+
+
+def _on_awaited_files(status: Results | BlindStatus) -> list[str]:
+    if not status.awaiting_files:
+        return []
+    meanwhile = "the decision is not reviewed" if status.stop else "no look is held"
+    return [_AWAITING_FILES.format(meanwhile=meanwhile)]
 
 
 def after_change(status: Results) -> list[str]:
@@ -167,6 +181,7 @@ def needs(status: Status | BlindStatus, now: datetime) -> list[str]:
     quiet_days = (now - datetime.fromisoformat(status.last_data_at)).days
     reasons = {
         "The decision no longer holds: review it": has_lapsed,
+        "Send the files again": is_open and status.awaiting_files,
         "Stopped: end collection, then close it": is_open and status.stop and not has_lapsed,
         "The overrun disagrees": is_open and overrun_disagrees,
         "A batch was refused": is_open and status.refused_at,
@@ -286,6 +301,8 @@ def _standing(protocol: Protocol, hypothesis: Hypothesis, result: HypothesisResu
         sentences += caveats(protocol, result, comparison)
     elif now is not None and result.log_bf10_unequal_variances is None:
         sentences.append(meaning(now, comparison, bounds))
+    elif now is None and status.awaiting_files:
+        sentences.append(f"Under the amended protocol there is no Bayes factor yet: {result.reason}.")
     if result.overrun_disagrees:
         sentences.append(f"{disagreement(result)} Report both.")
     return sentences

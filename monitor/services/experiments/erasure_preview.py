@@ -13,7 +13,7 @@ from monitor.services.experiments import erasure
 from monitor.services.people.access import Actor, Right, reading
 from monitor.services.pipeline import analyses
 from monitor.services.reading.view import note_viewings
-from monitor.services.record.versions import protocols_at
+from monitor.services.record.versions import protocols_at, versions_until
 from monitor.store import checkpoints
 from monitor.store.ledger import Ledger
 from monitor.wording import erasures
@@ -63,7 +63,13 @@ def _state_without(ledger: Ledger, state: State, id_: str) -> State:
     protocol, first_protocol = protocols_at(ledger.protocols(), number)
     arrival = ledger.stored_revisions_of(id_)[0].event
     event = Input(
-        number, events.Erasure.kind, protocol, history=history, first_protocol=first_protocol, erased_from=arrival
+        number,
+        events.Erasure.kind,
+        protocol,
+        history=history,
+        first_protocol=first_protocol,
+        erased_from=arrival,
+        versions=versions_until(ledger.protocols(), number),
     )
     return advance(state, event).state
 

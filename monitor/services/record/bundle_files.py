@@ -13,7 +13,7 @@ import tomli_w
 
 from monitor import events
 from monitor.analysis import thinning
-from monitor.analysis.arrivals import newest
+from monitor.analysis.arrivals import newest, redrawn
 from monitor.analysis.results import describe
 from monitor.analysis.state import HypothesisState, Plot, State
 from monitor.notation.values import value_of
@@ -23,6 +23,7 @@ from monitor.services.record import analysis_events, spreadsheets
 from monitor.services.record.integrity import AuditTrail, expect
 from monitor.services.record.replaying import Replay
 from monitor.services.record.tolerance import difference, on_keys_of
+from monitor.services.record.versions import versions_until
 
 _RESULTS = "results.json"
 _TRAJECTORIES = "trajectories.csv"
@@ -33,7 +34,12 @@ def readable_files(trail: AuditTrail, protocol: Protocol, state: State, analysed
     yield from _protocols_and_data(trail, protocol, analysed)
     yield _RESULTS, json.dumps(_results(protocol, state), indent=2, allow_nan=False).encode()
     shown = {name: _points_shown(own.plot) for name, own in state.hypothesis_states.items()}
-    yield _TRAJECTORIES, spreadsheets.as_csv(spreadsheets.trajectories(protocol, trail.history(analysed), shown))
+    yield _TRAJECTORIES, _trajectories(trail, protocol, analysed, shown)
+
+
+def _trajectories(trail: AuditTrail, protocol: Protocol, analysed: int, shown: dict[str, dict[int, bool]]) -> bytes:
+    arrivals = redrawn(protocol, trail.history(analysed), versions_until(trail.protocols, analysed))
+    return spreadsheets.as_csv(spreadsheets.trajectories(protocol, arrivals, shown))
 
 
 def _points_shown(plot: Plot) -> dict[int, bool]:
@@ -94,7 +100,7 @@ def _check_trajectories(stored: bytes, trail: AuditTrail, replay: Replay) -> Non
     """Rounding can settle which points a plot shows, so the file's own choice is taken, and their values checked."""
     rows = _trajectory_rows(stored)
     shown = _points_chosen(rows, replay.protocol)
-    content = spreadsheets.as_csv(spreadsheets.trajectories(replay.protocol, trail.history(replay.analysed), shown))
+    content = _trajectories(trail, replay.protocol, replay.analysed, shown)
     if content == stored:
         return
     wanted = _trajectory_rows(content)

@@ -13,6 +13,7 @@ from monitor.results import Json
 from monitor.services.record.integrity import AuditTrail
 from monitor.services.record.replaying import Replay
 from monitor.services.record.tolerance import difference
+from monitor.services.record.versions import versions_until
 from monitor.store import checkpoints
 from monitor.store.ledger import Ledger
 
@@ -34,7 +35,8 @@ def _with_the_points_of(stored: State, trail: AuditTrail, replay: Replay) -> Sta
     if all(chosen[name] == hypothesis_state.plot.index for name, hypothesis_state in hypothesis_states.items()):
         return replay.state
     protocol = replay.protocol
-    for hypothesis, arrived in zip(protocol.hypotheses, redrawn(protocol, trail.history(replay.analysed)), strict=True):
+    arrivals = redrawn(protocol, trail.history(replay.analysed), versions_until(trail.protocols, replay.analysed))
+    for hypothesis, arrived in zip(protocol.hypotheses, arrivals, strict=True):
         trajectory = hypothesis.follow({}, arrived.sample)
         plot = thinning.plot_at(trajectory, np.array(chosen[hypothesis.name], int), protocol.credible_level)
         hypothesis_states[hypothesis.name] = replace(hypothesis_states[hypothesis.name], plot=plot)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from monitor.analysis.arrivals import History, redrawn
+from monitor.analysis.arrivals import Arrivals
 from monitor.intake.observations import observer_of
 from monitor.intake.records import Record
 from monitor.protocol import Protocol
@@ -42,10 +42,10 @@ def trials(protocol: Protocol, records: dict[str, Record]) -> Rows:
                 yield [id_, number, *(readers[name][row.get(name, "")] for name in names)]
 
 
-def trajectories(protocol: Protocol, history: History, shown: Mapping[str, Mapping[int, bool]]) -> Rows:
+def trajectories(protocol: Protocol, arrivals: list[Arrivals], shown: Mapping[str, Mapping[int, bool]]) -> Rows:
     """Every point. `shown` has, by hypothesis, the points that also get a posterior, and whether each was a look."""
     yield TRAJECTORY_COLUMNS
-    for hypothesis, arrived in zip(protocol.hypotheses, redrawn(protocol, history), strict=True):
+    for hypothesis, arrived in zip(protocol.hypotheses, arrivals, strict=True):
         trajectory = hypothesis.follow({}, arrived.sample)
         gap_names = {int(gap): gap.name.lower() for gap in hypothesis.gap_reasons}
         looks = shown.get(hypothesis.name, {})

@@ -16,7 +16,7 @@ from monitor.designs.shared.trajectory import Point
 from monitor.results import Json
 from monitor.services.record import analysis_events
 from monitor.services.record.integrity import AuditTrail
-from monitor.services.record.versions import protocols_at
+from monitor.services.record.versions import protocols_at, versions_until
 
 _SAME_ESTIMATE = 1e-3  # as a share of the credible interval's width, which is the stated accuracy
 
@@ -58,9 +58,11 @@ def carry_over(trail: AuditTrail) -> CarriedOver:
 def _redrawn(trail: AuditTrail, event: int, state: State) -> State:
     protocol, first_protocol = protocols_at(trail.protocols, event)
     history = partial(trail.history, event)
-    return advance(
-        state, Input(event, events.Upgrade.kind, protocol, history=history, first_protocol=first_protocol)
-    ).state
+    versions = versions_until(trail.protocols, event)
+    given = Input(
+        event, events.Upgrade.kind, protocol, history=history, first_protocol=first_protocol, versions=versions
+    )
+    return advance(state, given).state
 
 
 def _looks(trail: AuditTrail) -> dict[str, HypothesisState]:
@@ -77,10 +79,10 @@ def _completed(trail: AuditTrail, recorded: Decision) -> Decision:
         return recorded
     reviewed = _redrawn(trail, recorded.event, State(decision=recorded)).decision
     assert reviewed
-    assert reviewed.redrawn
+    assert reviewed.redrawn is not None
     points = {}
     for name, point in recorded.points.items():
-        today = reviewed.redrawn[name]
+        today = reviewed.redrawn.get(name, point)
         points[name] = today if is_same_evidence(point, today) else point
     without_change = None
     if recorded.without_change:
