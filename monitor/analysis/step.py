@@ -64,7 +64,8 @@ def advance(state: State, event: Input) -> Step:
     n = int(judge.lead.trajectory.n[-1])
 
     # 3. Note the event if it is a change to the data or the protocol.
-    changes = state.changes + _changes(event, n, redraw)
+    n_reached = max(n, state.passed) if judge.awaits_files else n  # those whose files are awaited have come too
+    changes = state.changes + _changes(event, n_reached, redraw)
 
     # 4. Apply the stopping rule.
     decision, looks = _apply_rule(judge, state, event, changes, redraw)

@@ -51,6 +51,7 @@ class TestAfterAStop:
         assert status.decision_holds
         assert status.awaiting_files
         assert not quick_lab.events("lapse")
+        assert [change.n for change in status.changes] == [60]
         for text in all_words(quick_lab):
             assert "must be sent again" in text
             assert "no longer holds" not in text
