@@ -234,7 +234,7 @@ def _as_recorded(
         if _verdict_of(result) == NO_VERDICT and not all(map(math.isfinite, protocol.rule.nearest_lines)):
             verdict = "the rule gave no verdict"  # the evidence may have been strong, on a side with no threshold
         return f"{text.rstrip(',')}: {verdict}. An erasure has destroyed its numbers."
-    return f"{text} with no Bayes factor."
+    return f"{text} with no Bayes factor: {then.reason}."
 
 
 def _as_redrawn(protocol: Protocol, hypothesis: Hypothesis, point: PointResult, status: Results) -> list[str]:

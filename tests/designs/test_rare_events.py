@@ -6,7 +6,9 @@ from scipy import stats
 
 from monitor import analyze, calculate
 from monitor.calculator import answers
+from monitor.protocol import read_protocol
 from monitor.wording import calculations
+from monitor.wording.answers import explanation
 from tests.support import TWO_GROUPS, near, protocol
 
 RATES = TWO_GROUPS | {"test": "two-proportions"}
@@ -47,6 +49,12 @@ def test_other_looks_keep_their_bayes_factors(counts, keys):
     expected = calculated(*counts, **keys)
     assert analysed(*counts, **keys).hypotheses[0].log_bf10 == near(expected.log_bf10)
     assert "caveat" not in answers.of_evidence(expected)
+
+
+def test_a_study_that_reaches_its_largest_n_meanwhile_says_why_it_has_no_bayes_factor():
+    rule = {"max_n": 2100}
+    [sentence] = explanation(read_protocol(protocol(None, rule, **RATES)), analysed(1, 2000, 0, 100, stopping=rule))
+    assert sentence == f"The experiment stopped at n = 2,100 with no Bayes factor: {REASON}."
 
 
 def test_the_calculator_gives_the_models_answer_with_a_caveat():
