@@ -10,7 +10,7 @@ from urllib.parse import quote, urlencode
 import urllib3
 
 from monitor.errors import Refusal
-from monitor.intake.batch_data import GivenData
+from monitor.intake.read.batch_data import GivenData
 from monitor.intake.uploads import Upload, listed, read_paths
 from monitor.proxies import pool_for
 from monitor.results import BlindStatus, Landmarks, Receipt, Status

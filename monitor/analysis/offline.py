@@ -7,9 +7,9 @@ from monitor.analysis.results import describe
 from monitor.analysis.state import State
 from monitor.analysis.step import Input, advance
 from monitor.intake.batch import receive
-from monitor.intake.batch_data import GivenData, read_data
+from monitor.intake.read.batch_data import GivenData, read_data
+from monitor.intake.read.sources import read_sources
 from monitor.intake.receiver import Stored
-from monitor.intake.sources import read_sources
 from monitor.protocol import read_protocol
 from monitor.protocol.reading import GivenProtocol
 from monitor.results import Analysis

@@ -35,7 +35,7 @@ def ingest(
 
     Example: monitor ingest stroop export.csv
     """
-    from monitor.intake.batch_data import BatchData
+    from monitor.intake.read.batch_data import BatchData
     from monitor.intake.uploads import read_paths
     from monitor.services.pipeline import batches
 

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 
 from monitor.cli.common import as_operator, receipt_lines
 from monitor.errors import Refusal, TooLarge
-from monitor.intake.batch_data import BatchData
 from monitor.intake.problems import BatchRefused
+from monitor.intake.read.batch_data import BatchData
 from monitor.intake.uploads import Upload
 from monitor.services.pipeline import batches
 from monitor.services.reading.view import open_view

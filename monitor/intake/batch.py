@@ -4,9 +4,10 @@ from dataclasses import dataclass, replace
 
 from monitor.intake import fits, jatos
 from monitor.intake.problems import BatchRefused
+from monitor.intake.read import grids
+from monitor.intake.read.sources import Sources
 from monitor.intake.receiver import Receiver, Stored
 from monitor.intake.records import Revision
-from monitor.intake.sources import Sources
 from monitor.protocol import Protocol
 from monitor.protocol.columns import FILE
 from monitor.results import Receipt
@@ -28,7 +29,7 @@ def receive(
 ) -> Batch:
     """The `Receiver` does the comparing. With `compare` off, stored ids count as known whatever their values."""
     receiver = Receiver(protocol, stored, sources.problems, event, reasoned=reasoned, compare=compare)
-    for number, table in enumerate(sources.tables):
+    for number, table in enumerate(_by_file(sources)):
         try:
             receiver.take(table, number)
         except BatchRefused as refusal:
@@ -46,3 +47,19 @@ def receive(
     sources.problems.refuse_if_any()
     receipt = replace(receipt, ignored_columns=sources.ignored_columns, notes=[*sources.notes, *receipt.notes])
     return Batch(revisions, receipt, receiver.origins, receiver.repeated)
+
+
+def _by_file(sources: Sources) -> list[grids.Table]:
+    parts = {}
+    for table in sources.tables:
+        start = 0
+        for file in table.files:
+            end = start + len(file.rows)
+            columns = {name: cells[start:end].to_list() for name, cells in table.columns.items()}
+            part = grids.Table(file.name, file.header, columns, file.rows, sha256=file.sha256)
+            part.unfinished = file.unfinished
+            part.totals = [row - start for row in table.totals if start <= row < end]
+            part.doubts = {row - start: faults for row, faults in table.doubts.items() if start <= row < end}
+            parts[file.position] = part
+            start = end
+    return [parts[position] for position in sorted(parts)]

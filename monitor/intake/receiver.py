@@ -8,10 +8,10 @@ from dataclasses import replace
 from monitor.intake import ordering, trials
 from monitor.intake.observations import ANALYSED, AWAITING, Standing, observer_of
 from monitor.intake.problems import BatchRefused, Problem, Problems
+from monitor.intake.read.grids import Table
 from monitor.intake.rebuilding import is_whole, returned
 from monitor.intake.records import Overwrite, Record, Revision, merge, row_count
 from monitor.intake.rows import Rows
-from monitor.intake.tables import Table
 from monitor.intake.uploads import UNNAMED
 from monitor.progress import in_parts, tracked
 from monitor.protocol import Protocol

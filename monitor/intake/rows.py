@@ -7,12 +7,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from monitor.errors import suggest
-from monitor.intake import decimals, limits, totals, trials
+from monitor.intake import limits, trials
 from monitor.intake.cells import BLANKS, Readers
 from monitor.intake.measures import NOT_A_NUMBER, Fault, passes
 from monitor.intake.problems import Problem, Problems, Unreadable, quoted
+from monitor.intake.read.grids import Table
 from monitor.intake.records import Record
-from monitor.intake.tables import Table, Typed
 from monitor.intake.trials import Session
 from monitor.notation.conditions import compiled
 from monitor.notation.values import Value, fold, spelt
@@ -46,8 +46,7 @@ class Rows:
 
     def __init__(self, table: Table, readers: Readers, problems: Problems, id_prefix: str = "") -> None:
         self.table, self.readers, self.problems, self.columns = table, readers, problems, readers.columns
-        self._check_text()
-        self._doubts = decimals.settle(table, readers)
+        self._doubts = table.doubts
         self.ids = self._ids(id_prefix)
         self.texts = {name: self._without_blanks(name) for name in self.columns.stored if name in table.columns}
         self._plain = [(name, self.texts[name]) for name in self.columns.plain if name in self.texts]
@@ -137,19 +136,6 @@ class Rows:
     def _value(self, name: str, row: int) -> Value | None:
         return self.readers[name][self.table.columns[name][row]]
 
-    def _check_text(self) -> None:
-        for name, cells in self.table.columns.items():
-            if max(map(len, cells), default=0) > limits.CELL_CHARACTERS:
-                # An unused row may hold anything here, such as a page of instructions. Its start tells it apart.
-                cells[:] = [
-                    cell if len(cell) <= limits.CELL_CHARACTERS else cell[: limits.CELL_CHARACTERS] + "…"
-                    for cell in cells
-                ]
-            if UNSTORABLE.search("".join(cells)):
-                row = next(row for row, cell in enumerate(cells) if UNSTORABLE.search(cell))
-                complaint = f"column {quoted(self.columns.spelling[name])} holds a character that is not text."
-                raise Unreadable(self.table.file, complaint, "Remove it.", self.table.rows[row])
-
     def _without_blanks(self, name: str) -> list[str]:
         cells = self.table.columns[name]
         return [
@@ -169,7 +155,7 @@ class Rows:
                 )
                 raise Unreadable(self.table.file, complaint, "Add the column, or correct `id` under [data].")
             # A spreadsheet's 7.0 is 7, and codes such as -9 or 99 never make an id missing.
-            texts = [cell.removesuffix(".0") if type(cell) is Typed else cell.strip() for cell in cells]
+            texts = cells
             if not "".join(texts).isascii():
                 texts = [unicodedata.normalize("NFC", text) for text in texts]  # macOS spells ë as two characters
             parts.append(["" if text.lower() in BLANKS else text for text in texts])
@@ -185,19 +171,13 @@ class Rows:
     def _gather(self) -> None:
         ranged = [(name, bounds) for name, bounds in self.columns.ranges.items() if name in self.table.columns]
         faults: list[Fault] = []
-        end = totals.start(self.ids)
-        summing = {*self.table.totals, *(row for row in range(end, len(self.ids)) if totals.is_name(self.ids[row]))}
+        summing = set(self.table.totals)
         for row, id_ in enumerate(self.ids):
             if self._where and not passes(self._where, lambda name: self._value(name, row), faults):  # noqa: B023
                 self.filtered_count += 1
                 self.dropped.setdefault(id_, []).append(row)
             elif row in summing:
                 self.filtered_count += 1
-                self.table.notes.append(
-                    f"{self.table.file}: row {self.table.rows[row]} sums up the others, and was left out."
-                )
-            elif row > end and id_ and self._holds_a_value(row):
-                self.report("the row comes after one that sums up the others.", "Remove the rows of totals.", row)
             elif id_:
                 self.kept.setdefault(id_, []).append(row)
                 if ranged:

@@ -11,11 +11,11 @@ from typing import Any
 from monitor.designs import DESIGNS
 from monitor.designs.shared.hypothesis import Guess
 from monitor.errors import Refusal
-from monitor.intake import formats
 from monitor.intake.cells import BLANKS
 from monitor.intake.problems import Unreadable
-from monitor.intake.sources import printable
-from monitor.intake.tables import Table, Wanted
+from monitor.intake.read import formats
+from monitor.intake.read.grids import Table, Wanted
+from monitor.intake.read.sources import printable
 from monitor.intake.uploads import Upload, is_data_file
 from monitor.notation.values import fold, value_of
 from monitor.protocol.data import Data

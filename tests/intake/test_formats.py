@@ -16,10 +16,10 @@ from hypothesis import strategies as st
 from monitor import Refusal, analyze
 from monitor.intake import limits
 from monitor.intake.batch import receive
-from monitor.intake.batch_data import read_data
 from monitor.intake.observations import Observer
+from monitor.intake.read.batch_data import read_data
+from monitor.intake.read.sources import read_sources
 from monitor.intake.receiver import Stored
-from monitor.intake.sources import read_sources
 from monitor.protocol import read_protocol
 from tests.support import TWO_GROUPS, protocol
 from tests.support.lab import file

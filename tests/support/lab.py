@@ -5,7 +5,7 @@ from types import SimpleNamespace
 from sqlalchemy import text
 
 from monitor import scheduler
-from monitor.intake.batch_data import read_data
+from monitor.intake.read.batch_data import read_data
 from monitor.intake.uploads import Upload
 from monitor.protocol import read_protocol
 from monitor.services.context import Context

@@ -9,8 +9,8 @@ from typing import Any
 from pydantic_core import from_json, to_json
 from sqlalchemy import update
 
+from monitor.intake.read.sources import printable
 from monitor.intake.rows import id_parts
-from monitor.intake.sources import printable
 from monitor.protocol.columns import FILE
 from monitor.services.experiments import ids
 from monitor.services.people.access import Access

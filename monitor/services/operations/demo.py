@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from monitor.intake.batch_data import BatchData
+from monitor.intake.read.batch_data import BatchData
 from monitor.progress import in_parts
 from monitor.protocol.reading import protocol_from_mapping
 from monitor.services.context import Context

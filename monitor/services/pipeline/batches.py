@@ -8,9 +8,9 @@ from monitor import events
 from monitor.analysis import advice
 from monitor.errors import Conflict, TooLarge
 from monitor.intake.batch import Batch, receive
-from monitor.intake.batch_data import BatchData
 from monitor.intake.problems import BatchRefused
-from monitor.intake.sources import Sources, read_sources
+from monitor.intake.read.batch_data import BatchData
+from monitor.intake.read.sources import Sources, read_sources
 from monitor.results import Receipt
 from monitor.services.context import Context
 from monitor.services.people.access import Access, Actor, Right, changing, read_reason, reading
@@ -128,7 +128,7 @@ def _store(access: Access, sources: Sources, batch: Batch, reason: str | None) -
 def _files(sources: Sources, receipt: Receipt) -> events.Files | None:
     if receipt.rows["erased"]:
         return None  # a file that holds someone erased must not bring back its name and hash
-    files = [events.File(name=table.file, sha256=table.sha256) for table in sources.tables]
+    files = [events.File(name=file.name, sha256=file.sha256) for file in sources.files]
     return events.Files(files=files, ignored_columns=receipt.ignored_columns, notes=receipt.notes)
 
 

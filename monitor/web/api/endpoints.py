@@ -7,7 +7,7 @@ from werkzeug.exceptions import ServiceUnavailable, UnsupportedMediaType
 
 from monitor.calculator import answers, functions
 from monitor.errors import BadArgument
-from monitor.intake.batch_data import BatchData
+from monitor.intake.read.batch_data import BatchData
 from monitor.intake.uploads import UNNAMED, Upload
 from monitor.notation.values import spelt
 from monitor.planning import plans

@@ -4,8 +4,8 @@ from flask import Blueprint, render_template, request
 from flask.typing import ResponseReturnValue
 
 from monitor.errors import Refusal
-from monitor.intake.batch_data import BatchData
 from monitor.intake.problems import BatchRefused
+from monitor.intake.read.batch_data import BatchData
 from monitor.intake.uploads import UNNAMED, Upload
 from monitor.services.experiments import corrections, erasure, erasure_preview, withdrawals
 from monitor.services.pipeline import batches

@@ -8,7 +8,7 @@ from typing import Any
 
 from monitor.intake import limits
 from monitor.intake.problems import Unreadable, quoted
-from monitor.intake.tables import Table, Wanted, from_columns, places_of, text_of
+from monitor.intake.read.grids import Table, Wanted, from_columns, places_of, text_of
 from monitor.notation.values import Value, value_of
 from monitor.protocol.columns import Columns
 

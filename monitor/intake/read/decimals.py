@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from monitor.intake.cells import Readers
 from monitor.intake.measures import Fault
-from monitor.intake.tables import Table, Typed
+from monitor.intake.read.grids import Table, Typed
 from monitor.notation.values import value_of
 
 _OTHER = {".": ",", ",": "."}

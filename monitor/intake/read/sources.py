@@ -4,10 +4,12 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from monitor.errors import suggest
-from monitor.intake import formats, limits
-from monitor.intake.batch_data import BatchData
+from monitor.intake import limits
 from monitor.intake.problems import BatchRefused, Problem, Problems, Unreadable, quoted
-from monitor.intake.tables import Table, Wanted, from_columns
+from monitor.intake.read import formats, grids, stacking
+from monitor.intake.read.batch_data import BatchData
+from monitor.intake.read.grids import Wanted, from_columns
+from monitor.intake.read.tables import File, Table
 from monitor.intake.uploads import UNNAMED, Upload, is_data_file
 from monitor.notation.phrases import first_of
 from monitor.notation.values import fold
@@ -25,12 +27,16 @@ class Sources:
     notes: list[str] = field(default_factory=list)
 
     @property
+    def files(self) -> list[File]:
+        return sorted((file for table in self.tables for file in table.files), key=lambda file: file.position)
+
+    @property
     def present(self) -> set[str]:
         return {name for table in self.tables for name in table.columns}
 
     @property
     def ignored_columns(self) -> list[str]:
-        names = dict.fromkeys(name.strip() for table in self.tables for name in table.header)
+        names = dict.fromkeys(name.strip() for file in self.files for name in file.header)
         return [printable(name) for name in names if name and fold(name) not in self.columns.read]
 
     def require_columns(self, seen_before: Collection[str], *, more_to_come: bool) -> None:
@@ -55,7 +61,7 @@ class Sources:
                     Problem(
                         f"there is no column {quoted(spelling)}.{suggest(spelling, ignored)}",
                         remedy,
-                        self.tables[0].file,
+                        self.files[0].name,
                     )
                 )
         if not excused.issuperset(absent):
@@ -67,11 +73,12 @@ def read_sources(protocol: Protocol, data: BatchData, constants: Mapping[str, st
     columns = protocol.columns
     wanted = Wanted(protocol.data, frozenset(columns.read), columns)
     sources = Sources(columns, protocol.fingerprint)
-    _read_files(data.uploads, wanted, sources)
+    read = _read_files(data.uploads, wanted, sources)
     if data.columns is not None:
-        sources.tables.append(from_columns(UNNAMED, data.columns, wanted))
+        read.append(from_columns(UNNAMED, data.columns, wanted))
     for column, text in (constants or {}).items():
-        _add_constant(sources, column, text)
+        _add_constant(sources, read, column, text)
+    sources.tables = stacking.stack(read, columns, sources.problems, sources.notes)
     _refuse_unused_columns(protocol, sources)
     return sources
 
@@ -83,7 +90,8 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else " " for c in text[:250])
 
 
-def _read_files(uploads: Sequence[Upload], wanted: Wanted, sources: Sources) -> None:
+def _read_files(uploads: Sequence[Upload], wanted: Wanted, sources: Sources) -> list[grids.Table]:
+    read = []
     passed_over, rows, cells = [], 0, 0
     for found in formats.unpack(uploads):
         upload = Upload(printable(found.name), found.data, found.swept_up)
@@ -102,9 +110,10 @@ def _read_files(uploads: Sequence[Upload], wanted: Wanted, sources: Sources) -> 
         else:
             limits.enforce(rows := rows + len(table.rows), limits.ROWS, "rows")
             limits.enforce(cells := cells + len(table.rows) * len(table.columns), limits.CELLS, "cells in use")
-            sources.tables.append(table)
+            read.append(table)
     if passed_over:
         sources.notes.append(f"Passed over, as holding no data for this protocol: {first_of(passed_over, 10)}.")
+    return read
 
 
 def _refuse_unused_columns(protocol: Protocol, sources: Sources) -> None:
@@ -115,7 +124,7 @@ def _refuse_unused_columns(protocol: Protocol, sources: Sources) -> None:
             sources.problems.add(Problem(f"The column {quoted(column)} {complaint}", remedy))
 
 
-def _no_columns(table: Table, columns: Columns) -> Problem:
+def _no_columns(table: grids.Table, columns: Columns) -> Problem:
     names = [columns.spelling[name] for name in columns.read if name not in (FILE, ROW)]
     hint = next(filter(None, (suggest(name, map(printable, table.header)) for name in names)), "")
     complaint = f"no row names any of the protocol's columns ({', '.join(map(quoted, names[:6]))}).{hint}"
@@ -124,15 +133,15 @@ def _no_columns(table: Table, columns: Columns) -> Problem:
     )
 
 
-def _add_constant(sources: Sources, column: str, text: str) -> None:
+def _add_constant(sources: Sources, read: list[grids.Table], column: str, text: str) -> None:
     name = fold(column)
     if name not in sources.columns.read or name in (FILE, ROW):
         hint = suggest(column, sources.columns.spelling.values())
         sources.problems.add(
             Problem(f"The protocol uses no column {quoted(column)} to set.{hint}", "Correct its name.")
         )
-    elif clash := next((table for table in sources.tables if name in table.columns), None):
+    elif clash := next((table for table in read if name in table.columns), None):
         sources.problems.add(Problem(f"it has a column {quoted(column)} already.", "Do not set that one.", clash.file))
     else:
-        for table in sources.tables:
+        for table in read:
             table.columns[name] = [text] * len(table.rows)

@@ -7,7 +7,7 @@ from typing import Any
 
 from monitor.intake import limits
 from monitor.intake.problems import Unreadable, quoted
-from monitor.intake.tables import Table, Typed, Wanted
+from monitor.intake.read.grids import Table, Typed, Wanted
 from monitor.notation.values import fold
 from monitor.progress import tracked
 

@@ -9,8 +9,9 @@ from itertools import chain, islice
 from operator import itemgetter
 from typing import Any
 
-from monitor.intake import limits, totals
+from monitor.intake import limits
 from monitor.intake.problems import Unreadable, quoted
+from monitor.intake.read import totals
 from monitor.notation.values import fold, value_of
 from monitor.progress import tracked
 from monitor.protocol.columns import ROW, Columns
@@ -49,6 +50,8 @@ class Table:
     separator: str | None = None
     notes: list[str] = field(default_factory=list)
     sha256: str = ""
+    data: bytes = b""
+    doubts: dict[int, Any] = field(default_factory=dict)
     unfinished: str = ""
     """The column in which the file ends with no line ending."""
     totals: list[int] = field(default_factory=list)

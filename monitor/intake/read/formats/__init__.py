@@ -1,6 +1,5 @@
 """Uploads to tables. The first bytes tell the format, since lab tools are careless with suffixes."""
 
-import hashlib
 import io
 import zipfile
 from collections.abc import Iterator, Sequence
@@ -9,9 +8,9 @@ from charset_normalizer import from_bytes
 
 from monitor.errors import Refusal
 from monitor.intake import limits
-from monitor.intake.formats import delimited, json_rows, labelled, workbook
 from monitor.intake.problems import Unreadable
-from monitor.intake.tables import Table, Wanted
+from monitor.intake.read.formats import delimited, json_rows, labelled, workbook
+from monitor.intake.read.grids import Table, Wanted
 from monitor.intake.uploads import Upload, is_data_file, natural_order
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
@@ -26,7 +25,7 @@ _BINARY_READERS = (
 def read_table(upload: Upload, wanted: Wanted) -> Table:
     read = next((read for recognises, read in _BINARY_READERS if recognises(upload.data)), _read_text)
     table = read(upload.name, upload.data, wanted)
-    table.sha256 = hashlib.sha256(upload.data).hexdigest()
+    table.data = upload.data
     return table
 
 

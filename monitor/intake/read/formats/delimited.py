@@ -10,7 +10,7 @@ from typing import Any
 
 from monitor.intake import limits
 from monitor.intake.problems import Unreadable
-from monitor.intake.tables import HEADER_WITHIN, Table, Wanted, find_header, from_grid
+from monitor.intake.read.grids import HEADER_WITHIN, Table, Wanted, find_header, from_grid
 
 SEPARATORS = ",;\t| "
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")

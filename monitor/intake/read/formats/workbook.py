@@ -11,7 +11,7 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 from monitor.errors import Refusal, suggest
 from monitor.intake import limits
 from monitor.intake.problems import Unreadable, quoted
-from monitor.intake.tables import HEADER_WITHIN, Table, Wanted, find_header, from_grid, text_of
+from monitor.intake.read.grids import HEADER_WITHIN, Table, Wanted, find_header, from_grid, text_of
 from monitor.notation.values import fold
 
 ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError, ValueError)

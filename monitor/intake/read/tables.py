@@ -1,0 +1,43 @@
+"""What reading a batch gives: its files, stacked into tables of text."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from monitor.intake.measures import Fault
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+@dataclass
+class File:
+    name: str
+    position: int
+    """Its order among the batch's files."""
+    rows: Sequence[int]
+    """The number by which a spreadsheet shows each of its data rows."""
+    header: list[str]
+    unfinished: str = ""
+    """The column in which the file ends with no line ending."""
+    data: bytes = field(default=b"", repr=False)
+
+    @cached_property
+    def sha256(self) -> str:
+        """The hash of the file's bytes, or "" for data that came in no file."""
+        return hashlib.sha256(self.data).hexdigest() if self.data else ""
+
+
+@dataclass
+class Table:
+    """The files of a batch that have the same wanted columns, one under another."""
+
+    files: list[File]
+    columns: dict[str, "pl.Series"]
+    """By folded name. Cells are stripped text and never null, and numbers have a decimal point."""
+    totals: list[int] = field(default_factory=list)
+    """Indexes of the rows that sum up the others."""
+    doubts: dict[int, list[Fault]] = field(default_factory=dict)
+    """By row index, the numbers that can be read in two ways. Their cells are empty."""
