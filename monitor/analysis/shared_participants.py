@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from monitor.analysis import rounding
 from monitor.intake.observations import ANALYSED, observer_of
 from monitor.intake.records import Record
 from monitor.notation.values import fold, value_of
@@ -34,12 +35,13 @@ _WORLDWIDE_ID = re.compile(
 _FEWEST_CHARACTERS = 8  # different ones in such an id, so that a padded counter is not taken for one
 _FEWEST_DIFFERENT_TRIALS = 12  # nobody else gives that many different values, in the same order
 _FEW_STRATA = 12  # with more, too few people are alike for an outcome's frequency among them to be known
-_MOSTLY_TWINS = 1.5  # twins may include a few by chance, so they count only if they are this many times the rest
+_FAR_MORE = 1.5  # twins and rounded values include a few by chance, so they count only if this many times the rest
 _IN_BLOCKS = 0.75  # the share of repeats that shows blocks; in yes-or-no data that nobody sorted it is a half
 _SPARE_LENGTH = 1.2  # a stretch may be less surprising than the average one, so it is taken this much longer
 
 Answer = tuple[Hashable, ...]
 """What a hypothesis takes from a participant: their group, their outcome, then any other values."""
+_OUTCOME = 1
 Answers = dict[str, Answer]
 """By id, in order of arrival."""
 
@@ -95,14 +97,61 @@ def _marks(id_: str, record: Record, trial_columns: set[str]) -> Iterator[Hashab
 def count_shared(first: Participants, second: Participants, false_alarm: float = FALSE_ALARM) -> int:
     """Count the participants who are plainly in both."""
     shared = {id_ for mark, id_ in first.marks.items() if mark in second.marks}
+    shared |= _same_trials_once_rounded(first, second)
     pairs = [(first.chosen, second.chosen)]
     pairs += [(first.chosen, answers) for answers in second.others]
     pairs += [(answers, second.chosen) for answers in first.others]
     # Each pair is one more chance of a false alarm.
     needed = math.log(len(pairs) / false_alarm)
     for one, other in pairs:
-        shared |= _same_answers(one, other, needed)
+        shared |= _same_answers_at_any_precision(one, other, needed)
     return len(shared)
+
+
+def _same_trials_once_rounded(first: Participants, second: Participants) -> set[str]:
+    """Find the ids in `first` whose run of trials is a rounded copy of one in `second`, or the other way round."""
+    ours = _runs_of_numbers(first)
+    theirs = _runs_of_numbers(second)
+    runs = [*rounding.rounded_copies(ours, theirs).keys(), *rounding.rounded_copies(theirs, ours).values()]
+    return {first.marks[run] for run in runs}
+
+
+def _runs_of_numbers(participants: Participants) -> list[rounding.Row]:
+    runs = [mark for mark in participants.marks if isinstance(mark, tuple)]
+    return [run for run in runs if sum(isinstance(value, float) for value in set(run)) >= _FEWEST_DIFFERENT_TRIALS]
+
+
+def _same_answers_at_any_precision(one: Answers, other: Answers, needed: float) -> set[str]:
+    """Compare the answers as they are, and then as coarsely as either experiment wrote some of them."""
+    shared = _same_answers(one, other, needed)
+    precisions = _coarser_precisions(one, other)
+    for precision in precisions:
+        # Each precision, and each way to round a half, is one more chance of a false alarm.
+        needed_here = needed + math.log(2 * len(precisions))
+        found = set()
+        for halves_up in (True, False):
+            ours = _rounded(one, precision, halves_up=halves_up)
+            theirs = _rounded(other, precision, halves_up=halves_up)
+            found |= _same_answers(ours, theirs, needed_here)
+        if len(found) > _FAR_MORE * len(shared):
+            shared |= found
+    return shared
+
+
+def _coarser_precisions(one: Answers, other: Answers) -> list[rounding.Precision]:
+    """List the precisions at which some answers were written while others have more decimals, the finest first."""
+    lengths = {len(answer) for answer in (*one.values(), *other.values())}
+    if not one or not other or len(lengths) > 1:
+        return []
+    ours = rounding.precisions_of(one.values(), column=_OUTCOME)
+    theirs = rounding.precisions_of(other.values(), column=_OUTCOME)
+    coarser = {tuple(map(min, our, their)) for our in ours for their in theirs}
+    finest = tuple(map(max, *ours, *theirs))
+    return sorted(coarser - {finest}, reverse=True)
+
+
+def _rounded(answers: Answers, precision: rounding.Precision, *, halves_up: bool) -> Answers:
+    return {id_: rounding.rounded(answer, precision, halves_up=halves_up) for id_, answer in answers.items()}
 
 
 def _same_answers(one: Answers, other: Answers, needed: float) -> set[str]:
@@ -115,7 +164,7 @@ def _same_answers(one: Answers, other: Answers, needed: float) -> set[str]:
     if not (_is_sorted(one) and _is_sorted(other)):
         shared = _same_id_and_answer(one, other, chance, needed) | _same_run(one, other, chance, needed)
     twins = _same_rare_answers(one, other, chance, needed)
-    if len(twins) > _MOSTLY_TWINS * len(shared):
+    if len(twins) > _FAR_MORE * len(shared):
         shared |= twins
     return shared
 

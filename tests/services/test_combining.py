@@ -35,6 +35,10 @@ def renamed(people):
     return [person | {"id": f"other-{i}"} for i, person in enumerate(people)]
 
 
+def rounded(people, decimals):
+    return [person | {"x": round(person["x"], decimals)} for person in people]
+
+
 def combined(lab, first, second, given=None, chosen=("a", "b")):
     for name, people in (("a", first), ("b", second)):
         lab.create(given or protocol(), name).send(people)
@@ -61,6 +65,12 @@ PROLIFIC = {"id": "5f3c9a1e7b2d4c0012ab98ef"}
         pytest.param(
             MEASURED, renamed(sorted(MEASURED[::6], key=lambda row: row["x"])), None, "10 participants", id="reordered"
         ),
+        pytest.param(MEASURED[:16], rounded(MEASURED[:16], 2), None, "16 participants", id="a rounded copy"),
+        pytest.param(rounded(MEASURED, 3), rounded(rounded(MEASURED, 3), 2), None, "60 participants", id="halves"),
+        pytest.param(renamed(rounded(MEASURED[9:25], 1)), MEASURED, None, "16 participants", id="rounded and renamed"),
+        pytest.param(
+            MEASURED[:16], rounded(MEASURED[:16], 2) + MEASURED[16:], None, "16 participants", id="rounded and pasted"
+        ),
         pytest.param([*rows(0, 5), PROLIFIC | {"x": 1}], [*rows(5, 9), PROLIFIC | {"x": 2}], None, "1 participant"),
     ],
 )
@@ -79,6 +89,32 @@ def test_one_persons_trials_are_known_under_another_file_name(quick_lab):
     second = [trials(f"{i}.csv", i + 10) for i in range(4)] + [trials("late.csv", 2)]
     with pytest.raises(Refusal, match="share 1 participant"):
         combined(quick_lab, first, second, given)
+
+
+@pytest.mark.parametrize("decimals", [(3, 2), (2, 5)])
+def test_one_persons_trials_are_known_once_rounded(quick_lab, decimals):
+    def trials(name, seed, decimals):
+        rng = random.Random(seed)
+        return file("trial,rt\n" + "".join(f"{i},{rng.uniform(0.3, 0.9):.{decimals}f}\n" for i in range(60)), name)
+
+    given = protocol({"id": "@file", "measures": {"x": {"mean": "rt"}}})
+    first = [trials(f"{i}.csv", i, decimals[0]) for i in range(4)]
+    second = [trials(f"{i}.csv", i + 3, decimals[1]) for i in range(4)]
+    with pytest.raises(Refusal, match="share 1 participant"):
+        combined(quick_lab, first, second, given)
+
+
+@pytest.mark.parametrize("kind", ["measured", "mean of three items"])
+@pytest.mark.parametrize("decimals", [0, 1, 2])
+def test_a_site_that_rounds_its_values_shares_nobody_with_one_that_does_not(kind, decimals):
+    def participants(people):
+        answers = {str(person["id"]): (person["arm"], float(person["x"])) for person in people}
+        return shared_participants.Participants(answers, [], {})
+
+    for seed in range(10):
+        for first, second in ((6, 6), (16, 16), (12, 100)):
+            coarse = participants(rounded(site(kind, first, seed), decimals))
+            assert shared_participants.count_shared(coarse, participants(site(kind, second, seed + 100))) == 0
 
 
 def test_a_copy_is_refused_under_another_hypothesis_but_not_in_another_subgroup(quick_lab):
