@@ -78,7 +78,7 @@ def participants_of(protocol: Protocol, hypothesis: Hypothesis, records: dict[st
 
 def _trial_outcomes(protocol: Protocol) -> set[str]:
     """Return the columns whose values make up an outcome, without those that only pick out or count its trials."""
-    valued = [measure for measure in protocol.data.measures.values() if measure.statistic != "count"]
+    valued = [measure for measure in protocol.data.summaries.values() if measure.statistic != "count"]
     outcomes = [fold(hypothesis.needs[0]) for hypothesis in protocol.hypotheses]
     return protocol.columns.behind(outcomes) & {fold(source) for measure in valued for source in measure.sources}
 

@@ -3,24 +3,13 @@
 import math
 import statistics
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
 
 from monitor.notation.conditions import Condition, NotANumber, compiled
+from monitor.notation.faults import NOT_A_NUMBER, Fault
 from monitor.notation.values import Value, fold
 from monitor.protocol.columns import Columns
 
 Values = Mapping[str, Value | None]
-NOT_A_NUMBER = "{value} is not a number.", "Correct it, or list it under `missing` or `recode` in [data]."
-
-
-class Fault(NamedTuple):
-    """A value that the protocol cannot use."""
-
-    column: str
-    value: Value
-    complaint: str
-    remedy: str
-    expected: str | None = None
 
 
 def passes(
@@ -80,7 +69,7 @@ class Scorer:
                     numbers.append(math.log(number) if measure.log else number)
         if len(numbers) < (measure.min_items or (len(given) if measure.is_scale else 1)):
             return 0.0 if counting else None
-        if measure.trim_sd and len(numbers) > 2:
+        if isinstance(measure.trim_sd, float) and len(numbers) > 2:
             mean = statistics.fmean(numbers)
             reach = measure.trim_sd * math.sqrt(math.fsum((x - mean) ** 2 for x in numbers) / (len(numbers) - 1))
             numbers = [x for x in numbers if abs(x - mean) <= reach]

@@ -9,9 +9,10 @@ from functools import lru_cache, partial
 from typing import Any, NamedTuple, TypeVar
 
 from monitor.intake.cells import Readers
-from monitor.intake.measures import NOT_A_NUMBER, Fault, Scorer, Values
+from monitor.intake.measures import Scorer, Values
 from monitor.intake.records import Record, row_count
 from monitor.notation.conditions import Conditions, NotANumber, compiled
+from monitor.notation.faults import NOT_A_NUMBER, Fault
 from monitor.notation.values import Value, fold, spelt
 from monitor.progress import in_parts
 from monitor.protocol import Hypothesis, Protocol

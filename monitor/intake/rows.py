@@ -9,12 +9,13 @@ from typing import Any
 from monitor.errors import suggest
 from monitor.intake import limits, trials
 from monitor.intake.cells import BLANKS, Readers
-from monitor.intake.measures import NOT_A_NUMBER, Fault, passes
+from monitor.intake.measures import passes
 from monitor.intake.problems import Problem, Problems, Unreadable, quoted
 from monitor.intake.read.grids import Table
 from monitor.intake.records import Record
 from monitor.intake.trials import Session
 from monitor.notation.conditions import compiled
+from monitor.notation.faults import NOT_A_NUMBER, Fault
 from monitor.notation.values import Value, fold, spelt
 from monitor.protocol.columns import FILE, ROW
 

@@ -66,7 +66,7 @@ def refuse_unknown(key: str, known: list[str]) -> None:
         raise BadArgument(str(key), f"unknown key.{hint}")
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     if any(unicodedata.category(c) in ("Cc", "Cs") and c not in "\t\n\r" for c in text):
         raise ValueError("must not hold control characters.")
     return text
@@ -80,7 +80,7 @@ def _named(text: str) -> str:
 
 def scalar(given: Any) -> Any:
     if isinstance(given, str):
-        return _printable(given)
+        return printable(given)
     if isinstance(given, int | float) and abs(given) <= LARGEST:
         return given
     raise ValueError("must be text in quotes, a finite number, true or false.")
@@ -103,8 +103,8 @@ def _fraction(given: Any) -> Any:
         raise ValueError('must be a number, or a fraction such as "1/4".') from None
 
 
-Text = Annotated[str, Field(max_length=5000), AfterValidator(_printable)]
-Name = Annotated[str, Field(max_length=500), AfterValidator(_printable), AfterValidator(_named)]
+Text = Annotated[str, Field(max_length=5000), AfterValidator(printable)]
+Name = Annotated[str, Field(max_length=500), AfterValidator(printable), AfterValidator(_named)]
 Names = Annotated[
     list[Name],
     Field(max_length=1000),

@@ -9,6 +9,8 @@ from typing import TypeVar
 from monitor.designs.shared.hypothesis import Hypothesis
 from monitor.errors import BadArgument, suggest
 from monitor.notation.conditions import Conditions, compiled
+from monitor.notation.formulas.parsing import parse
+from monitor.notation.formulas.uses import names_in
 from monitor.notation.values import Value, fold, value_of
 from monitor.protocol.data import Data, Measure
 from monitor.stats.arrays import require
@@ -31,7 +33,8 @@ class Columns:
 
         # 1. What the hypotheses and `include` need of each id.
         self.id = self._name(data.id)
-        self.measures = dict(zip(self._name(data.measures), data.measures.values(), strict=True))
+        self.measures = data.summaries
+        self._name(data.measures)
         self.include = self._judged(data.include)
         self.needs = [self._name(hypothesis.needs) + self._judged(hypothesis.where) for hypothesis in hypotheses]
         self.grouping: set[str] = set()
@@ -136,6 +139,8 @@ class Columns:
 
     def _judged(self, conditions: Conditions) -> list[str]:
         """Note the labels and numbers that these conditions expect. Returns their columns."""
+        if isinstance(conditions, str):
+            return self._name(name.spelling for name in names_in(parse(conditions)))
         for column, condition in compiled(conditions):
             self.labels[column] |= condition.labels - {""}
             if condition.needs_number:

@@ -7,7 +7,8 @@ from typing import Any
 
 from monitor.designs.shared.hypothesis import Hypothesis, Written
 from monitor.notation.conditions import Conditions
-from monitor.protocol.data import Data
+from monitor.notation.formulas.parsing import parse
+from monitor.protocol.data import Data, Measure
 from monitor.stopping.section import Stopping
 
 
@@ -34,12 +35,25 @@ def canonical(written: Written, data: Data, hypotheses: Sequence[Hypothesis], st
 def _data(written: Written, data: Data) -> Written:
     plain = _with_plain_conditions(written, "where", "include")
     for name, measure in data.measures.items():
-        own = _with_plain_conditions(written["measures"][name], "where")
-        default_items = len(measure.sources) if measure.is_scale else 1
-        if measure.min_items == default_items:
-            del own["min_items"]
+        own = _tidy(measure) if isinstance(measure, str) else _measure(written["measures"][name], measure)
         plain["measures"] = plain["measures"] | {name: own}
+    if data.computed:
+        plain["computed"] = {name: _tidy(text) for name, text in data.computed.items()}
     return plain
+
+
+def _measure(written: Written, measure: Measure) -> Written:
+    own = _with_plain_conditions(written, "where")
+    default_items = len(measure.sources) if measure.is_scale else 1
+    if measure.min_items == default_items:
+        del own["min_items"]
+    if measure.trim and measure.trim[0] == measure.trim[1]:
+        own["trim_sd"] = measure.trim[0]
+    return own
+
+
+def _tidy(formula: str) -> str:
+    return str(parse(formula))
 
 
 def _stopping(written: Written, stopping: Stopping, hypotheses: Sequence[Hypothesis]) -> Written:
@@ -52,6 +66,8 @@ def _with_plain_conditions(section: Written, *keys: str) -> Written:
 
 
 def _plain_conditions(conditions: Conditions) -> Conditions:
+    if isinstance(conditions, str):
+        return _tidy(conditions)
     return {column: _plain_condition(condition) for column, condition in conditions.items()}
 
 

@@ -12,6 +12,7 @@ from monitor.notation.fields import Section, Text
 from monitor.notation.values import fold
 from monitor.protocol.columns import Columns
 from monitor.protocol.data import Data
+from monitor.protocol.definitions import check_definitions
 from monitor.protocol.fingerprints import canonical, digest_of
 from monitor.protocol.planning import Planning
 from monitor.stats.arrays import require
@@ -88,6 +89,7 @@ class Protocol(Section):
         self._require_posteriors()
         if self.stopping.on_the_posterior:
             self.hypotheses[:] = [hypothesis.with_vague_estimation() for hypothesis in self.hypotheses]
+        check_definitions(self.data, self.hypotheses)
         self.columns.check()
         return self
 

@@ -86,6 +86,8 @@ def amended_rates(
 
 
 def conditions(written: Conditions) -> str:
+    if isinstance(written, str):
+        return written
     return phrases.listed([f"{column} was {_condition(condition)}" for column, condition in written.items()])
 
 
@@ -148,7 +150,9 @@ def _columns(name: str) -> str:
     return f"every column named like {name}" if "*" in name else name
 
 
-def _measure(measure: Measure) -> str:
+def _measure(measure: Measure | str) -> str:
+    if isinstance(measure, str):
+        return measure
     text = f"the {measure.statistic} of {'the log of ' if measure.log else ''}{phrases.listed(measure.sources)}"
     if measure.where:
         text += f" where {conditions(measure.where)}"

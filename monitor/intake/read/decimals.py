@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from monitor.intake.cells import Readers
-from monitor.intake.measures import Fault
 from monitor.intake.read.grids import Table, Typed
+from monitor.notation.faults import Fault
 from monitor.notation.values import value_of
 
 _OTHER = {".": ",", ",": "."}

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from monitor.intake.measures import Fault
+from monitor.notation.faults import Fault
 
 if TYPE_CHECKING:
     import polars as pl

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from monitor import events
 from monitor.errors import BadArgument, Conflict, Refusal, suggest
 from monitor.intake import limits
-from monitor.intake.measures import Fault
 from monitor.intake.observations import Observer, observer_of
 from monitor.intake.problems import Problem
 from monitor.intake.records import Record, Revision
 from monitor.intake.rows import range_fault
+from monitor.notation.faults import Fault
 from monitor.notation.values import fold, spelt
 from monitor.services.context import Context
 from monitor.services.experiments import ids, measure_limits

@@ -3,7 +3,7 @@
 import math
 import statistics
 
-from monitor.intake.measures import NOT_A_NUMBER, Fault
+from monitor.notation.faults import NOT_A_NUMBER, Fault
 from monitor.notation.values import Value, fold, spelt
 from monitor.protocol.columns import Columns
 from monitor.protocol.data import Measure
