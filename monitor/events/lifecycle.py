@@ -6,7 +6,21 @@ from monitor.blinding import Visible
 from monitor.events.base import Alerted, Analysable, Detail, Event, OfTheProtocol, Reasoned
 
 
-class Protocol(Event):
+class HasProtocol(Event):
+    """An event that puts a version of the protocol in force."""
+
+    fingerprint: Visible[str]
+    protocol: OfTheProtocol[Detail[dict[str, Any]]]
+    format: Visible[int] = 1
+    """The format in which the protocol is written, which settles what its defaults are."""
+
+    @property
+    def protocol_as_stored(self) -> dict[str, Any]:
+        """The protocol as the experiment's row holds it: with its format, unless that is the first."""
+        return self.protocol if self.format == 1 else {"format": self.format, **self.protocol}
+
+
+class Protocol(HasProtocol):
     """A version of the protocol was saved before any data had arrived."""
 
     kind = "protocol"
@@ -15,11 +29,9 @@ class Protocol(Event):
     version: Visible[int]
     copy_of: Visible[str | None] = None
     """The experiment from which it was copied."""
-    fingerprint: Visible[str]
-    protocol: OfTheProtocol[Detail[dict[str, Any]]]
 
 
-class Amendment(Analysable, Reasoned):
+class Amendment(HasProtocol, Analysable, Reasoned):
     """The protocol was changed after data had arrived."""
 
     kind = "amendment"
@@ -28,8 +40,6 @@ class Amendment(Analysable, Reasoned):
     version: Visible[int]
     evidence_shown: Visible[bool]
     """Whether anyone had been shown evidence by then."""
-    fingerprint: Visible[str]
-    protocol: OfTheProtocol[Detail[dict[str, Any]]]
     reason: OfTheProtocol[Detail[str | None]] = None
 
     @property

@@ -5,21 +5,44 @@ from collections.abc import Iterable
 from typing import Any
 
 from monitor.designs import DESIGNS
+from monitor.notation.values import fold
 from monitor.stats.priors import parse_number, readings_of_comma
+
+FORMAT = 2
+"""Recorded with each protocol that is stored today. One that has no format recorded is of the first."""
+
+Path = tuple[str | int, ...]
+"""The keys that lead to a setting. A hypothesis's number counts from 1."""
 
 
 def unstated_defaults(written: dict[str, Any]) -> dict[str, Any]:
     """The old value of each key that the protocol relied on, such as `{"stopping.lower": "1/4"}`."""
-    found: dict[str, Any] = {}
+    return {".".join(map(str, path)): value for path, value in _unstated(written).items()}
+
+
+def _unstated(written: dict[str, Any]) -> dict[Path, Any]:
+    found = _unstated_in_data(written.get("data", {}))
     stopping = written.get("stopping", {})
     if stopping.get("upper") is False and "lower" not in stopping:
-        found["stopping.lower"] = "1/4"
+        found["stopping", "lower"] = "1/4"
     for number, hypothesis in enumerate(written["hypotheses"], 1):
         weights = _numbers_in(hypothesis.get("weights", {}))
         if weights and "against" not in hypothesis and abs(math.fsum(weights)) > 1e-9 * max(map(abs, weights)):
-            found[f"hypotheses.{number}.against"] = 0
+            found["hypotheses", number, "against"] = 0
         for key, prior in _priors_respelt(hypothesis).items():
-            found[f"hypotheses.{number}.{key}"] = prior
+            found["hypotheses", number, key] = prior
+    return found
+
+
+def _unstated_in_data(data: dict[str, Any]) -> dict[Path, Any]:
+    found: dict[Path, Any] = {}
+    if "@file" in map(fold, data.get("id", [])):
+        found["data", "copies"] = "skip"
+    for name, measure in data.get("measures", {}).items():
+        for statistic, if_none in (("count", 0), ("sum", "missing")):
+            is_over_rows = statistic in measure and (isinstance(measure[statistic], str) or "where" in measure)
+            if is_over_rows:
+                found["data", "measures", name, "if_none"] = if_none
     return found
 
 
@@ -38,12 +61,11 @@ def _priors_respelt(hypothesis: dict[str, Any]) -> dict[str, str]:
 
 
 def with_defaults_stated(written: dict[str, Any]) -> dict[str, Any]:
-    """Changes `written`, and returns it. A protocol of today's format has nothing to state."""
-    for path, value in unstated_defaults(written).items():
-        *sections, key = path.split(".")
+    """Changes `written`, which must be of the first format, and returns it."""
+    for (*sections, key), value in _unstated(written).items():
         section: Any = written
         for name in sections:
-            section = section[int(name) - 1] if name.isdecimal() else section[name]
+            section = section[name - 1] if isinstance(name, int) else section[name]
         section[key] = value
     return written
 

@@ -11,6 +11,8 @@ _SETTINGS = {
     "estimation_prior": f"The estimation prior{_COMMA}",
     "lower": "With no upper threshold, the rule also stops for the null when BF₁₀ falls to {value}.",
     "against": "The weights of hypothesis {place} do not sum to zero, and its contrast is tested against {value}.",
+    "if_none": "For a participant with no rows that count towards {place}, it is {value} (`if_none`).",
+    "copies": "A file with the same content as another, under a different name, is passed over (`copies`).",
 }
 
 
@@ -20,7 +22,7 @@ def upgraded(upgrade: events.Upgrade) -> str:
     if upgrade.stated:
         sentences.append("The protocol now states what it had left to a default.")
     for path, value in upgrade.stated.items():
-        place, key = path.split(".")[-2:]
+        place, key = path.removeprefix("hypotheses.").removeprefix("data.measures.").rsplit(".", 1)
         sentences.append(_SETTINGS[key].format(place=place, value=value))
     if upgrade.ignored_df:
         column = upgrade.ignored_df[0]

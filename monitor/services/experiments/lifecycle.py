@@ -10,6 +10,7 @@ from monitor.intake.observations import observer_of
 from monitor.intake.problems import Problem, Problems
 from monitor.notation.values import spelt
 from monitor.protocol import Protocol, ProtocolRefused
+from monitor.protocol.first_format import FORMAT
 from monitor.protocol.reading import protocol_from_mapping
 from monitor.services.context import Context
 from monitor.services.experiments.staleness import require_current
@@ -154,7 +155,7 @@ def _record_protocol(
     ledger: Ledger, actor: Actor, protocol: Protocol, *, version: int, copy_of: str | None = None
 ) -> None:
     event = events.Protocol(
-        version=version, copy_of=copy_of, fingerprint=protocol.fingerprint, protocol=protocol.as_dict()
+        version=version, copy_of=copy_of, fingerprint=protocol.fingerprint, protocol=protocol.as_dict(), format=FORMAT
     )
     _put_in_force(ledger, actor, event)
 
@@ -165,13 +166,14 @@ def _record_amendment(access: Access, protocol: Protocol, version: int, reason: 
         evidence_shown=access.ledger.experiment.evidence_shown,
         fingerprint=protocol.fingerprint,
         protocol=protocol.as_dict(),
+        format=FORMAT,
         reason=reason,
     )
     _put_in_force(access.ledger, access.actor, event)
 
 
 def _put_in_force(ledger: Ledger, actor: Actor, event: events.ProtocolVersion) -> None:
-    ledger.append(event, actor.name, protocol=chain.to_text(event.protocol), fingerprint=event.fingerprint)
+    ledger.append(event, actor.name, protocol=chain.to_text(event.protocol_as_stored), fingerprint=event.fingerprint)
 
 
 def _check_amendment(access: Access, protocol: Protocol) -> None:

@@ -88,12 +88,15 @@ def protocol_in_force(experiment: Row[*tuple[Any, ...]]) -> Protocol:
 
 
 def protocol_of(version: events.ProtocolVersion) -> Protocol:
-    return stored_protocol(to_text(version.protocol), version.fingerprint)
+    return stored_protocol(to_text(version.protocol_as_stored), version.fingerprint)
 
 
 @lru_cache(maxsize=512)
 def stored_protocol(text: str, fingerprint: str | None = None) -> Protocol:
-    return Protocol.as_recorded(with_defaults_stated(json.loads(text)), fingerprint)
+    written = json.loads(text)
+    if written.pop("format", 1) == 1:
+        written = with_defaults_stated(written)
+    return Protocol.as_recorded(written, fingerprint)
 
 
 @contextmanager

@@ -65,7 +65,7 @@ def _check_experiment(ledger: Ledger, trail: AuditTrail, replay: Replay) -> None
     )
     in_force = trail.protocols[-1]
     expected = {
-        "protocol": chain.to_text(in_force.protocol),
+        "protocol": chain.to_text(in_force.protocol_as_stored),
         "fingerprint": in_force.fingerprint,
         "last_input": _last_number(event for event in trail.events if event.needs_analysis),
         "analysed": replay.analysed,
