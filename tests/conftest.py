@@ -1,10 +1,15 @@
 import os
 import shutil
+from functools import partial
 
 import pytest
+from flask import Flask
 from hypothesis import HealthCheck, settings
+from jinja2 import FileSystemBytecodeCache
+from werkzeug.security import generate_password_hash
 
 from monitor.services.context import Context
+from monitor.services.people import passwords
 from monitor.settings import Settings, sqlite_url
 from tests.support import needs, oldest_sqlite
 from tests.support.lab import Lab
@@ -31,6 +36,23 @@ def only_what_the_oldest_sqlite_knows():
         yield
 
 
+@pytest.fixture(autouse=True)
+def cheap_password_hashes():
+    """The real hash is slow by design. One test in web/test_accounts.py undoes this."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(passwords, "generate_password_hash", partial(generate_password_hash, method="scrypt:256:8:1"))
+        yield patch
+
+
+@pytest.fixture(scope="session", autouse=True)
+def templates_compiled_once(tmp_path_factory):
+    """Most tests make an application of their own, and each would compile the same templates again."""
+    cache = FileSystemBytecodeCache(tmp_path_factory.mktemp("templates"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Flask, "jinja_options", {"bytecode_cache": cache})
+        yield
+
+
 @pytest.fixture(scope="session")
 def cluster():
     with Cluster() as running:
@@ -44,6 +66,14 @@ def migrated_file(tmp_path_factory):
     return path
 
 
+@pytest.fixture(scope="session")
+def migrated_template(cluster):
+    """The name of a PostgreSQL database to copy."""
+    url = cluster.new_database()
+    Context.open(Settings(database_url=url)).database.engine.dispose()
+    return url.rpartition("/")[2]
+
+
 @pytest.fixture
 def sqlite_database(tmp_path, migrated_file):
     return sqlite_url(shutil.copy(migrated_file, tmp_path / "monitor.db"))
@@ -53,7 +83,8 @@ def sqlite_database(tmp_path, migrated_file):
 def database_url(request):
     if request.param == "sqlite":
         return request.getfixturevalue("sqlite_database")
-    return request.getfixturevalue("cluster").new_database()
+    template = request.getfixturevalue("migrated_template")
+    return request.getfixturevalue("cluster").new_database("--template", template)
 
 
 @pytest.fixture
@@ -92,9 +123,9 @@ def processes(tmp_path):
 def browser():
     from playwright.sync_api import sync_playwright
 
-    path = needs(
-        "Chromium", shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    )
+    # The headless shell is the same engine without a window's tabs and address bar, which each profile would draw.
+    programs = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
+    path = needs("Chromium", next(filter(None, map(shutil.which, programs)), None))
     quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=quiet)

@@ -74,7 +74,8 @@ def test_a_criterion_on_the_posterior_is_refused_for_a_test_that_has_none(monkey
 
 def test_the_criterion_in_the_manual_works_everywhere_as_one_new_file(tmp_path):
     for folder in ("monitor", "migrations", "templates", "tests"):
-        shutil.copytree(ROOT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("__pycache__"))
+        shutil.copytree(ROOT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("__pycache__", "releases"))
+    shutil.copy(ROOT / "pyproject.toml", tmp_path)
     section = (ROOT / "docs/architecture.md").read_text("utf-8").partition("### A stopping criterion")[2]
     code = re.search(r"```python\n(.*?)```", section, re.DOTALL)[1]
     (tmp_path / "monitor/stopping/criteria/harm.py").write_text(code, "utf-8")

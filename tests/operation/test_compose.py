@@ -57,6 +57,7 @@ def test_its_commands_and_health_checks_take_a_batch_to_an_e_mail(cluster, proce
     processes.settings = {
         name.removeprefix("MONITOR_").lower(): here(value) for name, value in environment if name.startswith("MONITOR_")
     }
+    processes.fresh = True
     processes.start(*map(here, SERVICES["web"]["command"]))
     eventually(lambda: healthy("web"))
     assert not healthy("worker")

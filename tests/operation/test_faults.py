@@ -181,6 +181,7 @@ def test_a_database_from_a_newer_version_is_refused(lab):
 
 @posix_only
 def test_shutdown_is_clean_and_the_log_holds_no_secret_or_data(running, processes, receiver):
+    processes.fresh = True
     receiver.script = [500]
     token, server = running.do(tokens.create, "collector"), processes.serve("--no-link")
     Client(server.url, token).send(rows(0, 25))

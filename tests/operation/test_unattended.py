@@ -100,6 +100,7 @@ def test_watching_locally_does_not_bring_back_a_withdrawn_batch(quick_lab, proce
     (folder := tmp_path / "data").mkdir()
     (folder / "a.csv").write_text("id,x\na,1\n")
     processes.settings["database_url"] = quick_lab.create().url
+    processes.fresh = True
     assert processes.start("watch", "study", folder, "--once", "--settle", 0).wait(60) == 0
     quick_lab.do(withdrawals.withdraw, quick_lab.events("batch")[0].number, "Wrong folder")
     assert processes.start("watch", "study", folder, "--once", "--settle", 0).wait(60) == 0

@@ -1,5 +1,6 @@
 """The `monitor` command as real processes."""
 
+import multiprocessing
 import os
 import re
 import subprocess
@@ -8,13 +9,50 @@ from contextlib import suppress
 
 import urllib3
 
+from monitor.cli import main
 from tests.support import eventually, free_port
+
+_CAN_FORK = "forkserver" in multiprocessing.get_all_start_methods()
+_PRELOADED = ["monitor.web.server", "monitor.scheduler", "scipy.special", "psycopg", "pytest", __name__]
+
+
+def _run_command(words, environment, folder, log):
+    os.environ.clear()
+    os.environ.update(environment)
+    os.chdir(folder)
+    with log.open("ab") as output:
+        os.dup2(output.fileno(), 1)
+        os.dup2(output.fileno(), 2)
+    sys.argv = ["monitor", *words]
+    main()
+
+
+class Forked:
+    """A command that is spared the second that its imports take. It is controlled as a `Popen` is."""
+
+    def __init__(self, words, environment, folder, log):
+        context = multiprocessing.get_context("forkserver")
+        context.set_forkserver_preload(_PRELOADED)
+        self._process = context.Process(target=_run_command, args=(words, environment, folder, log))
+        self._process.start()
+        self.kill = self._process.kill
+        self.terminate = self._process.terminate
+
+    def poll(self):
+        return self._process.exitcode
+
+    def wait(self, timeout=None):
+        self._process.join(timeout)
+        assert self.poll() is not None, "it never ended"
+        return self.poll()
 
 
 class Processes:
     def __init__(self, folder):
         self.folder, self.started = folder, []
         self.settings = {"webhook_allow_hosts": "127.0.0.1"}
+        self.fresh = not _CAN_FORK
+        """Set this to give each command a new interpreter, where its imports or its way of ending are under test."""
 
     def __enter__(self):
         return self
@@ -30,11 +68,16 @@ class Processes:
 
     def start(self, *words, **options):
         log = self.folder / f"process-{len(self.started)}.log"
-        with log.open("wb") as output:
-            command = [sys.executable, "-m", "monitor", *map(str, words)]
-            process = subprocess.Popen(
-                command, env=self.environment, cwd=self.folder, stdout=output, stderr=output, **options
-            )
+        log.touch()
+        words = [str(word) for word in words]
+        if self.fresh or options:
+            with log.open("wb") as output:
+                command = [sys.executable, "-m", "monitor", *words]
+                process = subprocess.Popen(
+                    command, env=self.environment, cwd=self.folder, stdout=output, stderr=output, **options
+                )
+        else:
+            process = Forked(words, self.environment, self.folder, log)
         process.output = lambda: log.read_text("utf-8")
         self.started.append(process)
         return process

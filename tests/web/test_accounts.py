@@ -72,6 +72,14 @@ def test_no_secret_is_stored_in_the_clear(site):
     assert PASSWORD not in stored
 
 
+def test_a_password_is_stored_as_a_slow_hash(quick_lab, cheap_password_hashes):
+    cheap_password_hashes.undo()
+    site = Site(quick_lab.create())
+    site.member("owner")
+    assert quick_lab.sql("SELECT password_hash FROM account")[0][0].startswith("scrypt:32768:8:1$")
+    assert signs_in(site, PASSWORD) == 302
+
+
 def test_revoking_a_token_and_removing_a_member_take_effect_at_once(site):
     program, analyst = site.program("owner"), site.member("analyst")
     site.lab.do(tokens.revoke, 1)
