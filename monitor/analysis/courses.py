@@ -1,54 +1,155 @@
-"""One hypothesis's course through an event: what arrived for it, and its evidence after each arrival."""
+"""One hypothesis's course through an event: what arrived for it, and its evidence at the points that are asked for.
 
-from dataclasses import dataclass
+Point 0 is where the hypothesis stood before the event, and point i follows the i-th new observation.
+"""
+
+from abc import ABC, abstractmethod
+from typing import Any
 
 import numpy as np
 
+from monitor.analysis import thinning
 from monitor.analysis.arrivals import Arrivals
-from monitor.analysis.state import HypothesisState
-from monitor.designs.shared.trajectory import Gap, Trajectory
+from monitor.analysis.state import HypothesisState, Plot
+from monitor.designs.shared.sample import Sample
+from monitor.designs.shared.trajectory import Gap, Kept, Trajectory
 from monitor.errors import Refusal
-from monitor.protocol import Hypothesis
+from monitor.protocol import Hypothesis, Protocol
 from monitor.stats.arrays import Ints
 
 
 class FaultyDesign(Refusal):
-    """A design has broken a promise of `Hypothesis.follow`, so its numbers cannot be trusted."""
+    """A design has broken a promise of `Hypothesis.follow` or of its `Refitter`, so its numbers cannot be trusted."""
 
 
-@dataclass(frozen=True)
-class Course:
-    hypothesis: Hypothesis
-    before: HypothesisState
-    arrived: Arrivals
-    trajectory: Trajectory
+class Course(ABC):
+    counts: Ints
+    """The n at each point as the stopping rule counts it, which is before any outliers are left out."""
+    kept: Kept
+    """What the next event needs in order to go on."""
+    looks_at_once: int
+    """How many looks are worth working out together, given that any of them may be the stop."""
 
-    @classmethod
-    def of(cls, hypothesis: Hypothesis, before: HypothesisState, arrived: Arrivals) -> "Course":
-        course = cls(hypothesis, before, arrived, hypothesis.follow(before.kept, arrived.sample))
-        fault = course._fault()
-        if fault:
-            raise FaultyDesign(f"The design of the test {hypothesis.test!r} has a fault: `follow` {fault}")
-        return course
+    def __init__(self, hypothesis: Hypothesis, before: HypothesisState, arrived: Arrivals) -> None:
+        self.hypothesis = hypothesis
+        self.before = before
+        self.arrived = arrived
+
+    @staticmethod
+    def of(hypothesis: Hypothesis, before: HypothesisState, arrived: Arrivals) -> "Course":
+        kind = _RefittedCourse if hypothesis.refitter else _RunningCourse
+        return kind(hypothesis, before, arrived)
+
+    @abstractmethod
+    def evidence_at(self, points: Ints) -> tuple[Trajectory, Ints]:
+        """Return a trajectory that holds these points, and where it has each. There must be at least one."""
+
+    @abstractmethod
+    def plot(self, marks: Ints, protocol: Protocol) -> Plot:
+        """Return the plot as it is after the event. `marks` has those of each point."""
 
     def point_at(self, place: int) -> int:
-        """Return the point of the trajectory at a place in the order of arrival."""
+        """Return the point at a place in the order of arrival."""
         return int(self.arrived.count_by([place])[0])
 
     def group_sizes(self, points: Ints) -> Ints:
-        """Count the observations so far, as [group, point]."""
+        """Count the observations so far, outliers included, as [group, point]."""
         earlier = self.before.group_sizes or [0] * self.hypothesis.group_count
         groups = np.array(self.arrived.groups, int)
         sizes = [size + np.searchsorted(np.flatnonzero(groups == i), points) for i, size in enumerate(earlier)]
         return np.array(sizes)
 
-    def _fault(self) -> str | None:
-        trajectory = self.trajectory
-        points = len(self.arrived.rows) + 1
-        if not len(trajectory.n) == len(trajectory.log_bf10) == points:
-            return "must give one point before the new observations, and one after each."
-        if trajectory.n[0] != self.before.latest.n:
-            return "did not go on from the last batch. It must return all that it will need as `kept`."
-        if not np.isfinite(trajectory.log_bf10[trajectory.gap == Gap.NONE]).all():
-            return "gave a point that has neither a Bayes factor nor a gap."
-        return None
+    def _require(self, holds: bool, fault: str) -> None:
+        if not holds:
+            raise FaultyDesign(f"The design of the test {self.hypothesis.test!r} has a fault: {fault}")
+
+    def _require_no_holes(self, trajectory: Trajectory, method: str) -> None:
+        is_whole = bool(np.isfinite(trajectory.log_bf10[trajectory.gap == Gap.NONE]).all())
+        self._require(is_whole, f"`{method}` gave a point that has neither a Bayes factor nor a gap.")
+
+
+class _RunningCourse(Course):
+    """The design goes on from what it kept, and gives every point."""
+
+    looks_at_once = 4096  # so that no posterior is computed far past the stop
+
+    def __init__(self, hypothesis: Hypothesis, before: HypothesisState, arrived: Arrivals) -> None:
+        super().__init__(hypothesis, before, arrived)
+        trajectory = hypothesis.follow(before.kept, arrived.sample)
+        self._require(
+            len(trajectory.n) == len(trajectory.log_bf10) == len(arrived.rows) + 1,
+            "`follow` must give one point before the new observations, and one after each.",
+        )
+        self._require(
+            trajectory.n[0] == before.latest.n,
+            "`follow` did not go on from the last batch. It must return all that it will need as `kept`.",
+        )
+        self._require_no_holes(trajectory, "follow")
+        self.counts = trajectory.n
+        self.kept = trajectory.kept
+        self._trajectory = trajectory
+
+    def evidence_at(self, points: Ints) -> tuple[Trajectory, Ints]:
+        return self._trajectory, points
+
+    def plot(self, marks: Ints, protocol: Protocol) -> Plot:
+        return thinning.extend(self.before.plot, self._trajectory, marks, protocol.rule, protocol.credible_level)
+
+
+class _RefittedCourse(Course):
+    """The design reads all the rows, which are kept for it. It is fitted only at the points asked for, once at each."""
+
+    def __init__(self, hypothesis: Hypothesis, before: HypothesisState, arrived: Arrivals) -> None:
+        super().__init__(hypothesis, before, arrived)
+        assert hypothesis.refitter
+        earlier = kept_sample(before)
+        sample = Sample([*earlier.groups, *arrived.groups], [*earlier.rows, *arrived.rows])
+        self.counts = np.arange(len(earlier), len(sample) + 1)
+        self.kept = {"groups": sample.groups, "rows": sample.rows}
+        self.looks_at_once = hypothesis.refitter.looks_at_once
+        self._refitter = hypothesis.refitter(hypothesis, sample)
+        self._fits: dict[int, Any] = {}
+
+    def evidence_at(self, points: Ints) -> tuple[Trajectory, Ints]:
+        counts = self.counts[points].tolist()
+        for count in counts:
+            if count not in self._fits:
+                self._fits[count] = self._refitter.fit(count)
+        trajectory = self._refitter.evidence([self._fits[count] for count in counts])
+        self._require(
+            len(trajectory.n) == len(trajectory.log_bf10) == len(points), "`evidence` must give one point for each fit."
+        )
+        left_out = np.sum(trajectory.outliers, axis=1) if trajectory.outliers else 0
+        self._require(
+            np.array_equal(trajectory.n + left_out, counts),
+            "`evidence` must count each observation, in `n` or among the `outliers`.",
+        )
+        self._require_no_holes(trajectory, "evidence")
+        return trajectory, np.arange(len(points))
+
+    def plot(self, marks: Ints, protocol: Protocol) -> Plot:
+        """Show every look and the latest point. An earlier batch's latest point goes, unless it was a look."""
+        is_shown = marks > 0
+        is_shown[-1] = True
+        points = np.flatnonzero(is_shown[1:]) + 1
+        added = Plot()
+        if len(points):
+            added = thinning.plot_at(*self.evidence_at(points), protocol.credible_level)
+            added.index = self.counts[points].tolist()
+            added.marks = marks[points].tolist()
+        return thinning.extend_by_looks(self.before.plot, int(marks[0]), added)
+
+
+def kept_sample(state: HypothesisState) -> Sample:
+    """Return all the observations so far of a hypothesis that reads all the rows."""
+    return Sample(state.kept.get("groups", []), list(map(tuple, state.kept.get("rows", []))))
+
+
+def log_bf10_of(hypothesis: Hypothesis, sample: Sample) -> float | None:
+    """Return the log Bayes factor from these observations alone, if they give one."""
+    if hypothesis.refitter:
+        refitter = hypothesis.refitter(hypothesis, sample)
+        trajectory = refitter.evidence([refitter.fit(len(sample))])
+    else:
+        trajectory = hypothesis.follow({}, sample)
+    return None if trajectory.gap[-1] else float(trajectory.log_bf10[-1])

@@ -15,7 +15,8 @@ class Description(NamedTuple):
 
 def describe_sample(hypothesis: Hypothesis, arrived: Arrivals) -> list[Description]:
     descriptions = []
-    for label, values in hypothesis.described(arrived.sample).items():
+    left_in = arrived.sample.where(~hypothesis.outliers_in(arrived.sample))
+    for label, values in hypothesis.described(left_in).items():
         if len(values):
             sd = float(values.std(ddof=1)) if len(values) > 1 else None
             descriptions.append(Description(label, len(values), float(values.mean()), sd))

@@ -13,8 +13,6 @@ from monitor.stats.posterior import Posterior
 from monitor.stopping.registry import VERDICTS, Codes, verdict_of
 from monitor.stopping.rule import Statistic
 
-_LOOKS_AT_ONCE = 4096  # so that no posterior is computed far past the stop
-
 
 @dataclass(frozen=True)
 class ObservedEvidence:
@@ -58,7 +56,7 @@ class Judge:
     def looks(self, passed: int, end: int) -> tuple[Ints, Bools]:
         """Return the places of the looks beyond n = `passed` and up to the place `end`, and which is the last."""
         looks = self.protocol.rule.looks
-        n = self.lead.trajectory.n
+        n = self.lead.counts
 
         # 1. A scheduled look is at the point where n first reaches it.
         highest_n = np.maximum.accumulate(np.maximum(n, passed))
@@ -79,8 +77,9 @@ class Judge:
         """Return the index of the first of these looks that ends the experiment, if any does."""
         numbers = self._look_numbers(places)
         deciding = [(course, course.arrived.count_by(places)) for course in self.deciding]
-        for start in range(0, len(places), _LOOKS_AT_ONCE):
-            part = slice(start, start + _LOOKS_AT_ONCE)
+        at_once = min(course.looks_at_once for course in (self.lead, *self.deciding))
+        for start in range(0, len(places), at_once):
+            part = slice(start, start + at_once)
             verdicts = [self._verdicts(course, points[part], numbers[part]) for course, points in deciding]
             stops = self.protocol.rule.stops(verdicts, is_last[part])
             if stops.any():
@@ -96,9 +95,10 @@ class Judge:
             name = course.hypothesis.name
             at = course.arrived.count_by([place])
             verdicts[name] = verdict_of(self._verdicts(course, at, number)[0]).name
-            interval = course.trajectory.intervals(at, self.protocol.credible_level)[:, 0]
-            points[name] = course.trajectory.point(at[0], interval)
-        sizes = {name: point.n for name, point in points.items()}
+            trajectory, positions = course.evidence_at(at)
+            interval = trajectory.intervals(positions, self.protocol.credible_level)[:, 0]
+            points[name] = trajectory.point(positions[0], interval)
+        sizes = {name: point.count for name, point in points.items()}
         return Decision(event, place, sizes[self.protocol.lead.name], verdicts, sizes, by_closing, points=points)
 
     def review(self, recorded: Decision, *, amended: bool) -> Decision:
@@ -139,16 +139,17 @@ class Judge:
         return False
 
     def _look_numbers(self, places: Ints) -> Ints:
-        return self.protocol.rule.looks.index_at(self.lead.trajectory.n[self.lead.arrived.count_by(places)])
+        return self.protocol.rule.looks.index_at(self.lead.counts[self.lead.arrived.count_by(places)])
 
     def _has_enough(self, course: Course, points: Ints) -> Bools:
-        n = course.trajectory.n[points]
+        n = course.counts[points]
         smallest_group = course.group_sizes(points).min(axis=0).astype(float)
         return self.protocol.rule.has_enough(course.hypothesis.group_count, n, smallest_group)
 
     def _verdicts(self, course: Course, points: Ints, look_numbers: Ints) -> Codes:
-        defined = ~np.isnan(course.trajectory.log_bf10[points])
-        evidence = ObservedEvidence(course.trajectory, points[defined], self.protocol.credible_level)
+        trajectory, positions = course.evidence_at(points)
+        defined = ~np.isnan(trajectory.log_bf10[positions])
+        evidence = ObservedEvidence(trajectory, positions[defined], self.protocol.credible_level)
 
         def measure(statistic: Statistic) -> Floats:
             values = np.full(len(points), np.nan)

@@ -1,9 +1,11 @@
 """From the state that the analysis keeps to the results that people are shown."""
 
 import math
+from collections import Counter
 from dataclasses import replace
 
 from monitor.analysis import thinning
+from monitor.analysis.outliers import OUTLIER
 from monitor.analysis.state import Decision, HypothesisState, State, amended_since
 from monitor.designs.shared.trajectory import Point
 from monitor.intake.observations import ANALYSED, AWAITING
@@ -81,6 +83,7 @@ def _point(hypothesis: Hypothesis, point: Point) -> PointResult:
     return PointResult(
         **evidence(point.log_bf10, hypothesis.prior_odds),
         n=point.n,
+        outliers=None if point.outliers is None else sum(point.outliers),
         reason=point.reason,
         posterior=posterior,
         summary=point.summary,
@@ -116,7 +119,7 @@ def _hypothesis(protocol: Protocol, hypothesis: Hypothesis, state: State, trajec
         overrun=overrun,
         overrun_disagrees=disagrees,
         overrun_reverses=reverses,
-        flow=_flow(hypothesis_state),
+        flow=_flow(hypothesis, hypothesis_state),
         warnings=hypothesis.warnings(latest),
         trajectory=_trajectory(hypothesis, hypothesis_state) if trajectories else None,
     )
@@ -135,9 +138,10 @@ def _at_decision(hypothesis: Hypothesis, decision: Decision) -> AtDecision:
 
 def is_same_evidence(first: Point, second: Point) -> bool:
     """Whether two points have the same n and Bayes factor, rounding aside."""
+    has_same_n = (first.n, first.count) == (second.n, second.count)
     if first.log_bf10 is None or second.log_bf10 is None:
-        return (first.n, first.log_bf10) == (second.n, second.log_bf10)
-    return first.n == second.n and math.isclose(first.log_bf10, second.log_bf10, rel_tol=1e-6, abs_tol=1e-6)
+        return has_same_n and first.log_bf10 == second.log_bf10
+    return has_same_n and math.isclose(first.log_bf10, second.log_bf10, rel_tol=1e-6, abs_tol=1e-6)
 
 
 def _gives_another_verdict(protocol: Protocol, verdict: str, latest: Point) -> bool:
@@ -150,8 +154,19 @@ def _is_reversed(decision: Decision, name: str, latest: Point) -> bool:
     return at_the_look.sign * latest.sign < 0 < (latest.log_bf10 or 0)
 
 
-def _flow(hypothesis_state: HypothesisState) -> Flow:
-    by_status = hypothesis_state.flow
+def _with_outliers_apart(hypothesis: Hypothesis, hypothesis_state: HypothesisState) -> dict[str, dict[str, int]]:
+    """Return the counts by status and group, with the latest point's outliers moved from the analysed."""
+    flow = hypothesis_state.flow
+    if hypothesis_state.latest.outliers is None:
+        return flow
+    names = hypothesis.groups.names if hypothesis.groups else [""]
+    outliers = Counter(dict(zip(names, hypothesis_state.latest.outliers, strict=True)))
+    # Counter's + and - drop the counts of 0.
+    return flow | {ANALYSED: Counter(flow[ANALYSED]) - outliers, OUTLIER: +outliers}
+
+
+def _flow(hypothesis: Hypothesis, hypothesis_state: HypothesisState) -> Flow:
+    by_status = _with_outliers_apart(hypothesis, hypothesis_state)
     totals = {status: sum(by_group.values()) for status, by_group in by_status.items()}
     exclusions = [
         Exclusion(rule=rule, group=group or None, n=n)
@@ -170,13 +185,15 @@ def _flow(hypothesis_state: HypothesisState) -> Flow:
 
 def _trajectory(hypothesis: Hypothesis, hypothesis_state: HypothesisState) -> Trajectory:
     plot = hypothesis_state.plot
+    outliers = [count - n for count, n in zip(plot.index, plot.n, strict=True)]
     return Trajectory(
         n=plot.n,
+        outliers=outliers if hypothesis.leaves_out_outliers else None,
         log_bf10=plot.log_bf10,
         lower=plot.lower,
         median=plot.median,
         upper=plot.upper,
         reason=[hypothesis.gap_reasons[gap] if gap else None for gap in plot.gap],
         look=[bool(mark & thinning.LOOK) for mark in plot.marks],
-        thinned=bool(plot.index) and plot.index[-1] > len(plot.index),
+        thinned=not hypothesis.refitter and bool(plot.index) and plot.index[-1] > len(plot.index),
     )

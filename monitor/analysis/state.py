@@ -13,6 +13,7 @@ class Plot:
     """The points that are shown, in columns."""
 
     index: list[int] = field(default_factory=list)
+    """How many observations had come by each point."""
     n: list[int] = field(default_factory=list)
     log_bf10: list[float | None] = field(default_factory=list)
     lower: list[float | None] = field(default_factory=list)
@@ -31,7 +32,7 @@ class HypothesisState:
     latest: Point = field(default_factory=Point)
     plot: Plot = field(default_factory=Plot)
     flow: dict[str, dict[str, int]] = field(default_factory=dict)
-    """How many observations have each status, by group."""
+    """How many observations have each status, by group. Outliers are still among the analysed here."""
     overrun: int = 0
     group_sizes: list[int] = field(default_factory=list)
     """How many observations each group has had analysed."""
@@ -51,6 +52,7 @@ class Decision:
     verdicts: dict[str, str]
     """The name of each hypothesis's verdict."""
     n: dict[str, int]
+    """Each hypothesis's at that look. Like `stopped_at`, it counts any outliers, which `points` do not."""
     by_closing: bool
     after_change: bool = False
     rule_amended: bool = False

@@ -61,7 +61,7 @@ def advance(state: State, event: Input) -> Step:
 
     # 2. Work out the evidence after each arrival.
     judge = Judge(event.protocol, _courses(event.protocol, start, arrivals))
-    n = int(judge.lead.trajectory.n[-1])
+    n = int(judge.lead.counts[-1])
 
     # 3. Note the event if it is a change to the data or the protocol.
     n_reached = max(n, state.passed) if judge.awaits_files else n  # those whose files are awaited have come too
@@ -74,7 +74,8 @@ def advance(state: State, event: Input) -> Step:
     keeps_old_looks = redraw and event.kind != "erasure"
     hypothesis_states = {}
     for course in judge.courses:
-        old_looks = thinning.looks_of(_state_of(course.hypothesis, state).plot) if keeps_old_looks else []
+        old_plot = _state_of(course.hypothesis, state).plot
+        old_looks = thinning.looks_of(old_plot, course.hypothesis) if keeps_old_looks else []
         marks = _marks(course, old_looks, looks, decision)
         hypothesis_states[course.hypothesis.name] = _extended(course, marks, decision, event.protocol)
 
@@ -177,7 +178,7 @@ def _reviewed(judge: Judge, recorded: Decision, event: Input, changes: list[Chan
 
 def _marks(course: Course, old_looks: list[int], looks: Ints, decision: Decision | None) -> Ints:
     """Mark the points of a trajectory that are looks, or the stop. `old_looks` go by their n, `looks` by place."""
-    n = course.trajectory.n
+    n = course.counts
     marks = thinning.LOOK * np.isin(n, old_looks)
     marks[course.arrived.count_by(looks)] = thinning.LOOK
     if decision:
@@ -187,24 +188,25 @@ def _marks(course: Course, old_looks: list[int], looks: Ints, decision: Decision
 
 def _extended(course: Course, marks: Ints, decision: Decision | None, protocol: Protocol) -> HypothesisState:
     before = course.before
-    trajectory = course.trajectory
-    last = len(trajectory.n) - 1
-    plot = thinning.extend(before.plot, trajectory, marks, protocol.rule, protocol.credible_level)
+    last = np.array([len(course.counts) - 1])
+    plot = course.plot(marks, protocol)
     latest = Point()
+    if plot.index:
+        trajectory, positions = course.evidence_at(last)
+        latest = trajectory.point(positions[0], [plot.lower[-1], plot.median[-1], plot.upper[-1]])
     awaited = course.arrived.awaited
     if awaited:
         columns = phrases.listed([repr(column) for column in awaited])
-        latest = Point(int(trajectory.n[last]), reason=f"the earlier files must be sent again, with {columns}")
-    elif plot.index:
-        latest = trajectory.point(last, [plot.lower[-1], plot.median[-1], plot.upper[-1]])
+        reason = f"the earlier files must be sent again, with {columns}"
+        latest = Point(latest.n, reason=reason, outliers=latest.outliers)
     overrun = 0
     if decision:
         # Counted by place, since an exclusion before the stop does not make overrun any less.
         at_the_stop = course.point_at(decision.place)
-        overrun = before.overrun + int(trajectory.n[-1] - trajectory.n[at_the_stop])
-    group_sizes = course.group_sizes(np.array([last]))[:, 0].tolist()
+        overrun = before.overrun + int(course.counts[-1] - course.counts[at_the_stop])
+    group_sizes = course.group_sizes(last)[:, 0].tolist()
     return HypothesisState(
-        trajectory.kept,
+        course.kept,
         latest,
         plot,
         _flow(course),

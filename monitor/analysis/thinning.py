@@ -7,6 +7,7 @@ import numpy as np
 
 from monitor.analysis.state import Plot
 from monitor.designs.shared.trajectory import Trajectory
+from monitor.protocol import Hypothesis
 from monitor.stats.arrays import Bools, Floats, Ints
 from monitor.stopping.rule import Rule
 
@@ -64,6 +65,20 @@ def extend(plot: Plot, trajectory: Trajectory, marks: Ints, rule: Rule, credible
     )
 
 
+def extend_by_looks(plot: Plot, last_marks: int, added: Plot) -> Plot:
+    """Add points to a plot that has only the looks and the latest point. `last_marks` are new ones for its last.
+
+    Such a plot is never thinned, since nothing else says where its looks were.
+    """
+    marks = plot.marks.copy()
+    if marks:
+        marks[-1] |= last_marks
+    is_superseded = bool(marks and added.index) and not marks[-1]
+    stay = len(marks) - 1 if is_superseded else len(marks)
+    columns = vars(plot) | {"marks": marks}
+    return Plot(**{name: column[:stay] + getattr(added, name) for name, column in columns.items()})
+
+
 def plot_at(trajectory: Trajectory, points: Ints, credible_level: float) -> Plot:
     """Return some points of a trajectory, with their posteriors and without marks."""
     lower, median, upper = trajectory.intervals(points, credible_level)
@@ -82,8 +97,10 @@ def _with_gaps(values: Floats) -> list[float | None]:
     return [None if math.isnan(value) else value for value in values.tolist()]
 
 
-def looks_of(plot: Plot) -> list[int]:
-    return [n for n, marks in zip(plot.n, plot.marks, strict=True) if marks & LOOK]
+def looks_of(plot: Plot, hypothesis: Hypothesis) -> list[int]:
+    """Return the n of each look as the stopping rule counts it, with any outliers."""
+    counts = plot.n if hypothesis.cumulative_n else plot.index
+    return [count for count, marks in zip(counts, plot.marks, strict=True) if marks & LOOK]
 
 
 def _worth_showing(index: Ints, log_bf10: Floats, marks: Ints, rule: Rule) -> Bools:

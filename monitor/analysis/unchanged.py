@@ -1,8 +1,7 @@
 """What the Bayes factor would have been, had nobody corrected, excluded, withdrawn or amended anything."""
 
-import numpy as np
-
 from monitor.analysis.arrivals import History, event_of, redrawn
+from monitor.analysis.courses import log_bf10_of
 from monitor.intake.records import Record
 from monitor.protocol import Protocol
 
@@ -13,9 +12,7 @@ def log_bf10_at(place: int, first_protocol: Protocol, history: History) -> dict[
     arrivals = redrawn(first_protocol, _without_changes(history))
     for hypothesis, arrived in zip(first_protocol.hypotheses, arrivals, strict=True):
         count = arrived.count_by([place])[0]
-        trajectory = hypothesis.follow({}, arrived.sample[:count])
-        value = trajectory.log_bf10[-1]
-        found[hypothesis.name] = None if np.isnan(value) else float(value)
+        found[hypothesis.name] = log_bf10_of(hypothesis, arrived.sample[:count])
     return found
 
 

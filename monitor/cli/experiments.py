@@ -192,7 +192,7 @@ def _error_rates(protocol: "Protocol") -> list[str]:
     from monitor.services.reading import error_rates
     from monitor.wording import plans
 
-    if not protocol.lead.can_be_simulated:
+    if not (protocol.lead.can_be_simulated or protocol.lead.leaves_out_outliers):
         return []
     rates = error_rates.of(protocol)
     notes = list(rates.unreachable)

@@ -70,6 +70,10 @@ class Contrast(Scaled):
     def numbers(self) -> list[str]:
         return [self.outcome] if self.outcome else [column for (column,), _ in self.weighted]
 
+    @property
+    def score_in_words(self) -> str:
+        return self.outcome or "contrast score"
+
     @cached_property
     def groups(self) -> Groups | None:
         return Groups(self.group, [cell for cell, _ in self.weighted]) if self.group else None

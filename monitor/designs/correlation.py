@@ -13,8 +13,9 @@ import numpy as np
 from monitor.designs.shared.generator import DataGenerator, Question, VariableName
 from monitor.designs.shared.moments import is_constant
 from monitor.designs.shared.one_effect import Judgements
-from monitor.designs.shared.running import Model, Running, RunningDesign
+from monitor.designs.shared.running import Model, Running
 from monitor.designs.shared.sample import Sample, Scatter
+from monitor.designs.shared.scored import Scored
 from monitor.designs.shared.trajectory import Gap, first_gap
 from monitor.errors import BadArgument
 from monitor.notation import apa
@@ -129,7 +130,7 @@ class CorrelationSummary(Summary):
         return cls(z / np.sqrt(n + z * z), n)
 
 
-class Correlation(RunningDesign):
+class Correlation(Scored):
     title = "Two measurements are correlated"
     example = {"x": "x", "y": "y"}
     rank = 40
@@ -143,6 +144,15 @@ class Correlation(RunningDesign):
     @property
     def numbers(self) -> list[str]:
         return [self.x, self.y]
+
+    @property
+    def score_count(self) -> int:
+        """Neither measurement is the outcome, so both are judged."""
+        return 2
+
+    @property
+    def score_in_words(self) -> str:
+        return f"{self.x} or {self.y}"
 
     @cached_property
     def model(self) -> Model:

@@ -35,6 +35,10 @@ class Paired(Scaled):
     def numbers(self) -> list[str]:
         return self.outcome
 
+    @property
+    def score_in_words(self) -> str:
+        return f"difference ({' minus '.join(self.outcome)})"
+
     @cached_property
     def model(self) -> Means:
         return Means(self, _WEIGHTS)

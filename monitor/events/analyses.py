@@ -20,6 +20,8 @@ class Evidence(Part):
     sign: int = 0
     fits_neither: bool = False
     log_bf10_unequal_variances: float | None = None
+    outliers: list[int] | None = None
+    """How many of each group were left out as outliers. The event's own `n`, which the blind see, includes them."""
 
 
 class Results(Part):

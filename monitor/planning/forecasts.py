@@ -70,7 +70,7 @@ def _require_forecastable(protocol: Protocol, state: State) -> None:
         raise Conflict("There is no forecast, because no decision is awaited.")
     for hypothesis in deciding:
         if not hypothesis.can_be_simulated:
-            raise Conflict(f"There is no forecast, because {hypothesis.cannot_simulate}.")
+            raise Conflict(f"There is no forecast, because {hypothesis.why_not_simulated}.")
     points = [state.hypothesis_states.get(hypothesis.name, HypothesisState()).latest for hypothesis in deciding]
     if any(point.log_bf10 is None for point in points):
         raise Conflict("There is no forecast until there is a Bayes factor.")

@@ -33,7 +33,7 @@ def deciding(protocol: Protocol) -> list[RunningDesign]:
         if not hypothesis.decides:
             continue
         if not (isinstance(hypothesis, RunningDesign) and hypothesis.can_be_simulated):
-            raise BadArgument("test", f"{hypothesis.test!r} cannot be simulated: {hypothesis.cannot_simulate}.")
+            raise BadArgument("test", f"{hypothesis.test!r} cannot be simulated: {hypothesis.why_not_simulated}.")
         found.append(hypothesis)
     return found
 

@@ -9,6 +9,7 @@ from monitor.plots.style import BLUE, GREEN, GREY, INK, ORANGE, figure, line, ma
 from monitor.results import Json, Trajectory
 from monitor.stats.comparison import Comparison
 from monitor.stats.posterior import Posterior, prior_curve
+from monitor.wording import outliers
 
 _FILL = "rgba(0,114,178,0.18)"
 _DENSITY = titled("Density", rangemode="tozero", showticklabels=False, showgrid=False, ticks="")
@@ -79,7 +80,7 @@ def prior(comparison: Comparison) -> Json | None:
 
 def over_n(path: Trajectory, effect: str, credible_level: float, first_look: int, lines: Sequence[float]) -> Json:
     """Draw the median and credible interval against n, with the rule's `lines`. Some point must have a posterior."""
-    n = [size for size, value in zip(path.n, path.median, strict=True) if value is not None]
+    n = [size for size, value in zip(path.n_with_outliers, path.median, strict=True) if value is not None]
     lower = [value for value in path.lower if value is not None]
     median = [value for value in path.median if value is not None]
     upper = [value for value in path.upper if value is not None]
@@ -87,9 +88,10 @@ def over_n(path: Trajectory, effect: str, credible_level: float, first_look: int
     settled = slice(sum(size < min(first_look, n[-1]) / 3 for size in n), None)
     low = min([*lower[settled], *lines])
     high = max([*upper[settled], *lines])
+    sizes = [outliers.n_at(path, point) for point, value in enumerate(path.median) if value is not None]
     hover = [
-        f"n = {size:,}<br>{phrases.rounded(m)} [{phrases.rounded(a)}, {phrases.rounded(b)}]"
-        for size, a, m, b in zip(n, lower, median, upper, strict=True)
+        f"{size}<br>{phrases.rounded(m)} [{phrases.rounded(a)}, {phrases.rounded(b)}]"
+        for size, a, m, b in zip(sizes, lower, median, upper, strict=True)
     ]
     traces = [
         line(n, lower, None, _FILL, 0),
@@ -111,7 +113,9 @@ def over_n(path: Trajectory, effect: str, credible_level: float, first_look: int
         zeroline=True,
         zerolinecolor=GREY,
     )
-    return figure(traces, n_axis(n[-1], first_look), y, {"n": n, "lower": lower, "median": median, "upper": upper})
+    x = n_axis(n[-1], first_look, with_outliers=path.outliers is not None)
+    heading = "n" if path.outliers is None else "n_with_outliers"
+    return figure(traces, x, y, {heading: n, "lower": lower, "median": median, "upper": upper})
 
 
 def scatter(x_name: str, y_name: str, x: Sequence[float], y: Sequence[float]) -> Json:

@@ -10,7 +10,7 @@ from monitor.protocol import Hypothesis, Protocol
 from monitor.results import AtDecision, HypothesisResult, Json, ListedChange, Trajectory
 from monitor.stats.comparison import Comparison
 from monitor.stats.sensitivity import Robustness
-from monitor.wording import verdicts
+from monitor.wording import outliers, verdicts
 
 _MOST_MARKED_LOOKS = 80
 _MOST_DOTTED_POINTS = 12
@@ -39,25 +39,28 @@ def trajectory(
     traces = [*_curve(result, path, axis, bounds), *_looks(path, axis), *_flags(flagged, axis)]
     if stop:
         traces = [_stop_line(stop, axis), *traces, *_stop_marker(stop, axis)]
-    elif not any(path.look) and result.n < first_look:
+    elif not any(path.look) and result.n_with_outliers < first_look:
         traces.append(line([first_look] * 2, axis.range, f"First look (n = {first_look:,})", GREY, 1, "dashdot"))
 
-    landmark = stop.n if stop else first_look
+    landmark = stop.n_with_outliers if stop else first_look
     room = landmark if stop else math.ceil(first_look * 1.1)
-    last = max(1, room, *path.n[-1:], *(change.n for change in flagged))
+    last = max(1, room, *path.n_with_outliers[-1:], *(change.n for change in flagged))
     table: Json = {"n": path.n, "log_bf10": path.log_bf10, "look": path.look}
+    if path.outliers is not None:
+        table["outliers"] = path.outliers
     scenery = axis.scenery(bounds, hypothesis.comparison)
-    return figure(traces, n_axis(last, landmark), axis.axis(), table, showlegend=True, **scenery)
+    x_axis = n_axis(last, landmark, with_outliers=path.outliers is not None)
+    return figure(traces, x_axis, axis.axis(), table, showlegend=True, **scenery)
 
 
 def _curve(result: HypothesisResult, path: Trajectory, axis: EvidenceAxis, bounds: Sequence[float]) -> list[Json]:
     """Draw a solid line up to the stop, and a dotted one through the overrun."""
-    n = path.n
+    n = path.n_with_outliers
     y = [axis.height(value) for value in path.log_bf10]
-    hover = [_hover(size, value, axis.sign, bounds) for size, value in zip(n, path.log_bf10, strict=True)]
+    hover = [_hover(path, point, axis.sign, bounds) for point in range(len(n))]
     cut = len(n)
     if result.overrun:
-        cut = sum(size <= result.n - result.overrun for size in n)
+        cut = sum(size <= result.n_with_outliers - result.overrun for size in n)
 
     solid = line(n[:cut], y[:cut], "Bayes factor", INK, 2.2, hovertext=hover[:cut], hoverinfo="text")
     if len(n) <= _MOST_DOTTED_POINTS:
@@ -68,11 +71,12 @@ def _curve(result: HypothesisResult, path: Trajectory, axis: EvidenceAxis, bound
     return [solid, line(n[rest], y[rest], "Overrun", GREY, 2, "dot", hovertext=hover[rest], hoverinfo="text")]
 
 
-def _hover(n: int, log_bf10: float | None, sign: int, bounds: Sequence[float]) -> str | None:
+def _hover(path: Trajectory, point: int, sign: int, bounds: Sequence[float]) -> str | None:
+    log_bf10 = path.log_bf10[point]
     if log_bf10 is None:
         return None
     name = "BF₁₀" if sign > 0 else "BF₀₁"
-    return f"n = {n:,}<br>{name} = {verdicts.big(sign * log_bf10, bounds)}"
+    return f"{outliers.n_at(path, point)}<br>{name} = {verdicts.big(sign * log_bf10, bounds)}"
 
 
 def _looks(path: Trajectory, axis: EvidenceAxis) -> list[Json]:
@@ -86,7 +90,8 @@ def _looks(path: Trajectory, axis: EvidenceAxis) -> list[Json]:
     elif len(looks) > _MOST_MARKED_LOOKS / 3:
         size = 5
     ring = {"size": size, "color": "white", "line": {"color": INK, "width": size / 5}}
-    return [markers([path.n[i] for i in looks], [axis.height(path.log_bf10[i]) for i in looks], "Look", ring)]
+    n = path.n_with_outliers
+    return [markers([n[i] for i in looks], [axis.height(path.log_bf10[i]) for i in looks], "Look", ring)]
 
 
 def _flags(changes: list[ListedChange], axis: EvidenceAxis) -> list[Json]:
@@ -107,18 +112,18 @@ def _flags(changes: list[ListedChange], axis: EvidenceAxis) -> list[Json]:
 def _stop_line(stop: AtDecision, axis: EvidenceAxis) -> Json:
     """The line takes the label if there is no Bayes factor to mark."""
     label = _stop_label(stop) if stop.log_bf10 is None else None
-    return line([stop.n] * 2, axis.range, label, BLUE, 1)
+    return line([stop.n_with_outliers] * 2, axis.range, label, BLUE, 1)
 
 
 def _stop_marker(stop: AtDecision, axis: EvidenceAxis) -> list[Json]:
     if stop.log_bf10 is None:
         return []
     diamond = {"size": 15, "symbol": "diamond", "color": BLUE, "line": {"color": "white", "width": 1.5}}
-    return [markers([stop.n], [axis.height(stop.log_bf10)], _stop_label(stop), diamond)]
+    return [markers([stop.n_with_outliers], [axis.height(stop.log_bf10)], _stop_label(stop), diamond)]
 
 
 def _stop_label(stop: AtDecision) -> str:
-    return f"Stop (n = {stop.n:,})"
+    return f"Stop ({outliers.n_of(stop)})"
 
 
 def robustness(found: Robustness, comparison: Comparison) -> Json:

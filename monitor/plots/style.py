@@ -100,19 +100,20 @@ def markers(x: Iterable[Any], y: Iterable[Any], name: str | None, marker: Json, 
     } | more
 
 
-def n_axis(last: int, landmark: int) -> Json:
+def n_axis(last: int, landmark: int, *, with_outliers: bool = False) -> Json:
     """Make the axis of n. It is logarithmic once the look at `landmark` would be squeezed against the left edge."""
+    counted = "with outliers" if with_outliers else "n"
     if last > 400 and last > 25 * landmark:
         ticks = [10**power for power in range(10)]
         labels = [f"{tick:,}" for tick in ticks]
         return titled(
-            "Observations (n, log scale)",
+            f"Observations ({counted}, log scale)",
             type="log",
             range=[0, math.log10(last) * 1.02],
             tickvals=ticks,
             ticktext=labels,
         )
-    axis = titled("Observations (n)", type="linear", range=[0, last * 1.03], tickformat=",d")
+    axis = titled(f"Observations ({counted})", type="linear", range=[0, last * 1.03], tickformat=",d")
     if last <= 8:
         axis["dtick"] = 1  # or Plotly would put ticks between whole numbers
     return axis

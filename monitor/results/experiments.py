@@ -29,7 +29,7 @@ class Progress(Answer):
     stop: Visible[bool]
     """Whether there is a decision."""
     stopped_at: Visible[int | None]
-    """The n of the decision."""
+    """The n of the decision as the stopping rule counts it, which includes any outliers."""
     pending: Visible[bool]
     """Whether accepted data still await analysis."""
     awaiting_files: Visible[bool]
@@ -92,7 +92,10 @@ class BlindHypothesis(Answer):
 
     name: str
     n: int | None
-    """It is None for a hypothesis about one of another's groups, since its steps would tell who is in that group."""
+    """It includes any outliers, since their number would tell of the values.
+
+    It is None for a hypothesis about one of another's groups, since its steps would tell who is in that group.
+    """
 
 
 class BlindStatus(Progress, Housekeeping):
@@ -114,11 +117,13 @@ class Landmarks(Answer):
 
 
 def for_the_blind(status: Status, *, without_n: Collection[str]) -> BlindStatus:
-    """Keep the fields that are marked `Visible`. The hypotheses named in `without_n` lose even their n."""
+    """Keep the fields that are marked `Visible`. The hypotheses named in `without_n` lose even their n.
+
+    The others' n includes their outliers, or else it would tell whether each newcomer's value was extreme.
+    """
     visible = _visible(status)
-    for hypothesis in visible["hypotheses"]:
-        if hypothesis["name"] in without_n:
-            hypothesis["n"] = None
+    for shown, result in zip(visible["hypotheses"], status.hypotheses, strict=True):
+        shown["n"] = None if result.name in without_n else result.n_with_outliers
     return BlindStatus.from_json(visible | {"blind": True})
 
 

@@ -29,6 +29,8 @@ class PointResult(Strength):
     """The evidence from the first n observations."""
 
     n: Visible[int]
+    outliers: int | None = None
+    """How many more there were, who were left out as outliers. It is given only where there is a rule for that."""
     reason: str | None
     """Why there is no Bayes factor."""
     posterior: Interval | None
@@ -39,6 +41,11 @@ class PointResult(Strength):
     """Whether the data are far from what both hypotheses predict."""
     log_bf10_unequal_variances: float | None
     """It is given where the test supposes equal variances, and the data cast doubt on that."""
+
+    @property
+    def n_with_outliers(self) -> int:
+        """The n that the stopping rule counts, and that the blind are shown."""
+        return self.n + (self.outliers or 0)
 
 
 class AtDecision(PointResult):
@@ -79,6 +86,8 @@ class Trajectory(Answer):
     """The evidence as the data arrived. Each list has one item for each point."""
 
     n: list[int]
+    outliers: list[int] | None = None
+    """How many were left out at each point, if the hypothesis has a rule for that. They are not in `n`."""
     log_bf10: list[float | None]
     lower: list[float | None]
     median: list[float | None]
@@ -89,6 +98,13 @@ class Trajectory(Answer):
     """Whether the stopping rule was applied at a point."""
     thinned: bool
     """Whether some points are left out, because there are very many."""
+
+    @property
+    def n_with_outliers(self) -> list[int]:
+        """The n that the stopping rule counts. Unlike `n`, it never falls as observations arrive."""
+        if self.outliers is None:
+            return self.n
+        return [n + outliers for n, outliers in zip(self.n, self.outliers, strict=True)]
 
 
 class HypothesisResult(PointResult):
@@ -102,7 +118,7 @@ class HypothesisResult(PointResult):
     """That of the decision, such as "h1", "h0" or "inconclusive"; None before there is one."""
     at_decision: AtDecision | None
     overrun: int
-    """How many observations came after the decision."""
+    """How many observations came after the decision, outliers included."""
     overrun_disagrees: bool
     """Whether all the data together give another verdict, or the opposite sign."""
     overrun_reverses: bool

@@ -9,6 +9,7 @@ from monitor.results import AtDecision, BlindStatus, HypothesisResult, PointResu
 from monitor.stats.comparison import Comparison
 from monitor.stopping.criterion import Verdict
 from monitor.stopping.registry import NO_VERDICT, VERDICTS
+from monitor.wording import outliers
 from monitor.wording.verdicts import FITS_NEITHER, bayes_factor, big, evidence, favouring, meaning
 
 AFTER_CHANGE = "This decision followed a change to the data or the protocol, or a reopening."
@@ -92,7 +93,8 @@ def is_news(result: HypothesisResult) -> bool:
     if result.at_decision is None:
         return True
     given = result.at_decision.current
-    return given.n != result.n or big(given.log_bf10 or 0) != big(result.log_bf10 or 0)
+    has_other_n = (given.n, given.outliers) != (result.n, result.outliers)
+    return has_other_n or big(given.log_bf10 or 0) != big(result.log_bf10 or 0)
 
 
 def _as_decided(hypothesis: Hypothesis, status: Results) -> Comparison | None:
@@ -222,8 +224,10 @@ def _as_recorded(
     text = f"The experiment stopped at n = {n:,}"
     if status.decided_by_closing:
         text = f"Not the rule but an owner ended the experiment, by closing it at n = {n:,}"
-    if then.n != n:
-        text += f" ({then.n:,} for this hypothesis)"
+    if then.n_with_outliers != n:
+        text += f" ({then.n:,} for this hypothesis{outliers.without(then.outliers)})"
+    elif then.outliers:
+        text += f" ({then.n:,}{outliers.without(then.outliers)})"
     if status.amended_since:
         text += ", under the protocol as it then was,"
     if then.log_bf10 is not None:
@@ -239,7 +243,7 @@ def _as_recorded(
 
 def _as_redrawn(protocol: Protocol, hypothesis: Hypothesis, point: PointResult, status: Results) -> list[str]:
     basis = "under the amended protocol" if status.amended_since else "on the data as they now are"
-    opening = f"Recomputed {basis}, that look (n = {point.n:,}) gives"
+    opening = f"Recomputed {basis}, that look ({outliers.n_of(point)}) gives"
     if point.log_bf10 is None:
         return [f"{opening} no Bayes factor: {point.reason}."]
     words = bayes_factor(point.log_bf10, hypothesis.comparison, protocol.rule.evidence_lines)
@@ -288,16 +292,16 @@ def _standing(protocol: Protocol, hypothesis: Hypothesis, result: HypothesisResu
     bounds = protocol.rule.evidence_lines
     if not result.at_decision:
         if now is None:
-            return [f"With {count(result.n)} there is no Bayes factor yet: {result.reason}."]
+            return [f"With {outliers.observations(result)} there is no Bayes factor yet: {result.reason}."]
         return [
-            f"After {count(result.n)}, {bayes_factor(now, comparison, bounds)}.",
+            f"After {outliers.observations(result)}, {bayes_factor(now, comparison, bounds)}.",
             meaning(now, comparison, bounds),
             *caveats(protocol, result, comparison),
         ]
     sentences = [at_decision(protocol, hypothesis, result, status)]
     if now is not None and is_news(result):
         lead_in = f"With the overrun of {result.overrun:,}" if result.overrun else "As the data now stand"
-        sentences.append(f"{lead_in} (n = {result.n:,}), {bayes_factor(now, comparison, bounds)}.")
+        sentences.append(f"{lead_in} ({outliers.n_of(result)}), {bayes_factor(now, comparison, bounds)}.")
         sentences += caveats(protocol, result, comparison)
     elif now is not None and result.log_bf10_unequal_variances is None:
         sentences.append(meaning(now, comparison, bounds))

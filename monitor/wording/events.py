@@ -6,7 +6,7 @@ from monitor import events
 from monitor.intake.uploads import UNNAMED
 from monitor.notation import phrases
 from monitor.results.receipts import counts_in_words
-from monitor.wording import upgrades, verdicts
+from monitor.wording import outliers, upgrades, verdicts
 
 _MOST_FILES_NAMED = 3
 _FIXED: dict[type[events.Event], str] = {
@@ -80,8 +80,13 @@ def _withdrawal(event: events.Withdrawal) -> str:
 @sentence.register
 def _analysis(event: events.Analysis) -> str:
     evidence = event.results.all_data if event.results else {}
-    found = [f"{name}, n = {n:,}{_bayes_factor(evidence.get(name))}" for name, n in event.n.items()]
+    found = [f"{name}, {_n(n, evidence.get(name))}{_bayes_factor(evidence.get(name))}" for name, n in event.n.items()]
     return f"Event {event.of} analysed by version {event.version}: {'; '.join(found)}."
+
+
+def _n(with_outliers: int, evidence: events.Evidence | None) -> str:
+    left_out = sum(evidence.outliers or ()) if evidence else 0
+    return f"n = {with_outliers - left_out:,}{outliers.without(left_out)}"
 
 
 def _bayes_factor(evidence: events.Evidence | None) -> str:

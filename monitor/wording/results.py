@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 
 from monitor import events
 from monitor.analysis.descriptives import Description
+from monitor.analysis.outliers import OUTLIER
 from monitor.notation import phrases
 from monitor.protocol import Hypothesis, Protocol
 from monitor.results import Exclusion, Flow, HypothesisResult, Results
-from monitor.wording import answers, verdicts
+from monitor.wording import answers, outliers, verdicts
 
 
 def paragraph(
@@ -46,9 +47,11 @@ def _reopened(hypothesis: Hypothesis, earlier: events.Decision) -> str:
 
 
 def _all_the_data(result: HypothesisResult, status: Results) -> str:
-    text = f"all {phrases.count(result.n)}"
+    text = f"all {phrases.count(result.n_with_outliers)}"
     if result.overrun:
         text += f", including {result.overrun:,} that arrived after the stop"
+    if result.outliers:
+        text += f" ({outliers.n_of(result)})"
     if status.amended_since:
         text += ", under the amended protocol"
     return text
@@ -72,6 +75,8 @@ def _were(n: int) -> str:
 
 def _exclusion(exclusion: Exclusion) -> str:
     group = f" in {exclusion.group}" if exclusion.group else ""
+    if exclusion.rule == OUTLIER:
+        return f"{exclusion.n:,}{group} as {'an outlier' if exclusion.n == 1 else 'outliers'}"
     return f"{exclusion.n:,}{group} {_reason(exclusion.rule)}"
 
 

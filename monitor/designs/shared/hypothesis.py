@@ -1,7 +1,7 @@
 """What every design is: the keys of a `[[hypotheses]]` section, and all that the program asks of a test.
 
-A design must have `title`, `example`, `test`, the columns that it takes, `follow`, `effect_in_words` and `methods`.
-Everything else has a default that claims nothing.
+A design must have `title`, `example`, `test`, the columns that it takes, `follow` or a `refitter`, `effect_in_words`
+and `methods`. Everything else has a default that claims nothing.
 """
 
 from abc import abstractmethod
@@ -10,14 +10,17 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Any, ClassVar, Self
 
+import numpy as np
 from pydantic import Field, model_validator
 
+from monitor.designs.shared.refitting import Refitter
 from monitor.designs.shared.sample import DataPlot, Groups, Outcomes, Sample, SideBySide
 from monitor.designs.shared.trajectory import GAP_REASONS, GapReasons, Kept, Point, Trajectory
+from monitor.errors import BadArgument
 from monitor.notation.conditions import Conditions
 from monitor.notation.fields import Name, Number, Section, Shown
 from monitor.notation.values import fold
-from monitor.stats.arrays import Floats
+from monitor.stats.arrays import Bools, Floats
 from monitor.stats.comparison import Comparison
 from monitor.stats.summaries import Summary
 
@@ -94,9 +97,22 @@ class Hypothesis(Section):
 
     # Its evidence.
 
-    @abstractmethod
     def follow(self, kept: Kept, sample: Sample) -> Trajectory:
         """The evidence after each new observation, going on from what the last trajectory `kept`."""
+        raise NotImplementedError(f"The design of the test {self.test!r} must have `follow` or a `refitter`.")
+
+    @property
+    def refitter(self) -> type[Refitter[Any]] | None:
+        """What takes the place of `follow`, if the evidence can only be worked out from all the rows."""
+        return None
+
+    @property
+    def leaves_out_outliers(self) -> bool:
+        return False
+
+    def outliers_in(self, sample: Sample) -> Bools:
+        """Say which observations a look at just these would leave out."""
+        return np.zeros(len(sample), bool)
 
     @property
     def comparison(self) -> Comparison | None:
@@ -111,6 +127,15 @@ class Hypothesis(Section):
     def can_be_simulated(self) -> bool:
         """See `RunningDesign.generator`."""
         return False
+
+    @property
+    def why_not_simulated(self) -> str:
+        if self.leaves_out_outliers:
+            return (
+                "the simulation does not leave out outliers, and doing so raises the rate of false stops above that"
+                " of the same rule without `outliers`"
+            )
+        return self.cannot_simulate
 
     def with_vague_estimation(self) -> Self:
         """The hypothesis for a protocol whose rule would stop too soon if the estimate's prior were narrow."""
@@ -167,6 +192,14 @@ class Hypothesis(Section):
     def canonical(self, written: Written) -> Written:
         """Its keys for the fingerprint: in one spelling, and without those that only repeat a default."""
         return written
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_a_score_for_outliers(cls, given: Any) -> Any:
+        if isinstance(given, dict) and "outliers" in given and "outliers" not in cls.model_fields:
+            complaint = "this test has no score on which to judge them. Leave people out with `include` under [data]."
+            raise BadArgument("outliers", complaint)
+        return given
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:

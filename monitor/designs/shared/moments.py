@@ -22,6 +22,14 @@ class Moments:
     def empty(cls, variables: int) -> "Moments":
         return cls(np.zeros(1), np.zeros((variables, 1)), np.zeros((variables, variables, 1)))
 
+    @classmethod
+    def of(cls, x: Floats) -> "Moments":
+        """Those of all of x[variable, observation], as a single point."""
+        n = x.shape[1]
+        mean = x.sum(axis=1, keepdims=True) / max(n, 1)
+        deviations = x - mean
+        return cls(np.array([float(n)]), mean, (deviations @ deviations.T)[..., None])
+
     def at(self, points: Ints) -> "Moments":
         return Moments(self.n[points], self.mean[..., points], self.comoment[..., points])
 

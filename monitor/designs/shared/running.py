@@ -5,7 +5,7 @@ call the same model: the one with the observations that came, the other with tho
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
@@ -104,7 +104,7 @@ class RunningDesign(OneEffect):
 
     @property
     def can_be_simulated(self) -> bool:
-        return self.generator is not None
+        return self.generator is not None and not self.leaves_out_outliers
 
     def generating(
         self, supposed: Mapping[str, Any], data: Running | None = None, *, in_units: bool = False
@@ -112,33 +112,22 @@ class RunningDesign(OneEffect):
         assert self.generator
         return self.generator(self, supposed, data, in_units=in_units)
 
-    def follow(self, kept: Kept, sample: Sample) -> "_RunningTrajectory":
+    def follow(self, kept: Kept, sample: Sample) -> "SummaryTrajectory":
         model = self.model
         start = Totals(**kept)
         totals = start
-        parts: list[_Part] = []
+        parts: list[Part] = []
         for run in _runs(self, sample, start):
             running, totals = _accumulate(model, totals, run)
             # Each run begins with the last point of the one before.
-            parts.append(_Part.of(model, running, skip=1 if parts else 0))
+            parts.append(Part.of(model, running, skip=1 if parts else 0))
 
-        gap = np.concatenate([part.gap for part in parts])
-        summary = _joined([part.summary for part in parts])
-        log_bf10 = np.full(len(gap), np.nan)
-        defined = gap == Gap.NONE
-        if defined.any():
-            log_bf10[defined] = self.comparison.log_bf10(summary.take(defined))
-        return _RunningTrajectory(
-            n=np.concatenate([part.n for part in parts]).astype(np.int64),
-            log_bf10=log_bf10,
-            gap=gap,
-            reasons=self.gap_reasons,
-            kept=vars(totals),
-            hypothesis=self,
-            summary=summary,
-            start=start,
-            sample=sample,
-        )
+        def moments_at(point: int) -> Running:
+            # Only the last point's moments were kept, so an earlier one's are worked out again.
+            is_last = point == len(sample)
+            return self.standing_at(totals if is_last else _totals_after(self, start, sample[:point]))
+
+        return SummaryTrajectory.of_parts(self, parts, vars(totals), moments_at)
 
     def standing_at(self, totals: Totals) -> Running:
         """The moments that were kept, as a single point."""
@@ -146,16 +135,30 @@ class RunningDesign(OneEffect):
 
     def warnings_on(self, sample: Sample) -> list[str]:
         """Those that these observations alone would bring. It computes no Bayes factor, since an upload waits."""
-        last = _Part.of(self.model, self.standing_at(_totals_after(self, Totals(), sample)), skip=0)
+        last = Part.of(self.model, self.standing_at(_totals_after(self, Totals(), sample)), skip=0)
         return [] if last.gap[0] else self.warnings(Point(int(last.n[0]), summary=_as_numbers(last.summary)))
 
 
 @dataclass(frozen=True)
-class _RunningTrajectory(Trajectory):
+class SummaryTrajectory(Trajectory):
+    """A trajectory that has the summary at each point, and so a posterior."""
+
     hypothesis: RunningDesign
     summary: Summary
-    start: Totals
-    sample: Sample
+    moments_at: Callable[[int], Running]
+
+    @classmethod
+    def of_parts(
+        cls, hypothesis: RunningDesign, parts: list["Part"], kept: Kept, moments_at: Callable[[int], Running]
+    ) -> "SummaryTrajectory":
+        gap = np.concatenate([part.gap for part in parts])
+        summary = _joined([part.summary for part in parts])
+        log_bf10 = np.full(len(gap), np.nan)
+        defined = gap == Gap.NONE
+        if defined.any():
+            log_bf10[defined] = hypothesis.comparison.log_bf10(summary.take(defined))
+        n = np.concatenate([part.n for part in parts]).astype(np.int64)
+        return cls(n, log_bf10, gap, hypothesis.gap_reasons, kept, hypothesis, summary, moments_at)
 
     def posterior(self, points: Ints, credible_level: float) -> Posterior:
         return posterior_of(self.summary.take(points), self.hypothesis.comparison, credible_level, points.shape)
@@ -178,16 +181,13 @@ class _RunningTrajectory(Trajectory):
         hypothesis = self.hypothesis
         if not hypothesis.groups:
             return None
-        # Only the last point's moments were kept, so an earlier one's are worked out again.
-        is_last = at == len(self.sample)
-        totals = Totals(**self.kept) if is_last else _totals_after(hypothesis, self.start, self.sample[:at])
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-            summary = hypothesis.model.if_variances_differ(hypothesis.standing_at(totals))
+            summary = hypothesis.model.if_variances_differ(self.moments_at(at))
         return None if summary is None else float(hypothesis.comparison.log_bf10(summary)[0])
 
 
 @dataclass(frozen=True)
-class _Part:
+class Part:
     """The points of one run of observations."""
 
     n: Floats
@@ -195,7 +195,7 @@ class _Part:
     summary: Summary
 
     @classmethod
-    def of(cls, model: Model, running: Running, skip: int) -> "_Part":
+    def of(cls, model: Model, running: Running, skip: int) -> "Part":
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):  # at points that have a gap
             summary, gap = model.summarise(running)
         points = np.arange(skip, len(gap))

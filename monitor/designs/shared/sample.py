@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from monitor.notation.values import Value, spelt, value_of
-from monitor.stats.arrays import Floats
+from monitor.stats.arrays import Bools, Floats
 
 Row = tuple[Any, ...]
 """What a hypothesis takes from one observation: its `numbers`, its yes or no as 1 or 0, then its `categories`."""
@@ -60,6 +61,9 @@ class Sample:
 
     def __getitem__(self, part: slice) -> "Sample":
         return Sample(self.groups[part], self.rows[part])
+
+    def where(self, is_chosen: Bools) -> "Sample":
+        return Sample(list(compress(self.groups, is_chosen)), list(compress(self.rows, is_chosen)))
 
     def column(self, position: int) -> Floats:
         """One of the numbers, of every observation."""

@@ -10,7 +10,8 @@ import numpy as np
 from monitor.designs.shared import raw_effect
 from monitor.designs.shared.one_effect import Judgements
 from monitor.designs.shared.raw_effect import RawEstimate
-from monitor.designs.shared.running import Model, Running, RunningDesign
+from monitor.designs.shared.running import Model, Running
+from monitor.designs.shared.scored import Scored
 from monitor.designs.shared.t_statistic import TStatistic
 from monitor.designs.shared.trajectory import Point
 from monitor.errors import BadArgument
@@ -44,10 +45,10 @@ _NOTABLY_LARGER = 1.15  # the ratio of two standard errors from which both Bayes
 _MOST_SDS = 10  # far beyond any effect that needs a study, so a larger number is in other units
 
 
-class Scaled(RunningDesign):
+class Scaled(Scored):
     summaries = (TStatistic, RawEstimate)
     judgements_help = "First choose the units of the effect, above. Give your judgements in those units."
-    optional_keys = (*RunningDesign.optional_keys, "scale", "variances", "against")
+    optional_keys = (*Scored.optional_keys, "scale", "variances", "against")
 
     scale: Annotated[Literal["standardized", "raw"] | None, Shown("Units of the effect", "choice", choices=_UNITS)] = (
         None

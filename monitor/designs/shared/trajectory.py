@@ -1,7 +1,7 @@
 """What a design gives the analysis: its Bayes factor after each observation."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, Self
 
@@ -25,6 +25,7 @@ class Gap(IntEnum):
     COLLINEAR = 5
     TOO_MANY_LEVELS = 6
     UNSUITABLE = 7
+    NO_SPREAD = 8
 
 
 GapReasons = Mapping[Any, str]
@@ -38,6 +39,10 @@ GAP_REASONS: GapReasons = {
     Gap.COLLINEAR: "the predictor does not vary, or repeats the covariates",
     Gap.TOO_MANY_LEVELS: "the factors have too many levels",
     Gap.UNSUITABLE: "the values do not suit the test",
+    Gap.NO_SPREAD: (
+        "so many scores are equal that their MAD or interquartile range is 0, and outliers cannot be judged by it"
+        " (a rule in SDs can be applied)"
+    ),
 }
 
 
@@ -66,11 +71,21 @@ class Point:
     """Whether the data are far from what both hypotheses predict."""
     log_bf10_unequal_variances: float | None = None
     """Given where the test supposes equal variances, and the data cast doubt on that."""
+    outliers: list[int] | None = None
+    """How many of each group were left out, if the hypothesis has a rule for that. They are not in `n`."""
+
+    @property
+    def count(self) -> int:
+        """The n before outliers are left out. It places the looks, and tells nothing of the values."""
+        return self.n + sum(self.outliers or ())
 
 
 @dataclass(frozen=True)
 class Trajectory:
-    """Point 0 is where the hypothesis stood before; point i follows the i-th new observation."""
+    """From `follow`, point 0 is where the hypothesis stood before, and point i follows the i-th new observation.
+
+    From a `Refitter`, there is a point for each fit.
+    """
 
     n: Ints
     log_bf10: Floats
@@ -79,6 +94,8 @@ class Trajectory:
     reasons: GapReasons
     kept: Kept
     """As it is after the last point."""
+    outliers: Sequence[list[int]] | None = field(default=None, kw_only=True)
+    """As [point, group], if the hypothesis leaves any out."""
 
     @classmethod
     def of(cls, n: Ints, log_bf10: Floats, kept: Kept) -> Self:
@@ -102,7 +119,9 @@ class Trajectory:
     def point(self, at: int, interval: Sequence[float | None] | Floats) -> Point:
         """`interval` is this point's, from `intervals`."""
         n = int(self.n[at])
+        outliers = self.outliers[at] if self.outliers else None
         if self.gap[at]:
-            return Point(n, reason=self.reasons[self.gap[at]])
+            return Point(n, reason=self.reasons[self.gap[at]], outliers=outliers)
         ends = np.array(interval, float)
-        return Point(n, float(self.log_bf10[at]), None, None if np.isnan(ends).any() else ends.tolist())
+        known_ends = None if np.isnan(ends).any() else ends.tolist()
+        return Point(n, float(self.log_bf10[at]), None, known_ends, outliers=outliers)

@@ -195,6 +195,8 @@ def _with_the_evidence(ledger: Ledger, event: events.Decision) -> tuple[str, lis
         text = answers.at_decision(protocol, hypothesis, result, status)
         paragraphs.append(f"{hypothesis.name}: {text}" if len(protocol.hypotheses) > 1 else text)
         numbers = {key: getattr(result.at_decision, key) for key in _AT_DECISION}
+        if result.at_decision and result.at_decision.outliers is not None:
+            numbers["outliers"] = result.at_decision.outliers
         hypotheses.append({"name": hypothesis.name, "verdict": result.verdict, **numbers})
     paragraphs += answers.after_change(status)
     data = {"verdicts": decision.verdicts, "hypotheses": hypotheses, "after_change": decision.after_change}

@@ -9,8 +9,9 @@ from statistics import median
 import tomli_w
 
 from monitor import events
+from monitor.analysis.outliers import sample_of
 from monitor.analysis.state import HypothesisState
-from monitor.designs.shared.sample import Sample, Scatter
+from monitor.designs.shared.sample import Scatter
 from monitor.intake.records import Record
 from monitor.intake.trials import length
 from monitor.planning import forecasts
@@ -60,6 +61,12 @@ class HypothesisDisplay:
             return None
         return vary_scale(self.summary, comparison, *self.protocol.rule.nearest_lines)
 
+    @property
+    def trajectory_title(self) -> str:
+        if self.hypothesis.refitter:
+            return "The Bayes factor at the looks and on all the data"
+        return "The Bayes factor after each observation"
+
     def trajectory_figure(self, sign: int = 1) -> Json:
         return evidence.trajectory(self.protocol, self.hypothesis, self.result, self.changes, sign)
 
@@ -100,9 +107,8 @@ def data_figures(view: View) -> list[tuple[str, Json]]:
     observations, _ = view.observations(limit=PLOTTED_OBSERVATIONS)
     figures = []
     for i, hypothesis in enumerate(view.protocol.hypotheses):
-        standings = [observation.standings[i] for _, observation in observations]
-        used = [(group or 0, row) for _, group, row in standings if row is not None]
-        plot = hypothesis.data_plot(Sample(*zip(*used, strict=True))) if used else None
+        sample = sample_of(observation.standings[i] for _, observation in observations)
+        plot = hypothesis.data_plot(sample) if sample else None
         if isinstance(plot, Scatter):
             figure = estimates.scatter(plot.x_name, plot.y_name, plot.x.tolist(), plot.y.tolist())
             figures.append((hypothesis.name, figure))

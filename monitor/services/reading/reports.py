@@ -12,7 +12,7 @@ from monitor.services.people.access import Actor, protocol_of
 from monitor.services.reading import displays, error_rates
 from monitor.services.reading.view import View, open_view
 from monitor.store.models import now
-from monitor.wording import methods, results
+from monitor.wording import methods, outliers, results
 
 _CHANGES = (
     events.Correction.kind,
@@ -43,6 +43,8 @@ def report(context: Context, actor: Actor, name: str) -> str:
             shown = displays.of(view)
             paragraphs = _results(view, shown, status, history)
     method = _method([event for event, _ in versions], changes, history, future=not view.locked)
+    if isinstance(status, Status):
+        method += outliers.how_many_left_out(status)
     rates = error_rates.of(protocol)
     static = TEMPLATES / "static"
     scripts = [(static / "figures.js").read_text("utf-8")]

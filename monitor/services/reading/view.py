@@ -11,6 +11,7 @@ from sqlalchemy import select
 from monitor import events
 from monitor.alerts import TRANSPORTS
 from monitor.alerts.base import with_reply
+from monitor.analysis.outliers import Outliers
 from monitor.analysis.results import describe
 from monitor.analysis.state import State
 from monitor.errors import Forbidden, NotFound
@@ -196,7 +197,19 @@ class View:
             found, following = ledger.first_arrivals(after, limit)
         records = ledger.records(found)
         present = [i for i in found if "cells" in records.get(i, ())]
-        return list(zip(present, observer.each(map(records.__getitem__, present)), strict=True)), following
+        observations = map(self._with_outliers_marked, observer.each(map(records.__getitem__, present)))
+        return list(zip(present, observations, strict=True)), following
+
+    def _with_outliers_marked(self, observation: Observation) -> Observation:
+        if not any(hypothesis.leaves_out_outliers for hypothesis in self.protocol.hypotheses):
+            return observation
+        return observation._replace(standings=self._outliers.mark(observation.standings))
+
+    @cached_property
+    def _outliers(self) -> Outliers:
+        # Until the worker has applied an amendment, the rows that were kept may be those of another test.
+        is_current = self.results_protocol.fingerprint == self.protocol.fingerprint
+        return Outliers.at_the_latest_n(self.protocol, self.state if is_current else State())
 
     def excluded_observations(self, after: Place = (0, 0)) -> tuple[list[tuple[str, Observation]], Place | None]:
         """Those among the next 2,000 observations."""

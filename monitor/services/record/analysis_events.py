@@ -6,6 +6,7 @@ from monitor import __version__, events
 from monitor.analysis.state import Decision, State
 from monitor.analysis.step import Step
 from monitor.designs.shared.trajectory import Point
+from monitor.results import Json
 from monitor.services.record.integrity import AuditTrail
 
 # From a step to its events
@@ -19,7 +20,7 @@ def analysis_of(event: events.Event, step: Step) -> events.Analysis:
     return events.Analysis(
         of=event.number,
         inputs=event.hash,
-        n={name: own.latest.n for name, own in state.hypothesis_states.items()},
+        n={name: own.latest.count for name, own in state.hypothesis_states.items()},
         looks=step.looks,
         passed=state.passed,
         decided=state.decision is not None,
@@ -36,16 +37,21 @@ def _results(step: Step) -> events.Results:
     if decision is None or not step.decided:
         return events.Results(all_data=all_data)
     points = decision.points or {}
-    at_decision = {name: events.Evidence(**asdict(point)) for name, point in points.items()}
+    at_decision = {name: _all_numbers(point) for name, point in points.items()}
     return events.Results(all_data=all_data, at_decision=at_decision, without_change=decision.without_change)
 
 
 def _numbers(point: Point) -> events.Evidence:
-    if point.log_bf10_unequal_variances is None:
-        return events.Evidence(log_bf10=point.log_bf10, interval=point.interval)
-    return events.Evidence(
-        log_bf10=point.log_bf10, interval=point.interval, log_bf10_unequal_variances=point.log_bf10_unequal_variances
-    )
+    optional: Json = {"log_bf10_unequal_variances": point.log_bf10_unequal_variances, "outliers": point.outliers}
+    given = {name: value for name, value in optional.items() if value is not None}
+    return events.Evidence(log_bf10=point.log_bf10, interval=point.interval, **given)
+
+
+def _all_numbers(point: Point) -> events.Evidence:
+    numbers = asdict(point)
+    if point.outliers is None:
+        del numbers["outliers"]
+    return events.Evidence(**numbers)
 
 
 def consequence_of(event: events.Event, step: Step) -> events.Consequence | None:
@@ -109,7 +115,10 @@ def recorded_points(analysis: events.Analysis) -> dict[str, Point]:
 
 
 def _points(evidence: dict[str, events.Evidence], sizes: dict[str, int]) -> dict[str, Point]:
-    return {name: Point(n=sizes[name], **own.model_dump(exclude={"n"})) for name, own in evidence.items()}
+    return {
+        name: Point(n=sizes[name] - sum(own.outliers or ()), **own.model_dump(exclude={"n"}))
+        for name, own in evidence.items()
+    }
 
 
 def all_on_trust(trail: AuditTrail, analyses: list[events.Analysis]) -> State:

@@ -37,6 +37,8 @@ def _with_the_points_of(stored: State, trail: AuditTrail, replay: Replay) -> Sta
     protocol = replay.protocol
     arrivals = redrawn(protocol, trail.history(replay.analysed), versions_until(trail.protocols, replay.analysed))
     for hypothesis, arrived in zip(protocol.hypotheses, arrivals, strict=True):
+        if hypothesis.refitter:  # its plot has every look, so there is no choice
+            continue
         trajectory = hypothesis.follow({}, arrived.sample)
         plot = thinning.plot_at(trajectory, np.array(chosen[hypothesis.name], int), protocol.credible_level)
         hypothesis_states[hypothesis.name] = replace(hypothesis_states[hypothesis.name], plot=plot)

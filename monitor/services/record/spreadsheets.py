@@ -9,6 +9,9 @@ from typing import Any
 import numpy as np
 
 from monitor.analysis.arrivals import Arrivals
+from monitor.analysis.courses import Course
+from monitor.analysis.outliers import Outliers
+from monitor.analysis.state import HypothesisState
 from monitor.intake.observations import observer_of
 from monitor.intake.records import Record
 from monitor.protocol import Protocol
@@ -26,9 +29,10 @@ def as_csv(rows: Iterable[Sequence[Any]]) -> bytes:
 def observations(protocol: Protocol, records: dict[str, Record]) -> Rows:
     observer, columns = observer_of(protocol), protocol.columns
     names = columns.shown
+    outliers = Outliers.among(protocol, records.values())
     yield ["id", *(columns.spelling[name] for name in names), *(f"status: {h.name}" for h in protocol.hypotheses)]
     for ids, (values, standings, _) in observer.in_parts(records, records.__getitem__):
-        statuses = ([standing.status for standing in own] for own in zip(*standings, strict=True))
+        statuses = ([standing.status for standing in own] for own in zip(*map(outliers.mark, standings), strict=True))
         yield from zip(ids, *(values[name] for name in names), *statuses, strict=True)
 
 
@@ -46,18 +50,20 @@ def trajectories(protocol: Protocol, arrivals: list[Arrivals], shown: Mapping[st
     """Every point. `shown` has, by hypothesis, the points that also get a posterior, and whether each was a look."""
     yield TRAJECTORY_COLUMNS
     for hypothesis, arrived in zip(protocol.hypotheses, arrivals, strict=True):
-        trajectory = hypothesis.follow({}, arrived.sample)
         gap_names = {int(gap): gap.name.lower() for gap in hypothesis.gap_reasons}
         looks = shown.get(hypothesis.name, {})
-        intervals = trajectory.intervals(np.array(list(looks), int), protocol.credible_level).T.tolist()
+        # A design that reads all the rows has no points but those shown.
+        indexes = np.array(list(looks), int) if hypothesis.refitter else np.arange(1, len(arrived.rows) + 1)
+        if not len(indexes):
+            continue
+        trajectory, at = Course.of(hypothesis, HypothesisState(), arrived).evidence_at(indexes)
+        intervals = trajectory.intervals(at[np.isin(indexes, list(looks))], protocol.credible_level).T.tolist()
         posteriors = {
             index: [*map(_number, interval), int(is_look)]
             for (index, is_look), interval in zip(looks.items(), intervals, strict=True)
         }
-        points = zip(
-            trajectory.n[1:].tolist(), trajectory.log_bf10[1:].tolist(), trajectory.gap[1:].tolist(), strict=True
-        )
-        for index, (n, value, gap) in enumerate(points, 1):
+        columns = (indexes, trajectory.n[at], trajectory.log_bf10[at], trajectory.gap[at])
+        for index, n, value, gap in zip(*(column.tolist() for column in columns), strict=True):
             yield [hypothesis.name, n, _number(value), gap_names.get(gap), *posteriors.get(index, [None] * 4)]
 
 

@@ -1,0 +1,60 @@
+"""Who is an outlier now, for the tables that list observations one by one."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import compress
+
+from monitor.analysis.courses import kept_sample
+from monitor.analysis.state import HypothesisState, State
+from monitor.designs.shared.sample import Row, Sample
+from monitor.intake.observations import Standing, observer_of
+from monitor.intake.records import Record
+from monitor.protocol import Hypothesis, Protocol
+
+OUTLIER = "outlier"
+"""The status of an outlier, and the reason under which the flow counts it."""
+
+_Values = set[tuple[int, Row]]
+
+
+@dataclass(frozen=True)
+class Outliers:
+    """Each hypothesis's outliers, as groups and values. Two observations that share those share their fate."""
+
+    by_hypothesis: list[_Values]
+
+    @classmethod
+    def at_the_latest_n(cls, protocol: Protocol, state: State) -> "Outliers":
+        """Find those that the latest analysis left out."""
+        found = []
+        for hypothesis in protocol.hypotheses:
+            own = state.hypothesis_states.get(hypothesis.name, HypothesisState())
+            found.append(_outlying(hypothesis, kept_sample(own)) if hypothesis.leaves_out_outliers else set())
+        return cls(found)
+
+    @classmethod
+    def among(cls, protocol: Protocol, records: Collection[Record]) -> "Outliers":
+        """Find those that an analysis of these records leaves out."""
+        if not any(hypothesis.leaves_out_outliers for hypothesis in protocol.hypotheses):
+            return cls([set() for _ in protocol.hypotheses])
+        standings = [observation.standings for observation in observer_of(protocol).each(records)]
+        samples = [sample_of(own[i] for own in standings) for i in range(len(protocol.hypotheses))]
+        return cls(list(map(_outlying, protocol.hypotheses, samples)))
+
+    def mark(self, standings: Sequence[Standing]) -> tuple[Standing, ...]:
+        """Return one observation's standings, with the status `OUTLIER` for each hypothesis that leaves it out."""
+        marked = []
+        for standing, outliers in zip(standings, self.by_hypothesis, strict=True):
+            is_outlier = (standing.group or 0, standing.entry) in outliers
+            marked.append(Standing(OUTLIER, standing.group, None) if is_outlier else standing)
+        return tuple(marked)
+
+
+def sample_of(standings: Iterable[Standing]) -> Sample:
+    """Collect those of one hypothesis's observations that have values for it to analyse."""
+    used = [(group or 0, row) for _, group, row in standings if row is not None]
+    return Sample([group for group, _ in used], [row for _, row in used])
+
+
+def _outlying(hypothesis: Hypothesis, sample: Sample) -> _Values:
+    return set(compress(zip(sample.groups, sample.rows, strict=True), hypothesis.outliers_in(sample)))
