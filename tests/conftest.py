@@ -1,6 +1,7 @@
+import gc
 import os
 import shutil
-from functools import partial
+from functools import cache, partial
 
 import pytest
 from flask import Flask
@@ -8,8 +9,10 @@ from hypothesis import HealthCheck, settings
 from jinja2 import FileSystemBytecodeCache
 from werkzeug.security import generate_password_hash
 
+from monitor.planning import plans
 from monitor.services.context import Context
 from monitor.services.people import passwords
+from monitor.services.reading import error_rates
 from monitor.settings import Settings, sqlite_url
 from tests.support import needs, oldest_sqlite
 from tests.support.lab import Lab
@@ -21,6 +24,11 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    # The modules and tests loaded by now stay to the end, so the garbage collector need not search them each time.
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)
@@ -47,10 +55,20 @@ def cheap_password_hashes():
 @pytest.fixture(scope="session", autouse=True)
 def templates_compiled_once(tmp_path_factory):
     """Most tests make an application of their own, and each would compile the same templates again."""
-    cache = FileSystemBytecodeCache(tmp_path_factory.mktemp("templates"))
+    compiled = FileSystemBytecodeCache(tmp_path_factory.mktemp("templates"))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Flask, "jinja_options", {"bytecode_cache": cache})
+        patch.setattr(Flask, "jinja_options", {"bytecode_cache": compiled})
         yield
+
+
+_rough_rates = cache(error_rates.of.__wrapped__)
+
+
+@pytest.fixture
+def rough_error_rates(monkeypatch):
+    """For tests that open many reports and check other things in them. The rates have a cache of their own."""
+    monkeypatch.setattr(plans, "RUNS", 500)
+    monkeypatch.setattr(error_rates, "of", _rough_rates)
 
 
 @pytest.fixture(scope="session")

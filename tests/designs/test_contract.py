@@ -29,6 +29,8 @@ from tests.support import near, protocol
 from tests.support.forms import faults_in, fields_in
 from tests.support.site import Site
 
+pytestmark = pytest.mark.usefixtures("rough_error_rates")
+
 ROOT = Path(__file__).parents[2]
 N = 48
 TABS = ("", "/forecast", "/data", "/protocol", "/protocol/edit", "/audit", "/audit/2", "/manage", "/report")

@@ -16,6 +16,8 @@ from tests.support import protocol, rows
 from tests.support.lab import OPERATOR, Lab
 from tests.support.site import Site
 
+pytestmark = pytest.mark.usefixtures("rough_error_rates")
+
 EVIDENCE = "extreme evidence for an effect"
 
 

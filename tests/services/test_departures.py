@@ -12,6 +12,8 @@ from monitor.services.record.integrity import Mismatch
 from tests.support import rows
 from tests.support.site import PASSWORD, Site
 
+pytestmark = pytest.mark.usefixtures("rough_error_rates")
+
 ANNA = "anna@example.org"
 
 

@@ -18,6 +18,8 @@ from tests.support import TWO_GROUPS, protocol, rows
 from tests.support.lab import OPERATOR
 from tests.support.site import Site
 
+pytestmark = pytest.mark.usefixtures("rough_error_rates")
+
 
 def prose(lab):
     lab.work()

@@ -21,6 +21,8 @@ from tests.services.test_statements import prose, sample
 from tests.support import TWO_GROUPS, near, protocol, rows
 from tests.support.site import Site
 
+pytestmark = pytest.mark.usefixtures("rough_error_rates")
+
 ONLY_UPPER = {"lower": False}
 
 

@@ -14,6 +14,8 @@ from tests.support import TWO_GROUPS, protocol, rows
 from tests.support.lab import Lab, file
 from tests.support.site import Site
 
+pytestmark = pytest.mark.usefixtures("rough_error_rates")
+
 BLIND = protocol(None, {"min_n": 80}, {"blind": True}, **TWO_GROUPS, direction="greater")
 
 

@@ -10,6 +10,8 @@ import pytest
 from tests.support.forms import faults_in, fields_in
 from tests.support.site import Site
 
+pytestmark = pytest.mark.usefixtures("rough_error_rates")
+
 START = {"name": "new", "data.id": "id", "hypotheses.0.test": "one-sample", "hypotheses.0.outcome": "x"}
 CAREFUL = "Yes, I read carefully"
 SAMPLE = {

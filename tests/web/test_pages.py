@@ -17,6 +17,8 @@ from tests.support import TWO_GROUPS, free_port, protocol, rows
 from tests.support.lab import file
 from tests.support.site import Site
 
+pytestmark = pytest.mark.usefixtures("rough_error_rates")
+
 TABS = [
     "",
     "?show=bf01",

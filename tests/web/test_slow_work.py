@@ -1,6 +1,7 @@
 """Slow work is shared, and never takes the threads that uploads and health checks need."""
 
 import re
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
@@ -25,8 +26,12 @@ WORKING = "The error rates are being worked out"
 @pytest.fixture
 def held(monkeypatch):
     simulations = HeldSimulations(monkeypatch)
+    earlier_threads = set(threading.enumerate())
     yield simulations
     simulations.go.set()
+    # Work that goes on in the background would be counted among the next test's simulations.
+    for thread in set(threading.enumerate()) - earlier_threads:
+        thread.join(60)
 
 
 @pytest.fixture
