@@ -15,7 +15,7 @@ from monitor.notation.values import spelt
 from monitor.plots import estimates, evidence
 from monitor.plots import plans as plan_plots
 from monitor.resources import TEMPLATES
-from monitor.wording import answers, calculations, events, methods, plans, verdicts
+from monitor.wording import answers, calculations, events, methods, outliers, plans, verdicts
 
 
 def equip(environment: Environment) -> Environment:
@@ -26,6 +26,7 @@ def equip(environment: Environment) -> Environment:
         "plan_plots": plan_plots,
         "answers": answers,
         "methods": methods,
+        "outliers": outliers,
         "events": events,
         "estimates": estimates,
         "evidence": evidence,

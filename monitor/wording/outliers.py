@@ -5,12 +5,12 @@ from monitor.results import HypothesisResult, PointResult, Results, Trajectory
 
 
 def without(outliers: int | None) -> str:
-    """Return the words that follow an n, such as " without 2 outliers". There are none if nobody was left out."""
-    return f" without {count(outliers, 'outlier')}" if outliers else ""
+    """Return the words that follow an n, such as " after leaving out 2 outliers", if any were left out."""
+    return f" after leaving out {count(outliers, 'outlier')}" if outliers else ""
 
 
 def n_of(point: PointResult) -> str:
-    """Return "n = 38", or "n = 38 without 2 outliers"."""
+    """Return "n = 38", or "n = 38 after leaving out 2 outliers"."""
     return f"n = {point.n:,}{without(point.outliers)}"
 
 
@@ -23,6 +23,11 @@ def observations(point: PointResult) -> str:
     """Return "38 observations", or "38 observations (and 2 outliers, left out)"."""
     further = f" (and {count(point.outliers, 'outlier')}, left out)" if point.outliers else ""
     return count(point.n) + further
+
+
+def left_in(point: PointResult) -> str:
+    """Return the words that follow "all": "38 observations", or "38 observations that are not outliers"."""
+    return count(point.n) + (" that are not outliers" if point.outliers else "")
 
 
 def how_many_left_out(status: Results) -> list[str]:

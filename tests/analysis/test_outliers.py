@@ -231,8 +231,8 @@ def test_every_page_and_file_counts_the_same_outliers(stopped, tmp_path):
     assert result.flow.exclusions == [{"rule": "outlier", "group": None, "n": 2}]
 
     operator = Site(stopped).operator()
-    assert "stopped at n = 20 (19 without 1 outlier)" in words(operator.get("/experiments/study"))
-    assert "n = 23 without 2 outliers" in words(operator.get("/experiments/study/audit"))
+    assert "stopped at n = 20 (19 after leaving out 1 outlier)" in words(operator.get("/experiments/study"))
+    assert "n = 23 after leaving out 2 outliers" in words(operator.get("/experiments/study/audit"))
     listed = operator.get("/experiments/study/data?only=excluded").text
     assert re.findall('<th scope="row">(p-.*?)</th>', listed) == ["p-3", "p-23"]
     assert "55.5" not in json.dumps(_data_figures(stopped))
@@ -264,7 +264,7 @@ def _data_figures(lab):
 def test_the_plot_puts_each_point_where_the_rule_counts_it(stopped):
     with stopped.view() as view:
         traces = {trace.get("name"): trace for trace in displays.of(view)[0].trajectory_figure()["data"]}
-    assert traces["Look"]["x"] == traces["Stop (n = 19 without 1 outlier)"]["x"] == [20]
+    assert traces["Look"]["x"] == traces["Stop (n = 19 after leaving out 1 outlier)"]["x"] == [20]
     assert traces["Overrun"]["x"] == [20, 25]
 
 
@@ -340,3 +340,42 @@ def test_combining_takes_those_left_in(quick_lab):
         combining.combine(quick_lab.context, OPERATOR, [name, "other"]) for name in ("trimmed", "by-hand")
     )
     assert trimmed.log_bf10 == near(by_hand.log_bf10)
+
+
+def test_a_watched_subgroup_is_judged_at_the_looks_of_the_lead(quick_lab, tmp_path):
+    data = sorted(table(3), key=lambda row: row["site"] == "c")  # so the subgroup has nobody at the first two looks
+    subgroup = {"name": "c", "decides": False, "where": {"site": "c"}, "outliers": {"sd": 1.2}} | TESTS["paired"]
+    written = protocol(stopping=NEVER | {"every": 12, "max_n": 38})
+    written["hypotheses"].append(subgroup)
+    quick_lab.create(written)
+    for start in range(0, 40, 5):
+        quick_lab.send(data[start : start + 5])
+
+    for status in (quick_lab.status(), analyze(written, data)):
+        lead, watched = status.hypotheses
+        assert (status.stopped_at, lead.n, lead.outliers) == (38, 40, None)
+        assert watched.trajectory.n_with_outliers == [7, 11, 13]
+        assert watched.trajectory.n == [len(left_in(data[27:end], "paired", {"sd": 1.2})) for end in (34, 38, 40)]
+        assert watched.flow.received == watched.flow.excluded + watched.n == 40
+    assert "for this hypothesis after leaving out" in words(Site(quick_lab).operator().get("/experiments/study/report"))
+    (tmp_path / "bundle.zip").write_bytes(quick_lab.do(bundles.export)[0])
+    bundles.verify(tmp_path / "bundle.zip")
+
+
+@pytest.mark.parametrize("test", ["one-sample", "adjusted", "correlation"])
+def test_an_experiment_can_be_closed_with_nobody_to_judge(quick_lab, test, tmp_path):
+    quick_lab.create(protocol(outliers={"sd": 2}, **TESTS[test])).send([table(1)[0] | {"x": ""}])
+    quick_lab.do(lifecycle.close, "Out of time")
+    assert (quick_lab.status().stopped_at, quick_lab.result().reason) == (0, "too few values")
+    operator = Site(quick_lab).operator()
+    assert {operator.get(f"/experiments/study{tab}").status_code for tab in ("", "/data", "/report")} == {200}
+    (tmp_path / "bundle.zip").write_bytes(quick_lab.do(bundles.export)[0])
+    bundles.verify(tmp_path / "bundle.zip")
+
+
+def test_a_rule_on_the_interval_watches_those_left_in():
+    stopping = {"upper": False, "lower": False, "width": 0.7, "every": 1}
+    plain = analyze(protocol(stopping=stopping), rows(1, 60, 0))
+    trimmed = analyze(protocol(stopping=stopping, outliers={"mad": 3}), wild(0, 60, p_0=99))
+    assert trimmed.hypotheses[0].verdict == "precise"
+    assert trimmed.stopped_at == plain.stopped_at + 1
