@@ -21,10 +21,12 @@ class Problem:
     expected: str | None = None
     """The labels that would have been accepted."""
     needs_reason: bool = False
+    formula: str | None = None
+    """The key and the text of the formula that it is about, with a ▶ at the place."""
 
     def blinded(self) -> "Problem":
         # Even the sender's own value goes: "b differs from what is stored" would give away the group.
-        return replace(self, value=None, stored=None, expected=None)
+        return replace(self, value=None, stored=None, expected=None, formula=None)
 
     @property
     def statement(self) -> str:
@@ -41,7 +43,8 @@ class Problem:
         place = ", ".join(part for part in (*parts, self.column and f"column {quoted(self.column)}") if part)
         stored = "" if self.stored is None else f" The stored value is {quoted(self.stored)}."
         expected = "" if self.expected is None else f" Expected: {self.expected}."
-        return f"{place}{': ' if place else ''}{self.statement}{stored}{expected} {self.remedy}"
+        formula = "" if self.formula is None else f" See the ▶ in {self.formula}"
+        return f"{place}{': ' if place else ''}{self.statement}{stored}{expected} {self.remedy}{formula}"
 
 
 def quoted(text: str) -> str:

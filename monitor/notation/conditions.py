@@ -11,7 +11,7 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import AfterValidator, Discriminator, Tag
 
 from monitor.errors import Refusal
-from monitor.notation.fields import Name, as_list, printable, refuse_unknown, scalar
+from monitor.notation.fields import Name, Section, as_list, printable, refuse_unknown, scalar
 from monitor.notation.formulas import tree
 from monitor.notation.formulas.parsing import parse
 from monitor.notation.formulas.sense import check_condition
@@ -115,18 +115,23 @@ def _is_condition(text: str) -> str:
     return text
 
 
-def formula_or_table(given: Any) -> str:
-    """Tell pydantic which branch of a union to try. The brackets keep its name out of the path in a message."""
-    return "[formula]" if isinstance(given, str) else "[table]"
+def _kind_of(given: Any) -> str | None:
+    """Name the branch of a union that pydantic should try. The brackets keep that out of the path in a message."""
+    if isinstance(given, str):
+        return "[formula]"
+    return "[table]" if isinstance(given, dict | Section) else None
 
 
+FORMULA_OR_TABLE = Discriminator(
+    _kind_of, custom_error_type="formula_or_table", custom_error_message="must be a formula in quotes, or a table."
+)
 FormulaText = Annotated[str, AfterValidator(printable), AfterValidator(_parses)]
 """A formula as written."""
 Table = dict[Name, Annotated[Any, AfterValidator(_readable)]]
 """Conditions as written, by column."""
 Conditions = Annotated[
     Annotated[FormulaText, AfterValidator(_is_condition), Tag("[formula]")] | Annotated[Table, Tag("[table]")],
-    Discriminator(formula_or_table),
+    FORMULA_OR_TABLE,
 ]
 
 
@@ -157,6 +162,12 @@ def as_formula(written: Conditions, *, blank_waits: bool = False, padded: Collec
     """Give all the conditions as one formula, which is `true` if there are none."""
     parts = [clause.formula for clause in clauses(written, blank_waits=blank_waits, padded=padded)]
     return joined("and", *parts) if parts else Truth(True)
+
+
+def names_judged(written: Conditions) -> set[str]:
+    """Give the folded names that the conditions mention, those within a subset's condition too."""
+    nodes = tree.walk(as_formula(written), into_subsets=True)
+    return {node.name for node in nodes if isinstance(node, tree.Name)}
 
 
 def _as_formula(column: tree.Name, condition: Condition, *, blank_waits: bool) -> Formula:

@@ -1,7 +1,7 @@
 """Which hypotheses test the same data, and so must share a simulation's draws."""
 
 from collections.abc import Mapping
-from itertools import combinations
+from itertools import combinations, product
 from typing import Any
 
 import numpy as np
@@ -9,9 +9,11 @@ import numpy as np
 from monitor.designs.shared.generator import Question
 from monitor.designs.shared.running import RunningDesign
 from monitor.errors import BadArgument, Refusal
-from monitor.notation.values import fold
-from monitor.planning.subgroups import are_disjoint, are_same, is_within
+from monitor.notation.conditions import names_judged
+from monitor.notation.formulas.implication import exclude_each_other
+from monitor.planning.subgroups import are_disjoint, are_same, is_within, narrowness
 from monitor.protocol import Protocol
+from monitor.protocol.origins import origins
 
 
 class CannotSimulate(Refusal):
@@ -50,7 +52,7 @@ def families(protocol: Protocol) -> list[list[RunningDesign]]:
     found: list[list[RunningDesign]] = []
     for family in dict.fromkeys(family_of.values()):
         members = [hypothesis for hypothesis in tested if family_of[hypothesis.name] == family]
-        members.sort(key=lambda hypothesis: (len(hypothesis.where), not adjustments(hypothesis)))
+        members.sort(key=lambda hypothesis: (narrowness(hypothesis, tested), not adjustments(hypothesis)))
         for member in members[1:]:
             _require_readable(members[0], member)
         found.append(members)
@@ -108,13 +110,8 @@ def _are_orthogonal(one: Question, other: Question) -> bool:
 
 def _have_one_source(protocol: Protocol, first: str, second: str) -> bool:
     """Say whether two columns or measures draw on the same cells, as the mean and the median of some trials do."""
-    sources = []
-    conditions = []
-    for name in (first, second):
-        measure = protocol.columns.measures.get(name)
-        sources.append(set(map(fold, measure.sources)) if measure else {name})
-        conditions.append(measure.where if measure else {})
-    return bool(sources[0] & sources[1]) and not are_disjoint(*conditions)
+    pairs = product(origins(protocol.data, first), origins(protocol.data, second))
+    return any(one.column == other.column and not exclude_each_other(one.rows, other.rows) for one, other in pairs)
 
 
 def _require_one_question(first: RunningDesign, second: RunningDesign) -> None:
@@ -126,7 +123,7 @@ def _require_one_question(first: RunningDesign, second: RunningDesign) -> None:
     if not (is_within(first.where, second.where) or is_within(second.where, first.where)):
         raise CannotSimulate(first, second, "test one outcome in subgroups that may overlap")
     for hypothesis in (first, second):
-        if not are_same(first.where, second.where) and one.columns.keys() & set(map(fold, hypothesis.where)):
+        if not are_same(first.where, second.where) and one.columns.keys() & names_judged(hypothesis.where):
             raise CannotSimulate(first, second, "test one outcome, and one of them selects it by its own values")
 
 

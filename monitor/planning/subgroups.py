@@ -10,7 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from monitor.errors import BadArgument
-from monitor.notation.conditions import Condition, Conditions, NotANumber, compiled
+from monitor.notation.conditions import Conditions, as_formula
+from monitor.notation.formulas.implication import exclude_each_other, implies
 from monitor.protocol import Hypothesis
 from monitor.protocol.planning import Planning
 from monitor.stats.arrays import Bools, Floats, Ints, require
@@ -101,39 +102,29 @@ def bands(hypotheses: Sequence[Hypothesis], sizes: Mapping[str, float]) -> dict[
 
 
 def are_same(first: Conditions, second: Conditions) -> bool:
-    return compiled(first) == compiled(second)
+    return is_within(first, second) and is_within(second, first)
 
 
 def is_within(inner: Conditions, outer: Conditions) -> bool:
-    """Say whether `inner` has every condition of `outer`, and so takes nobody whom that leaves out."""
-    return set(compiled(outer)) <= set(compiled(inner))
+    """Say whether it is certain that `inner` takes nobody whom `outer` leaves out."""
+    return implies(as_formula(inner, blank_waits=True), as_formula(outer, blank_waits=True))
 
 
 def are_disjoint(first: Conditions, second: Conditions) -> bool:
     """Say whether it is certain that nobody meets both sets of conditions."""
-    others = dict(compiled(second))
-    pairs = [(own, others[column]) for column, own in compiled(first) if column in others]
-    return any(_rules_out(own, other) or _rules_out(other, own) for own, other in pairs)
+    return exclude_each_other(as_formula(first, blank_waits=True), as_formula(second, blank_waits=True))
 
 
-def _rules_out(own: Condition, other: Condition) -> bool:
-    """Say whether no value that meets `own` can meet `other`, a condition on the same column."""
-    if own.keeps_blank and other.keeps_blank:
-        return False
-    if own.high < other.low or own.opposite == other:
-        return True
-    if own.among is None:
-        return False
-    try:
-        return not any(other.holds(value) for value in own.among)
-    except NotANumber:
-        return False
+def narrowness(hypothesis: Hypothesis, others: Sequence[Hypothesis]) -> int:
+    """Count the subgroups that contain the hypothesis's own. Sorting by this puts each after those that contain it."""
+    containing = [other for other in others if is_within(hypothesis.where, other.where)]
+    return sum(not is_within(other.where, hypothesis.where) for other in containing)
 
 
 def _placed(hypotheses: Sequence[Hypothesis], sizes: Mapping[str, float]) -> dict[str, Band]:
     """Put each band inside those that contain it, and after those with which it has nobody in common."""
     placed: dict[str, Band] = {}
-    widest_first = sorted(hypotheses, key=lambda hypothesis: len(hypothesis.where))
+    widest_first = sorted(hypotheses, key=lambda hypothesis: narrowness(hypothesis, hypotheses))
     for i, hypothesis in enumerate(widest_first):
         start = 0.0
         for earlier in widest_first[:i]:

@@ -30,8 +30,15 @@ def carry_over(start: Table, edited: Table, newer: Table) -> Table:
     after = _settings(edited)
     changed = {path: after.get(path) for path in before | after if before.get(path) != after.get(path)}
 
+    settings = _settings(newer) | changed
+    # A formula and a table of conditions cannot be merged, so there the edit stands whole.
+    present = [path for path, value in settings.items() if value is not None]
+    for clash in {path[:-1] for path in present}.intersection(present):
+        settings = {path: value for path, value in settings.items() if path[: len(clash)] != clash}
+        settings |= {path: value for path, value in after.items() if path[: len(clash)] == clash}
+
     merged: Table = {}
-    for path, value in (_settings(newer) | changed).items():
+    for path, value in settings.items():
         if value is not None:
             table = merged
             for key in path[:-1]:

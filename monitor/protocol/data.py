@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Discriminator, Field, Tag, field_validator, model_validator
 
 from monitor.errors import BadArgument
-from monitor.notation.conditions import Conditions, FormulaText, formula_or_table
+from monitor.notation.conditions import FORMULA_OR_TABLE, Conditions, FormulaText
 from monitor.notation.fields import Count, Name, Names, Number, Scalar, Scalars, Section, Text, as_list
 from monitor.notation.formulas.parsing import parse
 from monitor.notation.formulas.tree import Formula
@@ -105,7 +105,7 @@ class Measure(Section):
 
 
 MeasureOrFormula = Annotated[
-    Annotated[Measure, Tag("[table]")] | Annotated[FormulaText, Tag("[formula]")], Discriminator(formula_or_table)
+    Annotated[Measure, Tag("[table]")] | Annotated[FormulaText, Tag("[formula]")], FORMULA_OR_TABLE
 ]
 
 

@@ -12,10 +12,10 @@ from typing import NamedTuple
 from monitor.designs.shared.hypothesis import Hypothesis
 from monitor.errors import BadArgument, suggest
 from monitor.notation.conditions import as_formula
-from monitor.notation.formulas.errors import FormulaError
+from monitor.notation.formulas.errors import FormulaError, pointed_at
 from monitor.notation.formulas.parsing import parse
-from monitor.notation.formulas.tree import Formula, Subset, depth_of
-from monitor.notation.formulas.uses import names_in, steps_in, steps_through_rows, subsets_in
+from monitor.notation.formulas.tree import Formula, Name, Subset, depth_of, walk
+from monitor.notation.formulas.uses import names_in, references_in, steps_in, steps_through_rows, subsets_in
 from monitor.notation.values import fold
 from monitor.protocol.data import Data, Measure
 
@@ -58,6 +58,15 @@ def written_formulas(data: Data, hypotheses: Sequence[Hypothesis]) -> Iterator[W
     for key, written in (about_rows | about_ids).items():
         if isinstance(written, str):
             yield WrittenFormula(key, written, is_about_rows=key in about_rows)
+
+
+def first_mention(data: Data, hypotheses: Sequence[Hypothesis], name: str) -> str | None:
+    """Point at the first formula that has this folded name, as in "data.include: 1 < ▶speed"."""
+    for written in written_formulas(data, hypotheses):
+        for node in walk(written.formula, into_subsets=True):
+            if isinstance(node, Name) and node.name == name:
+                return f"{written.key}: {pointed_at(written.text, node.at)}"
+    return None
 
 
 def check_definitions(data: Data, hypotheses: Sequence[Hypothesis]) -> None:
@@ -153,14 +162,19 @@ class _Definitions:
         return [item for item in map(fold, measure.sources) if item in self.measures and item != name]
 
     def _count_subsets(self, name: str, used: list[str]) -> None:
-        needed = {nested for measure in used for nested in self.subsets[measure]}
+        references: list[Name | Subset] = [Name.spelt(item) for item in used]
         if name in self.data.formulas:
-            for subset in subsets_in(self.data.formulas[name]):
-                needed.add((subset,))
-                needed.update((subset, *nested) for nested in self.subsets.get(subset.measure.name, ()))
-                if len(needed) > MOST_SUBSETS:
-                    complaint = f"a measure may rest on at most {MOST_SUBSETS:,} subsets such as x[condition]."
-                    raise BadArgument(f"data.measures.{self.measures[name]}", complaint)
+            references = references_in(self.data.formulas[name])
+        needed: set[tuple[Subset, ...]] = set()
+        for reference in references:
+            if isinstance(reference, Subset):
+                inner = self.subsets.get(reference.measure.name, set())
+                needed.update((reference, *nested) for nested in [(), *inner])
+            else:
+                needed.update(self.subsets.get(reference.name, set()))
+            if len(needed) > MOST_SUBSETS:
+                complaint = f"a measure may rest on at most {MOST_SUBSETS:,} subsets such as x[condition]."
+                raise BadArgument(f"data.measures.{self.measures[name]}", complaint)
         self.subsets[name] = needed
 
     def _is_column_too(self, name: str) -> bool:

@@ -1,18 +1,20 @@
 """The Method paragraph in APA style, which in the future tense is the preregistration's."""
 
+import math
 from collections.abc import Iterator
 
 from monitor import __version__
 from monitor.notation import phrases
 from monitor.notation.conditions import Conditions
 from monitor.notation.fields import as_list
+from monitor.notation.formulas.parsing import parse
 from monitor.notation.values import spelt
 from monitor.protocol import Hypothesis, Protocol
 from monitor.protocol.data import Data, Measure
 from monitor.results import ErrorPlans
 from monitor.stats.comparison import Comparison
 from monitor.stats.priors import Prior
-from monitor.wording import answers, plans
+from monitor.wording import answers, formulas, plans
 
 _NAMED_PRIORS = {"bic": "the BIC approximation", "jzs": "the JZS prior", "flat": "a flat prior"}
 _SIDES = {
@@ -87,7 +89,7 @@ def amended_rates(
 
 def conditions(written: Conditions) -> str:
     if isinstance(written, str):
-        return written
+        return formulas.condition_in_words(parse(written))
     return phrases.listed([f"{column} was {_condition(condition)}" for column, condition in written.items()])
 
 
@@ -100,7 +102,8 @@ def question(hypothesis: Hypothesis) -> str:
 def _procedure(protocol: Protocol, future: bool) -> Iterator[str]:
     was = "will be" if future else "was"
     were = "will be" if future else "were"
-    yield from _cleaning(protocol.data, were)
+    yield from _cleaning(protocol.data, was, were)
+    yield from _gathering(protocol.data, was, were)
     yield from _scoring(protocol.data, was, were)
     for hypothesis in protocol.hypotheses:
         yield from _test(hypothesis, was, named=len(protocol.hypotheses) > 1)
@@ -118,17 +121,33 @@ def _procedure(protocol: Protocol, future: bool) -> Iterator[str]:
         yield f"All deciding hypotheses {'will have' if future else 'had'} to be conclusive at one look{agreeing}."
 
 
-def _cleaning(data: Data, were: str) -> Iterator[str]:
+def _cleaning(data: Data, was: str, were: str) -> Iterator[str]:
     """Say what is done to the rows."""
+    for old, new in data.rename.items():
+        yield f"The column “{old}” {was} read as {new}."
     if data.missing:
         yield f"Values of {phrases.listed(list(map(spelt, data.missing)), 'or')} {were} treated as missing."
     for column, table in data.recode.items():
         pairs = [f"“{old}” as {spelt(new) or 'missing'}" for old, new in table.items()]
         yield f"In {_columns(column)}, answers {were} recoded: {phrases.listed(pairs)}."
+    for name, formula in data.computed.items():
+        yield f"For each row, {name} {was} computed as {formulas.value_in_words(parse(formula))}."
     if data.where:
         yield f"Only rows where {conditions(data.where)} {were} used."
     for column, (low, high) in data.range.items():
         yield f"In {_columns(column)}, only values from {spelt(low)} to {spelt(high)} {were} accepted."
+
+
+def _gathering(data: Data, was: str, were: str) -> Iterator[str]:
+    """Say how a participant's files and runs are put together."""
+    if data.copies:
+        treated = "counted each in its own right" if data.copies == "count" else "counted once"
+        yield f"Files with the same content and different names {were} {treated}."
+    if data.repeats:
+        apart = "file" if data.repeats.by == "@file" else data.repeats.by
+        yield f"Of a participant's runs, told apart by {apart}, only the {data.repeats.keep} {was} used."
+    if data.updates:
+        yield f"A newer value of {phrases.listed(data.updates, 'or')} {was} taken in place of an older one."
     if data.sessions:
         apart = f", told apart by {data.session_by}," if data.session_by else ""
         yield f"A participant's sessions{apart} {were} pooled."
@@ -152,18 +171,28 @@ def _columns(name: str) -> str:
 
 def _measure(measure: Measure | str) -> str:
     if isinstance(measure, str):
-        return measure
-    text = f"the {measure.statistic} of {'the log of ' if measure.log else ''}{phrases.listed(measure.sources)}"
+        return formulas.value_in_words(parse(measure))
+    statistic = "sample standard deviation" if measure.statistic == "sd" else measure.statistic
+    text = f"the {statistic} of {'the log of ' if measure.log else ''}{phrases.listed(measure.sources)}"
     if measure.where:
         text += f" where {conditions(measure.where)}"
     if measure.reverse:
         text += f", with {phrases.listed(measure.reverse)} reversed"
-    if measure.trim_sd:
-        text += f", after trimming values beyond {measure.trim_sd:g} SD"
+    if measure.trim:
+        text += f", after trimming values {_beyond(*measure.trim)}"
     if measure.min_items:
         text += f", from at least {phrases.count(measure.min_items, 'item' if measure.is_scale else 'trial')}"
         text += " (prorated for any missing)" if measure.is_scale and measure.statistic == "sum" else ""
+    if measure.if_none is not None:
+        text += f", and as {measure.if_none} if there were no such values"
     return text
+
+
+def _beyond(below: float, above: float) -> str:
+    if below == above:
+        return f"beyond {above:g} SD"
+    sides = [f"{limit:g} SD {side}" for limit, side in ((below, "below"), (above, "above")) if limit < math.inf]
+    return f"more than {phrases.listed(sides, 'or')} the mean"
 
 
 def _test(hypothesis: Hypothesis, was: str, *, named: bool) -> Iterator[str]:

@@ -29,6 +29,13 @@ def fingerprint(given):
         (protocol(), protocol(top={"blind": []})),
         (protocol(top={"blind": True}), protocol(top={"blind": ["analyst", "owner"]})),
         (protocol({"where": {"a": 1}}), protocol({"where": {"a": {"is": [1]}}})),
+        (protocol(where="a > 1 and b == 'x'"), protocol(where='(a>1.0) AND\n`b` == "x"')),
+        (protocol({"computed": {"x": "a + b"}}), protocol({"computed": {"x": "(a+b)"}})),
+        (protocol({"measures": {"x": "a + b"}}), protocol({"measures": {"x": "(a+b)"}})),
+        (
+            protocol({"measures": {"x": {"mean": "rt", "where": "not a", "trim_sd": 2}}}),
+            protocol({"measures": {"x": {"mean": "rt", "where": "not(a)", "trim_sd": {"above": 2, "below": 2}}}}),
+        ),
         (
             protocol({"measures": {"x": {"sum": ["a", "b"]}}}),
             protocol({"measures": {"x": {"sum": ["a", "b"], "min_items": 2}}}),
@@ -45,8 +52,20 @@ def test_writing_out_a_default_leaves_the_fingerprint(plain, wordy):
     assert fingerprint(wordy) == fingerprint(plain)
 
 
+def test_a_protocol_of_tables_has_the_fingerprint_that_it_had_before_there_were_formulas():
+    measures = {"x": {"mean": "rt", "trim_sd": 2, "where": {"ok": {"not": 0}}}, "n": {"count": "rt"}}
+    given = protocol({"where": {"block": [1, 2]}, "include": {"x": {"min": 0.2}}, "measures": measures})
+    assert fingerprint(given) == "42c44b61280edb88f1053224c5cae7e1ecdd7d476171f11e0d2106271efdf66a"
+
+
 def test_every_change_of_meaning_changes_it():
     different = [
+        protocol({"measures": {"x": "a - b - c"}}),
+        protocol({"measures": {"x": "a - (b - c)"}}),
+        protocol({"measures": {"x": {"mean": "rt", "trim_sd": 2}}}),
+        protocol({"measures": {"x": {"mean": "rt", "trim_sd": {"above": 2}}}}),
+        protocol({"measures": {"x": {"sum": "rt"}}}),
+        protocol({"measures": {"x": {"sum": "rt", "if_none": 0}}}),
         protocol(),
         protocol(against=1),
         protocol(direction="less"),

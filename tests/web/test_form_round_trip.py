@@ -2,6 +2,7 @@
 
 import io
 
+import pytest
 import tomli_w
 from hypothesis import Phase, assume, example, given, settings
 from hypothesis import strategies as st
@@ -9,6 +10,9 @@ from hypothesis import strategies as st
 from monitor import Refusal
 from monitor.notation.values import fold, value_of
 from monitor.protocol import read_protocol
+from monitor.web.form.form_filling import form_of
+from monitor.web.form.protocol_form import protocol_of
+from tests.protocol.test_formulas import EVERY_KEY
 from tests.support import protocol
 from tests.support.forms import faults_in, fields_in
 from tests.support.site import Site
@@ -40,13 +44,16 @@ def table(values, keys=NAME, same=fold, least=0):
 BOUNDS = ENDS.flatmap(lambda ends: optional(min=st.just(ends[0]), max=st.just(ends[1])))
 LABELS = optional(**{"is": VALUES, "not": VALUES | BOUNDS.filter(bool)})
 TABLES = st.builds(dict.__or__, BOUNDS, LABELS).filter(bool)
-CONDITIONS = table(VALUES | st.builds(dict.__or__, TABLES, optional(blank=st.just("keep"))))
+FORMULA = st.sampled_from(['"a, b" == c', '"1" == "1"', "`p q` in [1,2]\r\n  and r", "c != '</textarea>\\'", " c<1"])
+CONDITIONS = FORMULA | table(VALUES | st.builds(dict.__or__, TABLES, optional(blank=st.just("keep"))))
+TRIM = st.floats(1, 5) | optional(above=st.floats(1, 5), below=st.floats(1, 5)).filter(bool)
 MEASURE = st.builds(
     lambda statistic, sources, rest: {statistic: sources} | rest,
-    st.sampled_from(["mean", "median", "sum", "count"]),
+    st.sampled_from(["mean", "median", "sum", "count", "sd"]),
     NAME | names(1, 3),
-    optional(where=CONDITIONS, log=st.booleans(), trim_sd=st.floats(1, 5), min_items=st.just(1)),
+    optional(where=CONDITIONS, log=st.booleans(), trim_sd=TRIM, min_items=st.just(1)),
 )
+TOTAL = st.fixed_dictionaries({"sum": NAME, "if_none": st.sampled_from([0, "missing"])})
 DATA = optional(
     id=NAME | names(1, 2),
     missing=VALUES,
@@ -54,7 +61,12 @@ DATA = optional(
     where=CONDITIONS,
     include=CONDITIONS,
     range=table(ENDS),
-    measures=table(MEASURE, NAME.map("measure {}".format)),
+    measures=table(MEASURE | TOTAL | FORMULA, NAME.map("measure {}".format)),
+    computed=table(FORMULA, NAME.map("computed {}".format)),
+    rename=table(NAME, NAME.map("old {}".format)),
+    updates=names(1, 2),
+    repeats=st.fixed_dictionaries({"by": NAME, "keep": st.sampled_from(["first", "last"])}),
+    copies=st.sampled_from(["count", "skip"]),
     min_rows=COUNT,
     sessions=st.booleans(),
     order_by=NAME,
@@ -166,6 +178,7 @@ def test_a_protocol_that_is_saved_unchanged_keeps_its_fingerprint(quick_lab):
     @settings(max_examples=100, phases=[Phase.explicit, Phase.generate])  # shrinking would take minutes
     @given(protocols())
     @example(protocol(test="contrast", outcome="x", group=["arm", "age"], weights=NESTED))
+    @example(protocol(EVERY_KEY, where="age > 17"))
     @example(protocol(top={"description": "Two\nlines\n"}))
     def check(written):
         try:
@@ -180,3 +193,27 @@ def test_a_protocol_that_is_saved_unchanged_keeps_its_fingerprint(quick_lab):
         assert (again.meaning, again.fingerprint) == (original.meaning, original.fingerprint)
 
     check()
+
+
+def test_a_slip_in_a_formula_appears_beside_it():
+    form = form_of(read_protocol(protocol(EVERY_KEY)).as_dict())
+    form.texts |= {
+        "data.computed.0.formula": "key = target",
+        "data.measures.0.where.formula.0.formula": "!correct",
+        "data.measures.1.trim_sd": "2",
+        "data.formulas.0.formula": "speed ^ 2",
+        "data.include.0.column": "age",
+        "data.include.0.value": "18",
+        "data.repeats_keep": "",
+    }
+    with pytest.raises(Refusal):
+        protocol_of(form)
+    assert form.faults.keys() == {
+        "data.computed.0.formula",
+        "data.measures.0.where.formula.0.formula",
+        "data.measures.1.trim_sd",
+        "data.formulas.0.formula",
+        "data.include.formula.0.formula",
+        "data.repeats_keep",
+    }
+    assert "key ▶= target" in form.faults["data.computed.0.formula"]

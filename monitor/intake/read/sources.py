@@ -13,8 +13,9 @@ from monitor.intake.read.tables import File, Table
 from monitor.intake.uploads import UNNAMED, Upload, is_data_file
 from monitor.notation.phrases import first_of
 from monitor.notation.values import fold
-from monitor.protocol import Protocol
+from monitor.protocol import Hypothesis, Protocol
 from monitor.protocol.columns import FILE, ROW, Columns
+from monitor.protocol.definitions import first_mention
 
 
 @dataclass
@@ -22,6 +23,7 @@ class Sources:
     columns: Columns
     fingerprint: str
     """Of the protocol under which they were read."""
+    hypotheses: Sequence[Hypothesis] = ()
     tables: list[Table] = field(default_factory=list)
     problems: Problems = field(default_factory=Problems)
     notes: list[str] = field(default_factory=list)
@@ -56,23 +58,28 @@ class Sources:
             if name in excused:
                 self.notes.append(f"This batch has no column {quoted(spelling)}.")
             else:
-                remedy = "Correct the name, or list it as `later` under [data] if it only comes in later files."
-                self.problems.add(
-                    Problem(
-                        f"there is no column {quoted(spelling)}.{suggest(spelling, ignored)}",
-                        remedy,
-                        self.files[0].name,
-                    )
-                )
+                self.problems.add(self._no_such_column(name, ignored))
         if not excused.issuperset(absent):
             self.problems.refuse_if_any()
+
+    def _no_such_column(self, name: str, ignored: list[str]) -> Problem:
+        """What was meant may be another column of the files, or a measure or a computed column of the protocol."""
+        data = self.columns.data
+        spelling = self.columns.spelling[name]
+        defined = [own for own in (*data.computed, *data.measures) if fold(own) != name]
+        complaint = f"there is no column {quoted(spelling)}.{suggest(spelling, [*ignored, *defined])}"
+        remedy = "Correct the name, or list it as `later` under [data] if it only comes in later files."
+        formula = first_mention(data, self.hypotheses, name)
+        if formula:
+            remedy += " In a formula, a label goes in quotes."
+        return Problem(complaint, remedy, self.files[0].name, formula=formula)
 
 
 def read_sources(protocol: Protocol, data: BatchData, constants: Mapping[str, str] | None = None) -> Sources:
     """Read a batch into tables. `constants` adds columns that have the same value in every row."""
     columns = protocol.columns
     wanted = Wanted(protocol.data, frozenset(columns.read), columns)
-    sources = Sources(columns, protocol.fingerprint)
+    sources = Sources(columns, protocol.fingerprint, protocol.hypotheses)
     read = _read_files(data.uploads, wanted, sources)
     if data.columns is not None:
         read.append(from_columns(UNNAMED, data.columns, wanted))

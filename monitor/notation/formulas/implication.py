@@ -29,6 +29,11 @@ def implies(new: Formula, old: Formula) -> bool:
     return _implies(_standard(new), _standard(old))
 
 
+def exclude_each_other(first: Formula, second: Formula) -> bool:
+    """Whether surely no row passes both."""
+    return implies(first, Not(second)) or implies(second, Not(first))
+
+
 def _standard(condition: Formula, *, negated: bool = False) -> Formula:
     """Move each `not` inwards, put each constant on the right, and write `==` and `is_blank` as lists."""
     if isinstance(condition, Not):

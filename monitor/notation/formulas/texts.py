@@ -21,13 +21,16 @@ def same_labels(left: Values, right: Values) -> Bools:
     numbering: dict[str, int] = {}
     left_labels = _numbered_labels(left, numbering)
     right_labels = _numbered_labels(right, numbering)
-    return (left_labels == right_labels) & (left_labels >= 0)
+    return (left_labels == right_labels) & left.is_label & right.is_label
 
 
 def _numbered_labels(values: Values, numbering: dict[str, int]) -> Ints:
-    codes, labels = values.texts_where(values.is_label)
-    numbers = [numbering.setdefault(fold(label), len(numbering)) for label in labels]
-    return np.array([*numbers, -1])[codes]
+    """Give each cell the number that its folded text has in `numbering`, which grows as needed."""
+    codes, texts = values.codes, values.texts
+    if codes is None or len(texts) > len(values):  # a few cells taken from a long column still have all its texts
+        codes, texts = values.texts_where(values.is_label)
+    numbers = [numbering.setdefault(fold(text), len(numbering)) for text in texts]
+    return np.array([*numbers, -1], dtype=np.int64)[codes]
 
 
 def as_ids(values: Values) -> Values:

@@ -313,14 +313,12 @@ def constant_value(formula: Formula) -> Value | None:
 
 
 def walk(formula: Formula, *, into_subsets: bool) -> Iterator[Formula]:
-    """Give the formula and all that is in it, in the order of writing. A subset's measure is always given."""
+    """Give the formula and all that is in it, in the order of writing. Without `into_subsets`, a subset stays whole."""
     waiting = [formula]
     while waiting:
         node = waiting.pop()
         yield node
-        if isinstance(node, Subset) and not into_subsets:
-            waiting.append(node.measure)
-        else:
+        if into_subsets or not isinstance(node, Subset):
             waiting += reversed(node.parts)
 
 

@@ -31,6 +31,7 @@ __all__ = [
     "operands_as_conditions",
     "operands_as_numbers",
     "origins_of",
+    "references_in",
     "steps_in",
     "steps_through_rows",
     "subsets_in",
@@ -48,13 +49,18 @@ class Expectations:
     """Those that are compared with true or false, or that stand alone as a condition."""
 
 
+def references_in(formula: Formula) -> list[Name | Subset]:
+    """List what the formula asks its scope for, in order."""
+    return [node for node in walk(formula, into_subsets=False) if isinstance(node, Name | Subset)]
+
+
 def names_in(formula: Formula) -> list[Name]:
     """List the names in order, without those in a subset's condition, which are of rows and not of ids."""
-    return [node for node in walk(formula, into_subsets=False) if isinstance(node, Name)]
+    return [node.measure if isinstance(node, Subset) else node for node in references_in(formula)]
 
 
 def subsets_in(formula: Formula) -> list[Subset]:
-    return [node for node in walk(formula, into_subsets=False) if isinstance(node, Subset)]
+    return [node for node in references_in(formula) if isinstance(node, Subset)]
 
 
 def steps_in(formula: Formula, *, into_subsets: bool) -> list[Call]:

@@ -8,8 +8,10 @@ from sqlalchemy import Row
 
 from monitor.analysis.results import describe
 from monitor.analysis.state import State
+from monitor.notation.conditions import names_judged
 from monitor.notation.values import fold
 from monitor.protocol import Protocol
+from monitor.protocol.origins import origins
 from monitor.results import BlindStatus, Results, Status, for_the_blind
 from monitor.services.people.access import Role, is_blind
 
@@ -54,9 +56,13 @@ def within_a_group(protocol: Protocol) -> set[str]:
     names = set()
     for hypothesis in protocol.hypotheses:
         others_groups = protocol.columns.grouping - set(map(fold, hypothesis.needs))
-        if any(fold(column) in others_groups for column in hypothesis.where):
+        if _columns_behind(protocol, others_groups) & _columns_behind(protocol, names_judged(hypothesis.where)):
             names.add(hypothesis.name)
     return names
+
+
+def _columns_behind(protocol: Protocol, names: set[str]) -> set[str]:
+    return {origin.column for name in names for origin in origins(protocol.data, name)}
 
 
 def iso_time(moment: datetime) -> str:

@@ -127,6 +127,7 @@ class Problem(Answer):
     value: str | None = None
     stored: str | None = None
     expected: str | None = None
+    formula: str | None = None
 
 
 class Refusal(Answer):

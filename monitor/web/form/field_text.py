@@ -39,6 +39,7 @@ def read(text: str, kind: str, known: Collection[str] = ()) -> Any:
     if kind == "values":
         return [_read_value(item) for item in _split(text, known, of_columns=False)]
     readers: dict[str, Callable[[str], Any]] = {
+        "formula": str,
         "number": _read_number,
         "numbers": _read_numbers,
         "counts": _read_counts,
@@ -54,6 +55,8 @@ def write(value: Any, kind: str) -> str:
     """The text that `read` takes for this value, with no sample to help it."""
     if kind == "flag":
         return "on" if value else ""
+    if kind == "formula":
+        return value
     if kind in ("numbers", "counts", "columns", "values"):
         return _write_list(as_list(value), kind)
     if isinstance(value, dict):

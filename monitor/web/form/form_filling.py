@@ -62,24 +62,39 @@ def _data(data: Json) -> Texts:
         for old, new in table.items()
     ]
     ranges = [{"column": column, "low": low, "high": high} for column, (low, high) in data.get("range", {}).items()]
-    texts = _texts(fields.DATA, "data.", data)
+    renamings = [{"old": old, "new": new} for old, new in data.get("rename", {}).items()]
+    repeats = {f"repeats_{key}": value for key, value in data.get("repeats", {}).items()}
+    texts = _texts(fields.DATA, "data.", data | repeats)
+    texts |= _rows(fields.RENAMING, "data.rename", renamings)
+    texts |= _rows(fields.COMPUTED, "data.computed", _formulas(data.get("computed", {})))
+    texts |= _rows(fields.MEASURE_FORMULA, "data.formulas", _formulas(data.get("measures", {})))
     texts |= _conditions("data.where", data.get("where", {}))
     texts |= _conditions("data.include", data.get("include", {}))
     texts |= _rows(fields.RECODING, "data.recode", recodings)
     texts |= _rows(fields.RANGE, "data.range", ranges)
     for i, (name, measure) in enumerate(data.get("measures", {}).items()):
-        texts |= _measure(f"data.measures.{i}", name, measure)
+        if not isinstance(measure, str):
+            texts |= _measure(f"data.measures.{i}", name, measure)
     return texts
+
+
+def _formulas(definitions: Json) -> list[Json]:
+    return [{"name": name, "formula": text} for name, text in definitions.items() if isinstance(text, str)]
 
 
 def _measure(row: str, name: str, measure: Json) -> Texts:
     statistic = next(key for key in STATISTICS if key in measure)
     sources = measure[statistic]
     shown = measure | {"name": name, "statistic": statistic, "sources": sources, "scale": _is_list_of_one(sources)}
+    if isinstance(shown.get("trim_sd"), dict):
+        del shown["trim_sd"]
+        shown |= {f"trim_{side}": limit for side, limit in measure["trim_sd"].items()}
     return _texts(fields.MEASURE, f"{row}.", shown) | _conditions(f"{row}.where", measure.get("where", {}))
 
 
-def _conditions(name: str, conditions: Json) -> Texts:
+def _conditions(name: str, conditions: Json | str) -> Texts:
+    if isinstance(conditions, str):
+        return _rows(fields.CONDITION_FORMULA, f"{name}.formula", [{"formula": conditions}])
     texts = {}
     for i, (column, condition) in enumerate(conditions.items()):
         operator, value = _operator_and_value(condition)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from monitor.notation.fields import Shown
+from monitor.protocol.data import STATISTICS
 from monitor.stopping.section import Stopping
 
 
@@ -13,8 +14,8 @@ class Field:
     kind: str = "text"
     """How `field_text` reads it.
 
-    One of text, paragraphs, choice, flag, column, label, value and number; or a list: columns, values, numbers, counts
-    and shares.
+    One of text, paragraphs, formula, choice, flag, column, label, value and number; or a list: columns, values,
+    numbers, counts and shares.
     """
     help: str = ""
     choices: dict[str, str] = field(default_factory=dict)
@@ -75,6 +76,28 @@ DATA = [
     Field("session_by", "Column that tells those sessions apart", "column", "Such as the day.", advanced=True),
     Field("order_by", "Order each batch by", "column", "The default is the file's own order.", advanced=True),
     Field("later", "Columns that only come in later files", "columns", advanced=True),
+    Field("updates", "Columns that are expected to change", "columns", "Such as follow-up time.", advanced=True),
+    Field(
+        "repeats_by",
+        "Column that tells retakes apart",
+        "column",
+        "If someone may take the study twice. Use @file if each run is a file.",
+        advanced=True,
+    ),
+    Field(
+        "repeats_keep",
+        "The run that counts",
+        "choice",
+        choices={"": "There are no retakes", "first": "The first", "last": "The last"},
+        advanced=True,
+    ),
+    Field(
+        "copies",
+        "Files with the same content and different names",
+        "choice",
+        choices={"": "Refuse them", "count": "Count each", "skip": "Count one, and skip the rest"},
+        advanced=True,
+    ),
     Field("decimal", "Decimal mark", "choice", choices={"": "Find it", ".": "Point", ",": "Comma"}, advanced=True),
     Field(
         "day_first",
@@ -90,10 +113,19 @@ DATA = [
 ]
 MEASURE = [
     Field("name", "Name of the measure"),
-    Field("statistic", "It is the", "choice", choices={name: name for name in ("mean", "median", "sum", "count")}),
+    Field("statistic", "It is the", "choice", choices={name: name for name in STATISTICS}),
     Field("sources", "Of", "columns", "One column, over trials; or a questionnaire's items, with commas between."),
     Field("log", "Take logs first", "flag", advanced=True),
     Field("trim_sd", "Trim beyond this many SDs", "number", advanced=True),
+    Field("trim_above", "Or only this many SDs above the mean", "number", advanced=True),
+    Field("trim_below", "Or only this many SDs below the mean", "number", advanced=True),
+    Field(
+        "if_none",
+        "A count or sum of no trials",
+        "choice",
+        choices={"": "Refuses the batch", "0": "Is 0", "missing": "Is missing"},
+        advanced=True,
+    ),
     Field("reverse", "Items to reverse", "columns", "Each needs a valid range.", advanced=True),
     Field("min_items", "Fewest items or trials", "number", advanced=True),
     Field("scale", "Treat a single column as one item, not as trials", "flag", advanced=True),
@@ -140,6 +172,16 @@ CONDITION = [
     Field("value", "Value or values", "values", labels_of="column"),
     Field("blank", "Keep blanks", "flag"),
 ]
+CONDITION_FORMULA = [Field("formula", "Formula", "formula", "Such as: age >= 18 and group in ['a', 'b']")]
+COMPUTED = [
+    Field("name", "Name of the new column"),
+    Field("formula", "Formula", "formula", "Such as: key == answer. A name with spaces goes in `backticks`."),
+]
+MEASURE_FORMULA = [
+    Field("name", "Name of the measure"),
+    Field("formula", "Formula", "formula", "Such as: post - pre, or speed[congruent == 0] - speed[congruent == 1]"),
+]
+RENAMING = [Field("old", "Column in a file", "column"), Field("new", "Is read as", "column")]
 RECODING = [Field("column", "Column", "column"), Field("old", "This answer", "label"), Field("new", "Becomes", "value")]
 RANGE = [
     Field("column", "Column", "column"),

@@ -1,7 +1,7 @@
 """From the form to the protocol. Whatever was typed is either used, or has a fault beside its field."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -68,8 +68,36 @@ def _data(form: Form) -> Json:
     data["include"] = _conditions(form, "data.include", "data.include")
     data["recode"] = _recodings(form)
     data["range"] = _ranges(form)
-    data["measures"] = _measures(form)
+    data["rename"] = _pairs(form, "data.rename", "data.rename", fields.RENAMING)
+    data["computed"] = _pairs(form, "data.computed", "data.computed", fields.COMPUTED)
+    measures = _measures(form)
+    data["measures"] = measures | _pairs(form, "data.formulas", "data.measures", fields.MEASURE_FORMULA, taken=measures)
+    repeats = _gathered(form, data, "data.", "data.repeats", {"by": "repeats_by", "keep": "repeats_keep"})
+    if repeats:
+        data["repeats"] = repeats
     return data
+
+
+def _gathered(form: Form, values: Json, prefix: str, key: str, parts: dict[str, str]) -> Json:
+    """Take the fields that make up one small table of the protocol out of `values`. `parts` has each key's field."""
+    for part, field in parts.items():
+        form.names[f"{key}.{part}"] = prefix + field
+    return {part: values.pop(field) for part, field in parts.items() if field in values}
+
+
+def _pairs(form: Form, name: str, key: str, section: list[Field], taken: Collection[str] = ()) -> Json:
+    """Read rows of two fields, such as a name and its formula, as a table from the first to the second."""
+    first, second = (field.key for field in section)
+    pairs: Json = {}
+    for row, values in _filled_rows(form, name, section):
+        if fold(values[first]) in map(fold, [*taken, *pairs]):
+            form.refuse(f"{row}.{first}", "Another row has this name already. Change it, or remove one of the two.")
+        elif second not in values:
+            form.refuse(f"{row}.{second}", _FILL_IN)
+        else:
+            form.names[f"{key}.{values[first]}"] = f"{row}.{second}"
+            pairs[values[first]] = values[second]
+    return pairs
 
 
 def _stopping(form: Form) -> Json:
@@ -121,7 +149,18 @@ def _ranges(form: Form) -> Json:
     return ranges
 
 
-def _conditions(form: Form, name: str, key: str) -> Json:
+def _conditions(form: Form, name: str, key: str) -> Json | str:
+    """Read the conditions, which are either rows of a table or one formula."""
+    written: Json | str = _table_of_conditions(form, name, key)
+    for row, values in _filled_rows(form, f"{name}.formula", fields.CONDITION_FORMULA):
+        if written:
+            form.refuse(f"{row}.formula", "Put the other conditions into this formula with `and`, and remove them.")
+        form.names[key] = f"{row}.formula"
+        written = values["formula"]
+    return written
+
+
+def _table_of_conditions(form: Form, name: str, key: str) -> Json:
     conditions: Json = {}
     column_field, operator_field, value_field, blank_field = fields.CONDITION
     # The value is read apart, since what kind of text it is depends on the operator.
@@ -195,6 +234,11 @@ def _measures(form: Form) -> Json:
         key = f"data.measures.{name}"
         form.names[key] = f"{row}.sources"
         measure = form.read(fields.MEASURE, f"{row}.", f"{key}.")
+        sides = _gathered(form, measure, f"{row}.", f"{key}.trim_sd", {"above": "trim_above", "below": "trim_below"})
+        if sides:
+            if "trim_sd" in measure:
+                form.refuse(f"{row}.trim_sd", "Give one limit for both sides, or a limit for each side, but not both.")
+            measure["trim_sd"] = sides
         where = _conditions(form, f"{row}.where", f"{key}.where")
         if name and fold(name) not in map(fold, measures):
             measures[name] = _as_measure(measure) | {"where": where}
@@ -208,6 +252,8 @@ def _as_measure(values: Json) -> Json:
     over_trials = len(sources) == 1 and "scale" not in values
     measure = {key: value for key, value in values.items() if key not in ("name", "statistic", "sources", "scale")}
     measure[values.get("statistic", "mean")] = sources[0] if over_trials else sources
+    if measure.get("if_none") == "0":
+        measure["if_none"] = 0
     return measure
 
 

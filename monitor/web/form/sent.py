@@ -79,6 +79,8 @@ class Form:
             text = self.text(name)
             if field.kind == "paragraphs":
                 text = self.texts.get(name, "").replace("\r\n", "\n")  # as browsers send line breaks
+            elif field.kind == "formula":
+                text = text.replace("\r\n", "\n")
             if not text:
                 continue
             try:
@@ -97,4 +99,5 @@ class Form:
 
     @cached_property
     def _columns(self) -> list[str]:
-        return self.sample.columns + [self.text(f"{row}.name") for row in self.rows("data.measures")]
+        rows = [*self.rows("data.computed"), *self.rows("data.measures"), *self.rows("data.formulas")]
+        return self.sample.columns + [self.text(f"{row}.name") for row in rows]
