@@ -40,8 +40,7 @@ def _unstated_in_data(data: dict[str, Any]) -> dict[Path, Any]:
         found["data", "copies"] = "skip"
     for name, measure in data.get("measures", {}).items():
         for statistic, if_none in (("count", 0), ("sum", "missing")):
-            is_over_rows = statistic in measure and (isinstance(measure[statistic], str) or "where" in measure)
-            if is_over_rows:
+            if isinstance(measure.get(statistic), str):  # a list is of a scale's items, and not of trials
                 found["data", "measures", name, "if_none"] = if_none
     return found
 

@@ -231,6 +231,14 @@ SLOPE = {"test": "regression", "outcome": "x", "predictor": "p"}
             0.3,
             "made from the same values",
         ),
+        (several(ONE, ONE | {"outcome": "y"}) | {"data": {"measures": {"y": "x - z"}}}, 0.3, "from the same values"),
+        (several(ONE, ONE | {"where": "x < 3"}, subgroup_share=0.9), 0.3, "by its own values"),
+        (several(ONE | {"where": "age < 50"}, ONE | {"where": "age > 40"}), 0.3, "may overlap"),
+        (
+            several(ONE | {"where": "age > 40"}, ONE | {"where": "age > 60"}, subgroup_share={"a": 0.3, "b": 0.5}),
+            0.3,
+            "'b' takes a part of 'a'",
+        ),
     ],
 )
 def test_what_cannot_be_simulated_truly_gets_no_rate(given, effect, complaint):

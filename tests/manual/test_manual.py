@@ -20,6 +20,7 @@ from monitor.cli import monitor
 from monitor.designs import DESIGNS
 from monitor.intake import starter
 from monitor.intake.uploads import read_paths
+from monitor.notation.formulas.functions import FUNCTIONS
 from monitor.protocol import data, model, planning, read_protocol
 from monitor.services.people import tokens
 from monitor.settings import Settings
@@ -75,6 +76,12 @@ def test_shell_examples(page, in_a_checkout):
 
 def test_the_protocol_example_is_valid():
     assert read_protocol(blocks("protocol.md", "toml")[0]).lead.name == "interference"
+
+
+def test_the_page_on_formulas_has_a_valid_example_and_every_function():
+    assert read_protocol(blocks("formulas.md", "toml")[0]).data.formulas
+    for name in FUNCTIONS:
+        assert f"`{name}(" in PAGES["formulas.md"]
 
 
 def test_python_and_r_examples(quick_lab, processes, in_a_checkout):
