@@ -60,6 +60,6 @@ keepPreviewCurrent();
 const place = designer.dataset.focus;
 const rows = document.getElementById(`rows-${place}`) ?? document.getElementById(`rows-${place.replace(/\.\d+$/, "")}`);
 const newest = rows && [...rows.querySelectorAll(":scope > .row-of-fields, :scope > .block")].pop();
-const resume = designer.querySelector('[aria-invalid="true"]') ?? (newest ?? rows)?.querySelector("input, select, button");
+const resume = designer.querySelector('[aria-invalid="true"]') ?? (newest ?? rows)?.querySelector("input, textarea, select, button");
 resume?.focus();
 resume?.scrollIntoView({ block: "center" });

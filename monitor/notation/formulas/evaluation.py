@@ -123,7 +123,7 @@ def _arithmetic(node: Arithmetic, scope: Scope) -> Values:
 def _calculate(operation: str, operands: list[Values], node: Formula) -> Values:
     """Apply an operator or a function of numbers. A result that is infinite or does not exist is a fault."""
     with np.errstate(all="ignore"):
-        numbers = OPERATIONS[operation](*(operand.numbers for operand in operands))
+        numbers = OPERATIONS[operation](*(operand.numbers for operand in operands)) + 0.0  # so that -0 is 0
     is_unknown = np.isnan(operands[0].numbers)
     for operand in operands[1:]:
         is_unknown = is_unknown | np.isnan(operand.numbers)
