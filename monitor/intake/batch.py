@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 from monitor.intake import fits, jatos
 from monitor.intake.problems import BatchRefused
-from monitor.intake.read import grids
 from monitor.intake.read.sources import Sources
 from monitor.intake.receiver import Receiver, Stored
 from monitor.intake.records import Revision
+from monitor.intake.rows import Table
 from monitor.protocol import Protocol
 from monitor.protocol.columns import FILE
 from monitor.results import Receipt
@@ -49,14 +49,14 @@ def receive(
     return Batch(revisions, receipt, receiver.origins, receiver.repeated)
 
 
-def _by_file(sources: Sources) -> list[grids.Table]:
+def _by_file(sources: Sources) -> list[Table]:
     parts = {}
     for table in sources.tables:
         start = 0
         for file in table.files:
             end = start + len(file.rows)
             columns = {name: cells[start:end].to_list() for name, cells in table.columns.items()}
-            part = grids.Table(file.name, file.header, columns, file.rows, sha256=file.sha256)
+            part = Table(file.name, file.header, columns, file.rows, sha256=file.sha256)
             part.unfinished = file.unfinished
             part.totals = [row - start for row in table.totals if start <= row < end]
             part.doubts = {row - start: faults for row, faults in table.doubts.items() if start <= row < end}

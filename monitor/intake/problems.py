@@ -51,6 +51,13 @@ def quoted(text: str) -> str:
     return repr(text if len(text) <= 80 else text[:80] + "…")
 
 
+def printable(text: str) -> str:
+    """Names of files and columns are stored and shown, so they must be short and free of control codes."""
+    if len(text) <= 250 and text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else " " for c in text[:250])
+
+
 class BatchRefused(Refusal):
     def __init__(self, problems: list[Problem], count: int | None = None, *, needs_reason: bool = False) -> None:
         self.problems, self.count = problems, count or len(problems)

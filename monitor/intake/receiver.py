@@ -8,10 +8,9 @@ from dataclasses import replace
 from monitor.intake import ordering, trials
 from monitor.intake.observations import ANALYSED, AWAITING, Standing, observer_of
 from monitor.intake.problems import BatchRefused, Problem, Problems
-from monitor.intake.read.grids import Table
 from monitor.intake.rebuilding import is_whole, returned
 from monitor.intake.records import Overwrite, Record, Revision, merge, row_count
-from monitor.intake.rows import Rows
+from monitor.intake.rows import Rows, Table
 from monitor.intake.uploads import UNNAMED
 from monitor.progress import in_parts, tracked
 from monitor.protocol import Protocol
@@ -80,7 +79,6 @@ class Receiver:
         rows = Rows(table, self.observer.readers, self.problems, id_prefix=f"{number}:")
         erased = self._erased(table, [*rows.kept, *rows.dropped])
         erased_and_dropped = sum(len(rows.dropped.pop(id_, ())) for id_ in erased)
-        self.receipt.notes.extend(table.notes)
         self.receipt = replace(self.receipt, rows_read=self.receipt.rows_read + len(table.rows))
         self.receipt.rows["filtered_out"] += rows.filtered_count - erased_and_dropped
         self.receipt.rows["erased"] += erased_and_dropped

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from monitor.errors import suggest
@@ -11,7 +12,6 @@ from monitor.intake import limits, trials
 from monitor.intake.cells import BLANKS, Readers
 from monitor.intake.measures import passes
 from monitor.intake.problems import Problem, Problems, Unreadable, quoted
-from monitor.intake.read.grids import Table
 from monitor.intake.records import Record
 from monitor.intake.trials import Session
 from monitor.notation.conditions import compiled
@@ -21,6 +21,21 @@ from monitor.protocol.columns import FILE, ROW
 
 UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _ID_JOINER = " / "
+
+
+@dataclass
+class Table:
+    """One file's share of a table."""
+
+    file: str
+    header: list[str]
+    columns: dict[str, list[str]]
+    rows: Sequence[int]
+    sha256: str
+    unfinished: str = ""
+    stored_as: str = ""
+    totals: list[int] = field(default_factory=list)
+    doubts: dict[int, list[Fault]] = field(default_factory=dict)
 
 
 def joined_id(parts: Iterable[str]) -> str:

@@ -14,8 +14,9 @@ from monitor.errors import Refusal
 from monitor.intake.cells import BLANKS
 from monitor.intake.problems import Unreadable
 from monitor.intake.read import formats
-from monitor.intake.read.grids import Table, Wanted
+from monitor.intake.read.parts import Part
 from monitor.intake.read.sources import printable
+from monitor.intake.read.wanted import Wanted
 from monitor.intake.uploads import Upload, is_data_file
 from monitor.notation.values import fold, value_of
 from monitor.protocol.data import Data
@@ -49,7 +50,7 @@ class Sample:
 class _Columns:
     """A sample's cells by folded column name, over all of its files."""
 
-    def __init__(self, tables: list[Table]) -> None:
+    def __init__(self, tables: list[Part]) -> None:
         self.spelling = {fold(name): printable(name.strip()) for t in tables for name in t.header if name.strip()}
         self.files = [table.file for table in tables for _ in table.rows]
         self.cells = {
@@ -212,8 +213,8 @@ def _toml(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def _tables(uploads: Sequence[Upload]) -> list[Table]:
-    tables: list[Table] = []
+def _tables(uploads: Sequence[Upload]) -> list[Part]:
+    tables: list[Part] = []
     for upload in formats.unpack(uploads):
         if upload.swept_up and not is_data_file(upload.name):
             continue

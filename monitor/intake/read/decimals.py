@@ -1,108 +1,257 @@
-"""Decimal commas and thousands marks. A file's own numbers settle its convention, or else it is refused."""
+"""Decimal commas and thousands marks.
 
-import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+Each column of each file is read by the mark that its own numbers show, or else by the one that the file's other
+columns show. A number that can still be read in two ways is a doubt.
+"""
 
-from monitor.intake.cells import Readers
-from monitor.intake.read.grids import Table, Typed
+from collections import Counter
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from monitor.intake.read.parts import Part
+from monitor.intake.read.texts import POINT_OR_THOUSANDS
+from monitor.intake.read.wanted import Wanted
 from monitor.notation.faults import Fault
-from monitor.notation.values import value_of
 
-_OTHER = {".": ",", ",": "."}
-_NAMES = {".": "point", ",": "comma"}
-_SPACERS = "'’ \u00a0\u202f"
-_SHAPES = {
-    mark: re.compile(rf"([+−-]?)(\d*|[1-9]\d{{0,2}}(?:[{other}{_SPACERS}]\d{{3}})+)(?:[{mark}](\d+))?([eE][+-]?\d+)?")
-    for mark, other in _OTHER.items()
+Integers = NDArray[np.integer]
+SPACERS = "'’ \u00a0\u202f"
+MOST_BOXES = 30
+"""Up to which number "2,12" may be two ticked boxes."""
+
+
+class Shape(IntEnum):
+    """What a cell's own text says of its marks."""
+
+    OTHER = 0
+    HUNDREDS = 1  # 987
+    WHOLE = 2  # 12 and 1 250
+    POINT_OR_THOUSANDS = 3  # 1.250
+    COMMA_OR_THOUSANDS = 4  # 1,250
+    REGROUPED = 5  # 1.234.567
+    BOXES = 6  # 1,2
+    POINT = 7  # 1.25
+    COMMA = 8  # 1,75
+    POINT_WITH_THOUSANDS = 9  # 1,250.5
+    COMMA_WITH_THOUSANDS = 10  # 1.250,5
+    MORE_BOXES = 11  # 1,2,4
+
+
+def _number(groups: str, fraction: str) -> str:
+    return rf"[+−-]?(?:\d*|[1-9]\d{{0,2}}(?:[{groups}]\d{{3}})+){fraction}(?:[eE][+-]?\d+)?"
+
+
+# The first that matches is a cell's shape.
+_PATTERNS = {
+    Shape.HUNDREDS: r"-?[1-9]\d\d",
+    Shape.WHOLE: _number(SPACERS, ""),
+    Shape.POINT_OR_THOUSANDS: POINT_OR_THOUSANDS,
+    Shape.COMMA_OR_THOUSANDS: r"[+−-]?[1-9]\d{0,2},\d{3}",
+    Shape.REGROUPED: r"[+−-]?[1-9]\d{0,2}(?:\.\d{3}){2,}",
+    Shape.BOXES: r"[1-9]\d?,[1-9]\d?",
+    Shape.POINT: _number(SPACERS, r"\.\d+"),
+    Shape.COMMA: _number(SPACERS, r",\d+"),
+    Shape.POINT_WITH_THOUSANDS: _number("," + SPACERS, r"(?:\.\d+)?"),
+    Shape.COMMA_WITH_THOUSANDS: _number("." + SPACERS, r",\d+"),
+    Shape.MORE_BOXES: r"\d\d?(?:,\d\d?){2,}",
 }
-_UNUSUAL = re.compile(rf",\d|\d[{_SPACERS}]\d|−|\.\d{{3}}\.")
+_SHOWING = {
+    ".": (Shape.POINT, Shape.POINT_WITH_THOUSANDS),
+    ",": (Shape.COMMA, Shape.COMMA_WITH_THOUSANDS, Shape.BOXES),
+}
+
+Doubt = tuple[str, str]
+"""A complaint and its remedy."""
+Reading = str | Doubt
+"""The decimal mark with which to read a cell, or "" to leave it as it is, or why it cannot be read."""
+
 _SETTLE = 'Set decimal = "," or decimal = "." under [data].'
+_ONE_WAY = "Write all numbers one way, and check `decimal` under [data]."
+_THOUSANDS = "{value} could be a decimal or a number in the thousands.", _SETTLE
+_OTHER_MARK = {
+    ".": ("{value} has a decimal point, but the others have a comma.", _ONE_WAY),
+    ",": ("{value} has a decimal comma, but the others have a point.", _ONE_WAY),
+}
+_BOXES = (
+    "{value} could be two ticked boxes or a decimal.",
+    'If it is a decimal, set decimal = "," under [data]. If not, export a column for each box.',
+)
+_REGROUPED = (
+    "{value} looks like a decimal whose digits Excel has regrouped in thousands.",
+    'Send the file as it was before Excel saved it. If these are millions, set decimal = "," under [data].',
+)
 
-Readings = dict[str, dict[str, str]]
-"""By cell, and then by decimal mark: the number that the cell would be."""
+
+@dataclass
+class _File:
+    """What one file's numbers show."""
+
+    part: Part
+    stated: str | None
+    shapes: dict[str, Counter[Shape]]
+    """For each column of numbers."""
+
+    def readings(self, name: str) -> dict[Shape, Reading]:
+        if name not in self.shapes:
+            return self._of_labels()
+        own = self.shapes[name]
+        mark = self._mark(own)
+        other = "," if mark == "." else "."
+        readings: dict[Shape, Reading] = {Shape.WHOLE: "."}
+        readings |= dict.fromkeys(_SHOWING[mark], mark)
+        readings |= dict.fromkeys(_SHOWING[other], _OTHER_MARK[other])
+        readings |= self._of_thousands(own, mark)
+        if own[Shape.BOXES] and self._may_be_boxes(name):
+            readings[Shape.BOXES] = _BOXES
+        if self.part.separator is None:
+            readings[Shape.POINT] = "."  # in a workbook, a number that was typed with a comma stands among true ones
+        return readings
+
+    def _of_labels(self) -> dict[Shape, Reading]:
+        """In a column that need not hold numbers, only a decimal comma is rewritten."""
+        if (self.stated or self._shown_by_file()) != ",":
+            return {}
+        readings: dict[Shape, Reading] = dict.fromkeys((Shape.COMMA, Shape.COMMA_OR_THOUSANDS), ",")
+        if not self.part.is_survey:
+            readings[Shape.BOXES] = ","
+        return readings
+
+    def _mark(self, own: Counter[Shape]) -> str:
+        shown = self._shown(own)
+        # A column with only points can mean nothing else, whatever the setting.
+        if shown == "." and not self._count(own, ","):
+            return "."
+        return self.stated or shown or self._shown_by_file() or "."
+
+    def _of_thousands(self, own: Counter[Shape], mark: str) -> dict[Shape, Reading]:
+        """Decide on the numbers in which a mark is followed by three digits."""
+        everything = sum(self.shapes.values(), Counter[Shape]())
+        if mark == ",":
+            grouped = bool(self.stated or everything[Shape.COMMA_WITH_THOUSANDS])
+            spoilt = own[Shape.POINT] or not (grouped or self._count(own, ","))
+            return {
+                Shape.COMMA_OR_THOUSANDS: ",",
+                Shape.POINT_OR_THOUSANDS: "," if grouped or (own[Shape.REGROUPED] and not spoilt) else _THOUSANDS,
+                Shape.REGROUPED: _REGROUPED if spoilt else ",",
+            }
+        grouped = self.stated == "." or bool(everything[Shape.POINT_WITH_THOUSANDS])
+        # In a file from a German Excel, 987 beside 1.250 most likely means 1250.
+        is_german = self.part.separator == ";" and not self._count(everything, ".") and own[Shape.HUNDREDS]
+        has_both = self._count(everything, ".") and self._count(everything, ",") and not self._count(own, ".")
+        return {
+            Shape.COMMA_OR_THOUSANDS: "." if grouped else _THOUSANDS,
+            Shape.POINT_OR_THOUSANDS: _THOUSANDS if (is_german or has_both) and not self.stated else ".",
+            Shape.REGROUPED: _REGROUPED,
+        }
+
+    def _may_be_boxes(self, name: str) -> bool:
+        """Survey tools write the boxes that were ticked as 1,2. A decimal such as 0,5 shows that these are not."""
+        own = self.shapes[name]
+        if self.stated == ",":
+            return False
+        if own[Shape.MORE_BOXES]:
+            return True
+        witnesses = [own] if self.part.is_survey else self.shapes.values()
+        has_decimals = any(shapes[Shape.COMMA] or shapes[Shape.COMMA_WITH_THOUSANDS] for shapes in witnesses)
+        return not has_decimals and (self.part.is_survey or self.part.separator != ";")
+
+    def _shown_by_file(self) -> str | None:
+        marks = {self._shown(shapes) for shapes in self.shapes.values()} - {None}
+        return marks.pop() if len(marks) == 1 else None
+
+    def _shown(self, shapes: Counter[Shape]) -> str | None:
+        """Give the mark that most of these numbers show, if any shows one."""
+        points = self._count(shapes, ".")
+        commas = self._count(shapes, ",")
+        if commas > points:
+            return ","
+        return "." if points else None
+
+    def _count(self, shapes: Counter[Shape], mark: str) -> int:
+        if mark == "." and self.part.separator is None:
+            return shapes[Shape.POINT_WITH_THOUSANDS]  # a true number says nothing of how text is written
+        return sum(shapes[shape] for shape in _SHOWING[mark])
 
 
-def settle(table: Table, readers: Readers) -> dict[int, list[Fault]]:
-    """Rewrite the table's numbers with a decimal point and no other mark. Returns the doubtful ones, by row."""
-    columns, stated = readers.columns, readers.columns.data.decimal
-    names = [name for name in table.columns if name in columns.stored or name not in columns.id + columns.order]
-    plain = stated != "," and table.separator != ";"
-    if plain and not any(_UNUSUAL.search("\n".join(table.columns[name])) for name in names):
-        return {}
+def settle(columns: dict[str, pl.Series], parts: list[Part], wanted: Wanted) -> dict[int, list[Fault]]:
+    """Rewrite the numbers of stacked files with a decimal point and no other mark. Returns the doubts by row."""
+    names = [name for name in columns if may_hold_numbers(name, wanted)]
+    file_of_row = np.repeat(np.arange(len(parts), dtype=np.int32), [len(part.rows) for part in parts])
 
-    # Each distinct cell that may be a number, read under both conventions.
-    readings = {name: dict(_readings(table.columns[name], readers.named(name))) for name in names}
-    numeric = [name for name in names if name in columns.numeric or _has_fraction(readers.named(name))]
-    proofs = _proofs(readings[name] for name in numeric)
-    mark: str = stated or ("," if len(proofs[","]) > len(proofs["."]) else ".")
-    grouped = bool(stated) or any(_OTHER[mark] in cell for cell in proofs[mark])
-    unsettled = table.separator == ";" and not stated and not proofs[mark]
+    # 1. Count the shapes in each column of each file.
+    shapes = {name: _shapes(columns[name], parts, file_of_row, name, wanted) for name in names}
+    files = [_File(part, wanted.settings.decimal, {}) for part in parts]
+    for name in filter(lambda name: _holds_numbers(name, wanted), names):
+        counts = np.bincount(file_of_row * len(Shape) + shapes[name], minlength=len(parts) * len(Shape))
+        for file, own in zip(files, counts.reshape(len(parts), -1).tolist(), strict=True):
+            file.shapes[name] = Counter({shape: count for shape, count in zip(Shape, own, strict=True) if count})
 
-    faults = defaultdict(list)
+    # 2. Decide how each file's cells of each shape are to be read, and read them so.
+    doubts: dict[int, list[Fault]] = {}
     for name in names:
-        if name in numeric:
-            # In a file from a German Excel, 987 beside 1.250 most likely means 1250.
-            suspect = unsettled and any(re.fullmatch(r"-?[1-9]\d\d", cell) for cell in readings[name])
-            rewritten, doubts = _read_numbers(readings[name], mark, suspect=suspect, grouped=grouped)
-        else:
-            rewritten = _read_labels(readings[name], mark)
-            doubts = {}
-        cells = table.columns[name]
-        for i, cell in enumerate(cells):
-            if type(cell) is Typed:
-                continue
-            if cell in doubts:
-                faults[i].append(Fault(name, cell, *doubts[cell]))
-            cells[i] = "" if cell in doubts else rewritten.get(cell, cell)
-    return dict(faults)
+        readings: dict[Reading, int] = {"": 0}
+        chosen = np.zeros((len(parts), len(Shape)), np.uint8)
+        for index, file in enumerate(files):
+            for shape, reading in file.readings(name).items():
+                chosen[index, shape] = readings.setdefault(reading, len(readings))
+        chosen_for_row = chosen[file_of_row, shapes[name]]
+        for reading, code in readings.items():
+            rows = np.flatnonzero(chosen_for_row == code)
+            if reading and len(rows):
+                columns[name] = _read(columns[name], rows, reading, name, doubts)
+    return doubts
 
 
-def _proofs(columns: Iterable[Readings]) -> dict[str, list[str]]:
-    """For each decimal mark, list the cells that can be read with it alone."""
-    proofs: dict[str, list[str]] = {".": [], ",": []}
-    for readings in columns:
-        for cell, reading in readings.items():
-            if len(reading) == 1:
-                proofs[next(iter(reading))].append(cell)
-    return proofs
+def _read(cells: pl.Series, rows: Integers, reading: Reading, name: str, doubts: dict[int, list[Fault]]) -> pl.Series:
+    """Give the column with these rows read by one mark, or made blank and added to the doubts."""
+    found = cells.gather(rows)
+    if isinstance(reading, str):
+        thousands = "," if reading == "." else "."
+        changes = dict.fromkeys([*SPACERS, thousands], "") | {"−": "-", reading: "."}
+        return cells.clone().scatter(rows, found.str.replace_many(changes))
+    faults = {cell: Fault(name, cell, *reading) for cell in found.unique()}
+    for row, cell in zip(rows.tolist(), found, strict=True):
+        doubts.setdefault(row, []).append(faults[cell])
+    return cells.clone().scatter(rows, "")
 
 
-def _read_numbers(
-    readings: Readings, mark: str, *, suspect: bool, grouped: bool
-) -> tuple[dict[str, str], dict[str, tuple[str, str]]]:
-    """Give the new text of each cell that is clear, and a complaint and a remedy for each that is not."""
-    rewritten = {}
-    doubts = {}
-    for cell, reading in readings.items():
-        if mark not in reading:
-            complaint = f"{{value}} has a decimal {_NAMES[_OTHER[mark]]}, but the others have a {_NAMES[mark]}."
-            doubts[cell] = complaint, "Write all numbers one way, and check `decimal` under [data]."
-        elif len(set(reading.values())) > 1 and (suspect or (_OTHER[mark] in cell and not grouped)):
-            doubts[cell] = "{value} could be a decimal or a number in the thousands.", _SETTLE
-        else:
-            rewritten[cell] = reading[mark]
-    return rewritten, doubts
+def _shapes(cells: pl.Series, parts: list[Part], file_of_row: Integers, name: str, wanted: Wanted) -> Integers:
+    """Give the shape of each cell."""
+    cell = pl.col("cell")
+    shape = pl.coalesce(
+        *(pl.when(cell.str.contains(f"^{pattern}$")).then(int(shape)) for shape, pattern in _PATTERNS.items()),
+        int(Shape.OTHER),
+    )
+    named = [label for label in wanted.labels(name) if isinstance(label, str)]
+    is_no_number = cell.is_in(named) | ~cell.str.contains("[0-9]")
+    distinct = cells.unique().to_frame("cell").with_columns(shape=pl.when(is_no_number).then(0).otherwise(shape))
+    shapes = cells.replace_strict(distinct["cell"], distinct["shape"], return_dtype=pl.UInt8).to_numpy().copy()
+
+    # Boxes are listed in order, except by Qualtrics, whose codes can be changed. None is ticked twice.
+    rows = np.flatnonzero(shapes == Shape.BOXES)
+    first, second = cells.gather(rows).str.split_exact(",", 1).struct.unnest().cast(pl.Int32).to_numpy().T
+    is_survey = np.array([part.is_survey for part in parts])[file_of_row[rows]]
+    could_be_boxes = np.where(is_survey, first != second, (first < second) & (second <= MOST_BOXES))
+    shapes[rows[~could_be_boxes]] = Shape.COMMA
+
+    # Where a format stores 1.125 as a number, there is no doubt about it.
+    rows = np.flatnonzero(shapes == Shape.POINT_OR_THOUSANDS)
+    rows = rows[np.array([part.separator is None for part in parts])[file_of_row[rows]]]
+    found = zip(file_of_row[rows].tolist(), cells.gather(rows), strict=True)
+    is_number = np.array([text not in parts[file].doubtful_texts for file, text in found], bool)
+    shapes[rows[is_number]] = Shape.POINT
+    return shapes
 
 
-def _read_labels(readings: Readings, mark: str) -> dict[str, str]:
-    """In a column that need not hold numbers, only a decimal comma is rewritten."""
-    if mark != ",":
-        return {}
-    return {cell: reading.get(mark, cell) for cell, reading in readings.items() if "." not in cell}
+def may_hold_numbers(name: str, wanted: Wanted) -> bool:
+    """An id or a time is left as it is, unless it is used as a value too."""
+    uses = wanted.uses
+    return uses is None or name in uses.stored or name not in (*wanted.ids, *uses.order)
 
 
-def _readings(cells: list[str], named: set[float | bool | str]) -> Iterator[tuple[str, dict[str, str]]]:
-    for cell in {cell for cell in cells if type(cell) is not Typed}:
-        reading = {}
-        for mark, shape in _SHAPES.items():
-            if (found := shape.fullmatch(cell.strip())) and (found[2] or found[3]):
-                sign, whole, fraction, exponent = found.groups("")
-                whole = whole if whole.isdigit() else re.sub(r"\D", "", whole)
-                reading[mark] = f"{sign.replace('−', '-')}{whole}{'.' if fraction else ''}{fraction}{exponent}"
-        if reading and not (named and isinstance(label := value_of(cell), str) and label in named):
-            yield cell, reading
-
-
-def _has_fraction(labels: set[float | bool | str]) -> bool:
-    return any(isinstance(label, float) and not label.is_integer() for label in labels)
+def _holds_numbers(name: str, wanted: Wanted) -> bool:
+    has_fraction = any(isinstance(label, float) and not label.is_integer() for label in wanted.labels(name))
+    return name in wanted.numeric or has_fraction

@@ -1,212 +1,250 @@
-"""A file as columns of text, and how a grid of cells becomes one."""
+"""From the rows of a sheet or a text file to its wanted columns.
 
-import datetime
-import math
-from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from itertools import chain, islice
-from operator import itemgetter
-from typing import Any
+Columns are taken whole. Only the few rows that stand out are looked at one by one: blank ones, those of the wrong
+width, and the headers of files that were joined on.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Protocol
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
 
 from monitor.intake import limits
-from monitor.intake.problems import Unreadable, quoted
-from monitor.intake.read import totals
-from monitor.notation.values import fold, value_of
-from monitor.progress import tracked
-from monitor.protocol.columns import ROW, Columns
-from monitor.protocol.data import Data
+from monitor.intake.problems import Unreadable
+from monitor.intake.read import headers, row_names, totals
+from monitor.intake.read.headers import HEADER_WITHIN, Row
+from monitor.intake.read.parts import NoTable, Part, limit_rows, places_of
+from monitor.intake.read.wanted import Wanted
 
-HEADER_WITHIN = 100  # rows
-
-
-class Typed(str):
-    """The text of a value that its file stored as a number, so that no decimal mark is in doubt."""
-
-    __slots__ = ()
+Integers = NDArray[np.int64]
+_SIGN_OFF = "END OF FILE"  # Gorilla's last row
+_FIRST_CELL = "@first cell"
+_EXTRA_CELLS = 4  # how many cells beyond the header are read as columns
 
 
-@dataclass(frozen=True)
-class Wanted:
-    """What a reader is looking for. With no `columns`, it takes them all."""
+class Grid(Protocol):
+    """Rows of cells, which count from 0."""
 
-    settings: Data
-    columns: frozenset[str] = frozenset()
-    uses: Columns | None = None
-    """What the protocol does with them."""
+    widths: Integers
+    """How many cells each row has."""
+    ends_mid_line: bool
 
-    def takes(self, name: str) -> bool:
-        return name in self.columns if self.columns else bool(name)
+    def rows(self, start: int, stop: int) -> Iterator[Row]: ...
+
+    def columns(self, start: int, stop: int, places: dict[str, int]) -> pl.DataFrame:
+        """Give the cells at these places under these names, as text. A row that is too short gives a blank."""
+
+    def is_quoted_as_in_r(self, header_index: int) -> bool: ...
 
 
 @dataclass
-class Table:
-    file: str
-    header: list[str]
-    columns: dict[str, list[str]]
-    """The wanted ones, by folded name."""
-    rows: Sequence[int]
-    """The number by which a spreadsheet would show each row."""
-    separator: str | None = None
-    notes: list[str] = field(default_factory=list)
-    sha256: str = ""
-    data: bytes = b""
-    doubts: dict[int, Any] = field(default_factory=dict)
-    unfinished: str = ""
-    """The column in which the file ends with no line ending."""
-    totals: list[int] = field(default_factory=list)
-    """Indexes of rows that sum up the others, where no id tells so."""
-    stored_as: str = ""
-    """The file's name in stored records: its own, unless that mentions someone who was erased."""
+class _Section:
+    """The rows under one header."""
+
+    header: Row
+    start: int
+    stop: int
 
 
-def text_of(cell: Any) -> str:
-    if isinstance(cell, str):
-        return cell
-    if isinstance(cell, float):
-        number = float(cell)
-        whole = number.is_integer() and abs(number) < 1e16
-        return "" if math.isnan(number) else Typed(int(number) if whole else repr(number))
-    if cell is None or type(cell).__name__ in ("NAType", "NaTType"):
-        return ""
-    if isinstance(cell, datetime.date | datetime.time):
-        return cell.isoformat()
-    if type(cell).__module__ == "numpy" and cell.dtype.kind == "f":
-        return text_of(float(str(cell)))
-    return Typed(cell)
+def from_grid(file: str, grid: Grid, wanted: Wanted, enough: int | None = None) -> Part:
+    """Read a grid. `enough` is how many wanted names its header has, if that is known."""
+    height = len(grid.widths)
+    first_row = next((row for row in grid.rows(0, HEADER_WITHIN) if headers.filled_width(row)), [])
+    if headers.is_psychopy_summary(first_row, wanted):
+        remedy = "Send the file that has a row for each trial."
+        raise NoTable(file, "it is PsychoPy's summary of a loop.", remedy, "a summary of other files")
+
+    # 1. Find the header, and take the columns under it.
+    match = headers.find_header(grid.rows(0, HEADER_WITHIN), wanted, enough)
+    if not match.score and not wanted.settings.columns:
+        return Part(file, list(first_row), {}, [])
+    index = _first_header(file, grid, match.index, wanted)
+    header = wanted.settings.columns or _row(grid, index)
+    first = _section(file, grid, header, index, wanted)
+    frame = _columns(file, grid, first, wanted)
+    if not frame.width:
+        return Part(file, list(header), {}, [])
+
+    # 2. Look at the rows that stand out.
+    sections, skipped = _sort_out(file, grid, first, frame, index, wanted)
+    if len(sections) > 1:
+        frame = _joined(file, grid, sections, frame, wanted)
+    rows: Sequence[int] = range(first.start + 1, height + 1)
+    if skipped:
+        kept = np.ones(frame.height, bool)
+        kept[np.array(skipped) - first.start] = False
+        frame = frame.filter(kept)
+        rows = (np.flatnonzero(kept) + first.start + 1).tolist()
+    limit_rows(file, frame.height, frame.width)
+
+    # 3. Note what the last rows are.
+    names = dict.fromkeys(name for section in sections[1:] for name in section.header if name not in header)
+    is_survey = headers.label_rows(header, list(grid.rows(index + 1, first.start))) > 0
+    part = Part(file, [*header, *names], frame.to_dict(), rows, is_survey=is_survey)
+    if grid.ends_mid_line and rows and rows[-1] == height:
+        _mind_last_row(part, grid, sections[-1], wanted)
+    if _FIRST_CELL in part.columns:
+        part.totals = totals.by_first_cell(part.columns.pop(_FIRST_CELL))
+    return part
 
 
-def header_score(row: Sequence[Any], wanted: Wanted) -> int:
-    names = {fold(text_of(cell)) for cell in row[: limits.COLUMNS]}
-    return (
-        sum(isinstance(value_of(name), str) for name in names - {""})
-        if not wanted.columns
-        else len(names & wanted.columns)
-    )
+def _row(grid: Grid, index: int) -> Row:
+    return next(grid.rows(index, index + 1))
 
 
-def find_header(head: Sequence[Sequence[Any]], wanted: Wanted) -> tuple[int, int]:
-    """How well the best row matches, and its index. Title rows above it are no trouble."""
-    if wanted.settings.columns:
-        return sum(len(row) == len(wanted.settings.columns) for row in head), -1
-    scores, perfect = [], sum(not name.startswith("@") for name in wanted.columns)
-    for row in head or [[]]:
-        scores.append(header_score(row, wanted))
-        if perfect and scores[-1] >= perfect:
+def _first_header(file: str, grid: Grid, best: int, wanted: Wanted) -> int:
+    """Make sure that no data stand above the header, where they would be taken for titles."""
+    if best <= 0:
+        return best
+    header = _row(grid, best)
+    above = {index: row for index, row in enumerate(grid.rows(0, best)) if headers.filled_width(row)}
+    for index, row in above.items():
+        if headers.is_header_again(row, header, wanted):
+            return index  # of files that were joined, the first has fewer of the columns
+    if above and all(headers.is_like_data(row, header, wanted) for row in above.values()):
+        raise Unreadable(file, "the header stands below some of the data.", "Move it to the top.", best + 1)
+    return best
+
+
+def _section(file: str, grid: Grid, header: Row, index: int, wanted: Wanted) -> _Section:
+    """Begin a section at the header in row `index`."""
+    height = len(grid.widths)
+    labels = wanted.settings.label_rows
+    if labels is None:
+        labels = headers.label_rows(header, list(grid.rows(index + 1, index + 3)))
+    start = min(index + 1 + labels, height)
+    if not wanted.settings.columns and len(header) + 1 in grid.widths[start : start + 3]:
+        rows = _first_rows(grid, start, header, wanted)
+        if row_names.begin_with_names(file, header, rows, wanted, quoted_as_in_r=grid.is_quoted_as_in_r(index)):
+            header = ["", *header]
+    return _Section(header, start, height)
+
+
+def _first_rows(grid: Grid, start: int, header: Row, wanted: Wanted) -> list[Row]:
+    """List the first whole rows of data under a header."""
+    stop = min(start + HEADER_WITHIN, len(grid.widths))
+    if grid.ends_mid_line and stop == len(grid.widths) and grid.widths[-1] <= len(header):
+        stop -= 1
+    rows = []
+    for row in filter(headers.filled_width, grid.rows(start, stop)):
+        if headers.is_header_again(row, header, wanted):
             break
-    if not wanted.columns:
-        # With no names to look for, it is the first row of text that is as wide as most rows are.
-        usual = Counter(len(row) for row in head if any(row)).most_common(1)
-        scores = [
-            len(row) * (len(row) == usual[0][0] and score > len(row) / 2)
-            for row, score in zip(head, scores, strict=False)
-        ] or [0]
-    return max(scores), scores.index(max(scores))
+        rows.append(row)
+    return rows
 
 
-def from_grid(file: str, grid: Iterable[Sequence[str]], wanted: Wanted, *, ends_mid_line: bool = False) -> Table:
-    grid = iter(grid)
-    head = list(islice(grid, HEADER_WITHIN + 3))
-    score, at = find_header(head[:HEADER_WITHIN], wanted)
-    if not score and not wanted.settings.columns:
-        return Table(file, [cell for row in head[:5] for cell in row[:200]], {}, [])
-    header = list(wanted.settings.columns or head[at])
-    limits.enforce(len(header), limits.COLUMNS, "columns", file)
-    places = places_of(file, header, wanted)
-    given = wanted.settings.label_rows
-    first = at + 1 + (_label_rows(header, head[at + 1 :]) if given is None else given)
+def _columns(file: str, grid: Grid, section: _Section, wanted: Wanted) -> pl.DataFrame:
+    places = places_of(file, section.header, wanted)
+    if not places:
+        return pl.DataFrame()
+    # Blank rows are still among these, so the limit on rows is applied later.
+    limits.enforce((section.stop - section.start) * len(places), limits.CELLS, "cells in use", file)
+    if wanted.rows_are_people and wanted.uses and 0 not in places.values():
+        places[_FIRST_CELL] = 0
+    return grid.columns(section.start, section.stop, places)
 
-    width, blanks, number = len(header), [""] * len(header), 0
-    pick = itemgetter(*places.values(), 0)  # the extra 0 makes it a tuple, however few the columns
-    most_rows = min(limits.ROWS, limits.CELLS // max(len(places), 1))
-    picked, numbers, short = [], [], []
-    for number, row in enumerate(tracked(chain(head[first:], grid), "Reading rows", every=200), first + 1):
-        if not (row and row[0].strip()) and not "".join(row).strip():
+
+def _sort_out(
+    file: str, grid: Grid, first: _Section, frame: pl.DataFrame, header_index: int, wanted: Wanted
+) -> tuple[list[_Section], list[int]]:
+    """Find where the columns change, and which rows hold no data."""
+    sections = [first]
+    skipped: list[int] = []
+    titles = list(grid.rows(0, header_index))
+    header = wanted.settings.columns or _row(grid, header_index)
+    for index in _standing_out(grid, first, frame, titles):
+        if skipped and index <= skipped[-1]:
             continue
-        if len(row) != width:
-            _refuse_extra_cells(file, row, width, number)
-            if len(row) < width:
-                short.append((number, len(row)))
-                row = [*row, *blanks[len(row) :]]
-        # Gorilla signs off; files pasted together repeat their header.
-        if row[0] != "END OF FILE" and row != header:
-            picked.append(pick(row))
-            numbers.append(number)
-            if len(numbers) > most_rows:
-                limits.enforce(len(numbers), most_rows, "rows", file)
-    columns = {name: _sharing(list(map(itemgetter(i), picked))) for i, name in enumerate(places)}
-    unbroken = numbers and numbers[-1] - numbers[0] == len(numbers) - 1
-    table = Table(file, header, columns, range(numbers[0], numbers[-1] + 1) if unbroken else numbers)
-    if set(map(fold, wanted.settings.id)) <= {ROW} and 0 not in places.values():
-        table.totals = _rows_of_totals(list(map(itemgetter(-1), picked)))
-    if ends_mid_line and numbers[-1:] == [number]:
-        _mind_last_row(table, places, short, wanted)
-    return table
+        row = _row(grid, index)
+        width = headers.filled_width(row)
+        if not width or row[0] == _SIGN_OFF or row in titles:
+            skipped.append(index)
+        elif headers.is_header_again(row, header, wanted):
+            section = _section(file, grid, row, index, wanted)
+            skipped.extend(range(index, section.start))
+            if section.header != sections[-1].header:
+                sections[-1].stop = section.start
+                sections.append(section)
+        elif width > len(sections[-1].header):
+            complaint = f"has {len(row)} cells, but the header has {len(sections[-1].header)}."
+            remedy = "Put quotes around values that hold the separator, or add the missing column name."
+            raise Unreadable(file, complaint, remedy, index + 1)
+    return sections, skipped
 
 
-def _refuse_extra_cells(file: str, row: Sequence[str], width: int, number: int) -> None:
-    if "".join(row[width:]).strip():
-        remedy = "Put quotes around values that hold the separator, or add the missing column name."
-        raise Unreadable(file, f"has {len(row)} cells, but the header has {width}.", remedy, number)
+def _standing_out(grid: Grid, section: _Section, frame: pl.DataFrame, titles: list[Row]) -> list[int]:
+    """List the rows that may be something other than data."""
+    words = frozenset({_SIGN_OFF, *section.header, *(cell for row in titles for cell in row)})
+    first, *others = frame.get_columns()
+    is_blank = (first == "") | (first == " ")
+    for cells in others:
+        if not is_blank.any():
+            break
+        is_blank &= (cells == "") | (cells == " ")
+    by_cells = (frame.select(_has_one_of(words)).to_series() | is_blank).to_numpy()
+
+    widths = grid.widths[section.start :]
+    by_width = _may_be_too_long(grid, section)
+    # Of many rows together that have another width, only the first can be a header.
+    by_width[1:] |= widths[1:] != widths[:-1]
+    by_width[:1] |= widths[:1] != len(section.header)
+    return (np.flatnonzero(by_cells | by_width) + section.start).tolist()
 
 
-def _rows_of_totals(first_cells: list[str]) -> list[int]:
-    """With no id, rows that sum up the others are named in their first cells. A name that recurs there is data."""
-    start = totals.start(first_cells)
-    if all(totals.is_name(label) and first_cells.count(label) == 1 for label in first_cells[start:]):
-        return list(range(start, len(first_cells)))
-    return []
+@lru_cache(maxsize=8)  # the files of a folder mostly have the same header
+def _has_one_of(words: frozenset[str]) -> pl.Expr:
+    """Whether a row has one of these words in the first or the last of the wanted columns."""
+    spellings = {spelt for word in words for spelt in (word, word.strip(), word.lower(), word.upper(), word.title())}
+    names = [spelt for spelt in spellings if spelt.strip()]
+    return pl.first().is_in(names) | pl.last().is_in(names)
 
 
-def _sharing(cells: list[str]) -> list[str]:
-    """A column of few labels keeps one copy of each."""
-    labels = {cell: cell for cell in cells[:1000] if type(cell) is str}
-    few = len(labels) * 10 < len(cells[:1000]) and set(map(type, cells)) == {str}
-    return list(map(labels.get, cells, cells)) if few else cells
+def _may_be_too_long(grid: Grid, section: _Section) -> NDArray[np.bool_]:
+    """Mark the rows that have more cells than the header, unless the first few of those are all and are empty."""
+    width = len(section.header)
+    widths = grid.widths[section.start :]
+    extra = min(int(widths.max(initial=0)) - width, _EXTRA_CELLS)
+    if extra <= 0:
+        return np.zeros(len(widths), bool)
+    cells = grid.columns(section.start, section.stop, {str(place): place for place in range(width, width + extra)})
+    is_filled = cells.select(pl.any_horizontal(pl.all() != "")).to_series().to_numpy()
+    return is_filled | (widths > width + extra)
 
 
-def _mind_last_row(table: Table, places: dict[str, int], short: list[tuple[int, int]], wanted: Wanted) -> None:
+def _joined(file: str, grid: Grid, sections: list[_Section], first: pl.DataFrame, wanted: Wanted) -> pl.DataFrame:
+    """Take each section's columns by its own header."""
+    limits.enforce(len(sections), limits.FILES, "headers", file)
+    frames = [first.head(sections[0].stop - sections[0].start)]
+    for section in sections[1:]:
+        frames.append(_columns(file, grid, section, wanted))
+    return pl.concat(frames, how="diagonal").fill_null("")
+
+
+def _mind_last_row(part: Part, grid: Grid, section: _Section, wanted: Wanted) -> None:
     """A file with no last line ending may have been caught while it was being written."""
-    last = fold(table.header[-1])
-    cut = [row for row, _ in short] == [table.rows[-1]] and max(places.values(), default=0) >= short[0][1] - 1
-    if last in map(fold, wanted.settings.id) and last in places and len(ids := table.columns[last][-3:]) == 3:
-        cut = cut or (ids[0] == ids[1] != ids[2] and ids[1].startswith(ids[2]))  # p10, p10, p1
-    if cut:
-        note = f"row {table.rows[-1]} is cut short, and was left out. Send the file again when it is whole."
-        table.notes.append(f"{table.file}: {note}")
-        table.rows, table.columns = table.rows[:-1], {name: cells[:-1] for name, cells in table.columns.items()}
+    if _is_cut_short(part, grid, section, wanted):
+        note = f"row {part.rows[-1]} is cut short, and was left out. Send the file again when it is whole."
+        part.notes.append(f"{part.file}: {note}")
+        part.rows = part.rows[:-1]
+        part.columns = {name: cells[:-1] for name, cells in part.columns.items()}
     else:
-        table.unfinished = last
+        part.unfinished = wanted.name_of(section.header[-1])
 
 
-def from_columns(file: str, columns: Iterable[tuple[Any, Sequence[Any]]], wanted: Wanted) -> Table:
-    names, cells = zip(*columns, strict=True) if (columns := list(columns)) else ((), ())
-    header = [text_of(name) for name in names]
-    limits.enforce(len(header), limits.COLUMNS, "columns", file)
-    if len(lengths := set(map(len, cells))) > 1:
-        raise Unreadable(file, "its columns differ in length.", "Give each column one value for every row.")
-    limits.enforce(count := max(lengths, default=0), limits.ROWS, "rows", file)
-    taken = {name: list(map(text_of, cells[i])) for name, i in places_of(file, header, wanted).items()}
-    return Table(file, header, taken, range(1, count + 1))
+def _is_cut_short(part: Part, grid: Grid, section: _Section, wanted: Wanted) -> bool:
+    # It is the only short row, and it ends in or before a wanted column.
+    widths = grid.widths[np.asarray(part.rows) - 1]
+    is_short = widths < len(section.header)
+    is_short &= np.asarray(part.rows) > section.start
+    last_wanted = max(places_of(part.file, section.header, wanted).values(), default=0)
+    if is_short[-1] and is_short.sum() == 1 and last_wanted >= widths[-1] - 1:
+        return True
 
-
-def places_of(file: str, header: Sequence[str], wanted: Wanted) -> dict[str, int]:
-    places: dict[str, int] = {}
-    for i, name in enumerate(map(fold, header)):
-        if name in places and wanted.columns:
-            remedy = "Rename one, or list a name for every column in `columns` under [data], with `label_rows = 1`."
-            raise Unreadable(file, f"two columns are called {quoted(header[i].strip())}.", remedy)
-        if wanted.takes(name):
-            places.setdefault(name, i)
-    return places
-
-
-def _label_rows(header: Sequence[str], below: Sequence[Sequence[str]]) -> int:
-    """Qualtrics puts question texts, then import ids, under the names. SoSci puts descriptions there."""
-    for count, row in enumerate(below[:2], 1):
-        if any(cell.lstrip().startswith(('{"ImportId"', "{'ImportId'")) for cell in row):
-            return count
-    pairs = {(fold(name), fold(cell)) for row in below[:1] for name, cell in zip(header, row, strict=False)}
-    telltales = {("v1", "responseid"), ("responseid", "response id"), ("startdate", "start date")}
-    described = any(name == "case" and cell.startswith("interview") for name, cell in pairs)
-    return int(described or bool(pairs & telltales))
+    # Or it ends in the middle of an id: p10, p10, p1.
+    last = wanted.name_of(section.header[-1])
+    ids = part.columns[last][-3:].to_list() if last in wanted.ids else []
+    return len(ids) == 3 and ids[0] == ids[1] != ids[2] and ids[1].startswith(ids[2])

@@ -1,7 +1,7 @@
 """What reading a batch gives: its files, stacked into tables of text."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -22,12 +22,14 @@ class File:
     header: list[str]
     unfinished: str = ""
     """The column in which the file ends with no line ending."""
-    data: bytes = field(default=b"", repr=False)
+    contents: Callable[[], bytes] = field(default=bytes, repr=False, compare=False)
+    """Gives its bytes, which for the members of a zip are not kept in memory."""
 
     @cached_property
     def sha256(self) -> str:
         """The hash of the file's bytes, or "" for data that came in no file."""
-        return hashlib.sha256(self.data).hexdigest() if self.data else ""
+        data = self.contents()
+        return hashlib.sha256(data).hexdigest() if data else ""
 
 
 @dataclass

@@ -1,83 +1,180 @@
 """CSV and its relatives. The separator is the one under which the protocol's column names appear."""
 
 import csv
+import io
 import re
-from collections import deque
 from collections.abc import Iterator
-from contextlib import suppress
-from itertools import chain, islice
-from typing import Any
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+import polars as pl
 
 from monitor.intake import limits
-from monitor.intake.problems import Unreadable
-from monitor.intake.read.grids import HEADER_WITHIN, Table, Wanted, find_header, from_grid
+from monitor.intake.read.formats import dialects
+from monitor.intake.read.formats.lines import Lines, survey
+from monitor.intake.read.grids import from_grid
+from monitor.intake.read.headers import HEADER_WITHIN, Match, Row, filled_width, find_header
+from monitor.intake.read.parts import Part
+from monitor.intake.read.wanted import Wanted
+from monitor.notation.values import fold
+from monitor.progress import listener
 
 SEPARATORS = ",;\t| "
-_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
-_QUOTE_AS_TEXT = re.compile(r'(?:^|\t)"[^"\t\r\n]*" *[^"\t\r\n ]', re.MULTILINE)
-_ROW_NAMES = re.compile(r'(?:"[^"\r\n]*"[ \t]?)+\r?\n"\d+"[ \t]')  # as R's write.table gives
-
-csv.field_size_limit(limits.LINE_CHARACTERS)  # jsPsych can put a recording in one cell
+_AT_ONCE = 1 << 24  # bytes
+_MARK = "\ufeff".encode()
+_QUOTED_AS_IN_R = re.compile(rb'(?:"[^"\r\n]*"[,;\t |]?)+\r?\n"(?:\d+"[,;|]|[^"\r\n]+"[ \t])')
 
 
-def read(file: str, text: str, wanted: Wanted) -> Table:
-    def fit(separator: str) -> tuple[int, bool]:
-        head: list[list[str]] = []
-        with suppress(Unreadable):
-            head.extend(islice(_rows(file, text, separator, quotings[separator], strict=False), HEADER_WITHIN))
-        score, at = find_header(head, wanted)
-        # In a file of one column every separator finds its name, and one that splits nothing is right.
-        return score, all(len(row) <= len(head[at]) for row in head[at + 1 :])
-
-    present = [separator for separator in SEPARATORS if separator in text[:1_000_000] or separator == "\t"]
-    quotings = {separator: _quoting(text, separator) for separator in present}
-    fits = {separator: fit(separator) for separator in present}
-    separator = max(fits, key=fits.__getitem__)
-    # A file with none of the columns should be told that, and not what is wrong with its quotes.
-    grid = _rows(file, text, separator, quotings[separator], strict=bool(fits[separator][0] or wanted.settings.columns))
-    if separator in " \t" and _ROW_NAMES.match(text):
-        header, first = next(grid), next(grid)
-        grid = chain([["", *header] if len(first) == len(header) + 1 else header, first], grid)
-    table = from_grid(file, grid, wanted, ends_mid_line=not text.endswith(("\n", "\r")))
-    table.separator = separator
-    return table
+@dataclass
+class _Layout:
+    separator: str
+    match: Match
+    header: Row
 
 
-def _quoting(text: str, separator: str) -> dict[str, Any]:
-    """Where the usual way fails: R escapes a quote with a backslash, and many tools with tabs quote nothing."""
-    others: list[dict[str, Any]] = [{"escapechar": "\\"}] if separator in " \t" and '\\"' in text else []
-    if separator == "\t" and '"' in text and "\t" in text and _QUOTE_AS_TEXT.search(text):
-        others.append({"quotechar": None})
-    for quoting in [{}, *others] if others else ():
-        with suppress(Unreadable):
-            deque(_rows("", text, separator, quoting, strict=True), maxlen=0)
-            return quoting
-    return {}
+class _Text:
+    """A grid of plain CSV."""
+
+    def __init__(self, data: bytes, lines: Lines, separator: str, original: bytes) -> None:
+        self._data = data
+        self._starts = lines.starts
+        self._separator = separator
+        self._original = original
+        self.widths = lines.widths
+        self.ends_mid_line = not original.endswith((b"\n", b"\r"))
+
+    def rows(self, start: int, stop: int) -> Iterator[Row]:
+        indexes = range(start, min(stop, len(self.widths)))
+        texts = (self._data[self._starts[index] : self._starts[index + 1]].decode() for index in indexes)
+        return csv.reader(texts, delimiter=self._separator)
+
+    def columns(self, start: int, stop: int, places: dict[str, int]) -> pl.DataFrame:
+        # Each slice of the bytes gets a header of its own, so that Polars has nothing to infer.
+        schema = dict.fromkeys(map(str, range(max(places.values()) + 1)), pl.String)
+        header = (self._separator.join(schema) + "\n").encode()
+        frames = []
+        for first, last in self._slices(start, stop):
+            if tell := listener.get():
+                tell("Reading rows", first - start, stop - start)
+            text = b"".join([header, memoryview(self._data)[self._starts[first] : self._starts[last]], self._end(last)])
+            frame = pl.read_csv(
+                text,
+                separator=self._separator,
+                schema=schema,
+                columns=list(places.values()),
+                truncate_ragged_lines=True,
+                empty_string_is_null=False,
+            )
+            frames.append(frame)
+        frame = frames[0] if len(frames) == 1 else pl.concat(frames)
+        frame.columns = list(places)
+        return frame
+
+    def is_quoted_as_in_r(self, header_index: int) -> bool:
+        lines = islice(io.BytesIO(self._original), header_index, header_index + 2)
+        return bool(_QUOTED_AS_IN_R.match(b"".join(lines)))
+
+    def _slices(self, start: int, stop: int) -> Iterator[tuple[int, int]]:
+        while True:
+            last = min(int(np.searchsorted(self._starts, self._starts[start] + _AT_ONCE)), stop)
+            yield start, last
+            if last == stop:
+                return
+            start = last
+
+    def _end(self, last: int) -> bytes:
+        return b"\n" if self._starts[last] > len(self._data) else b""
 
 
-def _holds_rows(cell: str) -> bool:
-    """As when one comment begins with a quotation mark, and a later one ends with one."""
-    return "\t" in cell.partition("\n")[2].partition("\n")[0] and "\t" in cell.rpartition("\n")[2]
+def read(file: str, data: bytes, wanted: Wanted, *, may_break_off: bool) -> Part:
+    """Read UTF-8. With `may_break_off`, a file that ends inside a quoted cell gives the rows before it."""
+    if not data.isascii():
+        data = data.replace(b"\n" + _MARK, b"\n")  # where files were joined, each has its own
+    head = list(islice(dialects.lines_of(data), 2 * HEADER_WITHIN))
+    limits.enforce(max(map(len, head)), limits.LINE_CHARACTERS, "characters on one line", file)
+    layout = _layout(head, wanted)
+    if not wanted.settings.columns and (not layout.match.score or _is_prose(head, layout)):
+        # A file with none of the columns should be told that, and not what is wrong with its quotes.
+        separator = _likely_separator(head)
+        first_row = next(filter(filled_width, dialects.split(head, separator)), [])
+        return Part(file, first_row, {}, [], separator)
+
+    whole = _without_open_last_line(file, data, layout.separator) if may_break_off else data
+    part = from_grid(file, _grid(file, whole, layout), wanted, layout.match.score)
+    part.separator = layout.separator
+    if len(whole) < len(data):
+        part.notes.append(f"{file}: its last row is cut short, and was left out.")
+    return part
 
 
-def _rows(file: str, text: str, separator: str, quoting: dict[str, Any], *, strict: bool) -> Iterator[list[str]]:
-    def lines() -> Iterator[str]:
-        for found in _LINE.finditer(text):
-            if len(whole := found[0]) > limits.COLUMNS:
-                limits.enforce(len(whole), limits.LINE_CHARACTERS, "characters on one line", file)
-            yield whole.lstrip(" ") if separator == " " else whole
+def _without_open_last_line(file: str, data: bytes, separator: str) -> bytes:
+    start = data.rfind(b"\n") + 1
+    last = data[start:]
+    if (
+        start
+        and last.count(b'"') % 2
+        and survey(file, last + b'"', separator)
+        and survey(file, data[:start], separator)
+    ):
+        return data[:start]
+    return data
 
-    # Strict, because a stray quote would otherwise swallow the rows after it without a word.
-    reader = csv.reader(lines(), delimiter=separator, skipinitialspace=True, strict=strict, **quoting)
-    number = line = 0
-    try:
-        for number, row in enumerate(reader, 1):
-            if number > 2 * limits.ROWS:
-                limits.enforce(number, limits.ROWS, "rows", file)
-            if separator == "\t" and reader.line_num > line + 1 and any(map(_holds_rows, row)):
-                raise csv.Error
-            line = reader.line_num
-            yield row
-    except csv.Error:
-        remedy = "Close or remove the quote. If the file was still being written, send it again."
-        raise Unreadable(file, "a quotation mark is not closed where its cell ends.", remedy, number + 1) from None
+
+def _grid(file: str, data: bytes, layout: _Layout) -> _Text:
+    separator = layout.separator
+    lines = survey(file, data, separator)
+    if lines and not _needs_care(data, lines, separator):
+        return _Text(data, lines, separator, data)
+    plain = dialects.as_plain_csv(file, data, separator, layout.header)
+    lines = survey(file, plain, separator)
+    assert lines is not None
+    return _Text(plain, lines, separator, data)
+
+
+def _needs_care(data: bytes, lines: Lines, separator: str) -> bool:
+    """Whether a file that keeps to the rules of CSV may still mean something else by its spaces or quotes."""
+    if separator == " ":
+        return data.startswith(b" ") or b"  " in data or b"\n " in data
+    return separator == "\t" and lines.has_breaks_in_cells
+
+
+def _layout(head: list[str], wanted: Wanted) -> _Layout:
+    """Try each separator on the first lines."""
+    text = "".join(head)
+    folded = fold(text)
+    possible = sum(name.replace('"', "") in folded.replace('"', "") for name in wanted.names_in_files)
+    layouts = []
+    for separator in SEPARATORS:
+        if separator not in text and separator != "\t":
+            continue
+        match = find_header(dialects.split(head, separator), wanted, possible)
+        header = wanted.settings.columns or next(islice(dialects.split(head, separator), match.index, None), [])
+        layouts.append(_Layout(separator, match, header))
+        if match.score == possible > 0 and len(header) > 1 and not wanted.settings.columns:
+            return layouts[-1]
+    # In a file of one column every separator finds its name, and one that splits nothing is right.
+    return max(layouts, key=lambda layout: (layout.match.score, _splits_no_further(head, layout)))
+
+
+def _rows_below(head: list[str], layout: _Layout) -> list[Row]:
+    rows = islice(dialects.split(head, layout.separator), layout.match.index + 1, HEADER_WITHIN)
+    return [row for row in rows if row]
+
+
+def _splits_no_further(head: list[str], layout: _Layout) -> bool:
+    return all(len(row) <= len(layout.header) for row in _rows_below(head, layout))
+
+
+def _is_prose(head: list[str], layout: _Layout) -> bool:
+    """Whether a name was found only as a word in running text, such as a log's or a README's."""
+    if layout.separator != " ":
+        return False
+    widths = [filled_width(row) for row in _rows_below(head, layout)]
+    fitting = [width for width in widths if abs(width - filled_width(layout.header)) <= 1]
+    return len(fitting) < len(widths) / 2
+
+
+def _likely_separator(head: list[str]) -> str:
+    first = next((line for line in head if line.strip()), "")
+    return next((separator for separator in "\t;,|" if separator in first), " ")

@@ -1,0 +1,116 @@
+"""Which rows of a sheet or a text file name its columns, or describe them."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+from monitor.intake import limits
+from monitor.intake.read.wanted import Wanted
+from monitor.notation.values import fold, value_of
+
+HEADER_WITHIN = 100  # rows
+Row = Sequence[str]
+
+_DESCRIBED_BY_QUALTRICS = {("v1", "responseid"), ("responseid", "response id"), ("startdate", "start date")}
+
+
+@dataclass(frozen=True)
+class Match:
+    """The row that is most like a header."""
+
+    score: int
+    """0 if no row is like one."""
+    index: int
+    """-1 if the protocol lists the columns, because the file does not."""
+
+
+def find_header(rows: Iterable[Row], wanted: Wanted, enough: int | None = None) -> Match:
+    """Find the first row with the most wanted names. The search ends at a row that has `enough` of them."""
+    head = islice(rows, HEADER_WITHIN)
+    if wanted.settings.columns:
+        return Match(sum(len(row) == len(wanted.settings.columns) for row in head), -1)
+    if not wanted.uses:
+        return _first_row_of_names(list(head))
+    best = Match(0, 0)
+    for index, row in enumerate(head):
+        score = len(wanted.names.intersection(map(wanted.name_of, row[: limits.COLUMNS])))
+        if score > best.score:
+            best = Match(score, index)
+        if score >= (enough or len(wanted.names)):
+            break
+    return best
+
+
+def _first_row_of_names(head: list[Row]) -> Match:
+    """With no names to look for, the header is the first row of text that is about as wide as most rows are."""
+    widths = Counter(len(row) for row in head if any(row))
+    if not widths:
+        return Match(0, 0)
+    usual = widths.most_common(1)[0][0]
+    filled = Counter(filled_width(row) for row in head if any(row)).most_common(1)[0][0]
+    for index, row in enumerate(head):
+        names = sum(1 for cell in row[: limits.COLUMNS] if cell.strip() and not is_number(cell))
+        # Rows may end with a separator that the header lacks, or begin with a name that R gave them.
+        wide_enough = len(row) >= min(usual, filled) or (len(row) == usual - 1 and names > 1)
+        if wide_enough and names > filled_width(row) / 2 and names >= min(filled, 2):
+            return Match(min(len(row), usual), index)
+    return Match(0, 0)
+
+
+def is_header_again(row: Row, header: Row, wanted: Wanted) -> bool:
+    """Whether a row is the header of another file that was joined on, with its columns in any order."""
+    names = [name for name in map(wanted.name_of, row) if name]
+    known = set(map(wanted.name_of, header)) - {""}
+    shared = known.intersection(names)
+    if len(known) == 1:
+        # In a file of one column, `correct` may be both the name and a value.
+        return names == list(known) and names[0] not in wanted.labels(names[0])
+    if len(shared) < 2 or any(map(is_number, set(names) - known)):
+        return False
+    telling = known.intersection(wanted.ids) or known & wanted.names or known
+    return telling <= shared
+
+
+def is_like_data(row: Row, header: Row, wanted: Wanted) -> bool:
+    """Whether a row above the header has the same shape as those below it, with numbers where they belong."""
+    width = filled_width(header)
+    cells = dict(zip(map(wanted.name_of, header), row, strict=False))
+    numbers = [cell for name, cell in cells.items() if name in wanted.numeric]
+    # Two cells are more often a setting, such as "Year, 2027", unless the first is an id such as p07.
+    is_setting = width <= 2 and not any(character.isdigit() for character in row[0])
+    return filled_width(row) == width and bool(numbers) and all(map(is_number, numbers)) and not is_setting
+
+
+def label_rows(header: Row, below: Sequence[Row]) -> int:
+    """Count the rows that describe the columns. Qualtrics has question texts, then import ids; SoSci has texts."""
+    for count, row in enumerate(below[:2], 1):
+        if "ImportId" in "".join(row) and any(cell.lstrip().startswith(('{"ImportId"', "{'ImportId'")) for cell in row):
+            return count
+    for name, cell in zip(header, below[0] if below else (), strict=False):
+        pair = (fold(name), fold(cell))
+        if pair in _DESCRIBED_BY_QUALTRICS or (pair[0] == "case" and pair[1].startswith("interview")):
+            return 1
+    return 0
+
+
+def is_psychopy_summary(first_row: Row, wanted: Wanted) -> bool:
+    """PsychoPy can write a file for each loop, with a row for each condition and columns such as `rt_mean`."""
+    if not any(cell.endswith("_raw") for cell in first_row):
+        return False
+    names = set(map(wanted.name_of, first_row))
+    summed = {name for name in names if name.endswith(("_raw", "_mean", "_std"))}
+    has_means = any(name.endswith("_mean") for name in summed)
+    return "n" in names and has_means and summed.isdisjoint(wanted.names) and names.isdisjoint(wanted.ids)
+
+
+def filled_width(row: Row) -> int:
+    """Count a row's cells up to the last one that is not blank."""
+    width = len(row)
+    while width and not row[width - 1].strip():
+        width -= 1
+    return width
+
+
+def is_number(cell: str) -> bool:
+    return type(value_of(cell.replace(",", "."))) is float
