@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 import sqlalchemy as sa
 from alembic import op
 
+from monitor.intake.ids import likenesses
 from monitor.protocol.first_format import ignored_degrees_of_freedom, unstated_defaults
 from monitor.store.chain import StoredEvent, to_text
 
@@ -19,6 +20,7 @@ def upgrade() -> None:
     name_channels()
     keep_replies()
     allow_confined_logins()
+    store_trials_apart()
     complete_erasures()
     append_upgrade_events()
 
@@ -106,19 +108,40 @@ def looks_in(state: str | None) -> dict[str, list[int]]:
         return {}
 
 
+def store_trials_apart() -> None:
+    """The revisions that exist keep their trials inside their records, since those are hashed."""
+    connection = op.get_bind()
+    op.execute("DROP TRIGGER revision_update" + (" ON revision" if connection.dialect.name == "postgresql" else ""))
+    for column in ("likeness", "derived", "trials"):
+        op.add_column("revision", sa.Column(column, sa.Text()))
+    rows = connection.execute(
+        sa.text("SELECT DISTINCT experiment_id, subject FROM revision WHERE subject IS NOT NULL")
+    ).all()
+    pairs = zip(rows, likenesses([row.subject for row in rows]), strict=True)
+    respelt = [row._asdict() | {"likeness": likeness} for row, likeness in pairs if likeness != row.subject]
+    if respelt:
+        where = "experiment_id = :experiment_id AND subject = :subject"
+        connection.execute(sa.text(f"UPDATE revision SET likeness = :likeness WHERE {where}"), respelt)
+    has_one = sa.text("likeness IS NOT NULL")
+    columns = ["experiment_id", "likeness"]
+    op.create_index(
+        "ix_revision_experiment_id_likeness", "revision", columns, sqlite_where=has_one, postgresql_where=has_one
+    )
+
+
 def complete_erasures() -> None:
     """Let an erasure rewrite a file's name in someone else's revision, and note when a scrub is owed."""
     connection = op.get_bind()
     if connection.dialect.name == "postgresql":
-        op.execute("DROP TRIGGER revision_update ON revision")
         action = "EXECUTE FUNCTION append_only()"
     else:
-        op.execute("DROP TRIGGER revision_update")
         action = "BEGIN SELECT RAISE(ABORT, 'The audit trail is append-only'); END"
     # A rewritten revision gets a new salt, and keeps its old digest as its seal.
     unless_erasing = "OLD.salt IS NULL OR (NEW.salt IS NOT NULL AND (NEW.seal IS NULL OR NEW.salt = OLD.salt))"
+    hashed = "experiment_id, event, position, subject, record, origin, salt, seal, trials"
     op.execute(
-        f"CREATE TRIGGER revision_update BEFORE UPDATE ON revision FOR EACH ROW WHEN ({unless_erasing}) {action}"
+        f"CREATE TRIGGER revision_update BEFORE UPDATE OF {hashed} ON revision"
+        f" FOR EACH ROW WHEN ({unless_erasing}) {action}"
     )
     # Nothing tells whether the scrub of an earlier erasure was finished.
     owed = "rewrite 0" if connection.scalar(sa.text("SELECT count(*) FROM tombstone")) else ""

@@ -1,11 +1,12 @@
 """Things about a protocol, or about how it meets the data, that its author should hear."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from monitor.analysis.arrivals import appended
+from monitor.analysis.outliers import sample_of
 from monitor.designs.shared.raw_effect import ENOUGH_TO_TELL
 from monitor.designs.shared.running import RunningDesign
-from monitor.intake.records import Revision
+from monitor.intake.observe.standings import Standing
+from monitor.intake.reconcile.receiver import Received
 from monitor.protocol import Protocol
 
 _MOST_TO_TELL = 500  # of a batch's observations; more would only slow the upload
@@ -25,13 +26,21 @@ def has_raw_effects(protocol: Protocol) -> bool:
     return any(isinstance(hypothesis, RunningDesign) and hypothesis.raw for hypothesis in protocol.hypotheses)
 
 
-def on_batch(protocol: Protocol, revisions: Sequence[Revision]) -> list[str]:
+def keeping_the_first(received: Iterable[Received], first: list[tuple[Standing, ...]]) -> Iterator[Received]:
+    """Pass on what a batch brings, and put in `first` as many of its standings as `on_batch` needs."""
+    first.clear()
+    for one in received:
+        if len(first) < _MOST_TO_TELL and "corrected" not in one.revision.record:
+            first.append(one.standings)
+        yield one
+
+
+def on_batch(protocol: Protocol, standings: Sequence[tuple[Standing, ...]]) -> list[str]:
     """Warn of a prior that seems to be in other units than this batch."""
-    if len(revisions) < ENOUGH_TO_TELL:
+    if len(standings) < ENOUGH_TO_TELL:
         return []
-    first = [Revision(id_, record, None) for id_, record, _ in revisions[:_MOST_TO_TELL] if "corrected" not in record]
     notes = []
-    for hypothesis, arrived in zip(protocol.hypotheses, appended(protocol, 1, first) or (), strict=True):
+    for i, hypothesis in enumerate(protocol.hypotheses):
         if isinstance(hypothesis, RunningDesign):
-            notes += hypothesis.warnings_on(arrived.sample)
+            notes += hypothesis.warnings_on(sample_of(own[i] for own in standings))
     return notes

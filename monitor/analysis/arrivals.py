@@ -1,38 +1,24 @@
 """The order of arrival: which observations each hypothesis takes, and at which place."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from operator import attrgetter, itemgetter
 
 import numpy as np
 
-from monitor.analysis.new_columns import NewColumns, Version
+from monitor.analysis.history import END, Derived, History, Revised
 from monitor.designs.shared.sample import Row, Sample
-from monitor.intake.observations import ANALYSED, AWAITING, Standing, observer_of
-from monitor.intake.records import Record, Revision
-from monitor.progress import tracked
+from monitor.intake.observe.observer import IDS_AT_ONCE
+from monitor.intake.observe.standings import ANALYSED, AWAITING, Standing
+from monitor.progress import in_parts, tracked
 from monitor.protocol import Protocol
 from monitor.stats.arrays import Ints
 
-History = Iterable[tuple[int, str, Record]]
-"""Every revision so far, oldest first, with its place and its id."""
-_POSITIONS = 10**7  # more than a batch can hold
-
-
-def place_of(event: int, position: int = _POSITIONS - 1) -> int:
-    """Return a place in the order of arrival; by default, the end of the event."""
-    return event * _POSITIONS + position
-
-
-def event_of(place: int) -> int:
-    return place // _POSITIONS
-
-
-def newest(history: History) -> dict[str, Record]:
-    """Return the latest record of each id that has not been withdrawn or erased."""
-    records = {id_: record for _, id_, record in history}
-    return {id_: record for id_, record in records.items() if "cells" in record}
+# What ids are counted by, besides their status.
+LACKS = "lacks"
+NEEDS_FILES = "needs files"
+TRIALS = "trials"
+HELD = "held"
 
 
 @dataclass
@@ -44,19 +30,27 @@ class Arrivals:
     rows: list[Row] = field(default_factory=list)
     flow: Counter[tuple[str, int | None]] = field(default_factory=Counter)
     """Observations gained or lost, by status and group."""
-    places_kept: int = 0
-    """How many keep their places while they lack a column that was not stored. Only a redraw finds them."""
-    awaited: list[str] = field(default_factory=list)
-    """The columns for which their files must be sent again."""
+    details: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """The same by what the incomplete lack, by how many trials the analysed have, and by being held for review."""
 
-    def add(self, standings: Collection[Standing], places: Iterable[int]) -> None:
-        """Count these observations, and keep those of them that are analysed."""
-        self.flow.update([(status, group) for status, group, _ in standings])
-        for place, (_, group, entry) in zip(places, standings, strict=True):
-            if entry is not None:
+    def add(self, standings: Iterable[Standing], places: Iterable[int]) -> None:
+        """Keep those of these observations that are analysed."""
+        for place, standing in zip(places, standings, strict=True):
+            if standing.entry is not None:
                 self.places.append(place)
-                self.groups.append(group or 0)
-                self.rows.append(entry)
+                self.groups.append(standing.group or 0)
+                self.rows.append(standing.entry)
+
+    def count(self, standings: Iterable[Standing], held: int, sign: int = 1) -> None:
+        """Count these observations, or with a sign of -1 take them out of the counts."""
+        kinds = Counter([(one.status, one.group, one.trials, one.lacks, one.needs_files) for one in standings])
+        for (status, group, trials, lacks, needs_files), count in kinds.items():
+            self.flow[status, group] += sign * count
+            if status == AWAITING:
+                self.details[NEEDS_FILES if needs_files else LACKS, lacks] += sign * count
+            elif status == ANALYSED and trials:
+                self.details[TRIALS, str(trials)] += sign * count
+        self.details[HELD, ""] += sign * held
 
     @property
     def sample(self) -> Sample:
@@ -67,89 +61,87 @@ class Arrivals:
         return np.searchsorted(np.array(self.places, np.int64), places, side="right")
 
 
-def appended(protocol: Protocol, event: int, revisions: Iterable[Revision]) -> list[Arrivals] | None:
-    """Return what the revisions add at the end, or None if they change the past, which must then be redrawn."""
-    observer = observer_of(protocol)
+def appended(protocol: Protocol, history: History, event: int, *, revises: bool) -> list[Arrivals] | None:
+    """Return what an event adds at the end, or None if it changes the past, which must then be redrawn.
+
+    Only an event that `revises` has any id that was known already.
+    """
     arrivals = [Arrivals() for _ in protocol.hypotheses]
-    first_place = place_of(event, 0)
-    for part, observed in observer.in_parts(tracked(revisions, "Analysing"), attrgetter("record")):
-        if any("corrected" in revision.record for revision in part):
+    for part in in_parts(tracked(history.revisions(protocol, event, event), "Analysing"), IDS_AT_ONCE):
+        if any(derived.was_corrected or derived.standings is None for _, _, derived in part):
             return None
-
-        # An id that was known already may now stand otherwise than it did.
-        previous = {place: one.previous for place, one in enumerate(part, first_place) if one.previous is not None}
-        earlier = list(observer.each(previous.values()))
-
+        earlier = history.before(protocol, [id_ for _, id_, _ in part], event) if revises else {}
+        previous = {place: earlier[id_] for place, id_, _ in part if id_ in earlier}
         for i, arrived in enumerate(arrivals):
-            now = {place: standings[i] for place, standings in enumerate(observed.standings, first_place)}
-            before = {place: observation.standings[i] for place, observation in zip(previous, earlier, strict=True)}
+            now = {place: derived.standings[i] for place, _, derived in part if derived.standings}
+            before = {place: derived.standings[i] for place, derived in previous.items() if derived.standings}
             if any(_changes_the_past(before[place], now[place]) for place in before):
                 return None
-            _add_news(arrived, before, now)
-        first_place += len(part)
+            arrived.count(now.values(), _held(derived for _, _, derived in part))
+            arrived.count(before.values(), _held(previous.values()), sign=-1)
+            for place, was in before.items():
+                if was.status == ANALYSED:
+                    del now[place]
+            arrived.add(now.values(), now.keys())
     return arrivals
+
+
+def _held(revisions: Iterable[Derived]) -> int:
+    return sum(derived.is_held for derived in revisions)
 
 
 def _changes_the_past(before: Standing, now: Standing) -> bool:
     """An observation that was waiting may become anything, and one that was left out may get another reason."""
-    if now == before or before.status == AWAITING:
+    if before.needs_files or now.needs_files:
+        return before != now
+    if before.is_waiting or (now.status, now.group, now.entry) == (before.status, before.group, before.entry):
         return False
-    return now.status == AWAITING or ANALYSED in (now.status, before.status)
+    return now.is_waiting or ANALYSED in (now.status, before.status)
 
 
-def _add_news(arrived: Arrivals, before: dict[int, Standing], now: dict[int, Standing]) -> None:
-    """Add the observations that are new, or that stand otherwise than before. Both dicts are by place."""
-    news = now.copy()
-    for place, was in before.items():
-        if now[place] == was:
-            del news[place]
-        else:
-            arrived.flow[was.status, was.group] -= 1
-    arrived.add(news.values(), news.keys())
+def redrawn(protocol: Protocol, history: History, last: int = END) -> list[Arrivals]:
+    """Return all the arrivals up to an event.
 
-
-def redrawn(protocol: Protocol, history: History, versions: Sequence[Version] = ()) -> list[Arrivals]:
-    """Return all the arrivals. Each has its newest values, at the place where it was first counted or left out.
-
-    `versions` are the protocols under which the history was stored, if those may have stored other columns.
+    The history is read on from where the last redraw under this protocol stopped, so that a replay reads it once.
     """
-    queues = [_Queue(NewColumns(protocol, hypothesis, versions)) for hypothesis in protocol.hypotheses]
-    for part, observed in observer_of(protocol).in_parts(tracked(history, "Redrawing"), itemgetter(2)):
-        for i, queue in enumerate(queues):
-            for row, (place, id_, record) in enumerate(part):
-                if queue.new_columns.are_any:
-                    queue.new_columns.note(id_, event_of(place), record, observed.values, row)
-                queue.revise(id_, place, record, observed.standings[row][i])
-    return [queue.arrivals() for queue in queues]
+    queue = history.memo.get(protocol.fingerprint)
+    if not isinstance(queue, Queue) or queue.last > last:
+        queue = history.memo[protocol.fingerprint] = Queue(len(protocol.hypotheses))
+    queue.revise(tracked(history.revisions(protocol, queue.last + 1, last), "Redrawing"))
+    queue.last = last
+    return queue.arrivals()
 
 
-@dataclass
-class _Queue:
-    """Where each id stands with one hypothesis, as the history is read from its start."""
+class Queue:
+    """Where each id stands as revisions are read in order: with its newest values, at the place where it first did."""
 
-    new_columns: NewColumns
-    standings: dict[str, Standing] = field(default_factory=dict)
-    places: dict[str, int] = field(default_factory=dict)
-    """In order. An id has none until it is counted or left out, or lacks only a new column."""
+    def __init__(self, hypotheses: int) -> None:
+        self.last = 0
+        """The last event that has been read."""
+        self._newest: dict[str, Derived] = {}
+        self._places: list[dict[str, int]] = [{} for _ in range(hypotheses)]
+        """For each hypothesis, in order. An id has no place until it is counted or left out by its values."""
 
-    def revise(self, id_: str, place: int, record: Record, standing: Standing) -> None:
-        if "cells" not in record:  # it was withdrawn or erased
-            self.standings.pop(id_, None)
-            self.places.pop(id_, None)
-            return
-        self.standings[id_] = standing
-        if standing.status != AWAITING or self.new_columns.keeps_place(id_):
-            self.places.setdefault(id_, place)
-        elif "corrected" not in record:  # one that a correction has left waiting keeps its place
-            self.places.pop(id_, None)
+    def revise(self, revisions: Iterable[Revised]) -> None:
+        for place, id_, derived in revisions:
+            if derived.standings is None:  # it was withdrawn
+                self._newest.pop(id_, None)
+                for places in self._places:
+                    places.pop(id_, None)
+                continue
+            self._newest[id_] = derived
+            for standing, places in zip(derived.standings, self._places, strict=True):
+                if standing.keeps_place or not standing.is_waiting:
+                    places.setdefault(id_, place)
+                elif not derived.was_corrected:  # one that a correction has left waiting keeps its place
+                    places.pop(id_, None)
 
-    def arrivals(self) -> Arrivals:
+    def arrivals(self) -> list[Arrivals]:
+        return [self._arrivals_of(i, places) for i, places in enumerate(self._places)]
+
+    def _arrivals_of(self, position: int, places: dict[str, int]) -> Arrivals:
+        standings = {id_: derived.standings[position] for id_, derived in self._newest.items() if derived.standings}
         arrived = Arrivals()
-        arrived.add([self.standings[id_] for id_ in self.places], self.places.values())
-        waiting = [standing for id_, standing in self.standings.items() if id_ not in self.places]
-        arrived.flow.update((standing.status, standing.group) for standing in waiting)
-        incomplete = [id_ for id_, standing in self.standings.items() if standing.status == AWAITING]
-        kept = list(filter(self.new_columns.keeps_place, incomplete))
-        arrived.places_kept = len(kept)
-        arrived.awaited = self.new_columns.awaited(kept)
+        arrived.count(standings.values(), _held(self._newest.values()))
+        arrived.add(map(standings.__getitem__, places), places.values())
         return arrived

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from monitor.analysis import thinning
-from monitor.analysis.arrivals import Arrivals
-from monitor.analysis.state import HypothesisState, Plot
+from monitor.analysis.arrivals import NEEDS_FILES, Arrivals
+from monitor.analysis.state import HypothesisState, Plot, with_counts
 from monitor.designs.shared.sample import Sample
 from monitor.designs.shared.trajectory import Gap, Kept, Trajectory
 from monitor.errors import Refusal
@@ -34,6 +34,9 @@ class Course(ABC):
         self.hypothesis = hypothesis
         self.before = before
         self.arrived = arrived
+        self.details = with_counts(before.details, ((*key, count) for key, count in arrived.details.items()))
+        self.awaited = sorted(self.details.get(NEEDS_FILES, ()))
+        """What files must be sent again for. Until they are, the hypothesis has no Bayes factor."""
 
     @staticmethod
     def of(hypothesis: Hypothesis, before: HypothesisState, arrived: Arrivals) -> "Course":

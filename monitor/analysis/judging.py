@@ -51,7 +51,7 @@ class Judge:
     @property
     def awaits_files(self) -> bool:
         """Whether the rule cannot be applied until the files have been sent again."""
-        return any(course.arrived.awaited for course in (self.lead, *self.deciding))
+        return any(course.awaited for course in (self.lead, *self.deciding))
 
     def looks(self, passed: int, end: int) -> tuple[Ints, Bools]:
         """Return the places of the looks beyond n = `passed` and up to the place `end`, and which is the last."""
@@ -106,7 +106,7 @@ class Judge:
         now = self.decision(recorded.event, recorded.place, by_closing=recorded.by_closing)
         assert now.points
         # What a look gives is not known while files are awaited, so the decision then stands as it did.
-        known = [course.hypothesis.name for course in self.courses if not course.arrived.awaited]
+        known = [course.hypothesis.name for course in self.courses if not course.awaited]
         lapse = recorded.lapse if self.awaits_files else self._lapse(recorded, now, amended=amended)
         return replace(recorded, redrawn={name: now.points[name] for name in known}, lapse=lapse)
 

@@ -7,7 +7,8 @@ from itertools import compress
 from monitor.analysis.courses import kept_sample
 from monitor.analysis.state import HypothesisState, State
 from monitor.designs.shared.sample import Row, Sample
-from monitor.intake.observations import Standing, observer_of
+from monitor.intake.observe.observer import observer_of
+from monitor.intake.observe.standings import Standing
 from monitor.intake.records import Record
 from monitor.protocol import Hypothesis, Protocol
 
@@ -52,7 +53,7 @@ class Outliers:
 
 def sample_of(standings: Iterable[Standing]) -> Sample:
     """Collect those of one hypothesis's observations that have values for it to analyse."""
-    used = [(group or 0, row) for _, group, row in standings if row is not None]
+    used = [(standing.group or 0, standing.entry) for standing in standings if standing.entry is not None]
     return Sample([group for group, _ in used], [row for _, row in used])
 
 

@@ -8,7 +8,7 @@ from monitor.analysis import thinning
 from monitor.analysis.outliers import OUTLIER
 from monitor.analysis.state import Decision, HypothesisState, State, amended_since
 from monitor.designs.shared.trajectory import Point
-from monitor.intake.observations import ANALYSED, AWAITING
+from monitor.intake.observe.standings import ANALYSED, AWAITING
 from monitor.protocol import Hypothesis, Protocol
 from monitor.results import (
     AtDecision,

@@ -14,7 +14,8 @@ from typing import Any
 import numpy as np
 
 from monitor.analysis import rounding
-from monitor.intake.observations import ANALYSED, observer_of
+from monitor.intake.observe.observer import observer_of
+from monitor.intake.observe.standings import ANALYSED
 from monitor.intake.records import Record
 from monitor.notation.values import fold, value_of
 from monitor.protocol import Hypothesis, Protocol

@@ -1,11 +1,13 @@
 """Where an experiment stands. It follows from the events alone, and is stored only to save replaying them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
 from monitor.designs.shared.trajectory import Kept, Point
 
 Lapse = Literal["verdict", "too few", "not last", "reversed"]
+Counts = dict[str, dict[str, int]]
 
 
 @dataclass
@@ -31,15 +33,13 @@ class HypothesisState:
     """What its design needs in order to go on from the latest point."""
     latest: Point = field(default_factory=Point)
     plot: Plot = field(default_factory=Plot)
-    flow: dict[str, dict[str, int]] = field(default_factory=dict)
+    flow: Counts = field(default_factory=dict)
     """How many observations have each status, by group. Outliers are still among the analysed here."""
     overrun: int = 0
     group_sizes: list[int] = field(default_factory=list)
     """How many observations each group has had analysed."""
-    places_kept: int = 0
-    """How many keep their places in the order of arrival, while they lack a column that was not stored."""
-    awaited: list[str] = field(default_factory=list)
-    """The columns for which the files must be sent again. Until then the hypothesis has no Bayes factor."""
+    details: Counts = field(default_factory=dict)
+    """More counts of ids, of the kinds that `arrivals.py` names."""
 
 
 @dataclass
@@ -82,8 +82,19 @@ class State:
     passed: int = 0
     """The n up to which the scheduled looks are in the past."""
     awaiting_files: bool = False
-    """Whether the stopping rule is set aside, because a hypothesis that it needs has `awaited` columns."""
+    """Whether the stopping rule is set aside, because a hypothesis that it needs awaits files that were sent before."""
 
 
 def amended_since(decision: Decision, changes: list[Change]) -> bool:
     return any(change.kind == "amendment" and change.event > decision.event for change in changes)
+
+
+def with_counts(before: Counts, gained: Iterable[tuple[str, str, int]]) -> Counts:
+    """Add to some counts, and drop those that come to 0."""
+    after = {kind: dict(counts) for kind, counts in before.items()}
+    for kind, name, count in gained:
+        counts = after.setdefault(kind, {})
+        counts[name] = counts.get(name, 0) + count
+        if counts[name] == 0:
+            del counts[name]
+    return {kind: counts for kind, counts in after.items() if counts}

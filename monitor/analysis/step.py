@@ -1,18 +1,17 @@
 """The one pure step: an experiment's state and an event give its next state."""
 
-from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from monitor.analysis import thinning, unchanged
-from monitor.analysis.arrivals import Arrivals, History, appended, place_of, redrawn
+from monitor.analysis.arrivals import Arrivals, appended, redrawn
 from monitor.analysis.courses import Course
+from monitor.analysis.history import History, place_of
 from monitor.analysis.judging import Judge
-from monitor.analysis.new_columns import Version
-from monitor.analysis.state import Change, Decision, HypothesisState, State, amended_since
+from monitor.analysis.state import Change, Decision, HypothesisState, State, amended_since, with_counts
 from monitor.designs.shared.trajectory import Point
-from monitor.intake.records import Revision
+from monitor.intake.observe.amendments import ALL_ROWS
 from monitor.notation import phrases
 from monitor.protocol import Hypothesis, Protocol
 from monitor.stats.arrays import Bools, Ints
@@ -30,16 +29,13 @@ class Input:
     number: int
     kind: str
     protocol: Protocol
-    revisions: Callable[[], Iterable[Revision]] = tuple
-    """Its own. They are read as they are needed, since there may be millions."""
-    history: Callable[[], History] = tuple
-    """Up to and including these revisions. It is called only when the past must be redrawn."""
+    history: History
     first_protocol: Protocol | None = None
     """The one in force when data first arrived."""
     erased_from: int | None = None
     """For an erasure, the event that first brought the participant."""
-    versions: Sequence[Version] = ()
-    """The protocols under which the history was stored."""
+    revises: bool = False
+    """Whether it gives a new record to any id that was known already."""
 
 
 @dataclass(frozen=True)
@@ -96,20 +92,11 @@ def _passed(judge: Judge, state: State, event: Input, n: int) -> int:
 
 def _arrivals(state: State, event: Input) -> tuple[list[Arrivals], bool]:
     """Return each hypothesis's arrivals, and whether they are all that it ever had, and not only the new ones."""
-    if event.kind not in _ALWAYS_REDRAW and not _may_fill_a_kept_place(state, event):
-        added = appended(event.protocol, event.number, event.revisions())
+    if event.kind not in _ALWAYS_REDRAW:
+        added = appended(event.protocol, event.history, event.number, revises=event.revises)
         if added is not None:
-            for hypothesis, arrived in zip(event.protocol.hypotheses, added, strict=True):
-                arrived.places_kept = _state_of(hypothesis, state).places_kept
-                arrived.awaited = _state_of(hypothesis, state).awaited
             return added, False
-    return redrawn(event.protocol, event.history(), event.versions), True
-
-
-def _may_fill_a_kept_place(state: State, event: Input) -> bool:
-    if not any(own.places_kept for own in state.hypothesis_states.values()):
-        return False
-    return any(revision.previous is not None for revision in event.revisions())
+    return redrawn(event.protocol, event.history, event.number), True
 
 
 def _state_of(hypothesis: Hypothesis, state: State) -> HypothesisState:
@@ -124,7 +111,8 @@ def _courses(protocol: Protocol, start: State, arrivals: list[Arrivals]) -> list
 def _changes(event: Input, n: int, redraw: bool) -> list[Change]:
     if event.kind not in ("batch", "closing", "upgrade"):
         return [Change(event.number, event.kind, n)]
-    if redraw and any(revision.record.get("corrected") == event.number for revision in event.revisions()):
+    own = event.history.revisions(event.protocol, event.number, event.number)
+    if redraw and any(derived.is_correction for _, _, derived in own):
         return [Change(event.number, "correction", n)]
     return []
 
@@ -163,7 +151,7 @@ def _decision(judge: Judge, event: Input, place: int, changes: list[Change]) -> 
     decision = judge.decision(event.number, place, by_closing=event.kind == "closing")
     first_protocol = event.first_protocol or event.protocol
     if any(change.kind not in ("erasure", "reopening") for change in changes):
-        decision.without_change = unchanged.log_bf10_at(place, first_protocol, event.history())
+        decision.without_change = unchanged.log_bf10_at(place, first_protocol, event.history)
     decision.after_change = bool(changes)
     decision.rule_amended = first_protocol.meaning.get("stopping") != event.protocol.meaning.get("stopping")
     return decision
@@ -194,10 +182,11 @@ def _extended(course: Course, marks: Ints, decision: Decision | None, protocol: 
     if plot.index:
         trajectory, positions = course.evidence_at(last)
         latest = trajectory.point(positions[0], [plot.lower[-1], plot.median[-1], plot.upper[-1]])
-    awaited = course.arrived.awaited
-    if awaited:
-        columns = phrases.listed([repr(column) for column in awaited])
-        reason = f"the earlier files must be sent again, with {columns}"
+    if course.awaited:
+        columns = [repr(name) for name in course.awaited if name != ALL_ROWS]
+        reason = f"the earlier files must be sent again, with {phrases.listed(columns)}"
+        if not columns:
+            reason = "the earlier files must be sent again, since rows that may now count were not stored"
         latest = Point(latest.n, reason=reason, outliers=latest.outliers)
     overrun = 0
     if decision:
@@ -205,29 +194,17 @@ def _extended(course: Course, marks: Ints, decision: Decision | None, protocol: 
         at_the_stop = course.point_at(decision.place)
         overrun = before.overrun + int(course.counts[-1] - course.counts[at_the_stop])
     group_sizes = course.group_sizes(last)[:, 0].tolist()
-    return HypothesisState(
-        course.kept,
-        latest,
-        plot,
-        _flow(course),
-        overrun,
-        group_sizes,
-        places_kept=course.arrived.places_kept,
-        awaited=awaited,
-    )
+    return HypothesisState(course.kept, latest, plot, _flow(course), overrun, group_sizes, course.details)
 
 
 def _flow(course: Course) -> dict[str, dict[str, int]]:
-    """Add the arrivals to the counts by status and group, and drop the counts that come to 0."""
+    """Add the arrivals to the counts by status and group."""
     groups = course.hypothesis.groups
-    flow = {status: dict(counts) for status, counts in course.before.flow.items()}
-    for (status, group), gained in course.arrived.flow.items():
-        name = groups.names[group] if groups and group is not None else ""
-        counts = flow.setdefault(status, {})
-        counts[name] = counts.get(name, 0) + gained
-        if counts[name] == 0:
-            del counts[name]
-    return {status: counts for status, counts in flow.items() if counts}
+    gained = [
+        (status, groups.names[group] if groups and group is not None else "", count)
+        for (status, group), count in course.arrived.flow.items()
+    ]
+    return with_counts(course.before.flow, gained)
 
 
 def _step(was: Decision | None, state: State, looks: int) -> Step:

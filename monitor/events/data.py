@@ -16,6 +16,7 @@ class Counts(Part):
     filtered_out: Visible[int]
     empty: Visible[int]
     erased: Visible[int]
+    held: Visible[int] = 0
 
 
 class Repeated(Part):
@@ -58,7 +59,7 @@ class Batch(Analysable, Reasoned):
 
 
 class BatchRefusal(Alerted):
-    """A batch was refused, and none of it was stored."""
+    """A batch was refused and none of it was stored, or some of its ids were held back."""
 
     kind = "refusal"
     known_to_the_blind = True
@@ -66,6 +67,8 @@ class BatchRefusal(Alerted):
     problems: Visible[int]
     unattended: Visible[bool]
     """Whether it came from a source, such as a watched folder, where nobody reads the refusal."""
+    held: Visible[int] = 0
+    """If it was not the whole batch: how many ids were held for review, while the rest was stored."""
 
 
 class Correction(Analysable, Reasoned):

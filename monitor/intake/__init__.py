@@ -1,6 +1,5 @@
-"""Files to rows, rows to observations.
+"""Files to observations, in three steps.
 
-`formats` reads files into tables of text. `rows` cleans a table and gathers each id's rows. `records` compares
-them with what is stored, and `observations` works out what a record means under the protocol. `batch` runs
-these steps and writes the receipt.
+`read` turns bytes into tables of text. `reconcile` compares each id's rows with what is stored of it, which is a
+record (`records.py`). `observe` works out what a record means under the protocol.
 """

@@ -1,5 +1,6 @@
 """What is wrong with a batch. One refusal lists it all."""
 
+import copy
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -32,6 +33,11 @@ class Problem:
     def statement(self) -> str:
         """The complaint, in which `{value}` stands for the value."""
         return self.complaint.replace("{value}", "the value" if self.value is None else quoted(self.value))
+
+    @property
+    def cause(self) -> str:
+        """The column and the complaint, without the place or the remedy."""
+        return f"in column {quoted(self.column)}, {self.statement}" if self.column else self.statement
 
     def as_dict(self) -> dict[str, Any]:
         """As the API gives it, where the remedy's key is `mend`."""
@@ -82,12 +88,32 @@ class Unreadable(BatchRefused):
 class Problems:
     def __init__(self) -> None:
         self.listed: list[Problem] = []
-        self._count = self._needing_reason = 0
+        self.by_id: dict[str, Problem] = {}
+        """The first problem of each id that has one."""
+        self._count = 0
+        self._needing_reason = 0
+        self._of_ids = 0
 
-    def add(self, problem: Problem) -> None:
+    @property
+    def has_room(self) -> bool:
+        """Whether another problem would be listed, and not only counted."""
+        return len(self.listed) < LISTED
+
+    @property
+    def are_all_of_ids(self) -> bool:
+        return self._of_ids == self._count
+
+    def copy(self) -> "Problems":
+        return copy.deepcopy(self)
+
+    def add(self, problem: Problem, about: str = "") -> None:
+        """`about` is the id whose rows alone are at fault, if there is one."""
         self._count += 1
         self._needing_reason += problem.needs_reason
-        if len(self.listed) < LISTED:
+        if about:
+            self._of_ids += 1
+            self.by_id.setdefault(about, problem)
+        if self.has_room:
             self.listed.append(problem)
 
     def refuse_if_any(self) -> None:

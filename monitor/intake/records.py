@@ -1,31 +1,97 @@
-"""What is stored of one id, and how a new file's rows are laid over it."""
+"""What is stored of one id: text as it was received, by folded column name. A record is never changed in place."""
 
-from dataclasses import dataclass
-from typing import NamedTuple, TypedDict
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, NotRequired, TypedDict
 
-from monitor.intake import trials
-from monitor.intake.cells import Readers
-from monitor.intake.trials import Session
+from monitor.protocol import Protocol
+
+THIS_EVENT = 0
+"""Stands for the number of the event that will store a record, which is not known until then."""
+FAILS_WHERE = "where"
+
+
+class Session(TypedDict):
+    """Some of an id's rows that pass `where`, all from one file."""
+
+    file: str
+    columns: Mapping[str, Sequence[str]]
+    key: NotRequired[str]
+    """Its value of `session_by`."""
+    dropped: NotRequired[dict[str, int]]
+    """How many more rows each condition of `where` left out."""
+    unfinished: NotRequired[str]
+    """The column in which its file ended with no line ending, perhaps in the middle of a value."""
+    under: NotRequired[Protocol]
+    """The protocol that chose its rows and columns. Rows that are only now being received have none."""
+
+
+class TrialCorrection(TypedDict):
+    """A cell of one trial, corrected by hand. It knows the trial by its cells, so it follows a row that moves."""
+
+    row: dict[str, str]
+    earlier_alike: int
+    """How many of the id's rows before it have those cells too."""
+    column: str
+    text: str
+
+
+class Run(TypedDict):
+    """One time that someone took the study, as `repeats` tells them apart."""
+
+    name: str
+    columns: list[str]
+    at: str
+    """Its value of `order_by`."""
+    counts: bool
+
+
+class Hold(TypedDict):
+    """Why an id's rows were set aside, when nobody was there to read a refusal. It quotes no value."""
+
+    file: str
+    problem: str
 
 
 class Record(TypedDict, total=False):
-    """Text as received, by folded column name, without blanks. Never changed in place."""
-
     cells: dict[str, str]
-    """Absent once every batch that brought the id has been withdrawn."""
+    """Its plain columns. There is no such key once every batch that brought the id has been withdrawn."""
     trials: list[Session]
     rows: int
+    """How many rows it has, if they are several and are not trials."""
     unfinished: str
-    """The column in which its file ended with no line ending, perhaps in the middle of a value."""
-    filtered: bool
-    """A later file showed that the id fails `where`."""
+    under: Protocol
+    of_id: dict[str, str]
+    """The columns that make up a stored id, which an amendment may come to use."""
+
+    # What `where` made of it.
+    filters: dict[str, str | None]
+    """The columns of `where`, outside its trials. None stands for several values."""
+    borrowed: list[str]
+    """Columns of `where` that one of its files lacked, and took from another."""
+    sparse: bool
+    """Some plain value stands in only some of its trials."""
+    dropped: dict[str, int]
+    """How many rows each condition left out, besides those that its sessions count."""
+    filtered: str
+    """If no row passes: the condition that left out the last. It then has no values, but perhaps a `group`."""
+    group: dict[str, str]
+    unstored: list[str]
+    """Columns of files that were left out only because another of its files failed `where`."""
+
+    runs: list[Run]
+    held: Hold
+
+    # Changes by hand, which lie on top of the files.
     by_hand: dict[str, str]
-    """Corrections, which lie on top of the files."""
-    withdrawn: "Record"
-    """While it has no cells: the data that those corrections were made to."""
+    trials_by_hand: list[TrialCorrection]
     excluded: bool
+    withdrawn: "Record"
+    """While it has no cells: the data that those changes were made to."""
     corrected: int
     """The event that last corrected it, so that results can also be given without the change."""
+
+
+_NOT_FROM_FILES = ("by_hand", "trials_by_hand", "excluded", "withdrawn", "corrected")
 
 
 class Revision(NamedTuple):
@@ -34,68 +100,28 @@ class Revision(NamedTuple):
     previous: Record | None
 
 
-@dataclass(frozen=True)
-class Overwrite:
-    """A stored value that a file contradicts. `column` is None for the id's inclusion."""
-
-    column: str | None
-    stored: str | None = None
-    value: str | None = None
-    trial: int | None = None
+def length(session: Session) -> int:
+    return len(next(iter(session["columns"].values()), ()))
 
 
 def row_count(record: Record) -> int:
-    return sum(map(trials.length, record["trials"])) if "trials" in record else record.get("rows", 1)
+    if "trials" in record:
+        return sum(map(length, record["trials"]))
+    return record.get("rows", 1)
 
 
-def merge(old: Record, sent: Record, readers: Readers) -> tuple[Record, list[Overwrite]]:
-    """The same values change nothing, and a blank never erases."""
-    new = old.copy()
-    new["cells"], by_hand, overwrites = _merge_cells(old, sent, readers)
-    if "by_hand" in old:
-        new["by_hand"] = by_hand
-    if new.pop("filtered", False):
-        overwrites.append(Overwrite(None))
-    if "trials" in sent:
-        new["trials"], clashes = trials.merge(old.get("trials", []), sent["trials"], readers)
-        overwrites += [Overwrite(clash.column, clash.stored, clash.value, clash.trial) for clash in clashes]
-    if "rows" in sent:
-        new["rows"] = max(old.get("rows", 0), sent["rows"])
-    if "unfinished" in sent and new != old:
-        new["unfinished"] = sent["unfinished"]
-    elif "unfinished" not in sent and (old.get("unfinished") in sent["cells"] or "trials" in sent):
-        new.pop("unfinished", None)
-    overwrites = [overwrite for overwrite in overwrites if not _finishes(old, sent, overwrite, readers)]
-    for name in by_hand.keys() & readers.columns.measures.keys():
-        if not readers.columns.behind([name]).isdisjoint(overwrite.column for overwrite in overwrites):
-            del by_hand[name]  # it corrected other data than these
-    return new, overwrites
+def from_files(record: Record) -> Record:
+    """Give the record without its changes by hand."""
+    return without(record, *_NOT_FROM_FILES)
 
 
-def _merge_cells(old: Record, sent: Record, readers: Readers) -> tuple[dict[str, str], dict[str, str], list[Overwrite]]:
-    """Give the new cells, the corrections by hand that still stand, and the values that were overwritten."""
-    cells = dict(old["cells"])
-    by_hand = dict(old.get("by_hand", {}))
-    overwrites = []
-    for column, text in sent["cells"].items():
-        reader = readers[column]
-        stored = cells.get(column, "")
-        if reader.same(stored, text):
-            continue
-        cells[column] = text
-        shown = by_hand.pop(column, stored)
-        had_value = reader[shown] is not None or column in old.get("by_hand", ())
-        if had_value and not reader.same(shown, text):
-            overwrites.append(Overwrite(column, shown, text))
-    return cells, by_hand, overwrites
+def without(record: Record, *keys: str) -> Record:
+    rest = record.copy()
+    for key in keys:
+        rest.pop(key, None)  # type: ignore[misc]
+    return rest
 
 
-def _finishes(old: Record, sent: Record, change: Overwrite, readers: Readers) -> bool:
-    """Whether it only completes the value that the last file ended in."""
-    if change.column != old.get("unfinished", "") or not (change.value or "").startswith(change.stored or ""):
-        return False
-    if change.trial is None:
-        return change.column not in old.get("by_hand", ())
-    last = old["trials"][-1]
-    clashing = ([clash.trial for clash in trials.clashes(last, session, readers)] for session in sent["trials"])
-    return last["columns"][change.column or ""][-1] == change.stored and [trials.length(last) - 1] in clashing
+def status_of_filtered(title: str) -> str:
+    """Name the reason for which an id is left out. Format 0001 did not store which condition it failed."""
+    return f"{FAILS_WHERE}: {title}" if title else FAILS_WHERE

@@ -12,6 +12,7 @@ ROW_OUTCOMES = {
     "filtered_out": "filtered out",
     "empty": "empty",
     "erased": "erased earlier",
+    "held": "held for review",
 }
 """What can become of a row: its key in a receipt, and its words."""
 

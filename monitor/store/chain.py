@@ -42,6 +42,7 @@ class StoredRevision(NamedTuple):
     origin: str | None
     salt: str | None
     seal: str | None
+    trials: str | None = None
 
 
 @dataclass
@@ -103,7 +104,12 @@ def seal_of(revision: StoredRevision) -> str:
 
 
 def digest_of_content(revision: StoredRevision) -> str:
-    return digest(revision.salt or "", revision.subject or "", revision.record or "", revision.origin or "")
+    _, _, id_, record, origin, salt, _, trials = revision
+    return digest_of_revision(salt or "", id_ or "", record or "", origin or "", trials)
+
+
+def digest_of_revision(salt: str, id_: str, record: str, origin: str, trials: str | None) -> str:
+    return digest(salt, id_, record, origin) if trials is None else digest(salt, id_, record, origin, trials)
 
 
 def digest_of_seals(seals: Iterable[str]) -> str:

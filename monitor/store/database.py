@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
+from weakref import WeakValueDictionary
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, make_url, text
 from sqlalchemy.exc import ArgumentError, DBAPIError
@@ -39,6 +40,8 @@ class Database:
         self.is_sqlite = self.engine.dialect.name == "sqlite"
         # SQLite's own waiting is by ever longer sleeps, which starves a writer under load.
         self._turn = threading.Lock() if self.is_sqlite else nullcontext()
+        self._turns: WeakValueDictionary[str, Any] = WeakValueDictionary()
+        self._handing_out = threading.Lock()
 
     @classmethod
     @contextmanager
@@ -67,6 +70,14 @@ class Database:
                 # A transaction that begins by reading would fail at once if another writer came between.
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
+
+    @contextmanager
+    def turn_of(self, name: str) -> Iterator[None]:
+        """Let this process's threads take turns at one experiment, without holding up any other."""
+        with self._handing_out:
+            lock = self._turns.setdefault(name, threading.Lock())
+        with lock:
+            yield
 
     def migrate(self) -> None:
         """Bring the database to the newest format, and refuse one that is newer still."""

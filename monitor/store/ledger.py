@@ -2,20 +2,20 @@
 
 import json
 import secrets
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
 
 from sqlalchemy import Connection, Row, bindparam, insert, select, update
 
+from monitor.analysis.history import END
 from monitor.events import Amendment, Event, Protocol, ProtocolVersion, Withdrawal, classes_of
-from monitor.intake.rebuilding import from_files
-from monitor.intake.receiver import Stored
-from monitor.intake.records import Revision
+from monitor.intake.reconcile.stored import Stored
+from monitor.intake.records import from_files
 from monitor.progress import in_parts
 from monitor.store import chain, models
 from monitor.store.chain import Sealed, StoredEvent
-from monitor.store.revisions import AT_ONCE, END, NewRevisions, RevisionReader
+from monitor.store.revisions import AT_ONCE, NewRevisions, RevisionReader
 from monitor.store.tombstones import Tombstones
 
 SomeEvent = TypeVar("SomeEvent", bound=Event)
@@ -37,7 +37,7 @@ class Ledger(RevisionReader, Stored):
     """An experiment within one transaction. `experiment` is its row as it was when the ledger was opened."""
 
     def __init__(self, connection: Connection, experiment: Row[Any]) -> None:
-        super().__init__(connection, experiment)
+        super().__init__(connection, experiment, self.protocols)
         self.head_number: int = experiment.head_number
         self._head_hash: str = experiment.head_hash
 
@@ -58,22 +58,16 @@ class Ledger(RevisionReader, Stored):
 
     # Appending
 
-    def append(
-        self,
-        event: SomeEvent,
-        actor: str,
-        revisions: Sequence[Revision] = (),
-        origins: Mapping[str, str] | None = None,
-        **changes: Any,
-    ) -> SomeEvent:
+    def append(self, event: SomeEvent, actor: str, revisions: NewRevisions | None = None, **changes: Any) -> SomeEvent:
         """Add an event, and return it with its number and hash. `changes` are to the experiment's own row."""
         # 1. Salt whatever an erasure may have to destroy. The chain holds only the digests of that.
         event = self.tombstones.masked_event(event)
-        new_revisions = NewRevisions(revisions, origins or {})
+        if revisions and not revisions.count:
+            revisions = None
         details = _sealed_details(event, has_revisions=bool(revisions))
         digests = {part: sealed.digest() for part, sealed in details.items()}
         if revisions:
-            digests[chain.REVISIONS] = new_revisions.digest()
+            digests[chain.REVISIONS] = revisions.digest()
 
         # 2. Link the event to the one before it.
         stored = StoredEvent(
@@ -89,7 +83,8 @@ class Ledger(RevisionReader, Stored):
 
         # 3. Store it all.
         self._insert(stored)
-        new_revisions.insert(self.connection, self.id, stored.number)
+        if revisions:
+            revisions.insert(self.connection, self.id, stored.number)
 
         # 4. Move the chain's head. The scheduler finds its work by `last_input`.
         event = event.model_copy(update=stored.common_fields)
@@ -202,20 +197,15 @@ class Ledger(RevisionReader, Stored):
             return file_name
         return self.tombstones.alias(file_name)
 
-    def file_names(self) -> dict[str, str]:
-        """Return the name of each file that is part of an id, by the file's hash."""
+    def files_that_are_ids(self) -> list[tuple[str, str]]:
         query = select(_revision.c.event, _revision.c.subject, _revision.c.origin)
         rows = self.connection.execute(query.where(_revision.c.experiment_id == self.id).order_by(_revision.c.event))
         files = [row for row in rows if row.subject and row.origin]
         withdrawn = self.withdrawn_batches()
         # A withdrawn file stays known if its data have stayed, because another batch repeated them.
         stayed = self._still_current({file.subject for file in files if file.event in withdrawn})
-        names = {}
-        for event_number, id_, origin in files:
-            if event_number not in withdrawn or (event_number, id_) in stayed:
-                file_hash, _, name = origin.partition(" ")
-                names[file_hash] = name
-        return names
+        origins = [origin for event, id_, origin in files if event not in withdrawn or (event, id_) in stayed]
+        return [origin.partition(" ")[::2] for origin in dict.fromkeys(origins)]
 
     def _still_current(self, ids: set[str]) -> set[tuple[int, str]]:
         """Return the event and the id of each revision whose data from files are still the id's."""

@@ -92,6 +92,9 @@ class Event(Base):
     __table_args__ = (Index(None, "experiment_id", "kind", "number"),)
 
 
+_HAS_A_LIKENESS = text("likeness IS NOT NULL")
+
+
 def _of_an_event() -> ForeignKeyConstraint:
     return ForeignKeyConstraint(["experiment_id", "event"], ["event.experiment_id", "event.number"])
 
@@ -124,8 +127,18 @@ class Revision(Base):
     """Where "@file" is part of the id: the file's SHA-256, then its name."""
     salt: Mapped[str | None]
     seal: Mapped[str | None]
+    likeness: Mapped[str | None]
+    """The id without its capitals and leading zeros, if it has any. It is not hashed."""
+    derived: Mapped[str | None]
+    """What the record means under one protocol, so that a redraw need not read trials. It is not hashed."""
+    trials: Mapped[str | None]
+    """It comes last, so that SQLite need not read through it to reach the other columns."""
 
-    __table_args__ = (_of_an_event(), Index(None, "experiment_id", "subject", "event"))
+    __table_args__ = (
+        _of_an_event(),
+        Index(None, "experiment_id", "subject", "event"),
+        Index(None, "experiment_id", "likeness", sqlite_where=_HAS_A_LIKENESS, postgresql_where=_HAS_A_LIKENESS),
+    )
 
 
 class Tombstone(Base):

@@ -64,6 +64,8 @@ def _batch(event: events.Batch) -> str:
 
 @sentence.register
 def _batch_refusal(event: events.BatchRefusal) -> str:
+    if event.held:
+        return f"The rows of {phrases.count(event.held, 'id')} could not be taken, and were held for review."
     return f"A batch was refused, with {phrases.count(event.problems, 'problem')}."
 
 

@@ -5,13 +5,13 @@ import pytest
 
 from monitor import Refusal, analyze, plan
 from monitor.analysis.state import State
-from monitor.analysis.step import Input, advance
-from monitor.intake.records import Revision
+from monitor.analysis.step import advance
 from monitor.planning import error_rates, forecasts, plans, simulation
 from monitor.planning.unreachable import out_of_reach
 from monitor.protocol import read_protocol
 from monitor.stopping.registry import code_of
 from tests.support import TWO_GROUPS, protocol
+from tests.support.histories import batch_of
 
 EVERY_PAIR = {"min_n": 40, "max_n": 400, "every": 2}
 RAW = {"scale": "raw", "prior": "normal(0, 1)"}
@@ -210,9 +210,7 @@ def test_forecasts_are_calibrated(name, monkeypatch):
             dict(zip(columns, map(str, truth.lead.data[:, 0, i]), strict=True)) | {"arm": TWO_GROUPS["levels"][i % 2]}
             for i in range(24)
         ]
-        state = advance(
-            State(), Input(1, "batch", read, [Revision(str(i), {"cells": c}, None) for i, c in enumerate(cells)].copy)
-        ).state
+        state = advance(State(), batch_of(1, read, {str(i): c for i, c in enumerate(cells)})).state
         monkeypatch.setattr(forecasts, "SEED", study)
         found = forecasts.forecast(read, state, 1)
         promised.append([found["h1"], found["h0"], 24 + found["mean_more"]])

@@ -8,20 +8,17 @@ from hypothesis import strategies as st
 from monitor import analyze, calculate
 from monitor.analysis.results import describe
 from monitor.analysis.state import State
-from monitor.analysis.step import Input, advance
-from monitor.intake.records import Revision
+from monitor.analysis.step import advance
 from monitor.protocol import read_protocol
 from tests.support import TWO_GROUPS, protocol, rows
+from tests.support.histories import batch_of
 
 
 def in_batches(given, data, sizes):
     read, state, start = read_protocol(given), State(), 0
     for number, size in enumerate(sizes, 1):
-        revisions = [
-            Revision(str(row["id"]), {"cells": {k: str(v) for k, v in row.items() if k != "id"}}, None)
-            for row in data[start : start + size]
-        ]
-        state, start = advance(state, Input(number, "batch", read, revisions.copy)).state, start + size
+        cells = {str(row["id"]): {k: str(v) for k, v in row.items() if k != "id"} for row in data[start : start + size]}
+        state, start = advance(state, batch_of(number, read, cells)).state, start + size
     return describe(read, state)
 
 

@@ -15,11 +15,11 @@ from hypothesis import strategies as st
 
 from monitor import Refusal, analyze
 from monitor.intake import limits
-from monitor.intake.batch import receive
-from monitor.intake.observations import Observer
+from monitor.intake.observe.observer import Observer
 from monitor.intake.read.batch_data import read_data
 from monitor.intake.read.sources import read_sources
-from monitor.intake.receiver import Stored
+from monitor.intake.reconcile.batch import receive
+from monitor.intake.reconcile.stored import Stored
 from monitor.protocol import read_protocol
 from tests.support import TWO_GROUPS, protocol
 from tests.support.lab import file
@@ -35,11 +35,9 @@ def read(data, settings=None, hypothesis=GROUPS):
     given_protocol = read_protocol(protocol(settings, **hypothesis))
     sources = read_sources(given_protocol, read_data([file(data)] if isinstance(data, str | bytes) else data))
     sources.require_columns((), more_to_come=False)
-    observer = Observer(given_protocol)
-    values = {
-        id_: observer.observe(record).values
-        for id_, record, _ in receive(given_protocol, sources, Stored(), 1).revisions
-    }
+    revisions = [one.revision for one in receive(given_protocol, sources, Stored(), list).revisions]
+    observations = Observer(given_protocol).each(revision.record for revision in revisions)
+    values = {revision.id: observation.values for revision, observation in zip(revisions, observations, strict=True)}
     return {id_: (found.get("arm"), found.get("x")) for id_, found in values.items()}
 
 

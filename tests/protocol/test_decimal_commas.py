@@ -6,7 +6,7 @@ import pytest
 
 from monitor import Refusal, calculate, combine, plan
 from monitor.protocol import read_protocol
-from monitor.services.people.access import stored_protocol
+from monitor.store.protocols import stored_protocol
 from tests.support import protocol
 from tests.support.site import Site
 

@@ -4,7 +4,7 @@ import json
 
 from monitor import events
 from monitor.protocol.first_format import FORMAT, unstated_defaults
-from monitor.services.people.access import protocol_of, stored_protocol
+from monitor.store.protocols import protocol_of, stored_protocol
 from monitor.wording.upgrades import upgraded
 
 WRITTEN = {

@@ -115,7 +115,7 @@ def test_an_ids_trials_come_from_one_file_which_may_grow(lab):
 
 def test_trials_that_come_to_fail_where(quick_lab):
     quick_lab.create(protocol(TRIALS | {"where": {"ok": 1}})).send("id,ok,rt\na,1,1\na,1,2\na,1,90\n")
-    assert counts(quick_lab.send("id,ok,rt\na,0,5\na,0,6\n")) == {"filtered_out": 2}  # a practice file
+    assert counts(quick_lab.send(file("id,ok,rt\na,0,5\na,0,6\n", "practice.csv"))) == {"filtered_out": 2}
     with pytest.raises(Refusal, match="now fails"):
         quick_lab.send(last_dropped := "id,ok,rt\na,1,1\na,1,2\na,0,90\n")
     quick_lab.send(last_dropped, reason="The phone rang")
@@ -124,19 +124,20 @@ def test_trials_that_come_to_fail_where(quick_lab):
 
 def test_sessions_are_pooled_and_no_trial_counts_twice(quick_lab):
     quick_lab.create(protocol(TRIALS | {"sessions": True}))
-    for values, name in (((1, 2, 3), "one"), ((10, 20), "two"), ((1, 2, 3, 10, 20), "both"), ((10, 20), "two again")):
+    one, two = (1, 2, 3, 4, 5), (10, 20, 30, 40, 50)
+    for values, name in ((one, "one"), (two, "two"), (one + two, "both"), (two, "two again")):
         quick_lab.send(trials(*values, name=name))
-    assert quick_lab.values()["a"]["x"] == 7.2
+    assert quick_lab.values()["a"]["x"] == 16.5
     with pytest.raises(Refusal, match="reason"):
-        quick_lab.send(trials(1, 2, 8, 10, 20, name="mended"))
-    quick_lab.send(trials(1, 2, 8, 10, 20, name="mended"), reason="A typo")
-    assert quick_lab.values()["a"]["x"] == 8.2
+        quick_lab.send(trials(1, 2, 8, 4, 5, *two, name="mended"))
+    quick_lab.send(trials(1, 2, 8, 4, 5, *two, name="mended"), reason="A typo")
+    assert quick_lab.values()["a"]["x"] == 17
 
 
 def test_two_days_of_a_diary_with_one_value_are_never_taken_for_one(quick_lab):
     days = [file(f"id,day,rt\na,{day},{x}\n", f"{day}.csv") for day, x in enumerate([0, 0, 0, 0, 6])]
     quick_lab.create(protocol(TRIALS | {"sessions": True})).send(days[0])
-    assert counts(quick_lab.send(file(days[0].data, "copy.csv"))) == {"known": 1}
+    assert counts(quick_lab.send(days[0])) == {"known": 1}
     with pytest.raises(Refusal, match="session_by"):
         quick_lab.send(days[1])
     quick_lab.do(lifecycle.amend, protocol(TRIALS | {"sessions": True, "session_by": "day"}), "As it says")
@@ -187,22 +188,26 @@ def test_an_older_fit_cannot_pass_for_the_newest(quick_lab):
     assert quick_lab.result()["n"] == 58
 
 
-@pytest.mark.parametrize("whole", [(2, 5), (5, 2)])
-def test_a_whole_export_gathers_sessions_of_one_row(quick_lab, whole):
+@pytest.mark.parametrize("whole", [(1, 2, 3, 4, 10), (10, 4, 3, 2, 1)])
+def test_a_whole_export_gathers_sessions_of_one_row_unless_that_could_be_chance(quick_lab, whole):
     quick_lab.create(protocol(TRIALS | {"sessions": True}))
-    for values, name in (((2,), "one"), ((5,), "two"), (whole, "both")):
-        quick_lab.send(trials(*values, name=name))
-    assert quick_lab.values()["a"]["x"] == 3.5
+    for day, value in enumerate(sorted(whole)):
+        if day == 2:
+            with pytest.raises(Refusal, match="session_by"):
+                quick_lab.send(trials(1, 2, name="so far"))
+        quick_lab.send(trials(value, name=f"day {day}"))
+    quick_lab.send(trials(*whole, 10.5, 11.5, name="all"))
+    assert quick_lab.values()["a"]["x"] == 6
 
 
-def test_a_visit_may_come_between_stored_rows_but_a_trial_may_not(quick_lab):
+def test_rows_may_come_between_stored_ones_but_none_may_go(quick_lab):
     visits = {name: {"mean": "score", "where": {"visit": name}} for name in ("before", "after")}
     quick_lab.create(protocol({"measures": visits}, test="paired", outcome=["after", "before"]))
     quick_lab.send(first := "id,visit,score\na,before,1\na,extra,7\n")
     assert counts(quick_lab.send("id,visit,score\na,before,1\na,after,3\na,extra,7\n")) == {"new": 3}
     assert counts(quick_lab.send(first)) == {"known": 2}
     with pytest.raises(Refusal, match="reason"):
-        quick_lab.send("id,visit,score\na,before,1\na,before,2\na,after,3\na,extra,7\n")
+        quick_lab.send("id,visit,score\na,before,2\na,after,3\na,extra,7\n")
     assert quick_lab.values() == {"a": {"before": 1, "after": 3}}
 
 
@@ -238,7 +243,7 @@ def test_two_files_of_one_batch_cannot_disagree_even_with_a_reason(quick_lab):
 
 
 def test_a_file_is_known_by_its_content_under_any_name(lab):
-    lab.create(protocol(TRIALS | {"id": "@file"})).send(file("rt\n1\n2\n", "a.csv"))
+    lab.create(protocol(TRIALS | {"id": "@file", "copies": "skip"})).send(file("rt\n1\n2\n", "a.csv"))
     lab.send(file("rt,extra\n1,\n2,\n", "a.csv"))
     for content in ("rt\n1\n2\n", "rt,extra\n1,\n2,\n"):
         assert counts(lab.send(file(content, "a (1).csv"))) == {"known": 2}

@@ -46,7 +46,7 @@ def test_the_sender_is_told_if_a_later_batch_repeated_only_part_of_an_id(quick_l
 
 
 def test_a_file_whose_data_stay_is_still_known_under_another_name(quick_lab):
-    quick_lab.create(protocol({"id": "@file", "measures": {"x": {"mean": "rt"}}}))
+    quick_lab.create(protocol({"id": "@file", "copies": "skip", "measures": {"x": {"mean": "rt"}}}))
     first = quick_lab.send([file("rt\n1\n2\n", "a.csv"), file("rt\n3\n4\n", "misnamed.csv")]).batch
     quick_lab.send(file("rt\n1\n2\n", "a.csv"))
     quick_lab.do(withdraw, first, "Wrong name")
@@ -81,19 +81,19 @@ def test_someone_stays_out_whom_a_standing_export_shows_to_fail_where(quick_lab)
 
 
 def test_a_copy_under_the_right_name_does_not_keep_the_wrong_one_as_an_id(quick_lab):
-    batch = quick_lab.create(protocol({"id": "@file"})).send(file("x\n1\n", "wrong.csv")).batch
+    batch = quick_lab.create(protocol({"id": "@file", "copies": "skip"})).send(file("x\n1\n", "wrong.csv")).batch
     quick_lab.send(file("x\n1\n", "right.csv"))
     assert "send it again" in quick_lab.do(withdraw, batch, "Wrong name")[0]
     quick_lab.send(file("x\n1\n", "right.csv"))
     assert list(quick_lab.values()) == ["right.csv"]
 
 
-def test_a_shorter_copy_does_not_cost_the_trials_of_a_standing_batch(quick_lab):
-    def send(*values):
-        return quick_lab.send([{"id": "a", "rt": x} for x in values], reason="As it should be").batch
+def test_an_older_copy_does_not_cost_the_trials_of_a_standing_batch(quick_lab):
+    def send(*values, reason=None):
+        return quick_lab.send([{"id": "a", "rt": x} for x in values], reason=reason).batch
 
     quick_lab.create(protocol({"measures": {"x": {"mean": "rt"}}}))
-    _, wrong, _ = send(1, 2, 9), send(5, 6, 7), send(1, 2)
+    _, wrong, _ = send(1, 2, 9), send(1, 2, 9, 50), send(1, 2)
     quick_lab.do(withdraw, wrong, "Wrong file")
     assert quick_lab.values() == {"a": {"x": 4}}
 

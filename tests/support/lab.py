@@ -5,6 +5,7 @@ from types import SimpleNamespace
 from sqlalchemy import text
 
 from monitor import scheduler
+from monitor.intake.observe.standings import PASSING_ROWS
 from monitor.intake.read.batch_data import read_data
 from monitor.intake.uploads import Upload
 from monitor.protocol import read_protocol
@@ -70,8 +71,10 @@ class Lab:
         return self.status()["hypotheses"][0]
 
     def values(self):
+        """Of the ids that have rows which pass `where`."""
         with self.view() as view:
-            return {id_: observation.values for id_, observation in view.observations(limit=10_000)[0]}
+            found, _ = view.observations(limit=10_000)
+        return {id_: one.values for id_, one in found if one.standings[0].lacks != PASSING_ROWS}
 
     def events(self, *kinds):
         """Oldest first, with the keys that the API gives."""

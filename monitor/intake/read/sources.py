@@ -49,7 +49,7 @@ class Sources:
             self.problems.refuse_if_any()
             complaint = " ".join(["No file holds any of the protocol's columns.", *self.notes])
             raise BatchRefused([Problem(complaint, "Send the data files.")])
-        accounted_for = {*self.present, *self.columns.id, FILE, ROW}
+        accounted_for = {*self.present, *self.columns.id_sources, FILE, ROW}
         absent = [name for name in self.columns.read if name not in accounted_for]
         excused = self._excused(absent, seen_before, more_to_come=more_to_come)
         for name in absent:

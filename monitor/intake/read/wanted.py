@@ -26,7 +26,7 @@ class Wanted:
     @cached_property
     def ids(self) -> list[str]:
         """The columns of a file that make up the id."""
-        return [name for name in self.uses.id if name in self.names] if self.uses else []
+        return [name for name in self.uses.id_sources if name in self.names] if self.uses else []
 
     @cached_property
     def numeric(self) -> set[str]:

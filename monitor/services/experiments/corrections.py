@@ -1,33 +1,53 @@
 """Changes made by hand. They lie on top of the files, and each needs a reason."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from monitor import events
 from monitor.errors import BadArgument, Conflict, Refusal, suggest
 from monitor.intake import limits
-from monitor.intake.observations import Observer, observer_of
+from monitor.intake.observe.observer import IDS_AT_ONCE, observer_of
+from monitor.intake.observe.trials import rows_like, trial_of
 from monitor.intake.problems import Problem
-from monitor.intake.records import Record, Revision
-from monitor.intake.rows import range_fault
+from monitor.intake.reconcile.receiver import Received
+from monitor.intake.records import THIS_EVENT, Record, Revision, TrialCorrection, length, without
 from monitor.notation.faults import Fault
 from monitor.notation.values import fold, spelt
+from monitor.progress import in_parts
 from monitor.services.context import Context
 from monitor.services.experiments import ids, measure_limits
 from monitor.services.people.access import Access, Actor, changing, read_reason
 from monitor.store.lookalikes import is_text
+from monitor.store.revisions import NewRevisions
 
 
 def correct(
-    context: Context, actor: Actor, name: str, typed_id: str, values: Mapping[str, str], reason: str | None
+    context: Context,
+    actor: Actor,
+    name: str,
+    typed_id: str,
+    values: Mapping[str, str],
+    reason: str | None,
+    *,
+    trial: int | None = None,
 ) -> None:
-    """Set columns or measures of one observation. An empty value makes one missing."""
+    """Set columns or measures of one observation, or columns of one of its trials. An empty value makes one missing.
+
+    Trials are numbered from 1, through all of the id's stored rows.
+    """
     with changing(context, actor, name) as access:
         id_, old = _stored(access, typed_id)
         if not values:
             raise BadArgument("values", "give at least one column and its right value.")
-        by_hand = {fold(column): _read_value(access, id_, column, text) for column, text in values.items()}
-        new = old.copy()
-        new["by_hand"] = old.get("by_hand", {}) | by_hand
+        if "filtered" in old:
+            raise Conflict(
+                "That id fails `where`, so none of its values are stored. Correct its file, and send it again."
+            )
+        new = without(old, "held")
+        if trial is None:
+            by_hand = {fold(column): _read_value(access, id_, column, text) for column, text in values.items()}
+            new["by_hand"] = old.get("by_hand", {}) | by_hand
+        else:
+            new["trials_by_hand"] = _with_trial_corrected(access, old, trial, values)
         revise(access, events.Correction(revised=1), [Revision(id_, new, old)], reason)
 
 
@@ -36,45 +56,41 @@ def set_excluded(context: Context, actor: Actor, name: str, typed_id: str, exclu
         id_, old = _stored(access, typed_id)
         if ("excluded" in old) == excluded:
             raise Conflict(f"That observation is {'already' if excluded else 'not'} excluded by hand.")
-        new = old.copy()
-        if excluded:
-            new["excluded"] = True
-        else:
-            del new["excluded"]
+        new = without(old, "held") | {"excluded": True} if excluded else without(old, "excluded")
         revise(access, events.Exclusion(excluded=excluded, revised=1), [Revision(id_, new, old)], reason)
 
 
 def revise(access: Access, event: events.Revising, revisions: list[Revision], reason: str | None) -> None:
     """Append the event with its revisions and its reason, unless the protocol cannot use one of their values."""
-    observer = observer_of(access.protocol)
-    observations = observer.each(revision.record for revision in revisions)
-    for (id_, record, _), observation in zip(revisions, observations, strict=True):
-        record["corrected"] = access.ledger.head_number + 1
-        if "cells" not in record:
-            continue  # a withdrawal has left the id with no data
-        faults = observation.faults or _out_of_range(observer, record)
-        if faults:
-            raise _refusal(access, id_, faults[0])
+    new = NewRevisions(_observed(access, revisions), access.protocol, access.ledger.codec)
     event = event.model_copy(update={"reason": read_reason(reason)})
-    access.ledger.append(event, access.actor.name, revisions)
+    access.ledger.append(event, access.actor.name, new)
+
+
+def _observed(access: Access, revisions: list[Revision]) -> Iterator[Received]:
+    for part in in_parts(revisions, IDS_AT_ONCE):
+        observed = observer_of(access.protocol).observe([revision.record for revision in part])
+        faults = [(i, own[0]) for i, own in observed.faults.items()] + list(observed.out_of_range())
+        for i, fault in faults:
+            if "cells" in part[i].record and "excluded" not in part[i].record:
+                raise _refusal(access, part[i].id, fault)
+        for (id_, record, previous), standings in zip(part, observed.standings, strict=True):
+            yield Received(Revision(id_, record | {"corrected": THIS_EVENT}, previous), standings)
 
 
 def _stored(access: Access, typed_id: str) -> tuple[str, Record]:
     id_ = ids.the_one(ids.with_data(access, typed_id))
-    return id_, access.ledger.records([id_])[id_]
+    return id_, access.ledger.latest([id_])[id_]
 
 
 def _read_value(access: Access, id_: str, column: str, typed: str) -> str:
     columns = access.protocol.columns
     name = fold(column)
-    if name not in columns.shown:
-        settable = [columns.spelling[shown] for shown in columns.shown]
-        hint = suggest(column, settable)
-        raise BadArgument("values", f"{column[:80]!r} is not one of: {', '.join(settable)}.{hint}")
-    if len(typed) > limits.CELL_CHARACTERS or not is_text(typed):
-        raise BadArgument("values", "a value must be one short line of text.")
-    text = typed.strip()
-    if name in columns.measures:
+    if name not in columns.correctable:
+        of_a_trial = " To correct it in one trial, give that trial's number." if name in columns.trial else ""
+        raise _no_such_column(column, [columns.spelling[one] for one in columns.correctable], of_a_trial)
+    text = _one_line(typed)
+    if name in columns.summaries:
         value = observer_of(access.protocol).readers[name][text]
         fault = measure_limits.fault_in(columns, name, value)
         if fault:
@@ -82,19 +98,46 @@ def _read_value(access: Access, id_: str, column: str, typed: str) -> str:
     return text
 
 
-def _out_of_range(observer: Observer, record: Record) -> list[Fault]:
-    """A measure may have its column's name, but a sum or a count does not have that column's range."""
-    columns = observer.columns
-    faults = [
-        range_fault(name, observer.readers[name][text], columns.ranges[name])
-        for name, text in record.get("by_hand", {}).items()
-        if name in columns.ranges and name not in columns.measures
-    ]
-    return [fault for fault in faults if fault]
+def _with_trial_corrected(
+    access: Access, record: Record, trial: int, values: Mapping[str, str]
+) -> list[TrialCorrection]:
+    """Give the id's corrections of trials, with these in the place of any earlier ones of the same cells."""
+    columns = access.protocol.columns
+    readers = observer_of(access.protocol).readers
+    sessions = record.get("trials", [])
+    trials = [(position, row) for position, session in enumerate(sessions) for row in range(length(session))]
+    if not 1 <= trial <= len(trials):
+        raise BadArgument("trial", "that id has no stored trial with that number. Its page numbers them from 1.")
+    position, row = trials[trial - 1]
+    cells = {name: own[row] for name, own in sessions[position]["columns"].items()}
+    correctable = [name for name in columns.trial if name in cells and name not in columns.session]
+
+    found = record.get("trials_by_hand", [])
+    for column, typed in values.items():
+        name = fold(column)
+        if name not in correctable:
+            raise _no_such_column(column, [columns.spelling[one] for one in correctable])
+        # A cell that is blank may yet be filled in, so only the others tell the trial.
+        telling = {name: cells[name]} | {one: text for one, text in cells.items() if readers[one][text] is not None}
+        earlier_alike = rows_like(telling, sessions, readers).index((position, row))
+        found = [one for one in found if one["column"] != name or trial_of(one, sessions, readers) != (position, row)]
+        found.append(TrialCorrection(row=telling, earlier_alike=earlier_alike, column=name, text=_one_line(typed)))
+    return found
+
+
+def _no_such_column(column: str, settable: list[str], advice: str = "") -> BadArgument:
+    hint = advice or suggest(column, settable)
+    return BadArgument("values", f"{column[:80]!r} is not one of: {', '.join(settable)}.{hint}")
+
+
+def _one_line(typed: str) -> str:
+    if len(typed) > limits.CELL_CHARACTERS or not is_text(typed):
+        raise BadArgument("values", "a value must be one short line of text.")
+    return typed.strip()
 
 
 def _refusal(access: Access, id_: str, fault: Fault) -> Refusal:
-    column = access.protocol.columns.spelling[fault.column]
+    column = access.protocol.columns.spelling.get(fault.column, fault.column)
     problem = Problem(
         fault.complaint, fault.remedy, id=id_, column=column, value=spelt(fault.value), expected=fault.expected
     )

@@ -1,19 +1,22 @@
 """What an erasure would destroy, and what the results would then be. Nothing is changed."""
 
+from collections.abc import Iterator
+
 from monitor import events
-from monitor.analysis.arrivals import History
+from monitor.analysis.history import Derived
 from monitor.analysis.results import is_same_evidence
 from monitor.analysis.state import State
 from monitor.analysis.step import Input, advance
 from monitor.designs.shared.trajectory import Point
 from monitor.errors import Conflict
+from monitor.protocol import Protocol
 from monitor.results import BayesFactorAt, ErasurePreview, WithAndWithout
 from monitor.services.context import Context
 from monitor.services.experiments import erasure
 from monitor.services.people.access import Actor, Right, reading
 from monitor.services.pipeline import analyses
 from monitor.services.reading.view import note_viewings
-from monitor.services.record.versions import protocols_at, versions_until
+from monitor.services.record.versions import protocols_at
 from monitor.store import checkpoints
 from monitor.store.ledger import Ledger
 from monitor.wording import erasures
@@ -55,23 +58,20 @@ def _only_notes(*notes: str) -> ErasurePreview:
 
 def _state_without(ledger: Ledger, state: State, id_: str) -> State:
     """Take the very step that would follow the erasure."""
-
-    def history() -> History:
-        return (revision for revision in ledger.history() if revision[1] != id_)
-
     number = ledger.head_number + 1
     protocol, first_protocol = protocols_at(ledger.protocols(), number)
     arrival = ledger.stored_revisions_of(id_)[0].event
-    event = Input(
-        number,
-        events.Erasure.kind,
-        protocol,
-        history=history,
-        first_protocol=first_protocol,
-        erased_from=arrival,
-        versions=versions_until(ledger.protocols(), number),
-    )
-    return advance(state, event).state
+    history = _LedgerWithout(ledger, id_)
+    return advance(state, Input(number, events.Erasure.kind, protocol, history, first_protocol, arrival)).state
+
+
+class _LedgerWithout(Ledger):
+    def __init__(self, ledger: Ledger, id_: str) -> None:
+        super().__init__(ledger.connection, ledger.experiment)
+        self._left_out = id_
+
+    def listed(self, protocol: Protocol, first: int, last: int) -> Iterator[tuple[int, str, Derived | None]]:
+        return (revision for revision in super().listed(protocol, first, last) if revision[1] != self._left_out)
 
 
 def _compare(name: str, before: State, after: State) -> WithAndWithout:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection
 
 from monitor.errors import BadArgument, NotFound
-from monitor.intake.rows import UNSTORABLE, id_parts, joined_id
+from monitor.intake.ids import UNSTORABLE, id_parts, joined_id
 from monitor.protocol.columns import FILE
 from monitor.services.people.access import Access
 from monitor.store.ledger import Ledger
@@ -19,7 +19,7 @@ def with_data(access: Access, typed: str) -> list[str]:
 
 def exact(access: Access, typed: str) -> list[str]:
     """Find the stored id that was typed, if there is one."""
-    return list(access.ledger.records(spellings(access, typed)))[:1]
+    return list(access.ledger.latest(spellings(access, typed)))[:1]
 
 
 def spellings(access: Access, typed: str) -> list[str]:
@@ -64,4 +64,4 @@ def with_file_renamed(access: Access, id_: str, rename: Callable[[str], str]) ->
 
 
 def _having_cells(ledger: Ledger, ids: list[str]) -> list[str]:
-    return [id_ for id_, record in ledger.records(ids).items() if "cells" in record]
+    return [id_ for id_, record in ledger.latest(ids).items() if "cells" in record]

@@ -6,7 +6,8 @@ from sqlalchemy.exc import IntegrityError
 from monitor import events
 from monitor.analysis import advice
 from monitor.errors import BadArgument, Conflict
-from monitor.intake.observations import observer_of
+from monitor.intake.observe.amendments import reads_alike
+from monitor.intake.observe.observer import observer_of
 from monitor.intake.problems import Problem, Problems
 from monitor.notation.values import spelt
 from monitor.protocol import Protocol, ProtocolRefused
@@ -31,7 +32,10 @@ from monitor.store import chain, checkpoints
 from monitor.store.ledger import Ledger
 from monitor.store.models import Experiment, now
 
-_READ_AT_INTAKE = ("where", "range", "order_by", "decimal")
+_SEND_AGAIN = (
+    "This needs rows or columns that the old protocol did not store. Send the earlier files again: until then, what"
+    " needs them has no Bayes factor, and no look is held."
+)
 
 
 def create(context: Context, actor: Actor, name: str, protocol: Protocol, *, copy_of: str | None = None) -> list[str]:
@@ -95,27 +99,16 @@ def amend(
 
         _check_amendment(access, protocol)
         reason = read_reason(reason)
-        misfits = _misfits(access.ledger, protocol)
+        misfits, awaited = _tried_on_stored_data(access.ledger, protocol)
         if not misfits:
             _record_amendment(access, protocol, version, reason)
-            return advice.on_protocol(protocol) + _notes_on_stored_data(old, protocol)
+            return advice.on_protocol(protocol) + ([_SEND_AGAIN] if awaited else [])
         if not access.blind:
             raise ProtocolRefused({"": " ".join(map(str, misfits[:3]))})
         # That some value does not fit is itself a clue to the data, so the attempt goes on the record.
         access.ledger.append(events.AmendmentRefusal(amendment=True, reason=reason), actor.name)
     # This is raised only now, so that the transaction has committed that event.
     raise ProtocolRefused({"": "Some stored values do not fit it."})
-
-
-def _notes_on_stored_data(old: Protocol, new: Protocol) -> list[str]:
-    needs_more_columns = not set(new.columns.stored) <= set(old.columns.stored)
-    reads_otherwise = any(getattr(new.data, key) != getattr(old.data, key) for key in _READ_AT_INTAKE)
-    if not needs_more_columns and not reads_otherwise:
-        return []
-    return [
-        "Only the rows and columns that the old protocol took are stored. Send the files again to apply this change"
-        " to them."
-    ]
 
 
 def close(context: Context, actor: Actor, name: str, reason: str | None) -> None:
@@ -180,7 +173,7 @@ def _check_amendment(access: Access, protocol: Protocol) -> None:
     """Refuse the changes that are not allowed once there are data."""
     old = access.protocol
     unblinded = access.ledger.experiment.unblinded
-    if protocol.columns.id != old.columns.id:
+    if protocol.columns.id != old.columns.id or not reads_alike(old, protocol, old.columns.id):
         raise ProtocolRefused({"data.id": "cannot change once there are data, or people would count twice."})
     if not unblinded and set(old.blinded_roles) - set(protocol.blinded_roles):
         raise ProtocolRefused({"blind": "an amendment cannot lift blinding. Unblind the experiment, with a reason."})
@@ -195,12 +188,18 @@ def _check_amendment(access: Access, protocol: Protocol) -> None:
         raise Conflict("A blind experiment that has stopped cannot be amended. Reopen it or unblind it first.")
 
 
-def _misfits(ledger: Ledger, protocol: Protocol) -> list[Problem]:
-    """List the stored values that the new protocol could not use."""
-    observer = observer_of(protocol)
+def _tried_on_stored_data(ledger: Ledger, protocol: Protocol) -> tuple[list[Problem], bool]:
+    """List the stored values that the new protocol could not use, and say whether it needs any files again."""
     problems = Problems()
-    records = ledger.current()
-    for id_, observation in zip(records, observer.each(records.values()), strict=True):
-        for column, value, complaint, remedy, expected in observation.faults:
-            problems.add(Problem(complaint, remedy, "stored data", None, id_, column, spelt(value), expected=expected))
-    return problems.listed
+    needs_files = False
+    for records in ledger.current_in_parts():
+        ids = list(records)
+        observed = observer_of(protocol).observe(list(records.values()))
+        needs_files |= any(standing.needs_files for own in observed.standings for standing in own)
+        faults = [(i, fault) for i, own in observed.faults.items() for fault in own]
+        faults += [(i, fault) for i, fault in observed.out_of_range() if "excluded" not in records[ids[i]]]
+        for i, (column, value, complaint, remedy, expected) in faults:
+            problems.add(
+                Problem(complaint, remedy, "stored data", None, ids[i], column, spelt(value), expected=expected)
+            )
+    return problems.listed, needs_files

@@ -17,7 +17,7 @@ def fault_in(columns: Columns, name: str, value: Value | None) -> Fault | None:
     if isinstance(value, str):
         return Fault(name, value, *NOT_A_NUMBER)
     remedy = "Give a value that the data could have given."
-    if columns.measures[name].statistic == "count" and value != round(value):
+    if columns.summaries[name].statistic == "count" and value != round(value):
         return Fault(name, value, "{value} is not a whole number, as a count must be.", remedy)
     low, high = _limits(columns, name)
     if value < low - _ROUNDING * abs(low):
@@ -28,7 +28,11 @@ def fault_in(columns: Columns, name: str, value: Value | None) -> Fault | None:
 
 
 def _limits(columns: Columns, name: str) -> tuple[float, float]:
-    measure = columns.measures[name]
+    measure = columns.summaries.get(name)
+    if measure is None:  # a formula
+        return -math.inf, math.inf
+    if measure.statistic == "sd":
+        return 0, math.inf
     if measure.statistic == "count":
         return 0, len(measure.sources) if measure.is_scale else math.inf
     items = [_limits_of_item(columns, fold(source), name) for source in measure.sources]
@@ -39,7 +43,7 @@ def _limits(columns: Columns, name: str) -> tuple[float, float]:
 
 def _limits_of_item(columns: Columns, item: str, name: str) -> tuple[float, float]:
     """Reversing an item leaves it within its range."""
-    measure = columns.measures[name]
+    measure = columns.summaries[name]
     if not measure.over_rows and columns.is_measure_in(item, name):
         low, high = _limits(columns, item)
     else:

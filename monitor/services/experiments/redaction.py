@@ -9,8 +9,8 @@ from typing import Any
 from pydantic_core import from_json, to_json
 from sqlalchemy import update
 
+from monitor.intake.ids import id_parts, likenesses
 from monitor.intake.read.sources import printable
-from monitor.intake.rows import id_parts
 from monitor.protocol.columns import FILE
 from monitor.services.experiments import ids
 from monitor.services.people.access import Access
@@ -21,6 +21,7 @@ from monitor.store.models import Revision
 from monitor.store.tombstones import Tombstones
 
 _HASH_LENGTH = 64  # an origin is a file's hash, a space, and its name
+_OF_COLUMNS = ("cells", "columns", "filters", "by_hand", "group", "row")  # tables whose keys are columns
 
 
 def words_for(access: Access, id_: str, theirs: list[StoredRevision]) -> set[str]:
@@ -61,6 +62,8 @@ def rewrite_file_names(access: Access) -> list[tuple[int, int, str]]:
 
 
 def overwrite(access: Access, revision: StoredRevision) -> None:
+    """What was derived from the revision goes too, and is worked out again if it is needed."""
+    likeness = likenesses([revision.subject])[0] if revision.subject else None
     statement = update(Revision).filter_by(
         experiment_id=access.ledger.id, event=revision.event, position=revision.position
     )
@@ -71,6 +74,9 @@ def overwrite(access: Access, revision: StoredRevision) -> None:
             origin=revision.origin,
             salt=revision.salt,
             seal=revision.seal,
+            trials=revision.trials,
+            likeness=None if likeness == revision.subject else likeness,
+            derived=None,
         )
     )
 
@@ -84,10 +90,13 @@ def still_mentioning(access: Access, words: Collection[str]) -> list[str]:
     sought = set(map(mentions.bare, distinctive))
     found = {}
     for revision in access.ledger.stored_revisions():
-        text = f"{revision.subject} {revision.record}"
+        text = f"{revision.subject} {revision.record} {revision.trials}"
         plain = mentions.bare(as_seen(text))
         if revision.subject and any(word in plain for word in sought):  # a cheap first test
-            texts = [revision.subject, *_texts_in(from_json(revision.record or "{}"))]
+            texts = [
+                revision.subject,
+                *_texts_in([from_json(one) for one in (revision.record, revision.trials) if one]),
+            ]
             if any(map(finder.are_mentioned, texts)):
                 found[revision.subject] = True
     return list(found)
@@ -130,7 +139,8 @@ def finder_of(words: Collection[str]) -> Tombstones:
 def _file_names(revisions: list[StoredRevision]) -> set[str]:
     names = set()
     for revision in revisions:
-        names |= {session["file"] for session in from_json(revision.record or "{}").get("trials", [])}
+        parts = from_json(revision.trials) if revision.trials else from_json(revision.record or "{}").get("trials", [])
+        names |= {part["file"] for part in parts if isinstance(part, dict)}
     return names
 
 
@@ -142,31 +152,31 @@ def _renamed(access: Access, revision: StoredRevision, name_to_store: Callable[[
     if revision.origin:
         name = name_to_store(revision.origin[_HASH_LENGTH + 1 :])
         revision = revision._replace(origin=f"{revision.origin[:_HASH_LENGTH]} {name}")
-    if revision.record and 'file":' in revision.record:  # most records name no file, and need not be parsed
-        record = from_json(revision.record)
-        renamed = _with_names(record, name_to_store)
-        if renamed != record:
-            revision = revision._replace(record=to_json(renamed).decode())
+    by_file = FILE in access.protocol.columns.run + access.protocol.columns.session
+    if revision.record and (
+        by_file or 'file":' in revision.record
+    ):  # most records name no file, and need not be parsed
+        revision = revision._replace(record=_text_with_names(revision.record, name_to_store, by_file=by_file))
+    if revision.trials:
+        revision = revision._replace(trials=_text_with_names(revision.trials, name_to_store, by_file=by_file))
     return revision
 
 
-def _with_names(record: dict[str, Any], name_to_store: Callable[[str], str]) -> dict[str, Any]:
-    """A record names files in its sessions, in the column "@file", and in the data of a withdrawn batch."""
-    record = dict(record)
-    if FILE in record.get("cells", {}):
-        record["cells"] = record["cells"] | {FILE: name_to_store(record["cells"][FILE])}
-    if "trials" in record:
-        record["trials"] = [_session_with_names(session, name_to_store) for session in record["trials"]]
-    if "withdrawn" in record:
-        record["withdrawn"] = _with_names(record["withdrawn"], name_to_store)
-    return record
+def _text_with_names(text: str, name_to_store: Callable[[str], str], *, by_file: bool) -> str:
+    """Files are named under "file" and in the column "@file". `by_file` means that they name runs or sessions too."""
+    keys = ("file", FILE, "name", "key") if by_file else ("file", FILE)
 
+    def renamed(value: Any, key: str, *, in_data: bool) -> Any:
+        if isinstance(value, dict):
+            return {own: renamed(inner, own, in_data=key in _OF_COLUMNS) for own, inner in value.items()}
+        if isinstance(value, list):
+            return [renamed(inner, key, in_data=in_data) for inner in value] if key == FILE or not in_data else value
+        is_a_name = isinstance(value, str) and (key == FILE or (key in keys and not in_data))
+        return name_to_store(value) if is_a_name else value
 
-def _session_with_names(session: dict[str, Any], name_to_store: Callable[[str], str]) -> dict[str, Any]:
-    columns = dict(session["columns"])
-    if FILE in columns:
-        columns[FILE] = list(map(name_to_store, columns[FILE]))
-    return session | {"file": name_to_store(session["file"]), "columns": columns}
+    stored = from_json(text)
+    rewritten = renamed(stored, "", in_data=False)
+    return text if rewritten == stored else to_json(rewritten).decode()
 
 
 def _texts_in(value: Any) -> Iterator[str]:

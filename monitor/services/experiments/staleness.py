@@ -3,7 +3,8 @@
 from monitor.errors import Conflict
 from monitor.protocol import Protocol
 from monitor.protocol.changes import describe_changes
-from monitor.services.people.access import Access, protocol_of
+from monitor.services.people.access import Access
+from monitor.store.protocols import protocol_of
 
 _MOST_LISTED = 20
 

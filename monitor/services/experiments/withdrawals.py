@@ -4,17 +4,17 @@ from bisect import bisect_right
 from collections.abc import Sequence
 
 from monitor import events
+from monitor.analysis.history import Version
 from monitor.errors import Conflict, NotFound
 from monitor.intake.cells import Readers
-from monitor.intake.observations import observer_of
-from monitor.intake.rebuilding import from_files, rebuilt
-from monitor.intake.records import Record, Revision
+from monitor.intake.observe.observer import observer_of
+from monitor.intake.reconcile.rebuilding import rebuilt
+from monitor.intake.records import Record, Revision, from_files
 from monitor.notation import phrases
 from monitor.services.context import Context
 from monitor.services.experiments.corrections import revise
 from monitor.services.people.access import Actor, changing
 from monitor.store.ledger import Ledger
-from monitor.store.revisions import Version
 
 _SEND_AGAIN = (
     "A later batch held only part of some ids' values. Those that it merely repeated are gone too: send it again."
@@ -68,9 +68,9 @@ def _batch_and_standing(ledger: Ledger, number: int) -> tuple[events.Batch, dict
 
 def _ids_in(ledger: Ledger, batch: events.Batch) -> set[str]:
     """Return the ids that the batch brought or changed, and those that it only repeated."""
-    ids = {id_ for _, id_, _ in ledger.history(batch.number, batch.number)}
+    ids = {id_ for _, id_ in ledger.places(batch.number, batch.number)}
     if batch.repeated:
-        ids |= {id_ for place, id_, _ in ledger.history(last=batch.number - 1) if _repeats(batch, place)}
+        ids |= {id_ for place, id_ in ledger.places(last=batch.number - 1) if _repeats(batch, place)}
     return ids
 
 

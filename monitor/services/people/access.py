@@ -1,25 +1,22 @@
 """Who may do what, and who is blind. No service reaches an experiment on someone's behalf but through here."""
 
-import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import Enum, StrEnum
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any
 
 from sqlalchemy import Connection, Row, select
 
-from monitor import events
 from monitor.errors import BadArgument, Conflict, Forbidden, NotFound
 from monitor.protocol import Protocol
-from monitor.protocol.first_format import with_defaults_stated
 from monitor.services.context import Context
-from monitor.store.chain import to_text
 from monitor.store.ledger import Ledger
 from monitor.store.lookalikes import as_seen, is_text, one_line
 from monitor.store.models import Membership
+from monitor.store.protocols import stored_protocol
 
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,79}")
 SCHEDULER = "scheduler"
@@ -85,18 +82,6 @@ def is_blind(role: Role, protocol: Protocol, unblinded: bool) -> bool:
 
 def protocol_in_force(experiment: Row[*tuple[Any, ...]]) -> Protocol:
     return stored_protocol(experiment.protocol, experiment.fingerprint)
-
-
-def protocol_of(version: events.ProtocolVersion) -> Protocol:
-    return stored_protocol(to_text(version.protocol_as_stored), version.fingerprint)
-
-
-@lru_cache(maxsize=512)
-def stored_protocol(text: str, fingerprint: str | None = None) -> Protocol:
-    written = json.loads(text)
-    if written.pop("format", 1) == 1:
-        written = with_defaults_stated(written)
-    return Protocol.as_recorded(written, fingerprint)
 
 
 @contextmanager

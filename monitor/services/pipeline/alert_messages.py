@@ -145,6 +145,13 @@ def _moved(event: events.Moved, ledger: Ledger, sighted: bool) -> Notice:
 
 @notice_of.register
 def _refusal(event: events.BatchRefusal, ledger: Ledger, sighted: bool) -> Notice:
+    if event.held:
+        return Notice(
+            type="batch.held",
+            subject="Some data are held for review",
+            happened=[sentence(event), "They came from a watched folder. The rest of the file was stored."],
+            to_do="The Data tab lists them. Mend the file, send it with a reason, or exclude them.",
+        )
     return Notice(
         type="batch.refused",
         subject="A file was refused",

@@ -7,7 +7,6 @@ import logging
 import time
 from collections.abc import Iterator
 from datetime import timedelta
-from functools import partial
 from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, or_, select, update
@@ -17,9 +16,10 @@ from monitor import __version__, events
 from monitor.analysis.state import State
 from monitor.analysis.step import Step, advance
 from monitor.errors import for_the_log
+from monitor.progress import in_parts
 from monitor.protocol import Protocol
 from monitor.services.context import Context
-from monitor.services.people.access import SCHEDULER
+from monitor.services.people.access import SCHEDULER, protocol_in_force
 from monitor.services.pipeline import outbox
 from monitor.services.record import analysis_events, upgrades
 from monitor.services.record.integrity import AuditTrail
@@ -27,6 +27,7 @@ from monitor.services.record.versions import input_of
 from monitor.store import checkpoints
 from monitor.store.ledger import Ledger
 from monitor.store.models import Checkpoint, Experiment, now
+from monitor.store.revisions import AT_ONCE
 
 log = logging.getLogger(__name__)
 _TURN_SECONDS = 0.5  # after which other experiments get their turn, and a decision is not kept waiting
@@ -85,6 +86,7 @@ def analyse_some(context: Context, name: str) -> bool:
         with context.database.reading() as connection:
             ledger = Ledger.of(connection, name)
             analysed = _analyse_for_a_turn(ledger)
+        _keep_what_was_derived(context, ledger)
         # 2. Lock the experiment, and store the analyses with any decision and its alerts.
         _commit(context, name, ledger.experiment.analysed, analysed)
     except DBAPIError:
@@ -94,6 +96,14 @@ def analyse_some(context: Context, name: str) -> bool:
         _record_failure(context, name)
         return False
     return True
+
+
+def _keep_what_was_derived(context: Context, read: Ledger) -> None:
+    """After an amendment every record is worked out afresh. That is stored, a little at a time, for the next redraw."""
+    protocol = protocol_in_force(read.experiment)
+    for part in in_parts(read.worked_out[protocol.fingerprint].items(), AT_ONCE):
+        with context.database.writing() as connection:
+            Ledger(connection, read.experiment).keep_derived(protocol, part)
 
 
 def _analyse_for_a_turn(ledger: Ledger) -> list[Analysed]:
@@ -131,9 +141,7 @@ def _waiting_events(ledger: Ledger) -> Iterator[events.Event]:
 
 def analyse(ledger: Ledger, state: State, event: events.Event, versions: list[events.ProtocolVersion]) -> Analysed:
     """Take the step from a state through one event. Nothing is stored."""
-    revisions = partial(ledger.revisions_of, event)
-    history = partial(ledger.history, last=event.number)
-    given = input_of(event, versions, revisions, history)
+    given = input_of(event, versions, ledger)
     return Analysed(event, given.protocol, advance(state, given))
 
 

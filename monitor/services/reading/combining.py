@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from monitor.analysis import shared_participants
-from monitor.analysis.arrivals import newest
 from monitor.analysis.state import HypothesisState
 from monitor.calculator.arguments import read_studies
 from monitor.designs.shared.one_effect import OneEffect
@@ -87,7 +86,7 @@ def _experiment(context: Context, actor: Actor, name: str, wanted: str) -> _Expe
             raise Conflict(f"{name} has no Bayes factor yet.")
         ledger = view.unblinded_ledger()
         # The data that the summary rests on, without any batch that has yet to be analysed.
-        records = newest(ledger.history(last=ledger.experiment.analysed))
+        records = ledger.newest(view.results_protocol, ledger.experiment.analysed)
     participants = shared_participants.participants_of(protocol, hypothesis, records)
     return _Experiment(name, hypothesis, summary, protocol.simulated, participants)
 

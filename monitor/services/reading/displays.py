@@ -12,8 +12,7 @@ from monitor import events
 from monitor.analysis.outliers import sample_of
 from monitor.analysis.state import HypothesisState
 from monitor.designs.shared.sample import Scatter
-from monitor.intake.records import Record
-from monitor.intake.trials import length
+from monitor.intake.records import Record, length
 from monitor.planning import forecasts
 from monitor.plots import estimates, evidence
 from monitor.protocol import Hypothesis, Protocol

@@ -8,10 +8,11 @@ from monitor.analysis.descriptives import describe_sample
 from monitor.resources import TEMPLATES
 from monitor.results import ListedChange, Status
 from monitor.services.context import Context
-from monitor.services.people.access import Actor, protocol_of
+from monitor.services.people.access import Actor
 from monitor.services.reading import displays, error_rates
 from monitor.services.reading.view import View, open_view
 from monitor.store.models import now
+from monitor.store.protocols import protocol_of
 from monitor.wording import methods, outliers, results
 
 _CHANGES = (
@@ -127,7 +128,7 @@ def _results(
     """Return a Results paragraph for each hypothesis."""
     ledger = view.unblinded_ledger()
     protocol = view.results_protocol
-    arrivals = redrawn(protocol, ledger.history(last=ledger.experiment.analysed))
+    arrivals = redrawn(protocol, ledger, ledger.experiment.analysed)
     decisions = [event for event in history if isinstance(event, events.Decision)]
     set_aside = decisions[:-1] if status.stop else decisions
     return [

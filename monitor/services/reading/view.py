@@ -15,8 +15,10 @@ from monitor.analysis.outliers import Outliers
 from monitor.analysis.results import describe
 from monitor.analysis.state import State
 from monitor.errors import Forbidden, NotFound
-from monitor.intake.observations import ANALYSED, AWAITING, Observation, observer_of
+from monitor.intake.observe.observer import Observation, observer_of
+from monitor.intake.observe.standings import ANALYSED, AWAITING
 from monitor.intake.records import Revision
+from monitor.progress import in_parts
 from monitor.protocol import Protocol
 from monitor.results import (
     BlindStatus,
@@ -39,6 +41,8 @@ from monitor.store import checkpoints, models
 from monitor.store.ledger import Ledger
 from monitor.store.models import Account, Channel, Membership, Outbox, Token, now
 from monitor.wording.events import sentence
+
+_REVISIONS_AT_ONCE = 200
 
 Place = tuple[int, int]
 """An event, and a position among its revisions."""
@@ -86,7 +90,7 @@ class View:
     @property
     def columns_to_correct(self) -> list[str]:
         columns = self.protocol.columns
-        return [columns.spelling[name] for name in columns.shown]
+        return [columns.spelling[name] for name in columns.correctable]
 
     def status(self, *, trajectories: bool = True) -> Status | BlindStatus:
         results = self.results if trajectories and not self.blind else checkpoints.load_overview(self._ledger)
@@ -180,8 +184,9 @@ class View:
         event = ledger.event(event_number)
         if not isinstance(event, events.Revising):
             return []
-        revised = (revision for revision in ledger.revisions_of(event) if revision.previous is not None)
-        added = (revision for revision in ledger.revisions_of(event) if revision.previous is None)
+        revisions = _revisions_of(ledger, event.number)
+        revised = (revision for revision in revisions if revision.previous is not None)
+        added = (revision for revision in _revisions_of(ledger, event.number) if revision.previous is None)
         return list(islice(chain(islice(revised, event.revised), added), limit))
 
     def observations(
@@ -331,6 +336,15 @@ def note_viewings(context: Context, actor: Actor, names: list[str]) -> None:
         with context.database.writing() as connection:
             ledger = Ledger.of(connection, name, lock=True)
             note_viewing(ledger, actor.name)
+
+
+def _revisions_of(ledger: Ledger, event: int) -> Iterator[Revision]:
+    """Yield an event's revisions, each with the record that it replaced."""
+    for part in in_parts((id_ for _, id_ in ledger.places(event, event)), _REVISIONS_AT_ONCE):
+        versions = ledger.versions(part)
+        for id_ in part:
+            *earlier, record = (version.record for version in versions[id_] if version.event <= event)
+            yield Revision(id_, record, earlier[-1] if earlier else None)
 
 
 def _is_excluded(observation: Observation) -> bool:

@@ -13,7 +13,7 @@ import tomli_w
 
 from monitor import events
 from monitor.analysis import thinning
-from monitor.analysis.arrivals import newest, redrawn
+from monitor.analysis.arrivals import redrawn
 from monitor.analysis.results import describe
 from monitor.analysis.state import HypothesisState, Plot, State
 from monitor.notation.values import value_of
@@ -23,7 +23,6 @@ from monitor.services.record import analysis_events, spreadsheets
 from monitor.services.record.integrity import AuditTrail, expect
 from monitor.services.record.replaying import Replay
 from monitor.services.record.tolerance import difference, on_keys_of
-from monitor.services.record.versions import versions_until
 
 _RESULTS = "results.json"
 _TRAJECTORIES = "trajectories.csv"
@@ -38,7 +37,7 @@ def readable_files(trail: AuditTrail, protocol: Protocol, state: State, analysed
 
 
 def _trajectories(trail: AuditTrail, protocol: Protocol, analysed: int, shown: dict[str, dict[int, bool]]) -> bytes:
-    arrivals = redrawn(protocol, trail.history(analysed), versions_until(trail.protocols, analysed))
+    arrivals = redrawn(protocol, trail.history, analysed)
     return spreadsheets.as_csv(spreadsheets.trajectories(protocol, arrivals, shown))
 
 
@@ -63,7 +62,7 @@ def check(bundle: zipfile.ZipFile, trail: AuditTrail, replay: Replay) -> None:
 def _protocols_and_data(trail: AuditTrail, protocol: Protocol, analysed: int) -> Iterator[tuple[str, bytes]]:
     for event in trail.protocols:
         yield f"protocol/version-{event.version}.toml", tomli_w.dumps(event.protocol).encode()
-    records = newest(trail.history(analysed))
+    records = trail.history.newest(protocol, analysed)
     yield "data/observations.csv", spreadsheets.as_csv(spreadsheets.observations(protocol, records))
     if protocol.columns.trial:
         yield "data/trials.csv", spreadsheets.as_csv(spreadsheets.trials(protocol, records))
@@ -144,4 +143,4 @@ def _parsed(content: bytes) -> Iterator[list[Any]]:
 
 def _number_or_text(cell: str) -> float | str:
     value = value_of(cell)
-    return value if isinstance(value, float) else cell
+    return cell if isinstance(value, str) else float(value)

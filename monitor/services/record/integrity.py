@@ -1,19 +1,21 @@
 """Whether a record is as it was written: its chain, and its contents against the chain. Nothing is recomputed here."""
 
 import string
-from collections.abc import Callable, Iterable, Iterator
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import cached_property
-from itertools import groupby
+from itertools import groupby, repeat
 
-from pydantic_core import from_json
-
-from monitor.analysis.arrivals import History, place_of
+from monitor.analysis.history import History, Version, place_of
 from monitor.errors import BadArgument, Refusal
 from monitor.events import Analysis, Consequence, Erasing, Event, ProtocolVersion, classes_of
+from monitor.protocol import Protocol
 from monitor.store import chain
 from monitor.store.chain import StoredEvent, StoredRevision
+from monitor.store.encoding import Codec
 from monitor.store.ledger import Ledger, SomeEvent
 
 _SHORTEST_HASH = 16  # of its 64 characters, so that a head can be read out or written down
@@ -55,11 +57,39 @@ class AuditTrail:
         following = self.events[analysis.number]  # numbers start at 1
         return following if isinstance(following, Consequence) else None
 
-    def history(self, last: int) -> History:
-        """Yield the revisions up to this event that have not been erased."""
-        for revision in self.revisions(0, last):
-            if revision.subject and revision.record:
-                yield place_of(revision.event, revision.position), revision.subject, from_json(revision.record)
+    @cached_property
+    def history(self) -> History:
+        return _TrailHistory(self)
+
+
+class _TrailHistory(History):
+    """It trusts nothing that was derived, and works everything out from the records."""
+
+    def __init__(self, trail: AuditTrail) -> None:
+        super().__init__()
+        self._codec = Codec(lambda: trail.protocols)
+        self._places: list[int] = []
+        self._ids: list[str] = []
+        self._texts: dict[str, list[tuple[int, int, str, str | None]]] = defaultdict(list)
+        for row in trail.revisions():
+            if row.subject and row.record:
+                self._places.append(place_of(row.event, row.position))
+                self._ids.append(row.subject)
+                self._texts[row.subject].append((row.event, row.position, row.record, row.trials))
+
+    def listed(self, protocol: Protocol, first: int, last: int) -> Iterator[tuple[int, str, None]]:
+        start = bisect_left(self._places, place_of(first, 0))
+        stop = bisect_right(self._places, place_of(last))
+        return zip(self._places[start:stop], self._ids[start:stop], repeat(None))
+
+    def listed_before(self, protocol: Protocol, ids: Collection[str], event: int) -> Iterator[tuple[int, str, None]]:
+        for id_ in ids:
+            earlier = bisect_left(self._texts[id_], (event,))
+            if earlier:
+                yield place_of(*self._texts[id_][earlier - 1][:2]), id_, None
+
+    def versions(self, ids: Collection[str]) -> dict[str, list[Version]]:
+        return {id_: list(self._codec.decode(id_, self._texts[id_])) for id_ in ids}
 
 
 def expect(holds: object, complaint: str) -> None:
@@ -153,7 +183,7 @@ def _checked_seals(number: int, revisions: Iterable[StoredRevision], erased: _Er
     for position, revision in enumerate(revisions):
         expect(revision.position == position, f"An observation of event {number} was removed, added or moved.")
         if (number, position) in erased.revisions:
-            is_empty = not any((revision.subject, revision.record, revision.origin, revision.salt))
+            is_empty = not any((revision.subject, revision.record, revision.origin, revision.salt, revision.trials))
             expect(is_empty, f"An erased observation of event {number} is back.")
         elif (number, position) in erased.rewritten:
             is_as_left = chain.digest_of_content(revision) == erased.rewritten[number, position]

@@ -1,17 +1,13 @@
 """Checking a record: its integrity, and then every result against a replay."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
 from itertools import pairwise
-
-from pydantic_core import from_json
 
 from monitor import events
 from monitor.analysis.state import State
 from monitor.analysis.step import Step, advance
 from monitor.errors import BadArgument
-from monitor.intake.records import Revision
 from monitor.notation import phrases
 from monitor.progress import tracked
 from monitor.protocol import Protocol
@@ -99,7 +95,6 @@ class _Replayer:
     def __init__(self, trail: AuditTrail) -> None:
         self.trail = trail
         self.versions = trail.protocols
-        self.newest_records: dict[str, str] = {}
         last = trail.events[-1]
         self.replay = Replay(last.head, last.number, protocols_at(self.versions, last.number)[0])
 
@@ -109,11 +104,10 @@ class _Replayer:
         replay.before_upgrade = len(upgrades.earlier_analyses(self.trail))
         replay.state = upgrades.carry_over(self.trail).state
         for count, (event, analysis) in enumerate(tracked(pairs, "Replaying", len(pairs), 1)):
-            revisions = self._revisions_of(event)
             replay.protocol = protocols_at(self.versions, event.number)[0]
             replay.analysed = event.number
             if count >= replay.before_upgrade:
-                self._recompute(event, analysis, revisions)
+                self._recompute(event, analysis)
         return replay
 
     def _events_and_analyses(self) -> list[tuple[events.Event, events.Analysis]]:
@@ -130,25 +124,13 @@ class _Replayer:
         self.replay.waiting = len(inputs) - len(analyses)
         return list(zip(inputs, analyses, strict=False))
 
-    def _revisions_of(self, event: events.Event) -> Callable[[], Iterator[Revision]]:
-        """They stay text until they are needed, since there may be millions."""
-        texts = []
-        for row in self.trail.revisions(event.number, event.number):
-            if row.subject and row.record:
-                texts.append((row.subject, row.record, self.newest_records.get(row.subject)))
-                self.newest_records[row.subject] = row.record
-        return lambda: (Revision(id_, from_json(new), from_json(old) if old else None) for id_, new, old in texts)
-
-    def _recompute(
-        self, event: events.Event, analysis: events.Analysis, revisions: Callable[[], Iterator[Revision]]
-    ) -> None:
+    def _recompute(self, event: events.Event, analysis: events.Analysis) -> None:
         replay = self.replay
         if analysis.results is None:  # an erasure destroyed them, and some of the data behind them
             replay.state = analysis_events.taken_on_trust(replay.state, analysis, self.trail.consequence_of(analysis))
             replay.not_recomputable += 1
             return
-        history = partial(self.trail.history, event.number)
-        step = advance(replay.state, input_of(event, self.versions, revisions, history))
+        step = advance(replay.state, input_of(event, self.versions, self.trail.history))
         if analysis.version == _FIRST_RELEASE and not replay.before_upgrade:
             self._note_differences(event, analysis, step)
         else:

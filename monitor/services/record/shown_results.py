@@ -7,13 +7,14 @@ import numpy as np
 
 from monitor.analysis import thinning
 from monitor.analysis.arrivals import redrawn
+from monitor.analysis.history import END, event_of
 from monitor.analysis.results import describe
 from monitor.analysis.state import HypothesisState, Plot, State
 from monitor.results import Json
+from monitor.services.people.access import protocol_in_force
 from monitor.services.record.integrity import AuditTrail
 from monitor.services.record.replaying import Replay
 from monitor.services.record.tolerance import difference
-from monitor.services.record.versions import versions_until
 from monitor.store import checkpoints
 from monitor.store.ledger import Ledger
 
@@ -28,6 +29,17 @@ def first_difference(ledger: Ledger, trail: AuditTrail, replay: Replay) -> str |
     return difference(_comparable(stored), _comparable(_with_the_points_of(stored, trail, replay)))
 
 
+def misderived_event(ledger: Ledger, trail: AuditTrail) -> int | None:
+    """Find an event for which what is stored as derived is not what its records give. A redraw would use that."""
+    protocol = protocol_in_force(ledger.experiment)
+    for (place, _, stored), (_, _, replayed) in zip(
+        ledger.listed(protocol, 0, END), trail.history.revisions(protocol), strict=True
+    ):
+        if stored and stored != replayed and difference(*(json.loads(json.dumps(one)) for one in (stored, replayed))):
+            return event_of(place)
+    return None
+
+
 def _with_the_points_of(stored: State, trail: AuditTrail, replay: Replay) -> State:
     """Rounding can settle which points a long plot shows. So the stored choice is taken, and its values checked."""
     hypothesis_states = dict(replay.state.hypothesis_states)
@@ -35,7 +47,7 @@ def _with_the_points_of(stored: State, trail: AuditTrail, replay: Replay) -> Sta
     if all(chosen[name] == hypothesis_state.plot.index for name, hypothesis_state in hypothesis_states.items()):
         return replay.state
     protocol = replay.protocol
-    arrivals = redrawn(protocol, trail.history(replay.analysed), versions_until(trail.protocols, replay.analysed))
+    arrivals = redrawn(protocol, trail.history, replay.analysed)
     for hypothesis, arrived in zip(protocol.hypotheses, arrivals, strict=True):
         if hypothesis.refitter:  # its plot has every look, so there is no choice
             continue

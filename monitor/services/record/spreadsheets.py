@@ -12,8 +12,10 @@ from monitor.analysis.arrivals import Arrivals
 from monitor.analysis.courses import Course
 from monitor.analysis.outliers import Outliers
 from monitor.analysis.state import HypothesisState
-from monitor.intake.observations import observer_of
+from monitor.intake.observe.observer import IDS_AT_ONCE, observer_of
+from monitor.intake.observe.trials import corrected_sessions
 from monitor.intake.records import Record
+from monitor.progress import in_parts
 from monitor.protocol import Protocol
 
 Rows = Iterator[Sequence[Any]]
@@ -31,16 +33,18 @@ def observations(protocol: Protocol, records: dict[str, Record]) -> Rows:
     names = columns.shown
     outliers = Outliers.among(protocol, records.values())
     yield ["id", *(columns.spelling[name] for name in names), *(f"status: {h.name}" for h in protocol.hypotheses)]
-    for ids, (values, standings, _) in observer.in_parts(records, records.__getitem__):
-        statuses = ([standing.status for standing in own] for own in zip(*map(outliers.mark, standings), strict=True))
-        yield from zip(ids, *(values[name] for name in names), *statuses, strict=True)
+    for ids in in_parts(records, IDS_AT_ONCE):
+        observed = observer.observe([records[id_] for id_ in ids])
+        by_hypothesis = zip(*map(outliers.mark, observed.standings), strict=True)
+        statuses = ([standing.status for standing in own] for own in by_hypothesis)
+        yield from zip(ids, *map(observed.values, names), *statuses, strict=True)
 
 
 def trials(protocol: Protocol, records: dict[str, Record]) -> Rows:
     readers, names = observer_of(protocol).readers, protocol.columns.trial
     yield ["id", "session", *(protocol.columns.spelling[name] for name in names)]
     for id_, record in records.items():
-        for number, session in enumerate(record.get("trials", []), 1):
+        for number, session in enumerate(corrected_sessions(record, readers), 1):
             for cells in zip(*session["columns"].values(), strict=True):
                 row = dict(zip(session["columns"], cells, strict=True))
                 yield [id_, number, *(readers[name][row.get(name, "")] for name in names)]

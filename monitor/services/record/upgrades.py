@@ -5,7 +5,6 @@ analysis starts again from the earlier version's record: it keeps the decisions,
 """
 
 from dataclasses import dataclass, replace
-from functools import partial
 
 from monitor import events
 from monitor.analysis import thinning, unchanged
@@ -16,7 +15,7 @@ from monitor.designs.shared.trajectory import Point
 from monitor.results import Json
 from monitor.services.record import analysis_events
 from monitor.services.record.integrity import AuditTrail
-from monitor.services.record.versions import protocols_at, versions_until
+from monitor.services.record.versions import protocols_at
 
 _SAME_ESTIMATE = 1e-3  # as a share of the credible interval's width, which is the stated accuracy
 
@@ -57,19 +56,15 @@ def carry_over(trail: AuditTrail) -> CarriedOver:
 
 def _redrawn(trail: AuditTrail, event: int, state: State) -> State:
     protocol, first_protocol = protocols_at(trail.protocols, event)
-    history = partial(trail.history, event)
-    versions = versions_until(trail.protocols, event)
-    given = Input(
-        event, events.Upgrade.kind, protocol, history=history, first_protocol=first_protocol, versions=versions
-    )
-    return advance(state, given).state
+    return advance(state, Input(event, events.Upgrade.kind, protocol, trail.history, first_protocol)).state
 
 
 def _looks(trail: AuditTrail) -> dict[str, HypothesisState]:
     """Empty states that know at which n the looks were held, for the plot."""
     looks = trail.only(events.Upgrade)[-1].looks
     return {
-        name: HypothesisState(plot=Plot(n=sizes, marks=[thinning.LOOK] * len(sizes))) for name, sizes in looks.items()
+        name: HypothesisState(plot=Plot(index=sizes, n=sizes, marks=[thinning.LOOK] * len(sizes)))
+        for name, sizes in looks.items()
     }
 
 
@@ -87,7 +82,7 @@ def _completed(trail: AuditTrail, recorded: Decision) -> Decision:
     without_change = None
     if recorded.without_change:
         first_protocol = protocols_at(trail.protocols, recorded.event)[1]
-        without_change = unchanged.log_bf10_at(recorded.place, first_protocol, trail.history(recorded.event))
+        without_change = unchanged.log_bf10_at(recorded.place, first_protocol, trail.history)
     return replace(recorded, points=points, without_change=without_change)
 
 

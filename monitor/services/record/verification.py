@@ -31,6 +31,7 @@ def rebuild(context: Context, actor: Actor, name: str) -> Replay:
     require_operator(actor)
     with changing(context, actor, name) as access:
         replay = replaying.check(AuditTrail.of(access.ledger))
+        access.ledger.forget_derived()
         if replay.analysed:
             checkpoints.save(access.ledger, replay.protocol, replay.state)
     return replay
@@ -92,6 +93,11 @@ def _check_results_on_show(ledger: Ledger, trail: AuditTrail, replay: Replay) ->
     path = shown_results.first_difference(ledger, trail, replay)
     expect(
         not path, f"The results on show differ from their replay, at {path}. `monitor rebuild` would put them right."
+    )
+    event = shown_results.misderived_event(ledger, trail)
+    expect(
+        not event,
+        f"The values derived from event {event} differ from its data. `monitor rebuild` would put them right.",
     )
 
 

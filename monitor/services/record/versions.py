@@ -1,14 +1,10 @@
 """Which version of the protocol applies at an event, and the event as the analysis takes it."""
 
-from collections.abc import Callable, Iterable
-
 from monitor import events
-from monitor.analysis.arrivals import History
-from monitor.analysis.new_columns import Version
+from monitor.analysis.history import History
 from monitor.analysis.step import Input
-from monitor.intake.records import Revision
 from monitor.protocol import Protocol
-from monitor.services.people.access import protocol_of
+from monitor.store.protocols import protocol_of
 
 
 def protocols_at(versions: list[events.ProtocolVersion], number: int) -> tuple[Protocol, Protocol]:
@@ -18,18 +14,8 @@ def protocols_at(versions: list[events.ProtocolVersion], number: int) -> tuple[P
     return protocol_of(current), protocol_of(first)
 
 
-def versions_until(versions: list[events.ProtocolVersion], number: int) -> list[Version]:
-    """Return the protocols under which data may have been stored, up to an event."""
-    return [Version(version.number, protocol_of(version)) for version in versions if version.number <= number]
-
-
-def input_of(
-    event: events.Event,
-    versions: list[events.ProtocolVersion],
-    revisions: Callable[[], Iterable[Revision]],
-    history: Callable[[], History],
-) -> Input:
+def input_of(event: events.Event, versions: list[events.ProtocolVersion], history: History) -> Input:
     protocol, first = protocols_at(versions, event.number)
     erased_from = event.arrival if isinstance(event, events.Erasure) else None
-    so_far = versions_until(versions, event.number)
-    return Input(event.number, event.kind, protocol, revisions, history, first, erased_from, so_far)
+    revises = isinstance(event, events.Revising) and event.revised > 0
+    return Input(event.number, event.kind, protocol, history, first, erased_from, revises)

@@ -1,0 +1,80 @@
+"""Applying a list of conditions, and noticing those that nothing meets."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from monitor.intake.problems import quoted
+from monitor.notation import phrases
+from monitor.notation.conditions import Clause
+from monitor.notation.formulas.evaluation import Scope, judge
+from monitor.notation.formulas.uses import names_in
+from monitor.notation.formulas.values import Values
+from monitor.stats.arrays import Bools, Ints
+
+PASSES = -1
+_VALUES_NAMED = 6
+_ROWS_LOOKED_AT = 1000
+
+Spoilt = list[tuple[Values, Bools]]
+"""Verdicts, each with the rows in which its fault matters."""
+
+
+class Unmet:
+    """The conditions of one batch that no row has met. Most often such a one has a misspelt label."""
+
+    def __init__(self) -> None:
+        self._met: set[Clause] = set()
+        self._seen: dict[Clause, dict[str, dict[str, None]]] = defaultdict(lambda: defaultdict(dict))
+
+    def note(self, clause: Clause, scope: Scope, judged: Bools, holds: Bools) -> None:
+        if clause in self._met or not judged.any():
+            return
+        if (judged & holds).any():
+            self._met.add(clause)
+            return
+        rows = np.flatnonzero(judged)
+        rows = rows[:: 1 + len(rows) // _ROWS_LOOKED_AT]
+        for name in names_in(clause.formula):
+            self._seen[clause][name.spelling] |= dict.fromkeys(scope.column(name.name).take(rows).spellings())
+
+    def sentences(self, *, with_values: bool) -> Iterator[str]:
+        for clause, seen in self._seen.items():
+            if clause in self._met:
+                continue
+            if not with_values:
+                yield f"Nothing in this batch met a condition on {phrases.listed(list(map(quoted, seen)))}."
+                continue
+            values = [f"{quoted(name)} holds {_some_of(list(texts))}" for name, texts in seen.items()]
+            yield f"Nothing in this batch met the condition {clause.formula}. Here {'; '.join(values)}."
+
+
+def _some_of(texts: list[str]) -> str:
+    return phrases.first_of([quoted(text) if text else "blanks" for text in texts], _VALUES_NAMED)
+
+
+def first_failed(
+    clauses: Sequence[Clause], scope: Scope, among: Bools, unmet: Unmet | None = None
+) -> tuple[Ints, Spoilt]:
+    """Give the position of the first condition that each row fails, or PASSES. A blank fails.
+
+    Text where a number is expected is a fault, unless another condition leaves the row out anyway.
+    """
+    failed = np.full(scope.size, PASSES)
+    verdicts = [judge(clause.formula, scope) for clause in clauses]
+    for position in reversed(range(len(clauses))):
+        verdict = verdicts[position]
+        holds = verdict.is_true if verdict.fault_codes is None else verdict.is_true | verdict.has_fault
+        failed[~holds] = position
+        if unmet:
+            unmet.note(clauses[position], scope, among, holds)
+    faulty = [verdict for verdict in verdicts if verdict.fault_codes is not None]
+    return failed, [(verdict, among & (failed == PASSES) & verdict.has_fault) for verdict in faulty]
+
+
+def all_hold(clauses: Sequence[Clause], scope: Scope, among: Bools, unmet: Unmet | None = None) -> tuple[Bools, Spoilt]:
+    if not clauses:
+        return among, []
+    failed, spoilt = first_failed(clauses, scope, among, unmet)
+    return among & (failed == PASSES), spoilt

@@ -1,0 +1,106 @@
+"""The trials of many records, as columns."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from monitor.intake import texts
+from monitor.intake.cells import Cells, Readers
+from monitor.intake.records import Record, Session, TrialCorrection, length
+from monitor.stats.arrays import Bools, Ints
+
+if TYPE_CHECKING:
+    from polars import Series
+
+
+class Trials(Cells):
+    """Each record's sessions, one under another, with its corrections by hand."""
+
+    def __init__(self, records: Sequence[Record], readers: Readers) -> None:
+        self.sessions: list[Session] = []
+        sessions_of_each = []
+        for record in records:
+            own = corrected_sessions(record, readers) if "trials_by_hand" in record else record.get("trials", ())
+            self.sessions += own
+            sessions_of_each.append(len(own))
+        self._records = records
+        self.lengths = np.array([length(session) for session in self.sessions], int)
+        self.session_owners = np.repeat(np.arange(len(records)), sessions_of_each)
+        self.owners = np.repeat(self.session_owners, self.lengths)
+        """For each row, the position of its record."""
+        self.counts = np.bincount(self.owners, minlength=len(records))
+        """How many rows each record has."""
+        super().__init__(readers, len(self.owners), self._texts)
+
+    def steps(self) -> tuple[Ints, Ints]:
+        return self._steps
+
+    def from_files_with(self, columns: Sequence[str]) -> Bools:
+        """Mark the rows whose files had any of these columns. The others are of another task."""
+        wanted = set(columns)
+        has_one = [not wanted or not wanted.isdisjoint(session["columns"]) for session in self.sessions]
+        return np.repeat(np.array(has_one, bool), self.lengths)
+
+    @cached_property
+    def _steps(self) -> tuple[Ints, Ints]:
+        ends = np.repeat(np.cumsum(self.lengths), self.lengths)
+        after = ends - 1 - np.arange(self.size)
+        return np.repeat(self.lengths, self.lengths) - 1 - after, after
+
+    def _texts(self, name: str) -> "Series":
+        return texts.joined(self._parts(name))
+
+    def _parts(self, name: str) -> Iterator[Sequence[str]]:
+        """A column that a session's file lacked takes the id's one value from its other files, if there is one."""
+        for session, owner in zip(self.sessions, self.session_owners.tolist(), strict=True):
+            cells = session["columns"].get(name)
+            if cells is None:
+                record = self._records[owner]
+                text = record.get("by_hand", {}).get(name) if name in record.get("cells", ()) else None
+                cells = [(own_text(record, name) or "") if text is None else text] * length(session)
+            yield cells
+
+
+def own_text(record: Record, name: str) -> str | None:
+    """Give the one value that the id's files have in this column, or None if no such value is stored."""
+    text = record.get("cells", {}).get(name)
+    if text is None:
+        text = record.get("filters", {}).get(name)
+    return record.get("of_id", {}).get(name) if text is None else text
+
+
+def corrected_sessions(record: Record, readers: Readers) -> list[Session]:
+    received = record.get("trials", [])
+    sessions = list(received)
+    for correction in record.get("trials_by_hand", []):
+        found = trial_of(correction, received, readers)
+        if found:
+            position, row = found
+            columns = dict(sessions[position]["columns"])
+            cells = list(columns[correction["column"]])
+            cells[row] = correction["text"]
+            columns[correction["column"]] = cells
+            sessions[position] = sessions[position] | {"columns": columns}
+    return sessions
+
+
+def trial_of(correction: TrialCorrection, sessions: Sequence[Session], readers: Readers) -> tuple[int, int] | None:
+    """Find the session and the row that a correction is of. None if the files no longer have that row."""
+    alike = rows_like(correction["row"], sessions, readers)
+    earlier = correction["earlier_alike"]
+    return alike[earlier] if earlier < len(alike) else None
+
+
+def rows_like(cells: dict[str, str], sessions: Sequence[Session], readers: Readers) -> list[tuple[int, int]]:
+    """List the session and the row of every trial that has these cells."""
+    found = []
+    for position, session in enumerate(sessions):
+        shared = [name for name in cells if name in session["columns"]]
+        if not shared or shared[0] != next(iter(cells)):  # the first is the column that was corrected
+            continue
+        for row, own in enumerate(zip(*(session["columns"][name] for name in shared), strict=True)):
+            if all(readers[name].same(cells[name], text) for name, text in zip(shared, own, strict=True)):
+                found.append((position, row))
+    return found
