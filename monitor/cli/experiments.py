@@ -33,11 +33,11 @@ def init(files: tuple[Path, ...], output: TextIO) -> None:
 
     Example: monitor init export.csv --output protocol.toml
     """
-    from monitor.intake import starter
+    from monitor.intake import drafting
     from monitor.intake.uploads import read_paths
 
-    draft = starter.as_commented_toml(starter.inspect(read_paths(files)))
-    output.write(draft)
+    draft = drafting.draft_from(read_paths(files))
+    output.write(drafting.as_commented_toml(draft))
 
 
 @commands.command()

@@ -3,7 +3,6 @@
 from functools import cached_property
 from typing import Annotated, Literal
 
-from monitor.designs.shared.hypothesis import Guess, Written
 from monitor.designs.shared.keys import Outcome
 from monitor.designs.shared.means import Means, MeansGenerator
 from monitor.designs.shared.scaled import AGAINST, Scaled
@@ -38,7 +37,3 @@ class OneSample(Scaled):
 
     def effect_in_words(self) -> str:
         return f"the mean of {self.outcome}" + (f" minus {self.against:g}" if self.against else "")
-
-    @classmethod
-    def guessed(cls, guess: Guess) -> Written | None:
-        return None if guess.outcome_labels else {"outcome": guess.outcome}

@@ -15,7 +15,6 @@ from monitor.designs.shared.binary import (
     successes_so_far,
 )
 from monitor.designs.shared.generator import DataGenerator
-from monitor.designs.shared.hypothesis import Guess, Written
 from monitor.designs.shared.one_effect import Judgements
 from monitor.designs.shared.running import Model, Running
 from monitor.designs.shared.trajectory import Gap, first_gap
@@ -106,13 +105,6 @@ class Proportion(Binary):
     @property
     def source(self) -> str:
         return "Jeffreys (1961)"
-
-    @classmethod
-    def guessed(cls, guess: Guess) -> Written | None:
-        if not guess.outcome_labels:
-            return None
-        success, failure = guess.outcome_labels
-        return {"outcome": guess.outcome, "success": success, "failure": failure}
 
     @classmethod
     def on_own_scale(cls, judgements: Judgements, scale: str) -> Judgements:

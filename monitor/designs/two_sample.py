@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Literal
 
 from monitor.designs.shared.generator import DataGenerator, Question
-from monitor.designs.shared.hypothesis import Guess, Written
 from monitor.designs.shared.keys import Group, Outcome, TwoLevels
 from monitor.designs.shared.least_squares import Adjusted, LeastSquares, LeastSquaresGenerator
 from monitor.designs.shared.means import Means, MeansGenerator
@@ -66,12 +65,6 @@ class TwoSample(Adjusted):
                 f"With its covariates or factors, {self.name!r} supposes that the groups' variances are equal. To"
                 ' keep Welch\'s correction, set its variances to "unequal".'
             )
-
-    @classmethod
-    def guessed(cls, guess: Guess) -> Written | None:
-        if guess.outcome_labels or not guess.group:
-            return None
-        return {"outcome": guess.outcome, "group": guess.group, "levels": guess.levels}
 
 
 class _AdjustedGroups(LeastSquaresGenerator):

@@ -165,6 +165,16 @@ class Data(Section):
         """The computed columns, by folded name."""
         return {fold(name): parse(text) for name, text in self.computed.items()}
 
+    @field_validator("id", mode="before")
+    @classmethod
+    def _not_left_open(cls, given: Any) -> Any:
+        if given == "":
+            raise ValueError(
+                'is still open. Name the column that tells participants apart, or give "@file" if each file is one'
+                ' participant\'s, or "@row" if each row is.'
+            )
+        return given
+
     @field_validator("encoding")
     @classmethod
     def _known_encoding(cls, name: str | None) -> str | None:

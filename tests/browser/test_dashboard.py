@@ -83,12 +83,11 @@ def test_a_whole_study_with_no_terminal(server, new_page, tmp_path):
     owner.get_by_label("Short name").fill("stroop")
     owner.locator("input[name=files]").set_input_files(trial_file(tmp_path, 0))
     expect(owner.get_by_label("Column that identifies a participant")).to_have_value("participant")
-    expect(owner.get_by_label("Rows that make a participant complete")).to_have_value("21")
+    owner.get_by_label("Rows that make a participant complete").fill("21")
 
     for i, (name, congruent) in enumerate({"slow": "0", "fast": "1"}.items()):
-        if i:
-            owner.get_by_role("button", name="Add a measure").click()
-            owner.locator("[name='data.measures.1.sources']").fill("key_resp.rt")
+        owner.get_by_role("button", name="Add a measure").click()
+        owner.locator(f"[name='data.measures.{i}.sources']").fill("key_resp.rt")
         owner.locator(f"[name='data.measures.{i}.name']").fill(name)
         owner.get_by_role("button", name="Use only some trials").nth(i).click()
         owner.locator(f"[name='data.measures.{i}.where.0.column']").fill("congruent")

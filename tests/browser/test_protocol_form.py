@@ -21,6 +21,8 @@ def test_a_suggested_answer_with_a_comma_includes_those_who_gave_it(quick_lab, s
     # The browser draws the list outside the page. Picking from it puts the option's value in the field.
     suggestion = page.locator("[id='list-data.include.0.value'] option[value*='carefully']").get_attribute("value")
     page.locator("[name='data.include.0.value']").fill(suggestion)
+    page.get_by_label("What do you want to test?").select_option("one-sample")
+    page.get_by_label("Outcome", exact=True).fill("score")
     page.get_by_role("button", name="Create the experiment").click()
     page.wait_for_url("**/experiments/study/data")
 

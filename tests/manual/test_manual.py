@@ -18,7 +18,7 @@ from pydantic import BaseModel
 from monitor import analyze, calculate
 from monitor.cli import monitor
 from monitor.designs import DESIGNS
-from monitor.intake import starter
+from monitor.intake import drafting
 from monitor.intake.uploads import read_paths
 from monitor.notation.formulas.functions import FUNCTIONS
 from monitor.protocol import data, model, planning, read_protocol
@@ -141,14 +141,15 @@ def test_ci_runs_the_readmes_test_command():
 
 
 @pytest.mark.parametrize("source", sorted(path.parent.name for path in (ROOT / "examples").glob("*/protocol.toml")))
-def test_each_recipe_reads_its_files_and_so_does_the_draft_from_init(source):
+def test_each_recipe_reads_its_files_and_the_draft_from_init_has_its_id(source):
     folder = ROOT / "examples" / source
     result = analyze(folder / "protocol.toml", folder / "data").hypotheses[0]
     assert tuple(result.flow[key] for key in ("received", "excluded", "awaiting", "analysed")) == EXAMPLES[source]
     assert result.log_bf10 is not None
     assert f"../examples/{source}/protocol.toml" in PAGES["data.md"]
-    draft = starter.as_commented_toml(starter.inspect(read_paths([folder / "data"])))
-    assert analyze(draft, folder / "data").hypotheses[0].flow.received >= EXAMPLES[source][3]
+    # The rows of a lab's own fits are no participants, so there the id is left open.
+    expected = [None] if source == "own-model" else read_protocol(folder / "protocol.toml").data.id
+    assert [drafting.draft_from(read_paths([folder / "data"])).id] == expected
 
 
 def test_a_recipe_against_cleaning_by_hand():

@@ -121,6 +121,12 @@ def test_whoever_sends_a_batch_hears_of_a_column_that_it_lacks(quick_lab, tmp_pa
 
 
 @every_entrance
+def test_whoever_sends_trials_as_participants_is_told_to_check_the_id(quick_lab, tmp_path, entrance):
+    trials = [row | {"participant": f"s{i // 4}"} for i, row in enumerate(rows(0, 12))]
+    assert "Check the id." in entrance(quick_lab.create(), tmp_path).send(trials)
+
+
+@every_entrance
 def test_whoever_withdraws_a_batch_hears_that_another_holds_the_same_ids(quick_lab, tmp_path, entrance):
     first = quick_lab.create().send(rows(0, 5)).batch
     second = quick_lab.send(rows(0, 8)).batch

@@ -6,7 +6,6 @@ and `methods`. Everything else has a default that claims nothing.
 
 from abc import abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Any, ClassVar, Self
 
@@ -26,17 +25,6 @@ from monitor.stats.summaries import Summary
 
 Written = dict[str, Any]
 """Part of a protocol, as it is written."""
-
-
-@dataclass(frozen=True)
-class Guess:
-    """What a data file seems to hold, from which a protocol is drafted."""
-
-    outcome: str
-    outcome_labels: list[str]
-    """Its two labels, if it is not a number."""
-    group: str | None = None
-    levels: list[str] | None = None
 
 
 class Hypothesis(Section):
@@ -176,11 +164,6 @@ class Hypothesis(Section):
         return SideBySide(name, Hypothesis.described(self, sample), binary=self.outcomes is not None)
 
     # Writing and checking it.
-
-    @classmethod
-    def guessed(cls, guess: Guess) -> Written | None:
-        """Its keys for a first draft, if it suits what a file seems to hold."""
-        return None
 
     def check_fields(self) -> None:
         """Raise `BadArgument` for keys that do not fit together."""

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from itertools import islice
 
 from monitor.intake import limits
+from monitor.intake.column_names import Kind, kind_of
 from monitor.intake.read.wanted import Wanted
 from monitor.notation.values import fold, value_of
 
 HEADER_WITHIN = 100  # rows
+_MOST_TITLES = 10  # more rows of text than this are data
 Row = Sequence[str]
 
 _DESCRIBED_BY_QUALTRICS = {("v1", "responseid"), ("responseid", "response id"), ("startdate", "start date")}
@@ -31,7 +33,7 @@ def find_header(rows: Iterable[Row], wanted: Wanted, enough: int | None = None) 
     if wanted.settings.columns:
         return Match(sum(len(row) == len(wanted.settings.columns) for row in head), -1)
     if not wanted.uses:
-        return _first_row_of_names(list(head))
+        return _row_of_names(list(head))
     best = Match(0, 0)
     for index, row in enumerate(head):
         score = len(wanted.names.intersection(map(wanted.name_of, row[: limits.COLUMNS])))
@@ -42,20 +44,41 @@ def find_header(rows: Iterable[Row], wanted: Wanted, enough: int | None = None) 
     return best
 
 
-def _first_row_of_names(head: list[Row]) -> Match:
-    """With no names to look for, the header is the first row of text that is about as wide as most rows are."""
+def _row_of_names(head: list[Row]) -> Match:
+    """With no names to look for, find a row of text that is about as wide as most rows are.
+
+    Its score counts its cells and the numbers under them, since the right separator and the right sheet show most.
+    """
     widths = Counter(len(row) for row in head if any(row))
     if not widths:
         return Match(0, 0)
     usual = widths.most_common(1)[0][0]
     filled = Counter(filled_width(row) for row in head if any(row)).most_common(1)[0][0]
+    numbers = [sum(map(is_number, row[: limits.COLUMNS])) for row in head]
+    candidates = []
     for index, row in enumerate(head):
-        names = sum(1 for cell in row[: limits.COLUMNS] if cell.strip() and not is_number(cell))
+        names = sum(1 for cell in row[: limits.COLUMNS] if cell.strip()) - numbers[index]
         # Rows may end with a separator that the header lacks, or begin with a name that R gave them.
         wide_enough = len(row) >= min(usual, filled) or (len(row) == usual - 1 and names > 1)
         if wide_enough and names > filled_width(row) / 2 and names >= min(filled, 2):
-            return Match(min(len(row), usual), index)
-    return Match(0, 0)
+            candidates.append(index)
+    if not candidates:
+        return Match(0, 0)
+
+    # A title can be as wide as the header, and both stand above the first numbers.
+    first = candidates[0]
+    first_numbers = next((index for index in range(first + 1, len(head)) if numbers[index]), first + 1)
+    above = [index for index in candidates if index < first_numbers]
+    if len(above) > _MOST_TITLES or label_rows(head[first], head[first + 1 :]):
+        above = [first]
+    best = max(above, key=lambda index: _likeness_to_a_header(head[index], head[index + 1 :], filled))
+    return Match(min(len(head[best]), usual) + sum(numbers[best + 1 :]), best)
+
+
+def _likeness_to_a_header(row: Row, below: list[Row], width: int) -> tuple[bool, bool, bool]:
+    """Rank a row: a header reaches the last column, stands right above its rows, and often names the participant."""
+    names_people = any(kind_of(cell) in (Kind.PERSON, Kind.PERHAPS_PERSON) for cell in row[: limits.COLUMNS])
+    return filled_width(row) >= width, bool(below and filled_width(below[0])), names_people
 
 
 def is_header_again(row: Row, header: Row, wanted: Wanted) -> bool:

@@ -86,6 +86,7 @@ class Sources:
 def read_sources(protocol: Protocol, data: BatchData, constants: Mapping[str, str] | None = None) -> Sources:
     """Read a batch into tables. `constants` adds columns that have the same value in every row."""
     # These import Polars, which commands that read no data should not wait for.
+    from monitor.intake.doubtful_ids import notes_on_ids
     from monitor.intake.read import parts, selection, stacking
 
     wanted = Wanted(protocol.data, protocol.columns)
@@ -105,6 +106,7 @@ def read_sources(protocol: Protocol, data: BatchData, constants: Mapping[str, st
         _add_constant(sources, read, column, text)
     sources.tables = stacking.stack(sources.files, read, wanted, sources.problems, sources.notes)
     _refuse_unused_columns(protocol, sources)
+    sources.notes += notes_on_ids(protocol, sources.files, data)
     return sources
 
 

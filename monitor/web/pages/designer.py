@@ -5,7 +5,7 @@ from flask.typing import ResponseReturnValue
 
 from monitor.analysis import advice
 from monitor.errors import BadArgument, Forbidden, Refusal
-from monitor.intake import starter
+from monitor.intake import drafting
 from monitor.intake.uploads import Upload
 from monitor.protocol import Protocol, ProtocolRefused, changes
 from monitor.protocol.reading import MOST_BYTES, protocol_from_bytes
@@ -153,16 +153,22 @@ def _show_refusal(form: Form, refusal: Refusal, view: View | None, action: str) 
 
 def _with_sample(form: Form, *, fresh: bool) -> Form:
     """Only the columns' names and few labels stay with the form; the file itself is not kept."""
-    sample = starter.inspect(
-        [Upload(file.filename, file.read()) for file in request.files.getlist("files") if file.filename]
-    )
+    uploads = [Upload(file.filename, file.read()) for file in request.files.getlist("files") if file.filename]
+    draft = drafting.draft_from(uploads)
     if fresh and not form.texts.get("data.id"):
-        guessed = form_of(sample.protocol).texts
-        typed = {key: text for key, text in form.texts.items() if text and key != "hypotheses.0.test"}
-        form = Form(guessed | typed)
-    kept = Sample(columns=sample.columns[:2000], levels=dict(list(sample.levels.items())[:300]))
+        form = _with_draft(form, draft)
+    kept = Sample(columns=draft.columns[:2000], levels=dict(list(draft.levels.items())[:300]))
     form.texts["sample"] = kept.model_dump_json()
     return form
+
+
+def _with_draft(form: Form, draft: drafting.Draft) -> Form:
+    """Fill in the draft's id, and its conditions unless the form has some. All else stays as it was typed."""
+    data: Json = {"id": [draft.id] if draft.id else []}
+    if not any(text for key, text in form.texts.items() if key.startswith("data.where")):
+        data["where"] = draft.where
+    drafted = form_of({"data": data, "hypotheses": []}).texts
+    return Form(form.texts | {key: text for key, text in drafted.items() if text})
 
 
 def _replaced(form: Form, protocol: Json) -> Form:

@@ -18,8 +18,9 @@ from monitor.intake.read.parts import NoTable, Part
 from monitor.intake.read.wanted import Wanted
 from monitor.intake.uploads import Upload, suffix_of
 
-__all__ = ["read_table", "unpack"]
+__all__ = ["read_start", "read_table", "unpack"]
 
+_START = 1 << 18  # bytes
 _FROM_R = "it is a file of R's own.", "Save the data frame with write.csv(data, 'data.csv', row.names = FALSE)."
 _FROM_E_PRIME = "it is a file of E-Prime's own.", "Export it from E-DataAid as text for Excel."
 _FOR_ONE_PROGRAM = {
@@ -38,6 +39,16 @@ def read_table(upload: Upload, wanted: Wanted) -> Part:
     if json_rows.recognises(data):
         return json_rows.read(upload.name, data, wanted, may_break_off=upload.swept_up)
     return delimited.read(upload.name, data, wanted, may_break_off=upload.swept_up)
+
+
+def read_start(upload: Upload, wanted: Wanted) -> Part:
+    """Read a file's first rows, for a sample. Only text can be cut short, so other formats are read whole."""
+    if _binary_reader(upload.data):
+        return read_table(upload, wanted)
+    data = text.as_utf8(upload.name, upload.data, wanted.settings.encoding)
+    start = data[:_START].decode(errors="ignore").encode()  # the cut may fall within a character
+    read = json_rows.read if json_rows.recognises(start) else delimited.read
+    return read(upload.name, start, wanted, may_break_off=True)
 
 
 def _binary_reader(data: bytes) -> Callable[[str, bytes, Wanted], Part] | None:
