@@ -1,6 +1,7 @@
 """Files that have the same columns, stacked into one table and cleaned."""
 
 from bisect import bisect_right
+from collections.abc import Iterator
 from itertools import accumulate
 
 import polars as pl
@@ -11,32 +12,38 @@ from monitor.intake.read import decimals, totals
 from monitor.intake.read.parts import Part
 from monitor.intake.read.tables import File, Table
 from monitor.intake.read.wanted import Wanted
+from monitor.progress import in_parts
 
 _SPACES = " \t\r\n\v\f"
 _UNUSUAL_NUMBER = rf",\d|\d[{decimals.SPACERS}]\d|−|\.\d{{3}}\."
 _SHORTENED_ID = r"^\d[.,]\d+E\+\d\d$"
 _FEW = 1000  # cells
+_COLUMNS_AT_ONCE = 8
 
 
 class _Outline:
     """What a column's characters show, so that each step of cleaning runs only where it has something to do."""
 
-    def __init__(self, cells: pl.Series) -> None:
-        if len(cells) < _FEW:  # a call of Polars costs as much as a thousand cells in Python
-            texts = cells.to_list()
-            text = "".join(texts)
-            self.longest = max(map(len, texts), default=0)
-        else:
-            text, self.longest = cells.to_frame("cell").select(pl.first().str.join(), _LONGEST).row(0)
+    def __init__(self, text: str, longest: int) -> None:
         is_ascii = text.isascii()
+        could_be_regrouped = longest >= len("1.234.567") and "." in text
+        self.longest = longest
         self.has_spaces = not is_ascii or any(space in text for space in _SPACES)
         self.has_nul = "\0" in text
         self.has_exponents = "+" in text
-        could_be_regrouped = self.longest >= len("1.234.567") and "." in text
         self.has_marks = not is_ascii or could_be_regrouped or any(mark in text for mark in ",' ")
 
 
-_LONGEST = pl.first().str.len_bytes().max().alias("longest")
+def _outlines(columns: list[pl.Series]) -> Iterator[_Outline]:
+    if len(columns[0]) < _FEW:  # one call of Polars costs as much as a thousand cells do in Python
+        for cells in columns:
+            texts = cells.to_list()
+            yield _Outline("".join(texts), max(map(len, texts), default=0))
+        return
+    for some in in_parts(columns, _COLUMNS_AT_ONCE):
+        frame = pl.DataFrame({str(place): cells for place, cells in enumerate(some)})
+        longest = frame.select(pl.all().str.len_bytes().max()).row(0)
+        yield from map(_Outline, frame.select(pl.all().str.join()).row(0), longest)
 
 
 def stack(files: list[File], parts: list[Part], wanted: Wanted, problems: Problems, notes: list[str]) -> list[Table]:
@@ -66,26 +73,30 @@ class _Stack:
         self._problems = problems
 
     def table(self) -> Table:
-        table = Table(self._files, {})
+        table = Table(self._files, {name: self._stacked(name) for name in list(self._parts[0].columns)})
         for part, start in zip(self._parts, self._starts, strict=False):
             table.totals += [start + row for row in part.totals]
+        if not table.columns or not self._starts[-1]:
+            return table
 
-        has_marks = self._wanted.settings.decimal == "," or any(part.separator == ";" for part in self._parts)
-        shortened = []
-        for name in list(self._parts[0].columns):
-            cells = self._stacked(name)
-            outline = _Outline(cells)
-            cells = table.columns[name] = self._cleaned(name, cells, outline)
-            if not has_marks and outline.has_marks and decimals.may_hold_numbers(name, self._wanted):
-                has_marks = cells.str.contains(_UNUSUAL_NUMBER).any()
+        outlines = dict(zip(table.columns, _outlines(list(table.columns.values())), strict=True))
+        for name, outline in outlines.items():
+            table.columns[name] = self._cleaned(name, table.columns[name], outline)
             if outline.has_exponents and name in self._wanted.ids:
-                shortened.append(name)
-
-        for name in shortened:
-            self._refuse_shortened_ids(name, table.columns[name])
-        if has_marks and self._starts[-1]:
+                self._refuse_shortened_ids(name, table.columns[name])
+        if self._needs_settling(table, outlines):
             table.doubts = decimals.settle(table.columns, self._parts, self._wanted)
         return table
+
+    def _needs_settling(self, table: Table, outlines: dict[str, _Outline]) -> bool:
+        """Whether any number could be written otherwise than with a plain decimal point."""
+        if self._wanted.settings.decimal == "," or any(part.separator == ";" for part in self._parts):
+            return True
+        names = [name for name in table.columns if outlines[name].has_marks]
+        return any(
+            decimals.may_hold_numbers(name, self._wanted) and table.columns[name].str.contains(_UNUSUAL_NUMBER).any()
+            for name in names
+        )
 
     def _stacked(self, name: str) -> pl.Series:
         # Each file lets go of its cells, so that they are in memory twice for only one column at a time.

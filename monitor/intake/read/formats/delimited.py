@@ -13,6 +13,7 @@ import polars as pl
 from monitor.intake import limits
 from monitor.intake.read.formats import dialects
 from monitor.intake.read.formats.lines import Lines, survey
+from monitor.intake.read.formats.text import start_of_text
 from monitor.intake.read.grids import from_grid
 from monitor.intake.read.headers import HEADER_WITHIN, Match, Row, filled_width, find_header
 from monitor.intake.read.parts import Part
@@ -73,7 +74,7 @@ class _Text:
 
     def is_quoted_as_in_r(self, header_index: int) -> bool:
         lines = islice(io.BytesIO(self._original), header_index, header_index + 2)
-        return bool(_QUOTED_AS_IN_R.match(b"".join(lines)))
+        return bool(_QUOTED_AS_IN_R.match(b"".join(lines).removeprefix(_MARK)))
 
     def _slices(self, start: int, stop: int) -> Iterator[tuple[int, int]]:
         while True:
@@ -89,7 +90,7 @@ class _Text:
 
 def read(file: str, data: bytes, wanted: Wanted, *, may_break_off: bool) -> Part:
     """Read UTF-8. With `may_break_off`, a file that ends inside a quoted cell gives the rows before it."""
-    if not data.isascii():
+    if data.find(_MARK[:1], 1) > 0:
         data = data.replace(b"\n" + _MARK, b"\n")  # where files were joined, each has its own
     head = list(islice(dialects.lines_of(data), 2 * HEADER_WITHIN))
     limits.enforce(max(map(len, head)), limits.LINE_CHARACTERS, "characters on one line", file)
@@ -135,7 +136,7 @@ def _grid(file: str, data: bytes, layout: _Layout) -> _Text:
 def _needs_care(data: bytes, lines: Lines, separator: str) -> bool:
     """Whether a file that keeps to the rules of CSV may still mean something else by its spaces or quotes."""
     if separator == " ":
-        return data.startswith(b" ") or b"  " in data or b"\n " in data
+        return data.startswith(b" ", start_of_text(data)) or b"  " in data or b"\n " in data
     return separator == "\t" and lines.has_breaks_in_cells
 
 

@@ -22,7 +22,7 @@ csv.field_size_limit(limits.LINE_CHARACTERS)  # jsPsych can put a recording in o
 
 
 def lines_of(data: bytes) -> Iterator[str]:
-    return io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="")
+    return io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", newline="")
 
 
 def split(lines: Iterable[str], separator: str, **options: Any) -> Iterator[list[str]]:

@@ -11,6 +11,7 @@ import polars as pl
 from monitor.intake import limits
 from monitor.intake.problems import Unreadable, quoted
 from monitor.intake.read.formats.json_values import BreaksOff, Object, Repeating, values_in
+from monitor.intake.read.formats.text import start_of_text
 from monitor.intake.read.parts import NoTable, Part, limit_rows
 from monitor.intake.read.texts import column_of_texts, doubtful_texts
 from monitor.intake.read.wanted import Wanted
@@ -25,7 +26,7 @@ _WORDS = {None: "", True: "true", False: "false"}
 
 
 def recognises(data: bytes) -> bool:
-    return bool(_JSON.match(data))
+    return bool(_JSON.match(data, start_of_text(data)))
 
 
 def read(file: str, data: bytes, wanted: Wanted, *, may_break_off: bool) -> Part:
@@ -35,7 +36,7 @@ def read(file: str, data: bytes, wanted: Wanted, *, may_break_off: bool) -> Part
     collector = _Collector(file, wanted)
     ending = _Ending()
     try:
-        for values in in_parts(tracked(ending.up_to(values_in(data.decode())), "Reading rows"), _AT_ONCE):
+        for values in in_parts(tracked(ending.up_to(values_in(data.decode("utf-8-sig"))), "Reading rows"), _AT_ONCE):
             collector.add(values)
     except RecursionError:
         limits.enforce(limits.JSON_DEPTH + 1, limits.JSON_DEPTH, "levels of nesting", file)
@@ -139,12 +140,12 @@ class _Collector:
         return cells
 
     def _column(self, cells: list[Any]) -> pl.Series:
+        kinds = set(map(type, cells))
+        if kinds == {bytes}:
+            lines = b"\n".join([*cells, b""]).decode()
+            return column_of_texts(lines.replace(".0\n", "\n").split())
         self._doubtful |= doubtful_texts(cells)
-        texts = [
-            cell.decode().removesuffix(".0") if type(cell) is bytes else cell if type(cell) is str else _WORDS[cell]
-            for cell in cells
-        ]
-        return column_of_texts(texts)
+        return column_of_texts(cells if kinds == {str} else list(map(_text, cells)))
 
     def _flattened(self, row: Object, number: int, prefix: str = "", depth: int = 1) -> Object:
         """Nested objects give dotted names, such as `response.Q0`."""
@@ -169,6 +170,12 @@ class _Collector:
 
     def _two_keys(self, key: str, number: int) -> Unreadable:
         return Unreadable(self._file, f"two keys are called {quoted(key)}.", "Rename one.", number)
+
+
+def _text(cell: bytes | str | bool | None) -> str:
+    if isinstance(cell, bytes):
+        return cell.decode().removesuffix(".0")
+    return cell if isinstance(cell, str) else _WORDS[cell]
 
 
 def _are_flat_rows(values: list[Any]) -> bool:

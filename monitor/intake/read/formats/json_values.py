@@ -3,12 +3,14 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import suppress
 from typing import Any
 
 Object = dict[str, Any]
 
+_AT_ONCE = 50_000  # characters
+_BETWEEN_ROWS = re.compile(r"\}\s*,\s*\{")
 _SPACE = re.compile(r"\s*")
 _GAP = re.compile(r"\s*(,\s*)?")
 _REST_OF_A_WORD = re.compile(r"[\w.+\\-]*\s*")
@@ -44,44 +46,70 @@ _DECODER = json.JSONDecoder(object_pairs_hook=_object, parse_float=str.encode, p
 def values_in(text: str) -> Iterator[Any]:
     """Give each value at the top level, and in place of an array its elements."""
     at = _after(_SPACE, text, 0)
-    in_array = False
     while at < len(text):
-        if text[at] == "[" and not in_array:
-            in_array = True
-            at = _after(_SPACE, text, at + 1)
-            continue
-        if text[at] == "]" and in_array:
-            in_array = False
-            at = _after(_GAP, text, at + 1)
-            continue
-        try:
-            value, end = _DECODER.raw_decode(text, at)
-        except json.JSONDecodeError as error:
-            yield from _what_is_left(text, at, error)
-            return
-        yield value
+        if text[at] == "[":
+            at = yield from _elements(text, at + 1)
+        else:
+            at = yield from _value(text, at)
+        at = _after(_GAP, text, at)
+
+
+def _elements(text: str, at: int) -> Generator[Any, None, int]:
+    """Give the elements of an array, and return the place after it."""
+    at = _after(_SPACE, text, at)
+    one_by_one_until = 0
+    while not text.startswith("]", at):
+        if at == len(text):
+            raise BreaksOff(text, between_rows=True)
+        rows = None
+        if at >= one_by_one_until:
+            rows, one_by_one_until = _many_rows(text, at)
+        if rows:
+            yield from rows
+            end = one_by_one_until
+        else:
+            end = yield from _value(text, at)
         at = _after(_GAP, text, end)
-        if in_array and at < len(text) and text[at] != "]" and "," not in text[end:at]:
+        if at < len(text) and text[at] != "]" and "," not in text[end:at]:
             raise json.JSONDecodeError("Expecting a comma", text, at)
-    if in_array:
-        raise BreaksOff(text, between_rows=True)
+    return at + 1
+
+
+def _many_rows(text: str, at: int) -> tuple[list[Any] | None, int]:
+    """Read up to what looks like the end of a row, some way ahead. If that parses, it was one."""
+    found = _BETWEEN_ROWS.search(text, at + _AT_ONCE, at + 2 * _AT_ONCE)
+    if not found:
+        return None, at + 2 * _AT_ONCE
+    end = found.start() + 1
+    try:
+        return _DECODER.decode(f"[{text[at:end]}]"), end
+    except json.JSONDecodeError:
+        return None, end
+
+
+def _value(text: str, at: int) -> Generator[Any, None, int]:
+    """Give the value that starts here, and return the place after it."""
+    try:
+        value, end = _DECODER.raw_decode(text, at)
+    except json.JSONDecodeError as error:
+        if not (error.msg.startswith("Unterminated string") or _REST_OF_A_WORD.fullmatch(text, error.pos)):
+            raise
+        closed = _closed(text) if not text[:at].strip() else None
+        if closed:
+            yield closed
+        raise BreaksOff(text, between_rows=bool(closed)) from None
+    yield value
+    return end
+
+
+def _closed(text: str) -> Any:
+    """Read a text such as {"data": [{...}, {...}, which lacks only its closing brackets."""
+    text = text.rstrip().removesuffix(",")
+    with suppress(json.JSONDecodeError):
+        return _DECODER.decode(text + "]}") if text.endswith("}") else None
+    return None
 
 
 def _after(pattern: re.Pattern[str], text: str, at: int) -> int:
     found = pattern.match(text, at)
     return found.end() if found else at
-
-
-def _what_is_left(text: str, at: int, error: json.JSONDecodeError) -> Iterator[Any]:
-    """Give what can be saved of a value that could not be read, and then raise why it could not."""
-    if not (error.msg.startswith("Unterminated string") or _REST_OF_A_WORD.fullmatch(text, error.pos)):
-        raise error
-    # {"data": [{...}, {...}, lacks only its closing brackets.
-    closed = None
-    with suppress(json.JSONDecodeError):
-        closed = _DECODER.decode(text[at:].rstrip().removesuffix(",") + "]}")
-    ends_after_a_row = text.rstrip().removesuffix(",").endswith("}")
-    if closed is not None and ends_after_a_row and not text[:at].strip():
-        yield closed
-        raise BreaksOff(text, between_rows=True)
-    raise BreaksOff(text, between_rows=False)

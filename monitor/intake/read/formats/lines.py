@@ -7,19 +7,25 @@ To do that quickly, each kind of character becomes a mask with one bit for each 
 of the simdjson parser.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from monitor.intake import limits
+from monitor.intake.read.formats.text import start_of_text
+from monitor.progress import in_parts
 
 Bytes = NDArray[np.uint8]
 Mask = NDArray[np.uint64]
 Integers = NDArray[np.int64]
 
 _BLOCK = 1 << 20  # bytes: few enough to stay in the processor's cache
+_BLOCKS_AT_ONCE = 32
+_THREADS = 2  # NumPy lets go of Python's lock, but not for long enough to keep more of them busy
 _ONE = np.uint64(1)
 _LAST_BIT = np.uint64(63)
 
@@ -32,60 +38,92 @@ class Lines:
     has_breaks_in_cells: bool
 
 
+@dataclass
+class _Block:
+    """The same for a stretch of whole lines."""
+
+    ends: Integers
+    separators_before_end: Integers
+    separators: int
+    has_breaks_in_cells: bool
+    ends_in_quotes: bool
+
+
 def survey(file: str, data: bytes, separator: str) -> Lines | None:
     """Find the rows. Gives None unless quotation marks and line endings are used as RFC 4180 says."""
-    ends = [np.zeros(1, np.int64)]
-    separators_so_far = [np.zeros(1, np.int64)]
+    ends = [np.array([start_of_text(data)], np.int64)]
+    separators_before_end = [np.zeros(1, np.int64)]
     separators = 0
     rows = 0
-    in_quotes = False
     has_breaks_in_cells = False
-    for start, block in _blocks(data):
-        is_break = block == ord("\n")
-        breaks = np.flatnonzero(is_break)
-        is_separator = _mask(block == ord(separator))
-
-        if in_quotes or _holds(data, b'"', start, block) or _holds(data, b"\r", start, block):
-            quoted = _quoted(block, _mask(is_break), is_separator, in_quotes=in_quotes)
-            if quoted is None:
-                return None
-            is_separator &= ~quoted
-            in_cell = _is_set(quoted, breaks)
-            in_quotes = bool(in_cell[-1])
-            has_breaks_in_cells |= bool(in_cell.any())
-            breaks = breaks[~in_cell]
-
-        rows += len(breaks)
+    for block in _blocks(data, separator):
+        if block is None:
+            return None
+        rows += len(block.ends)
         if rows > 2 * limits.ROWS:  # blank rows do not count, but there must be an end to them too
             limits.enforce(rows, limits.ROWS, "rows", file)
-        before, total = _count_before(is_separator, breaks)
-        ends.append(breaks + (start + 1))
-        separators_so_far.append(before + separators)
-        separators += total
+        ends.append(block.ends)
+        separators_before_end.append(block.separators_before_end + separators)
+        separators += block.separators
+        has_breaks_in_cells |= block.has_breaks_in_cells
 
-    if in_quotes:
-        return None
     starts = np.concatenate(ends)
-    counts = np.concatenate(separators_so_far)
+    counts = np.concatenate(separators_before_end)
     longest = int((starts[1:] - starts[:-1]).max(initial=0))
     limits.enforce(longest, limits.LINE_CHARACTERS, "characters on one line", file)
     return Lines(starts, counts[1:] - counts[:-1] + 1, has_breaks_in_cells)
 
 
-def _blocks(data: bytes) -> Iterator[tuple[int, Bytes]]:
-    """Give the bytes in blocks, with where each starts. Every block ends with a line break."""
-    start = 0
+def _blocks(data: bytes, separator: str) -> Iterator[_Block | None]:
+    """Survey each block in turn. None stands for one that breaks the rules, or for a quote that is never closed."""
+    survey_block = partial(_block, data, separator)
+    in_quotes = False
+    for spans in in_parts(_spans(data), _BLOCKS_AT_ONCE):
+        # Few blocks begin inside a quoted cell, so they are surveyed side by side as if none did.
+        for span, block in zip(spans, _side_by_side(survey_block, spans), strict=True):
+            if in_quotes:
+                block = survey_block(span, in_quotes=True)
+            yield block
+            in_quotes = block is not None and block.ends_in_quotes
+    if in_quotes:
+        yield None
+
+
+def _side_by_side(survey_block: Callable[[range], _Block | None], spans: list[range]) -> list[_Block | None]:
+    if len(spans) == 1:
+        return [survey_block(spans[0])]
+    with ThreadPoolExecutor(_THREADS) as threads:
+        return list(threads.map(survey_block, spans))
+
+
+def _spans(data: bytes) -> Iterator[range]:
+    """Cut the bytes into blocks, each after a line break."""
+    start = start_of_text(data)
     while start < len(data):
-        stop = data.find(b"\n", min(start + _BLOCK, len(data) - 1)) + 1
-        if not stop:
-            yield start, np.frombuffer(data[start:] + b"\n", np.uint8)
-            return
-        yield start, np.frombuffer(data, np.uint8, stop - start, start)
+        stop = data.find(b"\n", start + _BLOCK) + 1 or len(data)
+        yield range(start, stop)
         start = stop
 
 
-def _holds(data: bytes, character: bytes, start: int, block: Bytes) -> bool:
-    return data.find(character, start, start + len(block)) >= 0
+def _block(data: bytes, separator: str, span: range, *, in_quotes: bool = False) -> _Block | None:
+    block = np.frombuffer(data, np.uint8, len(span), span.start)
+    if block[-1] != ord("\n"):
+        block = np.append(block, np.uint8(ord("\n")))
+    is_break = block == ord("\n")
+    breaks = np.flatnonzero(is_break)
+    separators = _mask(block == ord(separator))
+    in_cell = np.zeros(1, bool)
+
+    if in_quotes or any(data.find(character, span.start, span.stop) >= 0 for character in (b'"', b"\r")):
+        quoted = _quoted(block, _mask(is_break), separators, in_quotes=in_quotes)
+        if quoted is None:
+            return None
+        separators &= ~quoted
+        in_cell = _is_set(quoted, breaks)
+        breaks = breaks[~in_cell]
+
+    before, total = _count_before(separators, breaks)
+    return _Block(breaks + (span.start + 1), before, total, bool(in_cell.any()), bool(in_cell[-1]))
 
 
 def _quoted(block: Bytes, breaks: Mask, separators: Mask, *, in_quotes: bool) -> Mask | None:

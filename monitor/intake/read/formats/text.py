@@ -9,21 +9,27 @@ from monitor.intake.problems import Unreadable
 from monitor.intake.read.parts import NoTable
 
 _BLOCK = 1 << 20  # bytes
+_BLANK = re.compile(rb"\s*+")
 _DOCUMENT = re.compile(rb"%PDF|\{\\rtf|\s{0,200}<(!doctype|html|\?xml)", re.IGNORECASE)
 
 
 def as_utf8(file: str, data: bytes, encoding: str | None) -> bytes:
-    """Give a text file's bytes as UTF-8 with no byte-order mark. Refuses what is no text, or is empty."""
+    """Give a text file as UTF-8, which may begin with a byte-order mark. Refuses what is no text, or is empty."""
     data = _in_stated_encoding(file, data, encoding) if encoding else _in_usual_encoding(file, data)
-    data = data.removeprefix(codecs.BOM_UTF8)
-    if (b"\0" in data and data.count(b"\0") * 100 > len(data)) or _DOCUMENT.match(data):
+    start = start_of_text(data)
+    if (b"\0" in data and data.count(b"\0") * 100 > len(data)) or _DOCUMENT.match(data, start):
         raise not_a_table(file)
-    if not data or data.isspace():
+    if _BLANK.fullmatch(data, start):
         raise NoTable(file, "it is empty.", "Send it again once it has been written.", "empty")
-    if data.startswith(b"*** Header Start ***"):
+    if data.startswith(b"*** Header Start ***", start):
         remedy = "Merge the .edat files with E-Merge, and export the result from E-DataAid as text for Excel."
         raise NoTable(file, "it is an E-Prime log, and not a table.", remedy, "an E-Prime log")
     return data
+
+
+def start_of_text(data: bytes) -> int:
+    """Give the place after any byte-order mark. To cut it off would copy the whole file."""
+    return len(codecs.BOM_UTF8) if data.startswith(codecs.BOM_UTF8) else 0
 
 
 def not_a_table(file: str) -> NoTable:
@@ -42,7 +48,7 @@ def _in_stated_encoding(file: str, data: bytes, encoding: str) -> bytes:
 
 def _in_usual_encoding(file: str, data: bytes) -> bytes:
     # UTF-8 is not left to the library, which can take its "€5" for Windows text.
-    if _is_utf8(data):
+    if data.isascii() or _is_utf8(data):
         return data
     fits = from_bytes(data, cp_isolation=["utf_16", "cp1252"], threshold=100, preemptive_behaviour=False)
     if b"\0" not in data:
