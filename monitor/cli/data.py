@@ -52,15 +52,16 @@ def ingest(
 @name_argument
 @id_argument
 @click.argument("values", nargs=-1, required=True, callback=pairs, metavar="COLUMN=VALUE...")
+@click.option("--trial", type=int, help="Correct only this trial, as `monitor show --trials` numbers them.")
 @reason_option
-def correct(name: str, id_: str, values: dict[str, str], reason: str) -> None:
+def correct(name: str, id_: str, values: dict[str, str], trial: int | None, reason: str) -> None:
     """Correct values by hand. Later exports that still have the error do not undo it.
 
     Example: monitor correct stroop P07 congruent=612 --reason "Typed 6120; checked against the sheet"
     """
     from monitor.services.experiments import corrections
 
-    corrections.correct(*as_operator(), name, id_, values, reason)
+    corrections.correct(*as_operator(), name, id_, values, reason, trial=trial)
     say("Corrected.")
 
 

@@ -10,17 +10,12 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import AfterValidator, Discriminator, Tag
 
-from monitor.errors import Refusal
 from monitor.notation.fields import Name, Section, as_list, printable, refuse_unknown, scalar
 from monitor.notation.formulas import tree
 from monitor.notation.formulas.parsing import parse
 from monitor.notation.formulas.sense import check_condition
 from monitor.notation.formulas.tree import Among, Call, Comparison, Formula, Not, Number, Text, Truth, joined
 from monitor.notation.values import Value, fold, id_value_of, value_of
-
-
-class NotANumber(Exception):
-    """Bounds met a label."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,32 +29,6 @@ class Condition:
     @property
     def bounded(self) -> bool:
         return self.low > -math.inf or self.high < math.inf
-
-    @property
-    def needs_number(self) -> bool:
-        return self.bounded or bool(self.opposite and self.opposite.needs_number)
-
-    @property
-    def labels(self) -> frozenset[Value]:
-        return (self.among or frozenset()) | (self.opposite.labels if self.opposite else frozenset())
-
-    def holds(self, value: Value | None) -> bool:
-        """A blank equals "" and nothing else, and lies within no bounds."""
-        if value is None:
-            if self.keeps_blank:
-                return True
-            value = ""
-        if self.among is not None and value not in self.among:
-            return False
-        if self.opposite and self.opposite.holds(value):
-            return False
-        if not self.bounded:
-            return True
-        if isinstance(value, str):
-            if value:
-                raise NotANumber
-            return False
-        return self.low <= value <= self.high
 
     def waits_on_blank(self) -> bool:
         """Whether an observation cannot be judged until the value is there."""
@@ -214,15 +183,3 @@ def _constant(value: Value) -> Formula:
     if isinstance(value, str):
         return Text(value)
     return Truth(value) if isinstance(value, bool) else Number(value)
-
-
-def compiled(conditions: Conditions, ids: Collection[str] = ()) -> list[tuple[str, Condition]]:
-    """Pair each condition with its folded column, in an order that does not depend on how they were written."""
-    if isinstance(conditions, str):
-        raise Refusal("Conditions that are formulas cannot be applied to data yet.")
-    pairs = []
-    # `Age` and `age` are one column, and both conditions apply.
-    for name, column in sorted((fold(column), column) for column in conditions):
-        read = id_value_of if name in ids else value_of
-        pairs.append((name, read_condition(conditions[column], read)))
-    return pairs

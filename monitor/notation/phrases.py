@@ -8,6 +8,10 @@ def count(n: int, noun: str = "observation") -> str:
     return f"{n:,} {noun}{'' if n == 1 else 'es' if noun.endswith('ch') else 's'}"
 
 
+def were(n: int) -> str:
+    return f"{n:,} {'was' if n == 1 else 'were'}"
+
+
 def listed(words: Sequence[str], conjunction: str = "and") -> str:
     return f" {conjunction} ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))
 

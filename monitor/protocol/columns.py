@@ -166,6 +166,16 @@ class Columns:
             in_part += [part for part in self.parts_of(name) if part in self.measures and part not in in_part]
         return [name for name in _distinct([*self.plain, *self.measures]) if name not in in_part]
 
+    @cached_property
+    def correctable_in_a_trial(self) -> list[str]:
+        return [name for name in self.trial if name not in self.session]
+
+    @cached_property
+    def computed_on_trials(self) -> list[str]:
+        """The computed columns that can be worked out from the stored trials."""
+        stored = set(self.in_sessions)
+        return [name for name in self.computed if stored.issuperset(self.sources_of([name]))]
+
     @property
     def idle_patterns(self) -> list[str]:
         return [key for key in (*self.data.recode, *self.data.range) if not self._matching(key)]

@@ -6,6 +6,7 @@ from monitor import events
 from monitor.analysis.descriptives import Description
 from monitor.analysis.outliers import OUTLIER
 from monitor.notation import phrases
+from monitor.notation.conditions import Conditions, clauses
 from monitor.protocol import Hypothesis, Protocol
 from monitor.results import Exclusion, Flow, HypothesisResult, Results
 from monitor.wording import answers, outliers, verdicts
@@ -21,7 +22,7 @@ def paragraph(
     set_aside: Sequence[events.Decision],
 ) -> str:
     """Report one hypothesis. `set_aside` holds earlier decisions, after which the experiment was reopened."""
-    parts = [*_flow(hypothesis, result.flow, status)]
+    parts = [*_flow(protocol, hypothesis, result.flow, status)]
     parts += [_reopened(hypothesis, earlier) for earlier in set_aside]
     if result.at_decision:
         parts.append(answers.at_decision(protocol, hypothesis, result, status))
@@ -57,36 +58,35 @@ def _all_the_data(result: HypothesisResult, status: Results) -> str:
     return text
 
 
-def _flow(hypothesis: Hypothesis, flow: Flow, status: Results) -> Iterator[str]:
+def _flow(protocol: Protocol, hypothesis: Hypothesis, flow: Flow, status: Results) -> Iterator[str]:
     received = phrases.count(flow.received, hypothesis.row_noun)
-    why = f" ({'; '.join(map(_exclusion, flow.exclusions))})" if flow.exclusions else ""
+    exclusions = [_exclusion(one, hypothesis, protocol.data.include) for one in flow.exclusions]
+    why = f" ({'; '.join(exclusions)})" if exclusions else ""
     yield (
-        f"Of {received} received, {_were(flow.excluded)} excluded{why}, {_were(flow.awaiting)} incomplete and"
-        f" {_were(flow.analysed)} analysed."
+        f"Of {received} received, {phrases.were(flow.excluded)} excluded{why},"
+        f" {phrases.were(flow.awaiting)} incomplete and {phrases.were(flow.analysed)} analysed."
     )
     erased = sum(change.kind == "erasure" for change in status.changes)
     if erased:
-        yield f"A further {_were(erased)} erased."
+        yield f"A further {phrases.were(erased)} erased."
 
 
-def _were(n: int) -> str:
-    return f"{n:,} {'was' if n == 1 else 'were'}"
-
-
-def _exclusion(exclusion: Exclusion) -> str:
+def _exclusion(exclusion: Exclusion, hypothesis: Hypothesis, include: Conditions) -> str:
     group = f" in {exclusion.group}" if exclusion.group else ""
     if exclusion.rule == OUTLIER:
         return f"{exclusion.n:,}{group} as {'an outlier' if exclusion.n == 1 else 'outliers'}"
-    return f"{exclusion.n:,}{group} {_reason(exclusion.rule)}"
+    return f"{exclusion.n:,}{group} {_reason(exclusion.rule, hypothesis, include)}"
 
 
-def _reason(rule: str) -> str:
-    kind, _, column = rule.partition(": ")
-    reasons = {
-        "include": f"for {column}",
-        "where": f"as outside the subgroup, by {column}" if column else "by the filter",
-    }
-    return reasons.get(kind, "by hand")
+def _reason(rule: str, hypothesis: Hypothesis, include: Conditions) -> str:
+    kind, _, title = rule.partition(": ")
+    if kind == "include":
+        return f"for not meeting {title}" if isinstance(include, str) else f"for {title}"
+    if kind != "where":
+        return "by hand"
+    if title in [clause.title for clause in clauses(hypothesis.where)]:
+        return f"as outside the subgroup, by {title}"
+    return f"by the filter on {title}" if title else "by the filter"
 
 
 def _estimates(

@@ -43,12 +43,14 @@ def all_that_the_blind_can_obtain(lab, sign, role, receiver):
                     path = rule.build({"name": "study", "number": number}, append_unknown=False)[1]
                     reply = (program if path.startswith("/api") else browser).get(path)
                     seen[stage, path] = reply.status_code, reply.text
+        seen[stage, "one id"] = 0, browser.get("/experiments/study/data/participant?id=p-0").text
         seen[stage, "combined"] = 0, browser.get("/combine?experiment=study&experiment=other").text
         seen[stage, "verified"] = 0, program.open("POST", "/api/v1/experiments/study/verification", json={}).text
         for words in (
             "status study",
             "status study --json",
             "list",
+            "show study p-0 --trials",
             "audit study",
             "audit study --json",
             "forecast study",

@@ -25,7 +25,7 @@ ALLOWED = {
         ["pages.forecast_and_robustness", "pages.protocol", "pages.protocol_file", "pages.report", "pages.export"],
         SIGHTED,
     ),
-    **dict.fromkeys(["pages.plan", "pages.probability"], SIGHTED),
+    **dict.fromkeys(["pages.plan", "pages.probability", "data.participant"], SIGHTED),
     **dict.fromkeys(["api.protocol", "api.forecast", "api.export", "api.report"], SIGHTED),
     **dict.fromkeys(["data.add", "api.send_batch"], SENDERS),
     **dict.fromkeys(["designer.edit", "data.correct", "data.exclude", "data.withdraw", "data.erase"], OWNER),

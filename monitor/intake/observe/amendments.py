@@ -120,7 +120,7 @@ def reads_alike(old: Protocol, new: Protocol, names: list[str]) -> bool:
 
 
 @lru_cache(maxsize=256)
-def _change(old: Protocol, new: Protocol) -> Change:
+def change_between(old: Protocol, new: Protocol) -> Change:
     return Change(old, new)
 
 
@@ -129,7 +129,7 @@ def change_for(stored: Record | Session, protocol: Protocol) -> Change | None:
     under = stored.get("under", protocol)
     if under is protocol:
         return None
-    change = _change(under, protocol)
+    change = change_between(under, protocol)
     return change if change.matters else None
 
 
@@ -143,8 +143,8 @@ class Amended:
     awaited: defaultdict[int, set[str]] = field(default_factory=lambda: defaultdict(set))
     """The columns that must be sent again, or ALL_ROWS."""
     faults: defaultdict[int, list[Fault]] = field(default_factory=lambda: defaultdict(list))
-    dropped: dict[str, int] = field(default_factory=dict)
-    """How many stored trials each new condition leaves out."""
+    left_out: dict[str, Bools] = field(default_factory=dict)
+    """By a new condition's title, which of the stored trials it leaves out. Those are not in `trials`."""
 
 
 def amended(records: Sequence[Record], protocol: Protocol, readers: Readers) -> Amended:
@@ -263,7 +263,7 @@ def _filter_trials(found: Amended, records: Sequence[Record], changes: list[Chan
         fails = rows & ~verdict.is_true & ~verdict.has_fault
         verdicts.append((verdict, rows))
         kept &= ~fails
-        found.dropped[clause.title] = int(fails.sum())
+        found.left_out[clause.title] = fails | found.left_out.get(clause.title, False)
         _note_losses(found, records, clause, fails, kept)
     for verdict, rows in verdicts:
         for row in np.flatnonzero(kept & rows & verdict.has_fault).tolist():

@@ -32,7 +32,7 @@ class Trials(Cells):
         """For each row, the position of its record."""
         self.counts = np.bincount(self.owners, minlength=len(records))
         """How many rows each record has."""
-        super().__init__(readers, len(self.owners), self._texts)
+        super().__init__(readers, len(self.owners), self.texts)
 
     def steps(self) -> tuple[Ints, Ints]:
         return self._steps
@@ -49,7 +49,7 @@ class Trials(Cells):
         after = ends - 1 - np.arange(self.size)
         return np.repeat(self.lengths, self.lengths) - 1 - after, after
 
-    def _texts(self, name: str) -> "Series":
+    def texts(self, name: str) -> "Series":
         return texts.joined(self._parts(name))
 
     def _parts(self, name: str) -> Iterator[Sequence[str]]:

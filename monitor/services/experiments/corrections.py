@@ -110,7 +110,7 @@ def _with_trial_corrected(
         raise BadArgument("trial", "that id has no stored trial with that number. Its page numbers them from 1.")
     position, row = trials[trial - 1]
     cells = {name: own[row] for name, own in sessions[position]["columns"].items()}
-    correctable = [name for name in columns.trial if name in cells and name not in columns.session]
+    correctable = [name for name in columns.correctable_in_a_trial if name in cells]
 
     found = record.get("trials_by_hand", [])
     for column, typed in values.items():

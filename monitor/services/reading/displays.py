@@ -1,7 +1,7 @@
 """What pages and reports show of an experiment's evidence. All of it needs a view that is not blind."""
 
 import difflib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import median
@@ -12,6 +12,8 @@ from monitor import events
 from monitor.analysis.outliers import sample_of
 from monitor.analysis.state import HypothesisState
 from monitor.designs.shared.sample import Scatter
+from monitor.intake.observe.explanations import corrected_cells
+from monitor.intake.observe.observer import observer_of
 from monitor.intake.records import Record, length
 from monitor.planning import forecasts
 from monitor.plots import estimates, evidence
@@ -127,9 +129,22 @@ def changed_values(view: View, number: int) -> list[tuple[str, str, str, str]]:
         changed = [name for name in old | new if old.get(name) != new.get(name)]
         for name in changed:
             rows.append((id_, name, old.get(name, ""), new.get(name, "")))
+        rows += [(id_, *change) for change in _changed_trials(record, previous, view.protocol)]
         if not changed and previous and previous.get("trials") != record.get("trials"):
             rows.append((id_, "(trials)", "earlier trials", "other trials"))
     return rows
+
+
+def _changed_trials(record: Record, previous: Record | None, protocol: Protocol) -> Iterator[tuple[str, str, str]]:
+    """Yield the column, the old value and the new one of each trial's cell that has just been corrected by hand."""
+    if previous is None or previous.get("trials") != record.get("trials"):
+        return
+    readers = observer_of(protocol).readers
+    earlier = {(cell.trial, cell.column): cell.corrected for cell in corrected_cells(previous, readers)}
+    for cell in corrected_cells(record, readers):
+        old = earlier.get((cell.trial, cell.column), cell.sent)
+        if cell.trial is not None and old != cell.corrected:
+            yield f"{cell.column} in trial {cell.trial}", old, cell.corrected
 
 
 def _as_cells(record: Record | None, spelling: Mapping[str, str]) -> dict[str, str]:

@@ -5,6 +5,9 @@ from itertools import pairwise
 from monitor import events, rendering
 from monitor.analysis.arrivals import redrawn
 from monitor.analysis.descriptives import describe_sample
+from monitor.intake.observe.observer import IDS_AT_ONCE
+from monitor.intake.observe.removals import count_removals
+from monitor.progress import in_parts
 from monitor.resources import TEMPLATES
 from monitor.results import ListedChange, Status
 from monitor.services.context import Context
@@ -13,7 +16,7 @@ from monitor.services.reading import displays, error_rates
 from monitor.services.reading.view import View, open_view
 from monitor.store.models import now
 from monitor.store.protocols import protocol_of
-from monitor.wording import methods, outliers, results
+from monitor.wording import methods, outliers, removals, results
 
 _CHANGES = (
     events.Correction.kind,
@@ -40,10 +43,12 @@ def report(context: Context, actor: Actor, name: str) -> str:
         versions = displays.protocol_versions(view)
         shown = []
         paragraphs = []
+        removed = []
         if view.locked and isinstance(status, Status):
             shown = displays.of(view)
             paragraphs = _results(view, shown, status, history)
-    method = _method([event for event, _ in versions], changes, history, future=not view.locked)
+            removed = _removed(view, status)
+    method = _method([event for event, _ in versions], changes, history, future=not view.locked) + removed
     if isinstance(status, Status):
         method += outliers.how_many_left_out(status)
     rates = error_rates.of(protocol)
@@ -120,6 +125,16 @@ def _unblinding(history: list[events.Event]) -> str:
         if isinstance(event, events.Decision | events.Closing) and not was_reopened:
             when = "after collection had ended"
     return ""
+
+
+def _removed(view: View, status: Status) -> list[str]:
+    """Say how many trials and participants each rule removed, from the data that the results follow."""
+    ledger = view.unblinded_ledger()
+    protocol = view.results_protocol
+    analysed = ledger.experiment.analysed
+    ids = dict.fromkeys(id_ for _, id_ in ledger.places(last=analysed))
+    records = (record for part in in_parts(ids, IDS_AT_ONCE) for record in ledger.records(part, analysed).values())
+    return removals.how_many_removed(protocol, status, count_removals(protocol, records)) if ids else []
 
 
 def _results(

@@ -1,6 +1,6 @@
 """Every read of an experiment, by someone known. The blind get only the fields that are marked `Visible`."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import chain, islice
@@ -91,6 +91,11 @@ class View:
     def columns_to_correct(self) -> list[str]:
         columns = self.protocol.columns
         return [columns.spelling[name] for name in columns.correctable]
+
+    @property
+    def trial_columns_to_correct(self) -> list[str]:
+        columns = self.protocol.columns
+        return [columns.spelling[name] for name in columns.correctable_in_a_trial]
 
     def status(self, *, trajectories: bool = True) -> Status | BlindStatus:
         results = self.results if trajectories and not self.blind else checkpoints.load_overview(self._ledger)
@@ -216,10 +221,12 @@ class View:
         is_current = self.results_protocol.fingerprint == self.protocol.fingerprint
         return Outliers.at_the_latest_n(self.protocol, self.state if is_current else State())
 
-    def excluded_observations(self, after: Place = (0, 0)) -> tuple[list[tuple[str, Observation]], Place | None]:
+    def observations_that(
+        self, is_wanted: Callable[[Observation], bool], after: Place = (0, 0)
+    ) -> tuple[list[tuple[str, Observation]], Place | None]:
         """Those among the next 2,000 observations."""
         found, following = self.observations(after, 2000)
-        return [(id_, observation) for id_, observation in found if _is_excluded(observation)], following
+        return [(id_, observation) for id_, observation in found if is_wanted(observation)], following
 
     def channels(self) -> list[ListedChannel]:
         rows = self._managed(
@@ -347,5 +354,9 @@ def _revisions_of(ledger: Ledger, event: int) -> Iterator[Revision]:
             yield Revision(id_, record, earlier[-1] if earlier else None)
 
 
-def _is_excluded(observation: Observation) -> bool:
+def is_incomplete_or_held(observation: Observation) -> bool:
+    return bool(observation.held) or any(standing.status == AWAITING for standing in observation.standings)
+
+
+def is_excluded(observation: Observation) -> bool:
     return any(standing.status not in (ANALYSED, AWAITING) for standing in observation.standings)

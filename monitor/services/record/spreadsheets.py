@@ -3,6 +3,7 @@
 import csv
 import io
 import math
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -12,8 +13,9 @@ from monitor.analysis.arrivals import Arrivals
 from monitor.analysis.courses import Course
 from monitor.analysis.outliers import Outliers
 from monitor.analysis.state import HypothesisState
+from monitor.intake.observe.amendments import amended
 from monitor.intake.observe.observer import IDS_AT_ONCE, observer_of
-from monitor.intake.observe.trials import corrected_sessions
+from monitor.intake.observe.trials import Trials
 from monitor.intake.records import Record
 from monitor.progress import in_parts
 from monitor.protocol import Protocol
@@ -41,13 +43,25 @@ def observations(protocol: Protocol, records: dict[str, Record]) -> Rows:
 
 
 def trials(protocol: Protocol, records: dict[str, Record]) -> Rows:
-    readers, names = observer_of(protocol).readers, protocol.columns.trial
-    yield ["id", "session", *(protocol.columns.spelling[name] for name in names)]
-    for id_, record in records.items():
-        for number, session in enumerate(corrected_sessions(record, readers), 1):
-            for cells in zip(*session["columns"].values(), strict=True):
-                row = dict(zip(session["columns"], cells, strict=True))
-                yield [id_, number, *(readers[name][row.get(name, "")] for name in names)]
+    """The stored trials that pass today's `where`, with their computed columns."""
+    columns = protocol.columns
+    readers = observer_of(protocol).readers
+    yield ["id", "session", *(columns.spelling[name] for name in columns.trial + columns.computed_on_trials)]
+    for ids in in_parts(records, IDS_AT_ONCE):
+        counted = amended([records[id_] for id_ in ids], protocol, readers).trials
+        computed = [counted.column(name).to_list() for name in columns.computed_on_trials]
+        for i, cells in enumerate(_stored_cells(ids, counted)):
+            yield [*cells, *(column[i] for column in computed)]
+
+
+def _stored_cells(ids: Sequence[str], counted: Trials) -> Rows:
+    readers = counted.readers
+    numbers: Counter[int] = Counter()
+    for session, owner in zip(counted.sessions, counted.session_owners.tolist(), strict=True):
+        numbers[owner] += 1
+        for cells in zip(*session["columns"].values(), strict=True):
+            row = dict(zip(session["columns"], cells, strict=True))
+            yield [ids[owner], numbers[owner], *(readers[name][row.get(name, "")] for name in readers.columns.trial)]
 
 
 def trajectories(protocol: Protocol, arrivals: list[Arrivals], shown: Mapping[str, Mapping[int, bool]]) -> Rows:

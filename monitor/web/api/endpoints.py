@@ -214,9 +214,9 @@ def verify(name: str, body: messages.Verification) -> messages.Verified:
 
 @operation("POST", f"{_ONE}/corrections")
 def correct(name: str, body: messages.Correction) -> messages.Done:
-    """Correct values of one observation by hand."""
+    """Correct values of one observation, or of one of its trials, by hand."""
     cells = {column: spelt(value) for column, value in body.values.items()}
-    corrections.correct(*asker(), name, body.id, cells, body.reason)
+    corrections.correct(*asker(), name, body.id, cells, body.reason, trial=body.trial)
     return _DONE
 
 

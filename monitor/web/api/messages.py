@@ -95,6 +95,7 @@ class AboutId(Reasoned):
 
 class Correction(AboutId):
     values: dict[str, Words | float | None]
+    trial: Annotated[int | None, Field(description="One trial's number, from 1 through the id's stored rows.")] = None
 
 
 class ExclusionRequest(AboutId):

@@ -3,18 +3,21 @@
 from flask import Blueprint, render_template, request
 from flask.typing import ResponseReturnValue
 
-from monitor.errors import Refusal
+from monitor.errors import BadArgument, Refusal
+from monitor.intake.observe.explanations import FATES
 from monitor.intake.problems import BatchRefused
 from monitor.intake.read.batch_data import BatchData
 from monitor.intake.uploads import UNNAMED, Upload
 from monitor.services.experiments import corrections, erasure, erasure_preview, withdrawals
 from monitor.services.pipeline import batches
-from monitor.services.reading import displays
-from monitor.services.reading.view import open_view
+from monitor.services.reading import displays, participants
+from monitor.services.reading.view import is_excluded, is_incomplete_or_held, open_view
 from monitor.web.guards import asker, takes_files
 from monitor.web.pages.management import done
 
 routes = Blueprint("data", __name__, url_prefix="/experiments/<name>")
+_FILTERS = {"excluded": is_excluded, "incomplete": is_incomplete_or_held}
+_TRIALS_PER_PAGE = 100
 
 
 @routes.get("/data")
@@ -24,8 +27,8 @@ def page(name: str) -> str:
         status = view.status(trajectories=False)
         if view.blind:
             return render_template("data.html", view=view, status=status)
-        if request.args.get("only") == "excluded":
-            observations, following = view.excluded_observations(start)
+        if is_wanted := _FILTERS.get(request.args.get("only", "")):
+            observations, following = view.observations_that(is_wanted, start)
         else:
             observations, following = view.observations(start, id_=request.args.get("id", "").strip())
         figures = displays.data_figures(view)
@@ -37,6 +40,18 @@ def page(name: str) -> str:
             following=following,
             figures=figures,
             plotted=displays.PLOTTED_OBSERVATIONS,
+        )
+
+
+@routes.get("/data/participant")
+def participant(name: str) -> str:
+    """An id may hold any character, so it goes in the query."""
+    with open_view(*asker(), name) as view:
+        one = participants.participant(view, request.args.get("id", ""))
+        first = max(min(_number_in_query("trial"), one.explanation.size), 1)
+        trials = list(one.explanation.trials(first, _TRIALS_PER_PAGE))
+        return render_template(
+            "participant.html", view=view, one=one, trials=trials, fates=FATES, per_page=_TRIALS_PER_PAGE
         )
 
 
@@ -77,7 +92,12 @@ def _data_to_add() -> BatchData:
 @routes.post("/corrections")
 def correct(name: str) -> str:
     form = request.form
-    corrections.correct(*asker(), name, form["id"].strip(), {form["column"]: form["value"]}, form["reason"])
+    trial = form.get("trial", type=int)
+    if trial is None and "trial" in form:
+        raise BadArgument("trial", "give the trial's number, as in the first column of the table.")
+    corrections.correct(
+        *asker(), name, form["id"].strip(), {form["column"]: form["value"]}, form["reason"], trial=trial
+    )
     return done("Corrected. Later files that still have the old value will not undo this.")
 
 
