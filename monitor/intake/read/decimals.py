@@ -13,7 +13,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from monitor.intake.read.parts import Part
-from monitor.intake.read.texts import POINT_OR_THOUSANDS
+from monitor.intake.read.typed_cells import POINT_OR_THOUSANDS
 from monitor.intake.read.wanted import Wanted
 from monitor.notation.faults import Fault
 
@@ -156,7 +156,9 @@ class _File:
             return True
         witnesses = [own] if self.part.is_survey else self.shapes.values()
         has_decimals = any(shapes[Shape.COMMA] or shapes[Shape.COMMA_WITH_THOUSANDS] for shapes in witnesses)
-        return not has_decimals and (self.part.is_survey or self.part.separator != ";")
+        has_points = any(self._count(shapes, ".") for shapes in self.shapes.values())
+        # Semicolons between the cells are themselves a sign of decimal commas.
+        return not has_decimals and (self.part.is_survey or has_points or self.part.separator != ";")
 
     def _shown_by_file(self) -> str | None:
         marks = {self._shown(shapes) for shapes in self.shapes.values()} - {None}

@@ -11,7 +11,6 @@ from typing import Protocol
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from monitor.intake import limits
 from monitor.intake.problems import Unreadable
@@ -19,8 +18,8 @@ from monitor.intake.read import headers, row_names, totals
 from monitor.intake.read.headers import HEADER_WITHIN, Row
 from monitor.intake.read.parts import NoTable, Part, limit_rows, places_of
 from monitor.intake.read.wanted import Wanted
+from monitor.stats.arrays import Bools, Ints
 
-Integers = NDArray[np.int64]
 _SIGN_OFF = "END OF FILE"  # Gorilla's last row
 _FIRST_CELL = "@first cell"
 _EXTRA_CELLS = 4  # how many cells beyond the header are read as columns
@@ -29,7 +28,7 @@ _EXTRA_CELLS = 4  # how many cells beyond the header are read as columns
 class Grid(Protocol):
     """Rows of cells, which count from 0."""
 
-    widths: Integers
+    widths: Ints
     """How many cells each row has."""
     ends_mid_line: bool
 
@@ -83,7 +82,7 @@ def from_grid(file: str, grid: Grid, wanted: Wanted, enough: int | None = None) 
 
     # 3. Note what the last rows are.
     names = dict.fromkeys(name for section in sections[1:] for name in section.header if name not in header)
-    is_survey = headers.label_rows(header, list(grid.rows(index + 1, first.start))) > 0
+    is_survey = headers.is_from_qualtrics(header, list(grid.rows(index + 1, first.start)))
     part = Part(file, [*header, *names], frame.to_dict(), rows, is_survey=is_survey)
     if grid.ends_mid_line and rows and rows[-1] == height:
         _mind_last_row(part, grid, sections[-1], wanted)
@@ -160,8 +159,7 @@ def _sort_out(
         if skipped and index <= skipped[-1]:
             continue
         row = _row(grid, index)
-        width = headers.filled_width(row)
-        if not width or row[0] == _SIGN_OFF or row in titles:
+        if not headers.filled_width(row) or row[0] == _SIGN_OFF or row in titles:
             skipped.append(index)
         elif headers.is_header_again(row, header, wanted):
             section = _section(file, grid, row, index, wanted)
@@ -169,11 +167,21 @@ def _sort_out(
             if section.header != sections[-1].header:
                 sections[-1].stop = section.start
                 sections.append(section)
-        elif width > len(sections[-1].header):
-            complaint = f"has {len(row)} cells, but the header has {len(sections[-1].header)}."
-            remedy = "Put quotes around values that hold the separator, or add the missing column name."
-            raise Unreadable(file, complaint, remedy, index + 1)
+        else:
+            _check_row(file, row, index + 1, sections[-1].header, wanted)
     return sections, skipped
+
+
+def _check_row(file: str, row: Row, number: int, header: Row, wanted: Wanted) -> None:
+    if headers.is_header_of_another_table(row, header, wanted):
+        complaint = "it looks like the header of another file, which has other columns or another separator."
+        remedy = "Send the two files separately. If it only describes the columns, set `label_rows` under [data]."
+        raise Unreadable(file, complaint, remedy, number)
+    if headers.filled_width(row) > len(header):
+        remedy = "Put quotes around values that hold the separator, or add the missing column name."
+        if len(row) == len(header) + 1 and row[0] == "1":
+            remedy += " If R wrote the file, write it again with row.names = FALSE."
+        raise Unreadable(file, f"has {len(row)} cells, but the header has {len(header)}.", remedy, number)
 
 
 def _standing_out(grid: Grid, section: _Section, frame: pl.DataFrame, titles: list[Row]) -> list[int]:
@@ -203,7 +211,7 @@ def _has_one_of(words: frozenset[str]) -> pl.Expr:
     return pl.first().is_in(names) | pl.last().is_in(names)
 
 
-def _may_be_too_long(grid: Grid, section: _Section) -> NDArray[np.bool_]:
+def _may_be_too_long(grid: Grid, section: _Section) -> Bools:
     """Mark the rows that have more cells than the header, unless the first few of those are all and are empty."""
     width = len(section.header)
     widths = grid.widths[section.start :]

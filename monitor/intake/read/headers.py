@@ -1,5 +1,6 @@
 """Which rows of a sheet or a text file name its columns, or describe them."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -86,13 +87,32 @@ def is_header_again(row: Row, header: Row, wanted: Wanted) -> bool:
     names = [name for name in map(wanted.name_of, row) if name]
     known = set(map(wanted.name_of, header)) - {""}
     shared = known.intersection(names)
+    # `correct` may be both a column's name and a value in it. The name of a column of numbers is hardly a value.
+    names_a_label = any(name in wanted.labels(name) for name in shared)
+    names_a_number = any(name in wanted.numeric and not wanted.labels(name) for name in shared)
+    names_the_id = not shared.isdisjoint(wanted.ids)
     if len(known) == 1:
-        # In a file of one column, `correct` may be both the name and a value.
-        return names == list(known) and names[0] not in wanted.labels(names[0])
+        return names == list(known) and not names_a_label
+    if names_the_id and names_a_number:
+        return True
     if len(shared) < 2 or any(map(is_number, set(names) - known)):
+        return False
+    if names_a_number and len(shared) > len(names) / 2:
+        return True
+    if names_a_label and not (names_the_id or names_a_number or shared == known):
         return False
     telling = known.intersection(wanted.ids) or known & wanted.names or known
     return telling <= shared
+
+
+def is_header_of_another_table(row: Row, header: Row, wanted: Wanted) -> bool:
+    """Whether a row seems to begin a file that has another separator, or shares only the id's column."""
+    if filled_width(row) == 1 < len(header):
+        return is_header_again(re.split(r"[,;\t|]", row[0].replace('"', "")), header, wanted)
+    places = [place for place, cell in enumerate(row) if wanted.name_of(cell) in wanted.ids]
+    if not places or any(map(is_number, row)):
+        return False
+    return len(row) != len(header) or wanted.name_of(header[places[0]]) in wanted.ids
 
 
 def is_like_data(row: Row, header: Row, wanted: Wanted) -> bool:
@@ -115,6 +135,11 @@ def label_rows(header: Row, below: Sequence[Row]) -> int:
         if pair in _DESCRIBED_BY_QUALTRICS or (pair[0] == "case" and pair[1].startswith("interview")):
             return 1
     return 0
+
+
+def is_from_qualtrics(header: Row, labels: Sequence[Row]) -> bool:
+    """Its own column gives it away, even once the rows that describe the columns have been deleted."""
+    return any("ResponseI" in text or "ImportId" in text for text in map("".join, [header, *labels]))
 
 
 def is_psychopy_summary(first_row: Row, wanted: Wanted) -> bool:

@@ -8,7 +8,7 @@ import polars as pl
 
 from monitor.intake import limits
 from monitor.intake.problems import Unreadable, quoted
-from monitor.intake.read.texts import column_of, doubtful_texts, text_of
+from monitor.intake.read.typed_cells import column_of, doubtful_texts, text_of
 from monitor.intake.read.wanted import Wanted
 
 
@@ -35,7 +35,7 @@ class Part:
     doubtful_texts: set[str] = field(default_factory=set)
     """In such a format, the cells like "1.250" that it stores as text."""
     is_survey: bool = False
-    """Whether Qualtrics's or SoSci's question texts stand under the header."""
+    """Whether it is from Qualtrics, which writes ticked boxes as 1,2."""
     unfinished: str = ""
     """The column in which the file ends with no line ending."""
     totals: list[int] = field(default_factory=list)
@@ -87,3 +87,9 @@ def most_rows(columns: int) -> int:
 
 def limit_rows(file: str, rows: int, columns: int) -> None:
     limits.enforce(rows, most_rows(columns), "rows", file)
+
+
+def limit_lines(file: str, lines: int) -> None:
+    """Blank lines do not count as rows, but there must be an end to them too."""
+    if lines > 2 * limits.ROWS:
+        limits.enforce(lines, limits.ROWS, "rows", file)

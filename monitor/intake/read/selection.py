@@ -16,6 +16,7 @@ from monitor.notation.phrases import first_of
 
 _NAMED = 100  # files, for each reason
 _NO_COLUMNS = "holding no data for this protocol"
+_OTHER_KIND = "not a kind of file that holds data"
 _UPLOADED_IN_JATOS = re.compile(r"(.*comp-result_\d+/)files/")
 
 
@@ -88,7 +89,7 @@ def _read(upload: Upload, wanted: Wanted) -> Candidate:
     contents = upload.read_again if isinstance(upload, Member) else lambda: upload.data
     candidate = Candidate(name, contents)
     if upload.swept_up and not (is_data_file(name) and (upload.data or has_suffix_of_table(name))):
-        candidate.reason = _NO_COLUMNS
+        candidate.reason = _OTHER_KIND
         return candidate
     try:
         candidate.part = formats.read_table(Upload(name, upload.data, upload.swept_up), wanted)
@@ -157,14 +158,19 @@ class _Company:
         if self._is_codebook(part):
             return "a list of the columns"
 
+        adds_nothing = any(part.columns.keys() <= columns for columns in self._column_sets)
+        if adds_nothing and not is_data_file(part.file) and part.file not in self._parts:
+            return _OTHER_KIND
+        return "" if _has_id(part, self._wanted) else self._reason_for_no_id(part, is_usual=is_usual)
+
+    def _reason_for_no_id(self, part: Part, *, is_usual: bool) -> str:
         others = [columns - set(self._wanted.ids) for columns in self._column_sets]
         lacks_columns = any(part.columns.keys() < columns for columns in others)
-        if not _has_id(part, self._wanted):
-            # A file that has all the other columns is someone's data, and it is refused for want of an id.
-            is_like_data = part.columns.keys() in others or (not lacks_columns and self._has_numeric(part))
-            if not is_like_data or not is_usual or "summary" in candidate.name.lower():
-                return f"having no column {quoted(self._wanted.spelling(self._wanted.ids[0]))}"
-        return "" if is_data_file(candidate.name) or not lacks_columns else _NO_COLUMNS
+        # A file that has all the other columns is someone's data, and it is refused for want of an id.
+        is_like_data = part.columns.keys() in others or (not lacks_columns and self._has_numeric(part))
+        if is_like_data and is_usual and "summary" not in part.file.lower():
+            return ""
+        return f"having no column {quoted(self._wanted.spelling(self._wanted.ids[0]))}"
 
     def _has_numeric(self, part: Part) -> bool:
         return not self._wanted.numeric.isdisjoint(part.columns)

@@ -19,8 +19,6 @@ from monitor.protocol.definitions import first_mention
 if TYPE_CHECKING:
     from monitor.intake.read.parts import Part
 
-__all__ = ["Sources", "printable", "read_sources"]
-
 
 @dataclass
 class Sources:

@@ -10,7 +10,7 @@ from pydantic_core import from_json, to_json
 from sqlalchemy import update
 
 from monitor.intake.ids import id_parts, likenesses
-from monitor.intake.read.sources import printable
+from monitor.intake.problems import printable
 from monitor.protocol.columns import FILE
 from monitor.services.experiments import ids
 from monitor.services.people.access import Access

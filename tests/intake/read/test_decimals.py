@@ -45,6 +45,8 @@ def test_numbers_come_with_a_point_and_no_other_mark(content, settings, x):
         (csv_of(["1,2", "3"]), {}, "ticked boxes"),
         (csv_of(["1,2", "3"], ["0.5", "1"], "\t"), {}, "ticked boxes"),
         (csv_of(["4,1", "3"], ["0,5", "1"], labels=QUALTRICS), {}, "ticked boxes"),
+        (csv_of(["1,2", "3"], ["0.5", "1"], ";"), {}, "ticked boxes"),
+        ("id;x;y;ResponseId\na;2,1;1;R_1\n", {}, "ticked boxes"),
         (csv_of(["1,2", "1,2,4"], separator=";"), {}, "ticked boxes"),
         (workbook([["id", "x", "y"], ["a", "1,2", 0.5], ["b", 3, 1]]), {}, "ticked boxes"),
         (csv_of(["523.456.789", "0.52"], separator=";"), {}, "Excel has regrouped"),

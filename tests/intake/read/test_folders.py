@@ -11,7 +11,10 @@ from tests.intake.read.support import sources_of, workbook, zipped
 TRIALS = {"where": {"congruent": 1}, "measures": {"x": {"mean": "rt"}}}
 DATA = {f"p{i}.csv": f"\ufeffid,congruent,rt,\np{i},1,0.{i},\n" for i in (1, 2)}
 BESIDE = {
-    "p1.log": ("1.20 \tEXP \tNew trial: congruent 1\n1.35 \tDATA \tKeypress: rt was 0.5 on that one\n", "no data"),
+    "p1.log": ("1.20 \tEXP \tNew trial: congruent 1\n1.35 \tDATA \tKeypress: rt was 0.5 on that one\n", "no data|kind"),
+    "p2.log": ("1.2\tEXP\tid\n1.3\tEXP\tp2\n", "kind"),
+    "p1.csv.bak": (DATA["p1.csv"], "kind"),
+    "notes.docx": (zipped({"word/document.xml": "<a/>"}), "kind|not a table"),
     "p1_trials.csv": ("congruent,n,rt_mean,rt_raw,,order\n1,2,0.5,0.4,0.6,0\n\nextraInfo\nid,p1\n", "summary"),
     "summary.csv": ("congruent,rt\n1,0.5\n", "no column 'id'"),
     "conditions.xlsx": (workbook([["word", "congruent"], ["red", 1]]), "no column 'id'"),
@@ -20,8 +23,8 @@ BESIDE = {
     "settings.json": ("[1, 2]", "no data"),
     "p9.csv": ("\ufeff", "empty"),
     "eprime.txt": ("*** Header Start ***\r\n".encode("utf-16"), "E-Prime log"),
-    "p1.psydat": (b"\x80\x04\0", "no data|not a table"),
-    "p1.xyz": (b"\1\0\0\2", "no data|not a table"),
+    "p1.psydat": (b"\x80\x04\0", "kind|not a table"),
+    "p1.xyz": (b"\1\0\0\2", "kind|not a table"),
 }
 
 
@@ -56,6 +59,16 @@ def test_a_damaged_data_file_refuses_the_batch_whatever_its_suffix():
     files = {"p1.out": "id\tx\np1\t1\n", "p2.out": "id\tx\np2\t1\t2\n"}
     with pytest.raises(Refusal, match=r"p2\.out, row 2"):
         sources_of({"data.zip": zipped(files)})
+
+
+def test_logs_are_data_if_nothing_else_is():
+    assert len(sources_of({"p1.log": "id\tx\np1\t1\n", "p2.log": "id\tx\np2\t1\n"}).files) == 2
+
+
+@pytest.mark.filterwarnings("ignore:Duplicate name")
+def test_a_zip_with_two_different_files_of_one_name_is_refused():
+    with pytest.raises(Refusal, match=r"two different files called 'a/p1\.csv'"):
+        sources_of({"data.zip": zipped({"a/p1.csv": "id,x\np1,1\n", "a\\p1.csv": "id,x\np2,2\n"})})
 
 
 def test_a_file_with_only_a_header_is_named():

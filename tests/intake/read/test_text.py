@@ -51,6 +51,9 @@ SAME_AS_TWO = {
     "joined, with more columns": "id,x\np1,0.5\na,b,X,ID\n1,2,7,p2\n",
     "joined, with fewer columns": "a,b,id,x\n1,2,p1,0.5\nx,id\n7,p2\n",
     "joined, with other columns": "id,x,a\np1,0.5,1\nb,id,x\n2,p2,7\n",
+    "joined, with numbers for names": "id,1,2,x\np1,1,2,0.5\nid,x,3,1\np2,7,5,6\n",
+    "a cell of two lines with commas": 'id,said,x\np1,"Well, yes\nbut, no",0.5\np2,,7\n',
+    "JATOS's runs as one text": '[{"id": "p1", "x": 0.5},\n[\n[{"id": "p2", "x": 7},{}]\n[]\n',
     "joined, with titles": "Stroop task\nid,x\np1,0.5\n\nStroop task\nid,x\np2,7\n",
     "joined, from Qualtrics": "".join(
         f'id,x\nWho?,How much?\n"{{""ImportId"":1}}","{{""ImportId"":2}}"\n{row}\n' for row in ("p1,0.5", "p2,7")
@@ -94,6 +97,10 @@ def test_each_cell_stays_in_its_column(way):
         ("id,x\n1,0,5\n2,1,25\n", "row 2: has 3 cells"),
         ("id,x\np1,1,\np2,2,,,,,,,9\n", "row 3: has 9 cells"),
         ("id,x,y\np1,0.5,9\nx,id\n7,p2,3\n", "row 4: has 3 cells, but the header has 2"),
+        ("id,x,y\np1,0.5,9\nid;y;x\np2;3;7\n", "row 3: it looks like the header of another file"),
+        ("id,x,y\np1,0.5,9\nid,a,b\np2,3,7\n", "row 3: it looks like the header of another file"),
+        ("id x\n1 101 0.5\n2 102 7\n", "row 2: has 3 cells.*row.names = FALSE"),
+        ('id,said,x\na,"great,1\nb,ok,2\nc,it is 24",3\n', "row 2: a quotation mark"),
         ("p1,0.5\np2,7\nid,x\np3,1\n", "row 3: the header stands below some of the data"),
         ('id,a,b,x\np1,"a "b","c","d" e",0.5\n', "row 2: a quotation mark"),
         ('id,a,x\np1,"open,1\np2,"b",2\n', "row 2: a quotation mark"),
@@ -128,9 +135,15 @@ def test_joined_files_may_each_lack_a_column_and_keep_their_row_numbers():
     assert list(sources.files[0].rows) == [2, 5]
 
 
-def test_a_value_that_is_also_a_columns_name_is_data():
+def test_a_joined_file_that_lacks_a_column_is_read_by_its_own_header_where_files_are_ids():
+    settings = {"id": "@file", "where": {"ok": 1}, "measures": {"x": {"mean": "rt"}}}
+    assert columns_of("ok,rt,age\n1,5,20\nage,rt\n1,7\n", settings) == {"ok": ["1", ""], "rt": ["5", "7"]}
+
+
+@pytest.mark.parametrize("last", ["0.5", "left"])
+def test_a_value_that_is_also_a_columns_name_is_data(last):
     settings = {"id": "@file", "where": {"correct": "correct"}, "measures": {"x": {"count": "congruent"}}}
-    found = columns_of("congruent,correct,rt\ncongruent,correct,0.5\n", settings)
+    found = columns_of(f"congruent,correct,key\ncongruent,correct,{last}\n", settings)
     assert found == {"congruent": ["congruent"], "correct": ["correct"]}
 
 

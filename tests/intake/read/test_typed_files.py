@@ -31,6 +31,17 @@ def test_a_merged_cell_holds_for_each_of_its_rows():
     assert columns_of(workbook(rows, ["A1:C1", "B3:B4"]), **TWO_GROUPS) == THREE
 
 
+def test_a_merged_cell_holds_for_each_of_its_columns_but_not_in_the_header():
+    rows = [["id", "pre", "x", None], ["p1", 4, None, "a"], ["p2", 1, 2, "b"]]
+    assert columns_of(workbook(rows, ["C1:D1", "B2:C2"]))["x"] == ["4", "2"]
+
+
+def test_a_workbook_in_which_excel_regrouped_the_digits_is_refused():
+    with pytest.raises(Refusal, match=r"column 'x' .* Excel has regrouped"):
+        sources_of(workbook([["id", "x"], ["p1", "0.52"], ["p2", 1234]]))
+    assert columns_of(workbook([["id", "x"], ["p1", "0.52"], ["p2", 1234.5]]))["x"] == ["0.52", "1234.5"]
+
+
 def test_a_merged_cell_holds_for_each_of_its_rows_in_opendocument():
     def cell(text, span=""):
         return f'<table:table-cell office:value-type="string" {span}><text:p>{text}</text:p></table:table-cell>'
@@ -133,19 +144,12 @@ JASP_CELLS = {
         CREATE TABLE DataSet_1 (rowNumber INTEGER PRIMARY KEY, Filter_1 INT,
             Column_4_DBL REAL, Column_4_INT INT, Column_7_DBL REAL, Column_7_INT INT,
             Column_2_DBL REAL, Column_2_INT INT);
-        INSERT INTO DataSet_1 VALUES (1, 1, 'nan', 0, 1, 1, 0.5, -1), (2, 1, 'nan', 1, 1, 1, 7, -1),
+        INSERT INTO DataSet_1 VALUES (1, 1, 'nan', 0, 1, 1, 0.5, -1), (2, 1, 'nan', 1, 1, 1, 7, 0),
             (3, 1, 'nan', 2, 2, 0, 'nan', {NO_INTEGER});""",
     "one field": """
         ALTER TABLE Columns ADD hasLabels INT; UPDATE Columns SET hasLabels = (name != 'x');
         CREATE TABLE DataSet_1 (rowNumber INTEGER PRIMARY KEY, Filter_1 INT, Column_4 NUM, Column_7 NUM, Column_2 NUM);
         INSERT INTO DataSet_1 VALUES (1, 1, 0, 1, 0.5), (2, 1, 1, 1, 7), (3, 1, 2, 0, -99);""",
-    "a row for each cell": """
-        ALTER TABLE Columns ADD hasLabels INT; UPDATE Columns SET hasLabels = (name = 'arm');
-        ALTER TABLE DataSets ADD rowCount INT DEFAULT 3;
-        CREATE TABLE DataSet_1_FilterValues (filterId INT, rowNumber INT, value INT);
-        CREATE TABLE DataSet_1_Values (columnId INT, rowNumber INT, value NUM);
-        INSERT INTO DataSet_1_Values VALUES (4, 1, 'p1'), (4, 2, 'p2'), (4, 3, 'p3'), (7, 1, 1), (7, 2, 1), (7, 3, 0),
-            (2, 1, 0.5), (2, 2, 7);""",
 }
 
 
@@ -159,7 +163,7 @@ def jasp(cells):
             INSERT INTO Columns VALUES (4, 1, 'id', 'nominal', 0), (7, 1, 'arm', 'nominal', 1), (2, 1, 'x', 'scale', 2);
             CREATE TABLE Labels (columnId INT, value INT, label TEXT, originalValueJson TEXT);
             INSERT INTO Labels VALUES (4, 0, '', '"p1"'), (4, 1, '', '"p2"'), (4, 2, '', '"p3"'),
-                (7, 1, 'drug', '1.0'), (7, 0, 'placebo', '2');"""
+                (7, 1, 'drug', '1.0'), (7, 0, 'placebo', '2'), (2, 0, '', '6');"""
             + cells
         )
         data = database.serialize()
@@ -196,10 +200,11 @@ def test_a_filter_is_not_applied_and_the_receipt_says_so(content):
         (jamovi(missing=["is odd"]), "'is odd', cannot be understood"),
         (edited(jamovi(), "metadata.json", b'"rowCount": 3', b'"rowCount": 9'), "damaged"),
         (zipped({"internal.sqlite": b"SQLite format 3\0" + bytes(200)}), "damaged"),
+        (edited(jamovi(), "strings.bin", b"p1", "é1".encode()), "damaged"),
         (jasp(""), "version that cannot be read"),
         (parquet(id=["a"], x=[1])[:-9], "damaged"),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_a_file_that_cannot_be_read_says_so(content, words):
     with pytest.raises(Refusal, match=words):

@@ -5,13 +5,14 @@ import lzma
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 
 from monitor.errors import Refusal
 from monitor.intake import limits
-from monitor.intake.problems import Unreadable
-from monitor.intake.uploads import SNIFFED_BYTES, Upload, is_worth_reading, natural_order
+from monitor.intake.problems import Unreadable, printable, quoted
+from monitor.intake.uploads import SNIFFED_BYTES, Upload, is_data_file, is_worth_reading, natural_order
 
 ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError, ValueError)
 _ZIP = (b"PK\x03\x04", b"PK\x05\x06")
@@ -38,8 +39,20 @@ def names_in(data: bytes) -> set[str]:
         return set()
 
 
-def opened(file: str, data: bytes) -> zipfile.ZipFile:
-    """Open a zip that holds one table."""
+@contextmanager
+def opened(file: str, data: bytes, *faults: type[Exception]) -> Iterator[zipfile.ZipFile]:
+    """Open the zip that a statistics program saved. While it is read, `faults` too mean that it is not as expected."""
+    expected: tuple[type[Exception], ...] = (*ZIP_FAULTS, LookupError, TypeError, AttributeError, *faults)
+    try:
+        yield of_one_table(file, data)
+    except Refusal:
+        raise
+    except expected:
+        remedy = "Save it again, or export its data as CSV."
+        raise Unreadable(file, "the file is damaged, or is of a version that cannot be read.", remedy) from None
+
+
+def of_one_table(file: str, data: bytes) -> zipfile.ZipFile:
     archive = zipfile.ZipFile(io.BytesIO(data))
     unpacked = sum(member.file_size for member in archive.infolist())
     limits.enforce(unpacked, limits.UNPACKED_BYTES, "bytes once unpacked", file)
@@ -61,7 +74,7 @@ class _Unpacker:
         self._bytes = 0
 
     def files_of(self, upload: Upload, depth: int) -> Iterator[Upload]:
-        if not upload.data.startswith(_ZIP) or names_in(upload.data) & {*WORKBOOK_MEMBERS, JASP_MEMBER, JAMOVI_MEMBER}:
+        if not _holds_files(upload):
             yield upload
             return
         limits.enforce(depth, limits.ZIP_DEPTH, "zips inside one another", upload.name)
@@ -76,7 +89,7 @@ class _Unpacker:
 
     def _members(self, upload: Upload, prefix: str) -> Iterator[Member]:
         archive = zipfile.ZipFile(io.BytesIO(upload.data))
-        members = {member.filename.replace("\\", "/"): member for member in archive.infolist() if not member.is_dir()}
+        members = _by_path(upload.name, archive)
         self._files += len(members)
         limits.enforce(self._files, limits.FILES, "files")
 
@@ -93,6 +106,23 @@ class _Unpacker:
         for path in sorted(members, key=natural_order):
             read = partial(_read, archive, members[path], sizes[path]) if path in sizes else bytes
             yield Member(prefix + path, read(), swept_up=True, read_again=read)
+
+
+def _holds_files(upload: Upload) -> bool:
+    """Whether it is a zip of files, and not one table, or a document such as a .docx."""
+    if not upload.data.startswith(_ZIP) or not is_data_file(upload.name):
+        return False
+    return names_in(upload.data).isdisjoint({*WORKBOOK_MEMBERS, JASP_MEMBER, JAMOVI_MEMBER})
+
+
+def _by_path(file: str, archive: zipfile.ZipFile) -> dict[str, zipfile.ZipInfo]:
+    members: dict[str, zipfile.ZipInfo] = {}
+    for member in archive.infolist():
+        path = member.filename.replace("\\", "/")
+        if not path.endswith("/") and members.setdefault(path, member).CRC != member.CRC:
+            complaint = f"it holds two different files called {quoted(printable(path))}."
+            raise Unreadable(file, complaint, "Give each a name of its own, or keep only one.")
+    return members
 
 
 def _read(archive: zipfile.ZipFile, member: zipfile.ZipInfo, size: int) -> bytes:

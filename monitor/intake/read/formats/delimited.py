@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -15,7 +16,7 @@ from monitor.intake.read.formats import dialects
 from monitor.intake.read.formats.lines import Lines, survey
 from monitor.intake.read.formats.text import start_of_text
 from monitor.intake.read.grids import from_grid
-from monitor.intake.read.headers import HEADER_WITHIN, Match, Row, filled_width, find_header
+from monitor.intake.read.headers import HEADER_WITHIN, Match, Row, filled_width, find_header, is_number
 from monitor.intake.read.parts import Part
 from monitor.intake.read.wanted import Wanted
 from monitor.notation.values import fold
@@ -23,7 +24,6 @@ from monitor.progress import listener
 
 SEPARATORS = ",;\t| "
 _AT_ONCE = 1 << 24  # bytes
-_MARK = "\ufeff".encode()
 _QUOTED_AS_IN_R = re.compile(rb'(?:"[^"\r\n]*"[,;\t |]?)+\r?\n"(?:\d+"[,;|]|[^"\r\n]+"[ \t])')
 
 
@@ -74,7 +74,7 @@ class _Text:
 
     def is_quoted_as_in_r(self, header_index: int) -> bool:
         lines = islice(io.BytesIO(self._original), header_index, header_index + 2)
-        return bool(_QUOTED_AS_IN_R.match(b"".join(lines).removeprefix(_MARK)))
+        return bool(_QUOTED_AS_IN_R.match(b"".join(lines).removeprefix(BOM_UTF8)))
 
     def _slices(self, start: int, stop: int) -> Iterator[tuple[int, int]]:
         while True:
@@ -90,8 +90,8 @@ class _Text:
 
 def read(file: str, data: bytes, wanted: Wanted, *, may_break_off: bool) -> Part:
     """Read UTF-8. With `may_break_off`, a file that ends inside a quoted cell gives the rows before it."""
-    if data.find(_MARK[:1], 1) > 0:
-        data = data.replace(b"\n" + _MARK, b"\n")  # where files were joined, each has its own
+    if data.find(BOM_UTF8[:1], 1) > 0:
+        data = data.replace(b"\n" + BOM_UTF8, b"\n")  # where files were joined, each has its own
     head = list(islice(dialects.lines_of(data), 2 * HEADER_WITHIN))
     limits.enforce(max(map(len, head)), limits.LINE_CHARACTERS, "characters on one line", file)
     layout = _layout(head, wanted)
@@ -102,7 +102,7 @@ def read(file: str, data: bytes, wanted: Wanted, *, may_break_off: bool) -> Part
         return Part(file, first_row, {}, [], separator)
 
     whole = _without_open_last_line(file, data, layout.separator) if may_break_off else data
-    part = from_grid(file, _grid(file, whole, layout), wanted, layout.match.score)
+    part = from_grid(file, _grid(file, whole, layout, wanted), wanted, layout.match.score)
     part.separator = layout.separator
     if len(whole) < len(data):
         part.notes.append(f"{file}: its last row is cut short, and was left out.")
@@ -122,22 +122,40 @@ def _without_open_last_line(file: str, data: bytes, separator: str) -> bytes:
     return data
 
 
-def _grid(file: str, data: bytes, layout: _Layout) -> _Text:
+def _grid(file: str, data: bytes, layout: _Layout, wanted: Wanted) -> _Text:
     separator = layout.separator
+    plain = data
     lines = survey(file, data, separator)
-    if lines and not _needs_care(data, lines, separator):
-        return _Text(data, lines, separator, data)
-    plain = dialects.as_plain_csv(file, data, separator, layout.header)
-    lines = survey(file, plain, separator)
-    assert lines is not None
+    if not lines or _needs_care(data, lines, separator):
+        plain = dialects.as_plain_csv(file, data, separator, layout.header)
+        lines = survey(file, plain, separator)
+        assert lines is not None
+    _refuse_swallowed_rows(file, plain, lines, layout, wanted)
     return _Text(plain, lines, separator, data)
+
+
+def _refuse_swallowed_rows(file: str, data: bytes, lines: Lines, layout: _Layout, wanted: Wanted) -> None:
+    """One typed answer may begin with a quotation mark and a later one end with one, which makes one cell of them.
+
+    Then each line of that row has all the cells of a row, and a number wherever one belongs.
+    """
+    if not len(lines.breaks_in_cells):
+        return
+    separator = layout.separator.encode()
+    numeric = [place for place, heading in enumerate(layout.header) if wanted.name_of(heading) in wanted.numeric]
+    for index in np.unique(np.searchsorted(lines.starts, lines.breaks_in_cells, "right") - 1).tolist():
+        own = data[lines.starts[index] : lines.starts[index + 1]].splitlines()
+        if numeric and all(line.count(separator) + 1 == len(layout.header) for line in own):
+            cells = [line.split(separator)[place].decode().strip() for line in own for place in numeric]
+            if all(is_number(cell) or not cell for cell in cells) and sum(map(bool, cells)) > len(numeric):
+                raise dialects.unclosed(file, index + 1)
 
 
 def _needs_care(data: bytes, lines: Lines, separator: str) -> bool:
     """Whether a file that keeps to the rules of CSV may still mean something else by its spaces or quotes."""
     if separator == " ":
         return data.startswith(b" ", start_of_text(data)) or b"  " in data or b"\n " in data
-    return separator == "\t" and lines.has_breaks_in_cells
+    return separator == "\t" and len(lines.breaks_in_cells) > 0
 
 
 def _layout(head: list[str], wanted: Wanted) -> _Layout:

@@ -14,6 +14,7 @@ from typing import Any
 from monitor.intake import limits
 from monitor.intake.problems import Unreadable
 from monitor.intake.read.headers import Row, filled_width
+from monitor.intake.read.parts import limit_lines
 
 _LINES_IN_A_CELL = 100
 _TRIES_FOR_A_ROW = 100_000
@@ -51,8 +52,7 @@ def _written(file: str, rows: Iterable[Row], separator: str) -> bytes:
     text = io.TextIOWrapper(io.BytesIO(), "utf-8", newline="")
     writer = csv.writer(text, delimiter=separator)
     for number, row in enumerate(rows, 1):
-        if number > 2 * limits.ROWS:
-            limits.enforce(number, limits.ROWS, "rows", file)
+        limit_lines(file, number)
         writer.writerow(row)
     return text.detach().getvalue()
 
@@ -85,7 +85,7 @@ def _quotes_are_text(data: bytes) -> bool:
     return any(cell.startswith('"') and cell.count('"') > 1 and not cell.endswith('"') for cell in cells)
 
 
-def _unclosed(file: str, number: int) -> Unreadable:
+def unclosed(file: str, number: int) -> Unreadable:
     remedy = "Close or remove the quote. If the file was still being written, send it again."
     return Unreadable(file, "a quotation mark is not closed where its cell ends.", remedy, number)
 
@@ -94,7 +94,9 @@ def _unclosed(file: str, number: int) -> Unreadable:
 
 
 def _first_that_fits(data: bytes, dialects: list[dict[str, Any]]) -> dict[str, Any]:
-    for dialect in dialects[1:] and dialects:
+    if len(dialects) == 1:
+        return dialects[0]
+    for dialect in dialects:
         with suppress(csv.Error):
             deque(_strict_rows(data, " ", dialect), maxlen=0)
             return dialect
@@ -125,7 +127,7 @@ def _spaced_rows(file: str, data: bytes, header: Row, dialect: dict[str, Any]) -
                 complaint = f"has only {filled} of the {width} cells, and spaces do not show which one is empty."
                 raise Unreadable(file, complaint, "Write NA in the empty cell, or save the file with commas.", number)
     except csv.Error:
-        raise _unclosed(file, number + 1) from None
+        raise unclosed(file, number + 1) from None
 
 
 # PsychoPy puts quotes around a cell that holds the separator or a line break, and does not double those inside it.
@@ -141,7 +143,7 @@ def _psychopy_rows(file: str, data: bytes, separator: str, width: int) -> Iterat
             if readings:
                 break
         if len(readings) != 1:
-            raise _unclosed(file, number)
+            raise unclosed(file, number)
         yield readings[0]
 
 

@@ -13,12 +13,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from monitor.errors import Refusal
 from monitor.intake import limits
 from monitor.intake.problems import Unreadable, quoted
 from monitor.intake.read.formats import archives, value_labels
 from monitor.intake.read.parts import Part, limit_rows, places_of
-from monitor.intake.read.texts import column_of_numbers, column_of_texts
+from monitor.intake.read.typed_cells import column_of_numbers, column_of_texts
 from monitor.intake.read.wanted import Wanted
 from monitor.notation.values import value_of
 
@@ -38,13 +37,8 @@ _COMPARE = {
 
 
 def read(file: str, data: bytes, wanted: Wanted) -> Part:
-    try:
-        return _read(file, archives.opened(file, data), wanted)
-    except Refusal:
-        raise
-    except (*archives.ZIP_FAULTS, LookupError, TypeError, AttributeError):
-        remedy = "Save it again, or export its data as CSV."
-        raise Unreadable(file, "the file is damaged, or is of a version that cannot be read.", remedy) from None
+    with archives.opened(file, data) as archive:
+        return _read(file, archive, wanted)
 
 
 def _read(file: str, archive: zipfile.ZipFile, wanted: Wanted) -> Part:
@@ -93,8 +87,7 @@ def _cells(
         return column_of_numbers(pl.Series(raw)), {}
     if field.get("type") == "string":
         strings = _member(file, archive, "strings.bin")
-        texts = ["" if at == _NO_INTEGER else strings[at : strings.index(b"\0", at)].decode() for at in raw.tolist()]
-        return column_of_texts(texts), {}
+        return column_of_texts([_string_at(strings, at) for at in raw.tolist()]), {}
 
     codes = pl.Series(raw).cast(pl.String).replace(str(_NO_INTEGER), "")
     labels = {str(level[0]): level[1] for level in levels.get("labels") or []}
@@ -105,6 +98,15 @@ def _cells(
     values |= {str(code): text for code, text in levels.get("orgStringValues") or []}
     cells = codes.replace_strict(values, default="", return_dtype=pl.String)
     return cells, {values[code]: label for code, label in labels.items()}
+
+
+def _string_at(strings: bytes, start: int) -> str:
+    if start == _NO_INTEGER:
+        return ""
+    if start and strings[start - 1]:
+        # Early versions counted letters where they meant bytes, so after an accent every place is wrong.
+        raise LookupError("No text starts here.")
+    return strings[start : strings.index(b"\0", start)].decode()
 
 
 def _has_original(level: list[Any]) -> bool:

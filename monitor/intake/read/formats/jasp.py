@@ -1,7 +1,7 @@
 """The data in a file of JASP 0.18 or later: a zip that holds an SQLite database.
 
 The table `Columns` lists the columns. A cell holds a number, some text, or the key of a row in `Labels`. JASP has laid
-out the cells in three ways, all of which are in its source, in CommonData/databaseinterface.cpp.
+out the cells in two ways, both of which are in its source, in CommonData/databaseinterface.cpp.
 """
 
 import json
@@ -11,13 +11,12 @@ import time
 from contextlib import closing
 from typing import Any
 
-from monitor.errors import Refusal
 from monitor.intake import limits
 from monitor.intake.problems import Unreadable
 from monitor.intake.read.formats import archives, value_labels
 from monitor.intake.read.formats.jamovi import FILTERS_IGNORED
 from monitor.intake.read.parts import NoTable, Part, limit_rows, most_rows, places_of
-from monitor.intake.read.texts import column_of_texts, text_of
+from monitor.intake.read.typed_cells import column_of_texts, text_of
 from monitor.intake.read.wanted import Wanted
 from monitor.notation.values import value_of
 
@@ -25,16 +24,10 @@ _SECONDS = 300  # many times what the largest file takes
 
 
 def read(file: str, data: bytes, wanted: Wanted) -> Part:
-    try:
-        archive = archives.opened(file, data)
+    with archives.opened(file, data, sqlite3.Error) as archive:
         limits.enforce(archive.getinfo(archives.JASP_MEMBER).file_size, limits.BYTES, "bytes in one file", file)
         with closing(_database(archive.read(archives.JASP_MEMBER))) as database:
             return _DataSet(file, database).read(wanted)
-    except Refusal:
-        raise
-    except (sqlite3.Error, *archives.ZIP_FAULTS, LookupError, TypeError, AttributeError):
-        remedy = "Save it again, or export its data as CSV."
-        raise Unreadable(file, "the file is damaged, or is of a version that cannot be read.", remedy) from None
 
 
 def _database(data: bytes) -> sqlite3.Connection:
@@ -59,22 +52,20 @@ class _DataSet:
             raise Unreadable(file, "it holds several data sets.", "Export the right one as CSV.")
         self._about = data_sets[0]
         self._table = f"DataSet_{int(self._about['id'])}"
-        self._fields = self._fields_of(self._table)
-        self._is_long = bool(self._fields_of(f"{self._table}_Values"))
-        """Whether there is a row for each cell that is not empty, and no field for each column."""
+        self._fields = self._first("SELECT name FROM pragma_table_info(?)", self._table)
 
     def read(self, wanted: Wanted) -> Part:
         columns = self._rows("SELECT * FROM Columns ORDER BY colIdx")
         header = [column["name"] for column in columns]
         places = places_of(self._file, header, wanted)
-        count = self._about["rowCount"] if self._is_long else self._first(f"SELECT count(*) FROM {self._table}")[0]
+        count = self._first(f"SELECT count(*) FROM {self._table}")[0]
         limit_rows(self._file, count, len(places))
 
         part = Part(self._file, header, {}, range(1, count + 1))
         for name, place in places.items():
             column = columns[place]
             values, labels = self._labels(column)
-            texts = self._texts(column, values, count)
+            texts = self._texts(column, values)
             empty = self._empty_values(column) - wanted.labels(name)
             blanked = {text: "" for text in set(texts) if value_of(text) in empty}
             part.columns[name] = column_of_texts([blanked.get(text, text) for text in texts])
@@ -96,20 +87,19 @@ class _DataSet:
                 labels[text_of(original)] = row["label"]
         return values, labels
 
-    def _texts(self, column: dict[str, Any], values: dict[int, str], count: int) -> list[str]:
+    def _texts(self, column: dict[str, Any], values: dict[int, str]) -> list[str]:
         field = f"Column_{int(column['id'])}"
         if f"{field}_DBL" in self._fields and f"{field}_INT" in self._fields:
-            # Up to 0.19 a cell has a key and a number. In 0.18 a column of the type "scale" has no keys.
+            # In 0.18 and 0.19 a cell has a key and a number. In a scale, the key may be left from another type.
+            is_scale = column["columnType"] == "scale"
             pairs = self._database.execute(f"SELECT {field}_INT, {field}_DBL FROM {self._table} ORDER BY rowNumber")
-            return [values[key] if key in values else _text(number) for key, number in pairs]
-        if self._is_long:
-            query = f"SELECT rowNumber, value FROM {self._table}_Values WHERE columnId = ? AND rowNumber <= ?"
-            filled = dict(self._database.execute(query, (column["id"], count)).fetchall())
-            cells = [filled.get(number) for number in range(1, count + 1)]
-        else:
-            cells = self._first(f"SELECT {field} FROM {self._table} ORDER BY rowNumber")
+            return [
+                _text(number) if key not in values or (is_scale and _text(number)) else values[key]
+                for key, number in pairs
+            ]
+        cells = self._first(f"SELECT {field} FROM {self._table} ORDER BY rowNumber")
         if column.get("hasLabels", True):
-            return ["" if key is None else values.get(key, "") for key in cells]
+            return [values.get(key, "") for key in cells]
         return list(map(_text, cells))
 
     def _empty_values(self, column: dict[str, Any]) -> set[Any]:
@@ -122,13 +112,8 @@ class _DataSet:
         return set(map(value_of, strings or ()))
 
     def _is_filtered(self) -> bool:
-        if self._is_long:
-            return bool(self._first(f"SELECT 1 FROM {self._table}_FilterValues WHERE value = 0 LIMIT 1"))
         filters = [field for field in self._fields if re.fullmatch(r"Filter_\d+", field)]
         return any(self._first(f"SELECT 1 FROM {self._table} WHERE {field} = 0 LIMIT 1") for field in filters)
-
-    def _fields_of(self, table: str) -> list[str]:
-        return self._first("SELECT name FROM pragma_table_info(?)", table)
 
     def _rows(self, query: str, *parameters: Any) -> list[dict[str, Any]]:
         return [dict(row) for row in self._database.execute(query, parameters).fetchmany(most_rows(1))]

@@ -61,6 +61,11 @@ def _elements(text: str, at: int) -> Generator[Any, None, int]:
     while not text.startswith("]", at):
         if at == len(text):
             raise BreaksOff(text, between_rows=True)
+        if text[at] == "[":
+            # In JATOS's export as one text, the runs after one that was broken off stand inside its array.
+            end = yield from _elements(text, at + 1)
+            at = _after(_GAP, text, end)
+            continue
         rows = None
         if at >= one_by_one_until:
             rows, one_by_one_until = _many_rows(text, at)

@@ -17,11 +17,12 @@ from numpy.typing import NDArray
 
 from monitor.intake import limits
 from monitor.intake.read.formats.text import start_of_text
+from monitor.intake.read.parts import limit_lines
 from monitor.progress import in_parts
+from monitor.stats.arrays import Bools, Ints
 
 Bytes = NDArray[np.uint8]
 Mask = NDArray[np.uint64]
-Integers = NDArray[np.int64]
 
 _BLOCK = 1 << 20  # bytes: few enough to stay in the processor's cache
 _BLOCKS_AT_ONCE = 32
@@ -32,20 +33,21 @@ _LAST_BIT = np.uint64(63)
 
 @dataclass
 class Lines:
-    starts: Integers
+    starts: Ints
     """Where in the bytes each row starts, and then where the last one ends."""
-    widths: Integers
-    has_breaks_in_cells: bool
+    widths: Ints
+    breaks_in_cells: Ints
+    """For each row that has line breaks inside quotes, where in the bytes the first is."""
 
 
 @dataclass
 class _Block:
     """The same for a stretch of whole lines."""
 
-    ends: Integers
-    separators_before_end: Integers
+    ends: Ints
+    separators_before_end: Ints
     separators: int
-    has_breaks_in_cells: bool
+    breaks_in_cells: Ints
     ends_in_quotes: bool
 
 
@@ -54,24 +56,23 @@ def survey(file: str, data: bytes, separator: str) -> Lines | None:
     ends = [np.array([start_of_text(data)], np.int64)]
     separators_before_end = [np.zeros(1, np.int64)]
     separators = 0
-    rows = 0
-    has_breaks_in_cells = False
+    lines = 0
+    breaks_in_cells = [np.zeros(0, np.int64)]
     for block in _blocks(data, separator):
         if block is None:
             return None
-        rows += len(block.ends)
-        if rows > 2 * limits.ROWS:  # blank rows do not count, but there must be an end to them too
-            limits.enforce(rows, limits.ROWS, "rows", file)
+        lines += len(block.ends)
+        limit_lines(file, lines)
         ends.append(block.ends)
         separators_before_end.append(block.separators_before_end + separators)
         separators += block.separators
-        has_breaks_in_cells |= block.has_breaks_in_cells
+        breaks_in_cells.append(block.breaks_in_cells)
 
     starts = np.concatenate(ends)
     counts = np.concatenate(separators_before_end)
     longest = int((starts[1:] - starts[:-1]).max(initial=0))
     limits.enforce(longest, limits.LINE_CHARACTERS, "characters on one line", file)
-    return Lines(starts, counts[1:] - counts[:-1] + 1, has_breaks_in_cells)
+    return Lines(starts, counts[1:] - counts[:-1] + 1, np.concatenate(breaks_in_cells))
 
 
 def _blocks(data: bytes, separator: str) -> Iterator[_Block | None]:
@@ -112,7 +113,7 @@ def _block(data: bytes, separator: str, span: range, *, in_quotes: bool = False)
     is_break = block == ord("\n")
     breaks = np.flatnonzero(is_break)
     separators = _mask(block == ord(separator))
-    in_cell = np.zeros(1, bool)
+    in_cell = np.zeros(len(breaks), bool)
 
     if in_quotes or any(data.find(character, span.start, span.stop) >= 0 for character in (b'"', b"\r")):
         quoted = _quoted(block, _mask(is_break), separators, in_quotes=in_quotes)
@@ -120,10 +121,11 @@ def _block(data: bytes, separator: str, span: range, *, in_quotes: bool = False)
             return None
         separators &= ~quoted
         in_cell = _is_set(quoted, breaks)
-        breaks = breaks[~in_cell]
 
-    before, total = _count_before(separators, breaks)
-    return _Block(breaks + (span.start + 1), before, total, bool(in_cell.any()), bool(in_cell[-1]))
+    ends = breaks[~in_cell]
+    inner = breaks[in_cell & np.append(True, ~in_cell[:-1])]
+    before, total = _count_before(separators, ends)
+    return _Block(ends + (span.start + 1), before, total, inner + span.start, bool(in_cell[-1]))
 
 
 def _quoted(block: Bytes, breaks: Mask, separators: Mask, *, in_quotes: bool) -> Mask | None:
@@ -142,7 +144,7 @@ def _quoted(block: Bytes, breaks: Mask, separators: Mask, *, in_quotes: bool) ->
     return None if (opens_astray | closes_astray | lone_returns).any() else quoted
 
 
-def _mask(flags: NDArray[np.bool_]) -> Mask:
+def _mask(flags: Bools) -> Mask:
     packed = np.zeros(-(-len(flags) // 64) * 8, np.uint8)
     packed[: -(-len(flags) // 8)] = np.packbits(flags, bitorder="little")
     return packed.view("<u8")
@@ -173,11 +175,11 @@ def _odd_so_far(mask: Mask) -> Mask:
     return odd
 
 
-def _is_set(mask: Mask, positions: Integers) -> NDArray[np.bool_]:
+def _is_set(mask: Mask, positions: Ints) -> Bools:
     return (mask[positions >> 6] >> (positions & 63).view(np.uint64)) & _ONE == 1
 
 
-def _count_before(mask: Mask, positions: Integers) -> tuple[Integers, int]:
+def _count_before(mask: Mask, positions: Ints) -> tuple[Ints, int]:
     """Count the marks before each position, and in all."""
     up_to_end_of_word = np.bitwise_count(mask).cumsum(dtype=np.int64)
     words = positions >> 6

@@ -7,7 +7,7 @@ import polars as pl
 from monitor.intake import limits
 from monitor.intake.problems import Unreadable
 from monitor.intake.read.parts import Part, limit_rows, places_of
-from monitor.intake.read.texts import POINT_OR_THOUSANDS, column_of, column_of_numbers
+from monitor.intake.read.typed_cells import POINT_OR_THOUSANDS, column_of, column_of_numbers
 from monitor.intake.read.wanted import Wanted
 
 

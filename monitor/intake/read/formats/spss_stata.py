@@ -14,7 +14,7 @@ from monitor.intake import limits
 from monitor.intake.problems import Unreadable
 from monitor.intake.read.formats import value_labels
 from monitor.intake.read.parts import Part, from_columns, limit_rows, places_of
-from monitor.intake.read.texts import column_of_numbers, text_of
+from monitor.intake.read.typed_cells import column_of_numbers, text_of
 from monitor.intake.read.wanted import Wanted
 
 _SECONDS = 300  # many times what the largest file takes

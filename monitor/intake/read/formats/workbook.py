@@ -1,6 +1,7 @@
 """Excel and OpenDocument workbooks."""
 
 import io
+import re
 import zipfile
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -19,12 +20,13 @@ from monitor.intake.read.formats.workbook_xml import CELLS, Cell
 from monitor.intake.read.grids import from_grid
 from monitor.intake.read.headers import HEADER_WITHIN, Row, find_header
 from monitor.intake.read.parts import NoTable, Part
-from monitor.intake.read.texts import column_of, doubtful_texts, text_of
+from monitor.intake.read.typed_cells import column_of, doubtful_texts, text_of
 from monitor.intake.read.wanted import Wanted
 from monitor.notation.values import fold
 
 OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 _NO_RESULT = "\0formula"
+_WITH_A_POINT = re.compile(r"-?\d+\.\d+")
 
 
 class _Sheet:
@@ -32,22 +34,40 @@ class _Sheet:
 
     ends_mid_line = False
 
-    def __init__(self, rows: list[list[Any]]) -> None:
+    def __init__(self, rows: list[list[Any]], merged: Iterable[tuple[Cell, Cell]] = ()) -> None:
         self._rows = rows
+        self._merged = [(first, last) for first, last in merged if first[0] < len(rows) and first[1] < len(rows[0])]
         self.widths = np.fromiter(map(len, rows), np.int64, len(rows))
         self.doubtful_texts: set[str] = set()
+        self.regrouped: set[str] = set()
+        """The columns whose numbers look as if Excel had taken their points for thousands marks."""
+
+        # A merged cell holds for each of its rows, though only the first stores it.
+        for (top, left), (bottom, _) in self._merged:
+            for row in rows[top + 1 : bottom + 1]:
+                row[left] = rows[top][left]
 
     def rows(self, start: int, stop: int) -> Iterator[Row]:
         return (list(map(text_of, row)) for row in self._rows[start:stop])
 
     def columns(self, start: int, stop: int, places: dict[str, int]) -> pl.DataFrame:
-        rows = self._rows[start:stop]
         columns = {}
         for name, place in places.items():
-            cells = [row[place] if place < len(row) else None for row in rows]
+            cells = self._cells(start, stop, place)
             columns[name] = column_of(cells)
             self.doubtful_texts |= doubtful_texts(cells)
+            if _is_regrouped(cells):
+                self.regrouped.add(name)
         return pl.DataFrame(columns)
+
+    def _cells(self, start: int, stop: int, place: int) -> list[Any]:
+        """Among the data, a merged cell holds for each of its columns too. In a header it names only the first."""
+        cells = [row[place] if place < len(row) else None for row in self._rows[start:stop]]
+        for (top, left), (bottom, right) in self._merged:
+            if left < place <= right:
+                for index in range(max(top, start), min(bottom + 1, stop)):
+                    cells[index - start] = self._rows[top][left]
+        return cells
 
     def is_quoted_as_in_r(self, header_index: int) -> bool:
         return False
@@ -55,7 +75,7 @@ class _Sheet:
 
 def read(file: str, data: bytes, wanted: Wanted) -> Part:
     try:
-        rows, has_gaps = _rows(file, data, wanted)
+        sheet, has_gaps = _sheet(file, data, wanted)
     except Refusal:
         raise
     except (CalamineError, OverflowError, ParseError, LookupError, StopIteration, *archives.ZIP_FAULTS) as error:
@@ -63,17 +83,23 @@ def read(file: str, data: bytes, wanted: Wanted) -> Part:
             limits.enforce(limits.SHEET_CELLS + 1, limits.SHEET_CELLS, CELLS, file)
         remedy = "Save it again, with no password."
         raise Unreadable(file, "the workbook is damaged, half written or locked.", remedy) from None
-    sheet = _Sheet(rows)
     part = from_grid(file, sheet, wanted)
     part.doubtful_texts = sheet.doubtful_texts
     if has_gaps:
         _mind_formulas(part, wanted)
+    for name in sorted(sheet.regrouped & wanted.numeric):
+        complaint = (
+            f"column {quoted(wanted.spelling(name))} has decimals as text beside whole numbers in the thousands, as"
+            " when Excel has regrouped the digits of a CSV file."
+        )
+        remedy = "Send the file as it was before Excel opened it. If the values are right, store them all as numbers."
+        raise Unreadable(file, complaint, remedy)
     return part
 
 
-def _rows(file: str, data: bytes, wanted: Wanted) -> tuple[list[list[Any]], bool]:
+def _sheet(file: str, data: bytes, wanted: Wanted) -> tuple[_Sheet, bool]:
     """Give the cells of the sheet that has the data, and whether any is a formula with no result."""
-    archive = None if data.startswith(OLD_EXCEL) else archives.opened(file, data)
+    archive = None if data.startswith(OLD_EXCEL) else archives.of_one_table(file, data)
     has_formulas = archive is not None and workbook_xml.survey(file, archive)
     is_opendocument = archive is not None and "content.xml" in archive.namelist()
 
@@ -89,8 +115,7 @@ def _rows(file: str, data: bytes, wanted: Wanted) -> tuple[list[list[Any]], bool
     for row, column in gaps:
         if row < len(rows) and column < len(rows[row]):
             rows[row][column] = _NO_RESULT
-    _fill_merged(rows, _merged(sheet, archive if is_opendocument else None))
-    return rows, bool(gaps)
+    return _Sheet(rows, _merged(sheet, archive if is_opendocument else None)), bool(gaps)
 
 
 def _size(sheet: CalamineSheet) -> int:
@@ -126,12 +151,13 @@ def _merged(sheet: CalamineSheet, opendocument: zipfile.ZipFile | None) -> Itera
     return workbook_xml.merged_in_opendocument(opendocument, sheet.name) if opendocument else sheet.merged_cell_ranges
 
 
-def _fill_merged(rows: list[list[Any]], ranges: Iterable[tuple[Cell, Cell]]) -> None:
-    """A value that is merged down several rows holds for each of them, though only the first stores it."""
-    for (top, column), (bottom, _) in ranges:
-        if top < len(rows) and column < len(rows[top]):
-            for row in rows[top + 1 : bottom + 1]:
-                row[column] = rows[top][column]
+def _is_regrouped(cells: list[Any]) -> bool:
+    """An Excel that expects decimal commas leaves 0.52 as text, and makes 1234 of 1.234."""
+    if not {str, float} <= set(map(type, cells)):
+        return False
+    numbers = [cell for cell in cells if isinstance(cell, float)]
+    has_points = any(_WITH_A_POINT.fullmatch(cell) for cell in cells if isinstance(cell, str))
+    return has_points and all(map(float.is_integer, numbers)) and max(map(abs, numbers)) >= 1000
 
 
 def _mind_formulas(part: Part, wanted: Wanted) -> None:

@@ -59,8 +59,8 @@ def formulas_without_results(archive: zipfile.ZipFile, sheet: str) -> list[Cell]
 
 
 def merged_in_opendocument(archive: zipfile.ZipFile, sheet: str) -> Iterator[tuple[Cell, Cell]]:
-    """Give the first and last cell of each range that is merged down a column."""
-    if not any(re.search(rb'rows-spanned="(?!1")', block) for block in _blocks(archive, "content.xml")):
+    """Give the first and last cell of each merged range."""
+    if not any(re.search(rb's-spanned="(?!1")', block) for block in _blocks(archive, "content.xml")):
         return
     row = 0
     is_in_sheet = False
@@ -79,8 +79,9 @@ def _merged_from(cells: ElementTree.Element, row: int) -> Iterator[tuple[Cell, C
     column = 0
     for cell in cells:
         height = int(cell.get(f"{_TABLE}number-rows-spanned", 1))
-        if height > 1:
-            yield (row, column), (row + height - 1, column)
+        width = int(cell.get(f"{_TABLE}number-columns-spanned", 1))
+        if height * width > 1:
+            yield (row, column), (row + height - 1, column + width - 1)
         column += int(cell.get(f"{_TABLE}number-columns-repeated", 1))
 
 

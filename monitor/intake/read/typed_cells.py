@@ -1,4 +1,4 @@
-"""Cells of any type as text."""
+"""Cells that have types, as in a workbook or a data frame, written as text."""
 
 import datetime
 import math
@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import polars as pl
+
+from monitor.intake.texts import series_of
 
 POINT_OR_THOUSANDS = r"[+−-]?[1-9]\d{0,2}\.\d{3}"
 """A number such as 1.250, which is 1250 where the decimal mark is a comma."""
@@ -38,10 +40,10 @@ def column_of(cells: Sequence[Any]) -> pl.Series:
 
 def column_of_texts(texts: Sequence[str]) -> pl.Series:
     try:
-        return pl.Series(texts, dtype=pl.String)
+        return series_of(texts)
     except UnicodeEncodeError:
         # Half a character is no text. As NUL it is refused later, with its row and column.
-        return pl.Series([_SURROGATE.sub("\0", text) for text in texts], dtype=pl.String)
+        return series_of([_SURROGATE.sub("\0", text) for text in texts])
 
 
 def column_of_numbers(numbers: pl.Series) -> pl.Series:
