@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from monitor.intake import texts
+from monitor.intake.dependencies import parts_first
 from monitor.notation.faults import NOT_A_NUMBER, Fault
 from monitor.notation.formulas.evaluation import evaluate
 from monitor.notation.formulas.tree import Formula
@@ -152,8 +153,8 @@ class Cells:
         self._known: dict[str, Values] = {}
 
     def column(self, name: str) -> Values:
-        if name not in self._known:
-            self._known[name] = self._worked_out(name)
+        for part in parts_first(name, self.readers.columns.computed_from, self._known):
+            self._known[part] = self._worked_out(part)
         return self._known[name]
 
     def subset(self, name: str, condition: Formula) -> Values:

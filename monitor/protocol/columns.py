@@ -115,6 +115,10 @@ class Columns:
             found += self._behind_computed.get(name, [name])
         return _distinct(found)
 
+    def computed_from(self, name: str) -> list[str]:
+        """List the columns in a computed column's formula. A column of the files has none."""
+        return [part.name for part in names_in(self.computed[name])] if name in self.computed else []
+
     def sources_of_clause(self, clause: Clause) -> list[str]:
         return self.sources_of(name.name for name in names_in(clause.formula))
 

@@ -12,15 +12,15 @@ from typing import NamedTuple
 from monitor.designs.shared.hypothesis import Hypothesis
 from monitor.errors import BadArgument, suggest
 from monitor.notation.conditions import as_formula
-from monitor.notation.formulas.errors import FormulaError, pointed_at
+from monitor.notation.formulas.errors import FormulaError
 from monitor.notation.formulas.parsing import parse
-from monitor.notation.formulas.tree import Formula, Name, Subset, depth_of, walk
+from monitor.notation.formulas.tree import Formula, Name, Subset
 from monitor.notation.formulas.uses import names_in, references_in, steps_in, steps_through_rows, subsets_in
 from monitor.notation.values import fold
 from monitor.protocol.data import Data, Measure
 
-MOST_LEVELS_IN_ALL = 100
-"""Of nesting, through all the computed columns or all the measures that one of them builds on."""
+LONGEST_CHAIN = 200
+"""Of computed columns, or of measures, each of which builds on the one before."""
 MOST_SUBSETS = 1000
 """Of `measure[condition]` behind one measure. Each level of them multiplies the work."""
 
@@ -58,15 +58,6 @@ def written_formulas(data: Data, hypotheses: Sequence[Hypothesis]) -> Iterator[W
     for key, written in (about_rows | about_ids).items():
         if isinstance(written, str):
             yield WrittenFormula(key, written, is_about_rows=key in about_rows)
-
-
-def first_mention(data: Data, hypotheses: Sequence[Hypothesis], name: str) -> str | None:
-    """Point at the first formula that has this folded name, as in "data.include: 1 < ▶speed"."""
-    for written in written_formulas(data, hypotheses):
-        for node in walk(written.formula, into_subsets=True):
-            if isinstance(node, Name) and node.name == name:
-                return f"{written.key}: {pointed_at(written.text, node.at)}"
-    return None
 
 
 def check_definitions(data: Data, hypotheses: Sequence[Hypothesis]) -> None:
@@ -232,11 +223,10 @@ def _in_order(section: str, written: Mapping[str, object], uses: Uses, formulas:
         culprit = next(name for name in names_in(formulas[cycle[0]]) if name.name == cycle[1])
         text = str(written[spelling[cycle[0]]])
         raise BadArgument(key, str(FormulaError(text, culprit.at, complaint))) from None
-    levels: dict[str, int] = {}
+    lengths: dict[str, int] = {}
     for name in order:
-        own = depth_of(formulas[name]) if name in formulas else 0
-        levels[name] = 1 + own + max((levels[used] for used in uses[name]), default=0)
-        if levels[name] > MOST_LEVELS_IN_ALL:
-            complaint = f"with all that it builds on, it may be nested at most {MOST_LEVELS_IN_ALL} levels deep."
+        lengths[name] = 1 + max((lengths[used] for used in uses[name]), default=0)
+        if lengths[name] > LONGEST_CHAIN:
+            complaint = f"at most {LONGEST_CHAIN} definitions may build on one another in a chain."
             raise BadArgument(f"{section}.{spelling[name]}", complaint)
     return order

@@ -130,6 +130,9 @@ class Row:
         self.session = session
         self.index = index
 
+    def at(self, index):
+        return Row(self.session, index)
+
     def value(self, node):
         return getattr(self, type(node).__name__.lower() + "_")(node)
 
@@ -204,7 +207,7 @@ class Row:
         distance = int(settings[0].value) if settings else 1
         index = self.index + (distance if node.function == "lead" else -distance)
         if 0 <= index < len(self.session):
-            return Row(self.session, index).value(value)
+            return self.at(index).value(value)
         return self.value(settings[1]) if len(settings) == 2 else None
 
 

@@ -62,7 +62,11 @@ EVERY_KEY = {
         ({"measures": {"x": {"mean": "rt", "trim_sd": {}}}}, "data.measures.x.trim_sd", "above, below or both"),
         ({"measures": {"x": {"mean": "rt", "trim_sd": {"abov": 2}}}}, "data.measures.x.trim_sd.abov", "'above'"),
         ({"repeats": {"by": "run"}}, "data.repeats.keep", "is required"),
-        ({"computed": {f"c{i}": f"c{i + 1} + 1" for i in range(2000)}}, "data.computed.c1949", "at most 100 levels"),
+        (
+            {"computed": {f"c{i}": f"c{i + 1} + 1" for i in range(2000)}},
+            "data.computed.c1799",
+            "at most 200",
+        ),
         (
             {"measures": {f"m{i}": f"m{i + 1}[a] + m{i + 1}[b]" for i in range(20)} | {"m20": {"mean": "rt"}}},
             "data.measures.m11",

@@ -1,6 +1,6 @@
 """Each id's values: its plain columns, the summaries of its trials or items, and the formulas over those."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -8,13 +8,15 @@ import numpy as np
 
 from monitor.intake import grouping, texts
 from monitor.intake.cells import Cells, blamed_on
+from monitor.intake.dependencies import parts_first
 from monitor.intake.observe.conditions import Unmet, all_hold
 from monitor.intake.observe.trials import Trials, own_text
 from monitor.intake.records import Record
 from monitor.notation.conditions import Clause
 from monitor.notation.faults import Fault
 from monitor.notation.formulas.evaluation import evaluate
-from monitor.notation.formulas.tree import Formula, both
+from monitor.notation.formulas.tree import Formula, Subset, both
+from monitor.notation.formulas.uses import references_in
 from monitor.notation.formulas.values import Values, choose
 from monitor.notation.values import fold
 from monitor.protocol.data import Measure
@@ -28,6 +30,8 @@ _IF_NONE = 'Give the measure if_none = 0, or if_none = "missing".'
 _AT_THE_EDGE = 1 + 1e-12  # a trial that lies exactly on the limit of the trimming stays, whatever the rounding
 _FEWEST_TO_TRIM = 3
 
+Taken = tuple[str, Formula | None]
+"""A measure, and the condition on the rows on which it is taken."""
 Faults = dict[int, Fault]
 """By an id's position, the first thing that spoils its value."""
 
@@ -62,23 +66,15 @@ class Measures:
         self._by_hand = {i: record["by_hand"] for i, record in enumerate(records) if "by_hand" in record}
         self._unmet = unmet
         self._condition: Formula | None = None
-        self._known: dict[tuple[str, Formula | None], Values] = {}
+        self._known: dict[Taken, Values] = {}
 
     def column(self, name: str) -> Values:
         if name not in self._columns.measures:
             return self.of_id(name)
-        key = (name, self._condition)
-        if key not in self._known:
-            self._known[key] = self._corrected(name, self._measure(name))
-        return self._known[key]
+        return self._taken((name, self._condition))
 
     def subset(self, name: str, condition: Formula) -> Values:
-        outer = self._condition
-        self._condition = condition if outer is None else both(outer, condition)
-        try:
-            return self.column(name)
-        finally:
-            self._condition = outer
+        return self._taken((name, _within(self._condition, condition)))
 
     def steps(self) -> tuple[Ints, Ints]:
         raise AssertionError("a protocol is refused if an id's formula uses lag, lead or row()")
@@ -116,6 +112,27 @@ class Measures:
         return choose(np.isin(np.arange(self.size), list(corrected)), self._readers[name].column(typed), values)
 
     # Measures
+
+    def _taken(self, wanted: Taken) -> Values:
+        outer = self._condition
+        for name, condition in parts_first(wanted, self._parts_of, self._known):
+            self._condition = condition
+            self._known[name, condition] = self._corrected(name, self._measure(name))
+        self._condition = outer
+        return self._known[wanted]
+
+    def _parts_of(self, taken: Taken) -> Iterator[Taken]:
+        """Yield the measures of which this one is made. Its condition passes down to them."""
+        name, condition = taken
+        columns = self._columns
+        if name not in columns.formulas:
+            yield from ((item, condition) for item in columns.parts_of(name) if columns.is_measure_in(item, name))
+            return
+        for part in references_in(columns.formulas[name]):
+            if isinstance(part, Subset):
+                yield part.measure.name, _within(condition, part.condition)
+            elif part.name in columns.measures:
+                yield part.name, condition
 
     def _measure(self, name: str) -> Values:
         if name in self._columns.formulas:
@@ -213,6 +230,10 @@ class Measures:
         return {i: values.faults[values.fault_codes[first[i]]] for i in np.flatnonzero(first >= 0).tolist()}
 
 
+def _within(outer: Formula | None, condition: Formula) -> Formula:
+    return condition if outer is None else both(outer, condition)
+
+
 def _summary(measure: Measure, numbers: Floats, owners: Ints, counts: Ints, *, fewest: int) -> tuple[Floats, Bools]:
     """Give each owner's statistic, and say which of the numbers were left after trimming."""
     has_enough = counts >= fewest
@@ -227,7 +248,8 @@ def _summary(measure: Measure, numbers: Floats, owners: Ints, counts: Ints, *, f
         counts = np.bincount(owners, minlength=len(counts))
 
     if measure.statistic == "count":
-        return np.where(has_enough | (measure.trim is None), counts, 0).astype(float), is_kept
+        # Counting the items that were answered does not need them all.
+        return np.where(has_enough | (measure.min_items is None), counts, np.nan), is_kept
     if measure.statistic == "median":
         result = grouping.medians(numbers, counts)
     elif measure.statistic == "sd":

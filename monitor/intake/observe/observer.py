@@ -68,11 +68,17 @@ class Observed:
         name = fold(spelling)
         if name not in self._columns.shown:
             return []
-        blank = [
-            part for part in self._columns.parts_of(name) if part != name and self.measures.column(part).is_blank[i]
-        ]
-        if blank:
-            return list(dict.fromkeys(column for part in blank for column in self.blank_columns(part, i)))
+        found = []
+        reached = [name]
+        for blank in reached:
+            parts = [part for part in self._columns.parts_of(blank) if part != blank]
+            parts = [part for part in dict.fromkeys(parts) if self.measures.column(part).is_blank[i]]
+            reached += [part for part in parts if part not in reached]
+            if not parts:
+                found += self._blank_sources(blank, i)
+        return list(dict.fromkeys(found))
+
+    def _blank_sources(self, name: str, i: int) -> list[str]:
         if name in self._columns.summaries:
             return self._columns.sources_of(map(fold, self._columns.summaries[name].sources))
         sources = sorted(self._columns.behind([name]))

@@ -14,7 +14,7 @@ from monitor.intake.uploads import UNNAMED
 from monitor.notation.values import fold
 from monitor.protocol import Hypothesis, Protocol
 from monitor.protocol.columns import FILE, ROW, Columns
-from monitor.protocol.definitions import first_mention
+from monitor.protocol.misspellings import first_mention, names_near
 
 if TYPE_CHECKING:
     from monitor.intake.read.parts import Part
@@ -59,23 +59,23 @@ class Sources:
             self.problems.refuse_if_any()
 
     def _no_such_column(self, name: str) -> Problem:
-        """What was meant may be another column of the files, or a measure or a computed column of the protocol."""
-        data = self.columns.data
         spelling = self.columns.spelling[name]
-        defined = [own for own in (*data.computed, *data.measures) if fold(own) != name]
-        complaint = f"there is no column {quoted(spelling)}.{hint_for(spelling, [*self.ignored_columns, *defined])}"
+        complaint = f"there is no column {quoted(spelling)}.{hint_for(spelling, self._could_be_meant(name))}"
         remedy = "Correct the name, or list it as `later` under [data] if it only comes in later files."
-        formula = first_mention(data, self.hypotheses, name)
+        formula = first_mention(self.columns.data, self.hypotheses, name)
         if formula:
             remedy += " In a formula, a label goes in quotes."
         return Problem(complaint, remedy, self.files[0].name, formula=formula)
+
+    def _could_be_meant(self, name: str) -> list[str]:
+        return [*self.ignored_columns, *names_near(self.columns, self.hypotheses, name, self.present)]
 
     def _excused(self, absent: list[str], seen_before: Collection[str], *, more_to_come: bool) -> set[str]:
         """Find the columns that this batch need not have."""
         later = set(map(fold, self.columns.data.later))
         excused = {*seen_before, *later}
-        if more_to_come and not self.ignored_columns:
-            excused.update(absent)  # there is no other column that could have been meant
+        if more_to_come:
+            excused.update(name for name in absent if not self._could_be_meant(name))
         if self.present.isdisjoint(self.columns.stored):
             excused -= set(self.columns.stored) - later
         return excused

@@ -2,6 +2,7 @@
 
 import math
 import statistics
+from functools import lru_cache
 
 from monitor.notation.faults import NOT_A_NUMBER, Fault
 from monitor.notation.values import Value, fold, spelt
@@ -27,6 +28,7 @@ def fault_in(columns: Columns, name: str, value: Value | None) -> Fault | None:
     return None
 
 
+@lru_cache(maxsize=1024)  # scales that are made of one another would double the work at each level
 def _limits(columns: Columns, name: str) -> tuple[float, float]:
     measure = columns.summaries.get(name)
     if measure is None:  # a formula
