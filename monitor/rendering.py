@@ -15,7 +15,7 @@ from monitor.notation.values import spelt
 from monitor.plots import estimates, evidence
 from monitor.plots import plans as plan_plots
 from monitor.resources import TEMPLATES
-from monitor.wording import answers, calculations, events, methods, outliers, plans, standings, verdicts
+from monitor.wording import answers, calculations, events, flow, methods, outliers, plans, standings, verdicts
 
 
 def equip(environment: Environment) -> Environment:
@@ -28,6 +28,7 @@ def equip(environment: Environment) -> Environment:
         "methods": methods,
         "outliers": outliers,
         "events": events,
+        "flows": flow,
         "standings": standings,
         "estimates": estimates,
         "evidence": evidence,

@@ -12,8 +12,10 @@ from monitor.analysis import thinning
 from monitor.analysis.arrivals import NEEDS_FILES, Arrivals
 from monitor.analysis.state import HypothesisState, Plot, with_counts
 from monitor.designs.shared.sample import Sample
-from monitor.designs.shared.trajectory import Gap, Kept, Trajectory
+from monitor.designs.shared.trajectory import Gap, Kept, Point, Trajectory
 from monitor.errors import Refusal
+from monitor.intake.observe.amendments import ALL_ROWS
+from monitor.notation import phrases
 from monitor.protocol import Hypothesis, Protocol
 from monitor.stats.arrays import Ints
 
@@ -50,6 +52,14 @@ class Course(ABC):
     @abstractmethod
     def plot(self, marks: Ints, protocol: Protocol) -> Plot:
         """Return the plot as it is after the event. `marks` has those of each point."""
+
+    def withheld(self, point: Point) -> Point:
+        """Give a point without its evidence while files are awaited, since that would be of only some of the data."""
+        if not self.awaited:
+            return point
+        columns = [repr(name) for name in self.awaited if name != ALL_ROWS]
+        why = f"with {phrases.listed(columns)}" if columns else "since rows that may now count were not stored"
+        return Point(point.n, reason=f"the earlier files must be sent again, {why}", outliers=point.outliers)
 
     def point_at(self, place: int) -> int:
         """Return the point at a place in the order of arrival."""

@@ -97,7 +97,7 @@ class Judge:
             verdicts[name] = verdict_of(self._verdicts(course, at, number)[0]).name
             trajectory, positions = course.evidence_at(at)
             interval = trajectory.intervals(positions, self.protocol.credible_level)[:, 0]
-            points[name] = trajectory.point(positions[0], interval)
+            points[name] = course.withheld(trajectory.point(positions[0], interval))
         sizes = {name: point.count for name, point in points.items()}
         return Decision(event, place, sizes[self.protocol.lead.name], verdicts, sizes, by_closing, points=points)
 
@@ -148,7 +148,7 @@ class Judge:
 
     def _verdicts(self, course: Course, points: Ints, look_numbers: Ints) -> Codes:
         trajectory, positions = course.evidence_at(points)
-        defined = ~np.isnan(trajectory.log_bf10[positions])
+        defined = ~np.isnan(trajectory.log_bf10[positions]) & (not course.awaited)
         evidence = ObservedEvidence(trajectory, positions[defined], self.protocol.credible_level)
 
         def measure(statistic: Statistic) -> Floats:

@@ -5,9 +5,11 @@ from collections import Counter
 from dataclasses import replace
 
 from monitor.analysis import thinning
+from monitor.analysis.arrivals import HELD, LACKS, NEEDS_FILES, TRIALS
 from monitor.analysis.outliers import OUTLIER
-from monitor.analysis.state import Decision, HypothesisState, State, amended_since
+from monitor.analysis.state import Decision, HypothesisState, Plot, State, amended_since
 from monitor.designs.shared.trajectory import Point
+from monitor.intake.observe.few_trials import far_fewer
 from monitor.intake.observe.standings import ANALYSED, AWAITING
 from monitor.protocol import Hypothesis, Protocol
 from monitor.results import (
@@ -173,6 +175,9 @@ def _flow(hypothesis: Hypothesis, hypothesis_state: HypothesisState) -> Flow:
         for rule in sorted(by_status.keys() - {ANALYSED, AWAITING})
         for group, n in sorted(by_status[rule].items())
     ]
+    details = hypothesis_state.details
+    by_trials = {int(trials): count for trials, count in details.get(TRIALS, {}).items()}
+    usual_trials, few = far_fewer(by_trials)
     return Flow(
         received=sum(totals.values()),
         excluded=sum(exclusion.n for exclusion in exclusions),
@@ -180,11 +185,17 @@ def _flow(hypothesis: Hypothesis, hypothesis_state: HypothesisState) -> Flow:
         analysed=totals.get(ANALYSED, 0),
         groups={group: n for group, n in by_status.get(ANALYSED, {}).items() if group},
         exclusions=exclusions,
+        lacking=details.get(LACKS, {}),
+        to_send_again=sum(details.get(NEEDS_FILES, {}).values()),
+        held=sum(details.get(HELD, {}).values()),
+        usual_trials=usual_trials or None,
+        with_few_trials=sum(by_trials[count] for count in few),
     )
 
 
 def _trajectory(hypothesis: Hypothesis, hypothesis_state: HypothesisState) -> Trajectory:
-    plot = hypothesis_state.plot
+    # While files are awaited, the points would be those of only some of the data.
+    plot = Plot() if NEEDS_FILES in hypothesis_state.details else hypothesis_state.plot
     outliers = [count - n for count, n in zip(plot.index, plot.n, strict=True)]
     return Trajectory(
         n=plot.n,

@@ -11,8 +11,6 @@ from monitor.analysis.history import History, place_of
 from monitor.analysis.judging import Judge
 from monitor.analysis.state import Change, Decision, HypothesisState, State, amended_since, with_counts
 from monitor.designs.shared.trajectory import Point
-from monitor.intake.observe.amendments import ALL_ROWS
-from monitor.notation import phrases
 from monitor.protocol import Hypothesis, Protocol
 from monitor.stats.arrays import Bools, Ints
 
@@ -112,7 +110,7 @@ def _changes(event: Input, n: int, redraw: bool) -> list[Change]:
     if event.kind not in ("batch", "closing", "upgrade"):
         return [Change(event.number, event.kind, n)]
     own = event.history.revisions(event.protocol, event.number, event.number)
-    if redraw and any(derived.is_correction for _, _, derived in own):
+    if redraw and event.kind == "batch" and any(derived.is_correction for _, _, derived in own):
         return [Change(event.number, "correction", n)]
     return []
 
@@ -182,19 +180,15 @@ def _extended(course: Course, marks: Ints, decision: Decision | None, protocol: 
     if plot.index:
         trajectory, positions = course.evidence_at(last)
         latest = trajectory.point(positions[0], [plot.lower[-1], plot.median[-1], plot.upper[-1]])
-    if course.awaited:
-        columns = [repr(name) for name in course.awaited if name != ALL_ROWS]
-        reason = f"the earlier files must be sent again, with {phrases.listed(columns)}"
-        if not columns:
-            reason = "the earlier files must be sent again, since rows that may now count were not stored"
-        latest = Point(latest.n, reason=reason, outliers=latest.outliers)
     overrun = 0
     if decision:
         # Counted by place, since an exclusion before the stop does not make overrun any less.
         at_the_stop = course.point_at(decision.place)
         overrun = before.overrun + int(course.counts[-1] - course.counts[at_the_stop])
     group_sizes = course.group_sizes(last)[:, 0].tolist()
-    return HypothesisState(course.kept, latest, plot, _flow(course), overrun, group_sizes, course.details)
+    return HypothesisState(
+        course.kept, course.withheld(latest), plot, _flow(course), overrun, group_sizes, course.details
+    )
 
 
 def _flow(course: Course) -> dict[str, dict[str, int]]:

@@ -83,6 +83,7 @@ def print_status(protocol: "Protocol | None", status: "Results | BlindStatus") -
 
 
 def _print_hypothesis(protocol: "Protocol", result: "HypothesisResult") -> None:
+    from monitor.wording import flow as flows
     from monitor.wording import verdicts
 
     flow = result.flow
@@ -93,9 +94,11 @@ def _print_hypothesis(protocol: "Protocol", result: "HypothesisResult") -> None:
     for exclusion in flow.exclusions:
         of_group = f" of {exclusion.group}" if exclusion.group else ""
         say(f"  {exclusion.n:,} left out{of_group} ({exclusion.rule})")
+    for reason in flows.why_incomplete(flow):
+        say(f"  {reason}")
     if result.posterior:
         say(f"  Effect: {verdicts.interval(result.posterior, protocol.credible_level)}.")
-    say(*result.warnings)
+    say(*result.warnings, *flows.warnings(flow))
 
 
 def receipt_lines(receipt: "Receipt") -> list[str]:

@@ -80,6 +80,16 @@ class Flow(Answer):
     groups: dict[str, int]
     """How many of each group were analysed."""
     exclusions: list[Exclusion]
+    lacking: dict[str, int]
+    """How many of those awaiting lack each column or measure. "@min_rows" is enough rows, and "@review" a review."""
+    to_send_again: int
+    """How many of those awaiting need rows or a column that were not stored."""
+    held: int
+    """How many ids have rows that are held for review. Any earlier rows of theirs still count."""
+    usual_trials: int | None
+    """The median number of trials among those analysed, if they have trials."""
+    with_few_trials: int
+    """How many of those analysed have a third of that number, or fewer."""
 
 
 class Trajectory(Answer):

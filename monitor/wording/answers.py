@@ -22,8 +22,9 @@ LAPSES = {
     "not last": "As things now stand, the rule would have gone on at that look.",
 }
 _AWAITING_FILES = (
-    "The amended protocol needs a column that was not stored, so the earlier files must be sent again. Until then"
-    " {meanwhile}. If they do not have that column, amend the protocol to list it as `later` under [data]."
+    "The protocol needs rows or a column that were not stored, so the earlier files must be sent again. Until then"
+    " {meanwhile}. If they lack that column, amend the protocol to list it as `later` under [data]. Anyone whose files"
+    " are lost can be excluded by hand."
 )
 _QUIET_DAYS = 7
 _MOST_VERDICTS_IN_A_HEADLINE = 3
@@ -143,13 +144,13 @@ def explanation(protocol: Protocol | None, status: Results | BlindStatus) -> lis
             if status.stop
             else f"{count(largest_n(status))} so far"
         )
-        return [f"{where}. You are blind to the evidence.", *_on_awaited_files(status)]
+        return [f"{where}. You are blind to the evidence.", *on_awaited_files(status)]
     sentences = []
     for hypothesis, result in zip(protocol.hypotheses, status.hypotheses, strict=True):
         text = " ".join(_standing(protocol, hypothesis, result, status))
         sentences.append(f"{hypothesis.name}: {text}" if len(status.hypotheses) > 1 else text)
     sentences += after_change(status)
-    sentences += _on_awaited_files(status)
+    sentences += on_awaited_files(status)
     if not status.stop:
         sentences.append(rule(protocol))
     elif status.lapse:
@@ -157,7 +158,7 @@ def explanation(protocol: Protocol | None, status: Results | BlindStatus) -> lis
     return sentences
 
 
-def _on_awaited_files(status: Results | BlindStatus) -> list[str]:
+def on_awaited_files(status: Results | BlindStatus) -> list[str]:
     if not status.awaiting_files:
         return []
     meanwhile = "the decision is not reviewed" if status.stop else "no look is held"

@@ -10,6 +10,7 @@ from monitor.notation.conditions import Conditions, clauses
 from monitor.protocol import Hypothesis, Protocol
 from monitor.results import Exclusion, Flow, HypothesisResult, Results
 from monitor.wording import answers, outliers, verdicts
+from monitor.wording.flow import why_incomplete
 
 
 def paragraph(
@@ -62,9 +63,10 @@ def _flow(protocol: Protocol, hypothesis: Hypothesis, flow: Flow, status: Result
     received = phrases.count(flow.received, hypothesis.row_noun)
     exclusions = [_exclusion(one, hypothesis, protocol.data.include) for one in flow.exclusions]
     why = f" ({'; '.join(exclusions)})" if exclusions else ""
+    lacking = f" ({'; '.join(why_incomplete(flow))})" if flow.awaiting else ""
     yield (
         f"Of {received} received, {phrases.were(flow.excluded)} excluded{why},"
-        f" {phrases.were(flow.awaiting)} incomplete and {phrases.were(flow.analysed)} analysed."
+        f" {phrases.were(flow.awaiting)} incomplete{lacking} and {phrases.were(flow.analysed)} analysed."
     )
     erased = sum(change.kind == "erasure" for change in status.changes)
     if erased:

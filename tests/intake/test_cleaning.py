@@ -140,3 +140,41 @@ def test_without_an_id_each_row_is_an_observation_in_analyze_only(quick_lab):
     assert analyze(without, [file("x\n1\n1\n"), file("x\n2\n")]).hypotheses[0].n == 3
     with pytest.raises(Refusal, match=r"data\.id"):
         quick_lab.create(without)
+
+
+@pytest.mark.parametrize("words", [("T", "F"), ("WAHR", "FALSCH"), ("Vrai", "Faux"), ("yes", "no"), ("1", "0")])
+@pytest.mark.parametrize("where", [{"speeder": {"not": True}}, "not speeder", "speeder == false"])
+def test_true_and_false_as_other_programs_write_them(cleaned, words, where):
+    assert list(cleaned({"where": where}, "id,speeder,x\na,{},1\nb,{},2\n".format(*words))) == ["b"]
+
+
+@pytest.mark.parametrize(("condition", "word"), [({"not": True}, "Igaz"), ({"not": 1}, "T")])
+def test_a_word_that_may_mean_true_is_never_taken_for_false(cleaned, condition, word):
+    with pytest.raises(Refusal, match=f"column 'speeder': '{word}' is not known to mean true or false"):
+        cleaned({"where": {"speeder": condition}}, f"id,speeder,x\na,{word},1\n")
+
+
+@pytest.mark.parametrize(("data", "n"), [({"missing": ["None"]}, 1), ({"recode": {"dose": {"None": "no dose"}}}, 2)])
+def test_a_level_called_none_is_missing_or_a_level_as_the_protocol_says(data, n):
+    content = [file("id,arm,dose,x\na,drug,None,1\nb,placebo,Low,2\n")]
+    with pytest.raises(Refusal, match="column 'dose': 'None' could be a level"):
+        analyze(protocol(**TWO_GROUPS, factors="dose"), content)
+    assert analyze(protocol(data, **TWO_GROUPS, factors="dose"), content).hypotheses[0].n == n
+
+
+def test_the_id_na_is_refused_with_the_way_to_keep_it(cleaned, quick_lab):
+    with pytest.raises(Refusal, match=r"'NA', which means a missing value.*\[data\.recode\]"):
+        analyze(protocol(), [file("id,x\nNA,1\n")])
+    assert cleaned({"recode": {"id": {"NA": "NA"}}}, "id,x\nNA,1\n") == {"NA": 1}
+
+
+@pytest.mark.parametrize("statistic", ["count", "sum"])
+def test_a_count_of_no_rows_is_zero_or_missing_as_the_protocol_says(statistic):
+    def n_with(more, **data):
+        measure = {statistic: "word", "where": {"phase": "post"}} | more
+        content = "id,phase,word\na,pre,1\na,post,1\nb,pre,1\n"
+        return analyze(protocol({"measures": {"x": measure}} | data), [file(content)]).hypotheses[0].n
+
+    with pytest.raises(Refusal, match=r"id 'b', column 'x'.*if_none"):
+        n_with({})
+    assert (n_with({"if_none": 0}), n_with({"if_none": "missing"}), n_with({}, min_rows=2)) == (2, 1, 1)

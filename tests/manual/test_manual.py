@@ -39,9 +39,9 @@ EXAMPLES = {
     "opensesame": (4, 0, 0, 4),
     "own-model": (3, 0, 0, 3),
     "psychopy": (6, 1, 1, 4),
-    "qualtrics": (12, 1, 0, 11),
+    "qualtrics": (14, 3, 0, 11),
     "redcap": (14, 0, 2, 12),
-    "sosci": (11, 0, 1, 10),
+    "sosci": (12, 1, 1, 10),
     "spss": (16, 0, 0, 16),
 }
 

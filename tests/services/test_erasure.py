@@ -161,7 +161,7 @@ def test_a_rewritten_record_cannot_be_changed_unnoticed(lab):
 
 def test_a_partner_whose_id_holds_the_files_name_is_renamed_and_counts_once(lab, holds, tmp_path):
     name = "dyad_ANNA77_BOB12.csv"
-    lab.create(protocol(TRIALS | {"id": ["@file", "id"]})).send(file(DYAD, name))
+    lab.create(protocol(TRIALS | {"id": ["@file", "id"], "copies": "skip"})).send(file(DYAD, name))
     lab.do(erasure.erase, f"{name} / ANNA77", "Withdrew")
     for again in (file(DYAD, name), file(DYAD, "copy.csv"), file(DYAD + "BOB12,7\n", name)):
         assert lab.send(again).observations["erased"] == 1

@@ -63,13 +63,17 @@ TAMPERING = {
     "detail of no event": "INSERT INTO detail VALUES (1, 500, 'reason', 's', '\"r\"')",
     "details reordered": swap("detail", "event", 2, 3),
     "value edited": 'UPDATE revision SET record = \'{"cells":{"x":"9"}}\' WHERE subject = \'p-17\'',
+    "trials added": "UPDATE revision SET trials = '[]' WHERE subject = 'p-17'",
+    "derived value edited": "UPDATE revision SET derived = replace(derived, 'analysed\",0,[', 'analysed\",0,[9')",
     "id edited": "UPDATE revision SET subject = 'p-71' WHERE subject = 'p-17'",
     "revision blanked": "UPDATE revision SET subject = NULL, record = NULL, salt = NULL WHERE subject = 'p-17'",
     "erased revision refilled": "UPDATE revision SET subject = 'p-26', record = '{\"cells\":{}}' WHERE salt IS NULL",
     "revision deleted": "DELETE FROM revision WHERE subject = 'p-24'",
-    "revision inserted": "INSERT INTO revision VALUES (1, 3, 15, 'p-99', '{\"cells\":{\"x\":\"9\"}}', NULL, 's', NULL)",
+    "revision inserted": (
+        "INSERT INTO revision VALUES (1, 3, 15, 'p-99', '{\"cells\":{\"x\":\"9\"}}', NULL, 's', NULL, NULL, NULL, NULL)"
+    ),
     "revision of no batch": (
-        "INSERT INTO revision VALUES (1, 1, 0, 'p-99', '{\"cells\":{\"x\":\"9\"}}', NULL, 's', NULL)"
+        "INSERT INTO revision VALUES (1, 1, 0, 'p-99', '{\"cells\":{\"x\":\"9\"}}', NULL, 's', NULL, NULL, NULL, NULL)"
     ),
     "revisions reordered": swap("revision", "position", 1, 2, "event = 2"),
     "tombstone edited": "UPDATE tombstone SET digest = 'a' WHERE digest = (SELECT min(digest) FROM tombstone)",
@@ -237,6 +241,8 @@ def test_a_bundle_verifies_with_no_database_and_shows_any_edit(busy, tmp_path):
 
 
 def test_the_chain_can_be_checked_from_the_manual_alone(busy):
+    busy.do(lifecycle.amend, protocol({"measures": {"y": {"mean": "rt"}}}), "Trials too")
+    busy.send("id,x,rt\nq,1,2\nq,1,3\n")
     bundle = zipfile.ZipFile(io.BytesIO(busy.do(bundles.export)[0]))
 
     def h(*fields):
@@ -251,8 +257,8 @@ def test_the_chain_can_be_checked_from_the_manual_alone(busy):
             previous, str(event["number"]), *(event[key] for key in ("kind", "actor", "at", "facts", "digests"))
         )
         seals = [
-            seal or h(salt, id_, record, origin or "")
-            for number, _, id_, record, origin, salt, seal in revisions
+            seal or h(salt, id_, record, origin or "", *([trials] if trials else []))
+            for number, _, id_, record, origin, salt, seal, trials in revisions
             if number == event["number"]
         ]
         digests = {part: h(*sealed) for part, sealed in event["details"].items() if sealed[0]} | (

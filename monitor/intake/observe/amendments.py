@@ -43,7 +43,8 @@ class Change:
         self.new_clauses = [clause for clause in self.new.where if not self._was_applied(clause)]
         self.successors = {clause.title: self._successor(clause) for clause in self.old.where}
         """For each old condition, the title of one that still leaves out all that it did, or None."""
-        self.regroups = bool(self.new.session) and self._meanings(self.new.session, same_as=self.old.session)
+        is_grouped_alike = self.old.session == self.new.session and computes_alike(old, new, self.new.session)
+        self.regroups = bool(self.new.session) and not is_grouped_alike
         self.rereads = self._reads_otherwise()
 
     @cached_property
@@ -67,11 +68,7 @@ class Change:
 
     def _reads_alike(self, clause: Clause) -> bool:
         names = [name.name for name in names_in(clause.formula)]
-        return not self._meanings(names, same_as=names)
-
-    def _meanings(self, names: list[str], same_as: list[str]) -> bool:
-        """Say whether these names now mean something other than those did."""
-        return _meaning(names, self._new_readers) != _meaning(same_as, self._old_readers)
+        return _meaning(names, self._new_readers) == _meaning(names, self._old_readers)
 
     def _only_blanks_more(self, clause: Clause) -> bool:
         """More codes for a missing value let no row pass a condition on one column that a blank fails."""
@@ -112,7 +109,7 @@ def _meaning(names: list[str], readers: Readers) -> list[tuple[str, Hashable]]:
     return list(found.items())
 
 
-def reads_alike(old: Protocol, new: Protocol, names: list[str]) -> bool:
+def computes_alike(old: Protocol, new: Protocol, names: list[str]) -> bool:
     """Say whether two protocols compute these columns by the same formulas."""
     meanings = (_meaning(names, Readers(protocol.columns)) for protocol in (old, new))
     before, after = ([one for one in own if not isinstance(one[1], frozenset)] for own in meanings)

@@ -93,6 +93,11 @@ def trial_of(correction: TrialCorrection, sessions: Sequence[Session], readers: 
     return alike[earlier] if earlier < len(alike) else None
 
 
+def count_alike(correction: TrialCorrection, record: Record, readers: Readers) -> int:
+    """Count the record's trials that have the cells of the one that was corrected."""
+    return len(rows_like(correction["row"], record.get("trials", []), readers))
+
+
 def rows_like(cells: dict[str, str], sessions: Sequence[Session], readers: Readers) -> list[tuple[int, int]]:
     """List the session and the row of every trial that has these cells."""
     found = []

@@ -76,9 +76,12 @@ class Sources:
         excused = {*seen_before, *later}
         if more_to_come:
             excused.update(name for name in absent if not self._could_be_meant(name))
-        if self.present.isdisjoint(self.columns.stored):
-            excused -= set(self.columns.stored) - later
-        return excused
+        if not self.present.isdisjoint(self.columns.stored):
+            return excused
+        if more_to_come and not self.present.isdisjoint(self.columns.stored_filters):  # such as a consent form
+            spelling = self.columns.spelling
+            return excused | {name for name in absent if not hint_for(spelling[name], self._could_be_meant(name))}
+        return excused - (set(self.columns.stored) - later)
 
 
 def read_sources(protocol: Protocol, data: BatchData, constants: Mapping[str, str] | None = None) -> Sources:

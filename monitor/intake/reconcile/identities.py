@@ -27,12 +27,14 @@ class FileName(NamedTuple):
     has_new_bytes: bool = False
 
 
-def name_files(files: Sequence[File], columns: Columns, stored: Stored, problems: Problems) -> dict[int, FileName]:
-    """Give each file's names, by its position in the batch."""
+def name_files(
+    files: Sequence[File], stored_files: list[tuple[str, str]], columns: Columns, stored: Stored, problems: Problems
+) -> dict[int, FileName]:
+    """Give each file's names, by its position in the batch. `stored_files` are those that are part of an id."""
     names = {file.position: stored.name_to_store(file.name) for file in files}
     if FILE not in columns.id:
         return {position: FileName(name, name) for position, name in names.items()}
-    known = _KnownFiles(stored.files_that_are_ids(), columns, problems)
+    known = _KnownFiles(stored_files, columns, problems)
     with_rows = [file for file in files if file.rows]
     # A stored file that comes under its very name is not also the one that another path could mean.
     known.claimed = {name: name for name in names.values() if name in known.hashes}

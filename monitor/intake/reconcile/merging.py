@@ -4,9 +4,10 @@ from collections.abc import Collection
 
 from monitor.intake.observe.amendments import change_for
 from monitor.intake.observe.observer import Observer
-from monitor.intake.observe.trials import own_text, trial_of
+from monitor.intake.observe.trials import count_alike, own_text
 from monitor.intake.reconcile.findings import GIVE_A_REASON, Change, Findings
 from monitor.intake.reconcile.pieces import Piece
+from monitor.intake.reconcile.rebuilding import lasting_corrections, set_aside
 from monitor.intake.reconcile.runs import choose_runs
 from monitor.intake.reconcile.sessions import Sessions
 from monitor.intake.records import Record, length, without
@@ -42,6 +43,8 @@ class Merger:
         """The plain values of this batch."""
         self.findings = Findings()
         self.record = stored | {"cells": dict(stored.get("cells", {}))}
+        if "filtered" in stored:
+            self.record = without(self.record, "by_hand", "withdrawn")
 
     def merged(self, pieces: list[Piece]) -> Record:
         # 1. Set aside the runs that do not count.
@@ -249,6 +252,8 @@ class Merger:
                 self.findings.changes.append(Change(passing[0], "this id was found to fail `where`, and now passes."))
             self.findings.has_news |= "filtered" in stored or "cells" not in stored
             self.record = without(self.record, "filtered", "group")
+            if "filtered" in stored:
+                self.record |= lasting_corrections(stored, self.record, self._readers)
         elif failing and ("filtered" in stored or not _has_values(self.record)):
             self._leave_out(failing)
         unstored = {
@@ -275,6 +280,8 @@ class Merger:
             group |= source.get("group", {})
         if group:
             record["group"] = group
+        if "by_hand" in self._stored:
+            record = set_aside(record, self._stored)
         self.findings.repeats_something |= "filtered" in self._stored and not self._columns.data.sessions
         self.record = record
 
@@ -323,15 +330,17 @@ class Merger:
         self._check_trials_by_hand(piece)
 
     def _check_trials_by_hand(self, piece: Piece) -> None:
+        """A correction goes when a file changes its trial. It stays if an amended `where` only leaves that out."""
         lasting = []
         for correction in self.record.pop("trials_by_hand", []):
-            if trial_of(correction, self.record.get("trials", []), self._readers):
+            column = correction["column"]
+            before, after = (count_alike(correction, record, self._readers) for record in (self._stored, self.record))
+            is_filled_in = self._readers[column][correction["row"][column]] is None and not self._change
+            if after >= before or not (self.findings.changes or is_filled_in):
                 lasting.append(correction)
             elif not self.findings.changes:
-                complaint = "this changes a trial that was corrected by hand."
-                self.findings.changes.append(
-                    Change(piece, complaint, column=correction["column"], stored=correction["text"])
-                )
+                complaint = "this fills in a cell of a trial that was filled in by hand."
+                self.findings.changes.append(Change(piece, complaint, column=column, stored=correction["text"]))
         if lasting:
             self.record["trials_by_hand"] = lasting
 

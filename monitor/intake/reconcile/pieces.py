@@ -15,6 +15,7 @@ from monitor.intake.reconcile.rows import Rows
 from monitor.intake.records import Record, Session
 from monitor.intake.texts import SharedColumn, Stretch
 from monitor.notation.formulas.values import Values
+from monitor.notation.values import spelt
 from monitor.protocol.columns import FILE, ROW
 from monitor.stats.arrays import Bools, Ints
 
@@ -295,8 +296,8 @@ class Part(Cells):
     def _levels(self, name: str, values: Values) -> list[str]:
         """The text must read as the same level again, so one that was recoded is kept as the file has it."""
         recoded = {new: str(old) for old, new in self._columns.recodes.get(name, {}).items()}
-        pairs = zip(values.to_list(), values.spellings(), strict=True)
-        return [recoded.get(level, text) if level in self._columns.labels[name] else "" for level, text in pairs]
+        known = self._columns.labels[name]
+        return [recoded.get(level, spelt(level)) if level in known else "" for level in values.to_list()]
 
     @cached_property
     def _borrowed_titles(self) -> set[str]:

@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Sequence
 
 from monitor.intake.cells import Readers
+from monitor.intake.observe.trials import count_alike
 from monitor.intake.reconcile import matching
-from monitor.intake.records import Record, Session, from_files, length, without
+from monitor.intake.records import Record, Session, TrialCorrection, from_files, length, without
 
 _REPLACED_WHOLE = ("under", "of_id", "rows", "filters", "borrowed", "sparse", "dropped", "unstored", "runs", "held")
 _OF_ONE_LEFT_OUT = ("filtered", "group")
@@ -17,36 +18,60 @@ def rebuilt(versions: Sequence[Record], standing: Iterable[tuple[Record | None, 
         record = _with_step(record, before or Record(), after, readers)
     current = versions[-1]
     record |= without(current, *from_files(current), "by_hand", "withdrawn")
-    if "cells" not in record:
-        return _emptied(record, current)
+    if "cells" not in record or "filtered" in record:
+        return set_aside(record, current)
     # A withdrawn file may have displaced a correction, so each one ever made is tried, the newest last.
     by_hand = {
         column: text
         for version in versions
         for column, text in version.get("by_hand", {}).items()
-        if "cells" in version and _is_unchanged(readers.columns.behind([column]), version, record, readers)
+        if _is_unchanged(readers.columns.behind([column]), version.get("withdrawn", version), record, readers)
     }
-    return record | {"by_hand": by_hand} if by_hand else record
+    if by_hand:
+        record["by_hand"] = by_hand
+    of_trials = _corrections_of_trials(versions, record, readers)
+    if of_trials:
+        record["trials_by_hand"] = of_trials
+    return record
+
+
+def _corrections_of_trials(versions: Sequence[Record], record: Record, readers: Readers) -> list[TrialCorrection]:
+    """Give those that still stand, and those that a file displaced and whose trials are back."""
+    found = {}
+    for version in versions:
+        for correction in version.get("trials_by_hand", []):
+            is_back = 0 < count_alike(correction, version, readers) <= count_alike(correction, record, readers)
+            if is_back or version is versions[-1]:
+                found[tuple(correction["row"].items()), correction["earlier_alike"]] = correction
+    return list(found.values())
 
 
 def returned(empty: Record, sent: Record, readers: Readers) -> Record:
     """An id that comes back after a withdrawal keeps the changes by hand that were made to these very data."""
-    was = empty.get("withdrawn", Record(cells={}))
     record = without(empty, "withdrawn", "by_hand", "under") | sent
+    if "filtered" in sent:
+        return set_aside(record, empty)
+    record |= lasting_corrections(empty, sent, readers)
+    # Format 0001 did not keep the data of an id that was only excluded.
+    if "withdrawn" in empty and not _is_the_same_person(empty["withdrawn"], sent, readers):
+        return without(record, "excluded", "trials_by_hand")
+    return record
+
+
+def lasting_corrections(empty: Record, sent: Record, readers: Readers) -> Record:
+    """Give those corrections of an id that had no values whose errors are in the data that have come."""
+    was = empty.get("withdrawn", empty)
     by_hand = {
         column: text
         for column, text in empty.get("by_hand", {}).items()
         if _is_unchanged(readers.columns.behind([column]), was, sent, readers)
     }
-    if by_hand:
-        record["by_hand"] = by_hand
-    # Format 0001 did not keep the data of an id that was only excluded.
-    if "withdrawn" in empty and not _is_the_same_person(was, sent, readers):
-        return without(record, "excluded", "trials_by_hand")
-    return record
+    return Record(by_hand=by_hand) if by_hand else Record()
 
 
-def _emptied(record: Record, current: Record) -> Record:
+def set_aside(empty: Record, current: Record) -> Record:
+    """Let a record that has no values keep the changes by hand, with the data that they were made to."""
+    record = empty.copy()
     if current.get("by_hand"):
         record["by_hand"] = current["by_hand"]
     if record.keys() & {"by_hand", "trials_by_hand", "excluded"}:

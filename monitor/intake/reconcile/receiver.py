@@ -84,7 +84,8 @@ class Receiver:
     def received(self) -> Iterator[Received]:
         """Yield the ids that change, in their order of arrival. Whatever is wrong goes into `problems`."""
         # 1. Find each row's id, and whether it passes `where`.
-        names = identities.name_files(self._sources.files, self._columns, self._stored, self.problems)
+        known = self._stored.files_that_are_ids() if FILE in self._columns.id and self._sending.compares else []
+        names = identities.name_files(self._sources.files, known, self._columns, self._stored, self.problems)
         tables = [Rows(one, self._observer.readers, names, self._ids, self.problems) for one in self._sources.tables]
         ids = list(self._ids)
         self._set_aside(tables, ids)

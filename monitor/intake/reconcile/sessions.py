@@ -82,6 +82,10 @@ class Sessions:
         with_rows = [slot for slot in named if length(self._slots[slot])]
         if with_rows and not self._has_come_to_fail(self._joined(with_rows), failing, piece):
             return
+        if empty and named and not with_rows:
+            self._findings.repeats_something = True
+            if not self._tells_more(empty[0], self._slots[named[0]]):
+                return
         for slot in named:
             del self._slots[slot]
         for session in empty:
@@ -170,7 +174,7 @@ class Sessions:
         findings = self._findings
         stored = self._joined(slots)
         relation = self._relation(stored, sent, piece)
-        findings.repeats_something |= bool(length(stored))
+        findings.repeats_something = True
         if relation is Relation.SAME:
             findings.repeated_sessions += len(slots)
             if self._tells_more(sent, stored):
@@ -294,30 +298,38 @@ class Sessions:
 
     def _look_for_its_rows(self, named: list[int], sent: Session, piece: Piece) -> list[int]:
         """A file may hold sessions that are stored under other names. Returns the slots that it has taken."""
-        sent_values = self._measured_values(sent)
         held = []
-        for slot in self._of_its_task(self._slots.keys() - set(named), sent):
-            if slot not in self._values:
-                self._values[slot] = self._measured_values(self._slots[slot])
-            if self._values[slot].isdisjoint(sent_values):
-                continue
-            stored = self._slots[slot]
-            relation = self._relation(stored, sent, piece)
+        edited = []
+        for slot in self._with_a_value_of(sent, besides=named):
+            relation = self._relation(self._slots[slot], sent, piece)
+            if relation is Relation.OLDER and not named:
+                self._take_if_beyond_chance([slot], sent, piece, relation)
+                return [slot]
             if relation in (Relation.SAME, Relation.GROWN):
                 held.append(slot)
-            elif not named and relation is Relation.OLDER:
-                return self._take_if_beyond_chance([slot], sent, piece, relation)
-            elif not named and self._is_an_edit(stored, sent):
-                self._lay_over([slot], sent, piece)
-                return [slot]
-        if not held:
-            return named
-        taken = self._take_if_beyond_chance(sorted(held), sent, piece, Relation.GROWN)
-        if named:  # it is there already, under its own name
+            elif relation is Relation.OTHER and self._is_an_edit(self._slots[slot], sent):
+                edited.append(slot)
+        taken = sorted(held + edited)
+        if edited:
+            self._lay_over(taken, sent, piece)
+        elif held:
+            self._take_if_beyond_chance(taken, sent, piece, Relation.GROWN)
+        taken = [slot for slot in taken if slot in self._slots]
+        if named and taken:  # it is there already, under its own name
             self._replace([*taken, *named], sent)
-        return taken[:1]
+            return taken[:1]
+        return taken or named
 
-    def _take_if_beyond_chance(self, slots: list[int], sent: Session, piece: Piece, relation: Relation) -> list[int]:
+    def _with_a_value_of(self, sent: Session, besides: list[int]) -> list[int]:
+        """List the sessions that have any measured value in common with this one, which is quick to tell."""
+        sent_values = self._measured_values(sent)
+        slots = self._of_its_task([slot for slot in self._slots if slot not in besides], sent)
+        for slot in slots:
+            if slot not in self._values:
+                self._values[slot] = self._measured_values(self._slots[slot])
+        return [slot for slot in slots if not self._values[slot].isdisjoint(sent_values)]
+
+    def _take_if_beyond_chance(self, slots: list[int], sent: Session, piece: Piece, relation: Relation) -> None:
         stored = self._joined(slots)
         old, new = matching.parsed([stored, sent], self._shared(stored, sent), self._readers)
         part, whole = (new, old) if relation is Relation.OLDER else (old, new)
@@ -330,7 +342,6 @@ class Sessions:
         else:
             complaint = "this could be a new session, or the same values as a stored one sent again."
             self._findings.conflicts.append(Change(piece, complaint, _NAME_THE_SESSION))
-        return slots
 
     def _is_an_edit(self, stored: Session, sent: Session) -> bool:
         """Half of the stored rows are there, and they are too varied for that to be chance."""

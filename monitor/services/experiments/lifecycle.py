@@ -6,7 +6,7 @@ from sqlalchemy.exc import IntegrityError
 from monitor import events
 from monitor.analysis import advice
 from monitor.errors import BadArgument, Conflict
-from monitor.intake.observe.amendments import reads_alike
+from monitor.intake.observe.amendments import computes_alike
 from monitor.intake.observe.observer import observer_of
 from monitor.intake.problems import Problem, Problems
 from monitor.notation.values import spelt
@@ -33,7 +33,7 @@ from monitor.store.ledger import Ledger
 from monitor.store.models import Experiment, now
 
 _SEND_AGAIN = (
-    "This needs rows or columns that the old protocol did not store. Send the earlier files again: until then, what"
+    "This needs rows or columns that the old protocol did not store. Send the files again: until then, what"
     " needs them has no Bayes factor, and no look is held."
 )
 
@@ -173,7 +173,7 @@ def _check_amendment(access: Access, protocol: Protocol) -> None:
     """Refuse the changes that are not allowed once there are data."""
     old = access.protocol
     unblinded = access.ledger.experiment.unblinded
-    if protocol.columns.id != old.columns.id or not reads_alike(old, protocol, old.columns.id):
+    if protocol.columns.id != old.columns.id or not computes_alike(old, protocol, old.columns.id):
         raise ProtocolRefused({"data.id": "cannot change once there are data, or people would count twice."})
     if not unblinded and set(old.blinded_roles) - set(protocol.blinded_roles):
         raise ProtocolRefused({"blind": "an amendment cannot lift blinding. Unblind the experiment, with a reason."})

@@ -54,6 +54,9 @@ def compose(ledger: Ledger, event: events.Alerted, alert_id: str, link: str, *, 
     name = ledger.experiment.name
     protocol = protocol_in_force(ledger.experiment)
     paragraphs = list(notice.happened)
+    latest = checkpoints.load_overview(ledger)
+    if latest:
+        paragraphs += answers.on_awaited_files(latest)
     if protocol.simulated:
         paragraphs.append(verdicts.SIMULATED)
     paragraphs.append(notice.to_do)
