@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from monitor.intake import limits
-from monitor.intake.uploads import Upload, files_in, is_data_file
+from monitor.intake.uploads import SNIFFED_BYTES, Upload, files_in, is_data_file, is_worth_reading
 
 _SECONDS_BETWEEN_RECHECKS = 60
 
@@ -132,7 +132,8 @@ class Watcher:
             with path.open("rb") as file:
                 content = file.read(min(stamp.size, limits.BYTES) + 1)  # a byte over the limit gets it refused
             if _stamp(path) == stamp:
-                self._send_if_new(Upload(name, content))
+                if is_worth_reading(name, lambda: content[:SNIFFED_BYTES]):
+                    self._send_if_new(Upload(name, content, swept_up=True))
                 self._dealt_with[name] = stamp
 
     def _send_if_new(self, upload: Upload) -> None:

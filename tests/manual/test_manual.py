@@ -152,6 +152,18 @@ def test_each_recipe_reads_its_files_and_the_draft_from_init_has_its_id(source):
     assert [drafting.draft_from(read_paths([folder / "data"])).id] == expected
 
 
+def test_the_qualtrics_recipe_gives_the_same_for_an_export_of_numeric_values(tmp_path):
+    folder = ROOT / "examples" / "qualtrics"
+    [export] = (folder / "data").iterdir()
+    codes = {"True": "1", "False": "0", "IP Address": "0", "Survey Preview": "1", "Strongly disagree": "1"}
+    codes |= {"Disagree": "2", "Neither": "3", "Agree": "4", "Strongly agree": "5"}
+    lines = export.read_text("utf-8").splitlines()
+    lines[3:] = [",".join(codes.get(cell, cell) for cell in line.split(",")) for line in lines[3:]]
+    (tmp_path / "numeric.csv").write_text("\n".join(lines) + "\n", "utf-8")
+    text, numeric = (analyze(folder / "protocol.toml", data).hypotheses[0] for data in (export, tmp_path))
+    assert (numeric.n, numeric.log_bf10) == (text.n, text.log_bf10)
+
+
 def test_a_recipe_against_cleaning_by_hand():
     folder, differences = ROOT / "examples" / "jspsych", []
     for path in sorted((folder / "data").iterdir()):

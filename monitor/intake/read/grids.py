@@ -16,7 +16,7 @@ from monitor.intake import limits
 from monitor.intake.problems import Unreadable
 from monitor.intake.read import headers, row_names, totals
 from monitor.intake.read.headers import HEADER_WITHIN, Row
-from monitor.intake.read.parts import NoTable, Part, limit_rows, places_of
+from monitor.intake.read.parts import Leftover, Part, limit_rows, places_of
 from monitor.intake.read.wanted import Wanted
 from monitor.stats.arrays import Bools, Ints
 
@@ -55,7 +55,7 @@ def from_grid(file: str, grid: Grid, wanted: Wanted, enough: int | None = None) 
     first_row = next((row for row in grid.rows(0, HEADER_WITHIN) if headers.filled_width(row)), [])
     if headers.is_psychopy_summary(first_row, wanted):
         remedy = "Send the file that has a row for each trial."
-        raise NoTable(file, "it is PsychoPy's summary of a loop.", remedy, "a summary of other files")
+        raise Leftover(file, "it is PsychoPy's summary of a loop.", remedy, "a summary of other files")
 
     # 1. Find the header, and take the columns under it.
     match = headers.find_header(grid.rows(0, HEADER_WITHIN), wanted, enough)

@@ -21,6 +21,10 @@ class NoTable(Unreadable):
         """Completes "Passed over, as ..."."""
 
 
+class Leftover(NoTable):
+    """A file that lab software leaves in a data folder in the ordinary way, such as an empty one. It is no fault."""
+
+
 @dataclass
 class Part:
     file: str

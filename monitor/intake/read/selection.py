@@ -9,7 +9,7 @@ from monitor.intake.problems import Problem, Unreadable, printable, quoted
 from monitor.intake.read import formats
 from monitor.intake.read.formats.archives import Member
 from monitor.intake.read.headers import filled_width, is_number
-from monitor.intake.read.parts import NoTable, Part
+from monitor.intake.read.parts import Leftover, NoTable, Part
 from monitor.intake.read.wanted import Wanted, hint_for
 from monitor.intake.uploads import Upload, has_suffix_of_table, is_data_file, suffix_of
 from monitor.notation.phrases import first_of
@@ -31,6 +31,8 @@ class Candidate:
     """Why it could not be read. A file that was not even tried has neither a part nor a problem."""
     reason: str = ""
     """Why it may be passed over, if it may."""
+    is_leftover: bool = False
+    """Whether it came from a folder, and is of a kind that is expected there."""
 
     @property
     def has_columns(self) -> bool:
@@ -43,13 +45,15 @@ class Selection:
     """Each file that holds data, with a way to get its bytes."""
     problems: list[Problem] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    only_leftovers: bool = False
+    """Whether there are no data and nothing is wrong, as when a watched folder gets an empty file."""
 
 
 def select(uploads: Sequence[Upload], wanted: Wanted) -> Selection:
     candidates = list(_read_all(uploads, wanted))
     if len(candidates) > 1:
         _compare(candidates, wanted)
-    selection = Selection()
+    selection = Selection(only_leftovers=bool(candidates) and all(each.is_leftover for each in candidates))
     for candidate in candidates:
         if candidate.part and not candidate.reason:
             selection.used.append((candidate.part, candidate.contents))
@@ -57,7 +61,7 @@ def select(uploads: Sequence[Upload], wanted: Wanted) -> Selection:
     passed_over: dict[str, list[str]] = {}
     for candidate in candidates:
         # With no data in the batch, what is wrong with each file is the answer.
-        if candidate.problem and not (candidate.reason and selection.used):
+        if candidate.problem and not (candidate.reason and (selection.used or selection.only_leftovers)):
             selection.problems.append(candidate.problem)
         elif candidate.reason:
             passed_over.setdefault(candidate.reason, []).append(candidate.name)
@@ -96,6 +100,7 @@ def _read(upload: Upload, wanted: Wanted) -> Candidate:
     except Unreadable as refusal:
         candidate.problem = refusal.problems[0]
         candidate.reason = refusal.reason if isinstance(refusal, NoTable) else ""
+        candidate.is_leftover = upload.swept_up and isinstance(refusal, Leftover)
         return candidate
     if not candidate.has_columns:
         candidate.problem = _no_columns(candidate.part, wanted)

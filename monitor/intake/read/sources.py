@@ -30,6 +30,7 @@ class Sources:
     tables: list[Table] = field(default_factory=list)
     problems: Problems = field(default_factory=Problems)
     notes: list[str] = field(default_factory=list)
+    only_leftovers: bool = False
 
     @property
     def present(self) -> set[str]:
@@ -43,6 +44,8 @@ class Sources:
 
     def require_columns(self, seen_before: Collection[str], *, more_to_come: bool) -> None:
         """A column that never turns up is far more often a misspelling than a follow-up yet to come."""
+        if self.only_leftovers and more_to_come:
+            return
         if not self.tables:
             self.problems.refuse_if_any()
             complaint = " ".join(["No file holds any of the protocol's columns.", *self.notes])
@@ -93,6 +96,7 @@ def read_sources(protocol: Protocol, data: BatchData, constants: Mapping[str, st
     wanted = Wanted(protocol.data, protocol.columns)
     selected = selection.select(data.uploads, wanted)
     sources = Sources(protocol.columns, protocol.fingerprint, protocol.hypotheses, notes=selected.notes)
+    sources.only_leftovers = selected.only_leftovers
     for problem in selected.problems:
         sources.problems.add(problem)
 

@@ -4,9 +4,11 @@ import re
 
 import pytest
 
-from monitor import Refusal
-from monitor.intake.uploads import read_paths
-from tests.intake.read.support import sources_of, workbook, zipped
+from monitor import Refusal, analyze
+from monitor.intake.uploads import Upload, read_paths
+from monitor.watcher import Watcher
+from tests.intake.read.support import as_bytes, sources_of, workbook, zipped
+from tests.support import protocol
 
 TRIALS = {"where": {"congruent": 1}, "measures": {"x": {"mean": "rt"}}}
 DATA = {f"p{i}.csv": f"\ufeffid,congruent,rt,\np{i},1,0.{i},\n" for i in (1, 2)}
@@ -113,3 +115,27 @@ def test_a_folder_gives_text_files_of_any_suffix_but_no_copies_or_recordings(tmp
     for name, content in files.items():
         (tmp_path / name).write_bytes(content)
     assert [upload.name for upload in read_paths([tmp_path]) if upload.data] == ["p1.out"]
+
+
+def test_a_watched_folder_goes_in_whole_and_names_what_gave_no_rows(quick_lab, tmp_path):
+    class Here:
+        def send(self, upload):
+            receipt = quick_lab.send([upload], unattended=True)
+            return " ".join(receipt.notes), receipt.head
+
+        def fingerprint(self):
+            return "any"
+
+    files = {name: BESIDE[name][0] for name in ("p1.log", "p1_trials.csv", "p9.csv", "p1.psydat", "p1.xyz")}
+    files |= DATA | {"p3.out": "id congruent rt\np3 1 0.3\n", "p4.txt": '[{"id": "p4", "congruent": 1, "rt": 1}, {"i'}
+    (folder := tmp_path / "data").mkdir()
+    for name, content in files.items():
+        (folder / name).write_bytes(as_bytes(content))
+    quick_lab.create(protocol(TRIALS))
+    said = []
+    assert Watcher(folder, tmp_path / "memory.json", Here(), said.append, 0).scan() == 0
+    assert quick_lab.result()["n"] == analyze(protocol(TRIALS), folder).hypotheses[0].n == 4
+    assert "p9.csv: Passed over, as empty: p9.csv." in said
+    assert "p1_trials.csv: Passed over, as a summary of other files: p1_trials.csv." in said
+    with pytest.raises(Refusal, match="Passed over, as empty"):
+        analyze(protocol(TRIALS), [Upload("p9.csv", b" ", swept_up=True)])

@@ -12,7 +12,7 @@ from monitor.intake import limits
 from monitor.intake.problems import Unreadable, quoted
 from monitor.intake.read.formats.json_values import BreaksOff, Object, Repeating, values_in
 from monitor.intake.read.formats.text import start_of_text
-from monitor.intake.read.parts import NoTable, Part, limit_rows
+from monitor.intake.read.parts import Leftover, NoTable, Part, limit_rows
 from monitor.intake.read.typed_cells import column_of_texts, doubtful_texts
 from monitor.intake.read.wanted import Wanted
 from monitor.intake.uploads import UNNAMED
@@ -49,7 +49,7 @@ def read(file: str, data: bytes, wanted: Wanted, *, may_break_off: bool) -> Part
             raise _malformed(file, error, holds_data=not broken_off and _mentions_a_column(data, wanted))
         part.notes.append(f"{file}: the JSON breaks off, as when someone quits. Its whole rows were read.")
     if not part.rows:
-        raise NoTable(file, "it holds no rows.", "Send an array of objects, one for each row.", "holding no rows")
+        raise Leftover(file, "it holds no rows.", "Send an array of objects, one for each row.", "holding no rows")
     return part
 
 

@@ -6,7 +6,7 @@ import re
 from charset_normalizer import from_bytes
 
 from monitor.intake.problems import Unreadable
-from monitor.intake.read.parts import NoTable
+from monitor.intake.read.parts import Leftover, NoTable
 
 _BLOCK = 1 << 20  # bytes
 _BLANK = re.compile(rb"\s*+")
@@ -20,7 +20,7 @@ def as_utf8(file: str, data: bytes, encoding: str | None) -> bytes:
     if (b"\0" in data and data.count(b"\0") * 100 > len(data)) or _DOCUMENT.match(data, start):
         raise not_a_table(file)
     if _BLANK.fullmatch(data, start):
-        raise NoTable(file, "it is empty.", "Send it again once it has been written.", "empty")
+        raise Leftover(file, "it is empty.", "Send it again once it has been written.", "empty")
     if data.startswith(b"*** Header Start ***", start):
         remedy = "Merge the .edat files with E-Merge, and export the result from E-DataAid as text for Excel."
         raise NoTable(file, "it is an E-Prime log, and not a table.", remedy, "an E-Prime log")
