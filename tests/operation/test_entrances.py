@@ -25,6 +25,20 @@ def test_watching_for_a_server_loads_no_database_code(quick_lab, processes, tmp_
     assert {"sqlalchemy", "monitor.services", "numpy"}.isdisjoint(printed.split())
 
 
+def test_commands_that_read_no_data_and_the_client_do_not_load_polars(quick_lab, processes):
+    processes.settings["database_url"] = quick_lab.create().url
+    quick_lab.send([{"id": "a", "x": 1}])
+    quick_lab.work()
+    code = (
+        "import sys, monitor.cli, monitor.client\n"
+        "for words in (['--help'], ['status', 'study']): monitor.cli.monitor(words, standalone_mode=False)\n"
+        "print(*sys.modules)"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", code], env=processes.environment, text=True).split()
+    assert "sqlalchemy" in printed
+    assert "polars" not in printed
+
+
 def test_progress_is_shown_for_a_long_stage_and_not_for_a_quick_one_in_a_long_command(monkeypatch, capsys):
     now = 0
     monkeypatch.setattr(time, "monotonic", lambda: now)

@@ -14,7 +14,7 @@ from monitor.intake.read.tables import File, Table
 from monitor.intake.read.wanted import Wanted
 from monitor.progress import in_parts
 
-_SPACES = " \t\r\n\v\f"
+_SPACES = b" \t\r\n\v\f"
 _UNUSUAL_NUMBER = rf",\d|\d[{decimals.SPACERS}]\d|−|\.\d{{3}}\."
 _SHORTENED_ID = r"^\d[.,]\d+E\+\d\d$"
 _FEW = 1000  # cells
@@ -24,26 +24,26 @@ _COLUMNS_AT_ONCE = 8
 class _Outline:
     """What a column's characters show, so that each step of cleaning runs only where it has something to do."""
 
-    def __init__(self, text: str, longest: int) -> None:
+    def __init__(self, text: bytes, longest: int) -> None:
         is_ascii = text.isascii()
-        could_be_regrouped = longest >= len("1.234.567") and "." in text
+        could_be_regrouped = longest >= len("1.234.567") and b"." in text
         self.longest = longest
         self.has_spaces = not is_ascii or any(space in text for space in _SPACES)
-        self.has_nul = "\0" in text
-        self.has_exponents = "+" in text
-        self.has_marks = not is_ascii or could_be_regrouped or any(mark in text for mark in ",' ")
+        self.has_nul = b"\0" in text
+        self.has_exponents = b"+" in text
+        self.has_marks = not is_ascii or could_be_regrouped or any(mark in text for mark in b",' ")
 
 
 def _outlines(columns: list[pl.Series]) -> Iterator[_Outline]:
     if len(columns[0]) < _FEW:  # one call of Polars costs as much as a thousand cells do in Python
         for cells in columns:
             texts = cells.to_list()
-            yield _Outline("".join(texts), max(map(len, texts), default=0))
+            yield _Outline("".join(texts).encode(), max(map(len, texts), default=0))
         return
     for some in in_parts(columns, _COLUMNS_AT_ONCE):
         frame = pl.DataFrame({str(place): cells for place, cells in enumerate(some)})
         longest = frame.select(pl.all().str.len_bytes().max()).row(0)
-        yield from map(_Outline, frame.select(pl.all().str.join()).row(0), longest)
+        yield from map(_Outline, frame.select(pl.all().str.join().cast(pl.Binary)).row(0), longest)
 
 
 def stack(files: list[File], parts: list[Part], wanted: Wanted, problems: Problems, notes: list[str]) -> list[Table]:

@@ -87,6 +87,8 @@ class Receiver:
         known = self._stored.files_that_are_ids() if FILE in self._columns.id and self._sending.compares else []
         names = identities.name_files(self._sources.files, known, self._columns, self._stored, self.problems)
         tables = [Rows(one, self._observer.readers, names, self._ids, self.problems) for one in self._sources.tables]
+        if not tables:
+            return
         ids = list(self._ids)
         self._set_aside(tables, ids)
         filtering.apply_where(tables, ids, self._stored, self.tally.unmet)
