@@ -20,7 +20,7 @@ from monitor.intake.read.parts import Leftover, Part, limit_rows, places_of
 from monitor.intake.read.wanted import Wanted
 from monitor.stats.arrays import Bools, Ints
 
-_SIGN_OFF = "END OF FILE"  # Gorilla's last row
+_SIGN_OFFS = {"END OF FILE", "```"}  # the last row from Gorilla, and of a table that was copied from a chat
 _FIRST_CELL = "@first cell"
 _EXTRA_CELLS = 4  # how many cells beyond the header are read as columns
 
@@ -114,7 +114,7 @@ def _section(file: str, grid: Grid, header: Row, index: int, wanted: Wanted) -> 
     height = len(grid.widths)
     labels = wanted.settings.label_rows
     if labels is None:
-        labels = headers.label_rows(header, list(grid.rows(index + 1, index + 3)))
+        labels = headers.label_rows(header, grid.rows(index + 1, index + HEADER_WITHIN))
     start = min(index + 1 + labels, height)
     if not wanted.settings.columns and len(header) + 1 in grid.widths[start : start + 3]:
         rows = _first_rows(grid, start, header, wanted)
@@ -159,7 +159,7 @@ def _sort_out(
         if skipped and index <= skipped[-1]:
             continue
         row = _row(grid, index)
-        if not headers.filled_width(row) or row[0] == _SIGN_OFF or row in titles:
+        if not headers.filled_width(row) or row[0] in _SIGN_OFFS or row in titles:
             skipped.append(index)
         elif headers.is_header_again(row, header, wanted):
             section = _section(file, grid, row, index, wanted)
@@ -186,7 +186,7 @@ def _check_row(file: str, row: Row, number: int, header: Row, wanted: Wanted) ->
 
 def _standing_out(grid: Grid, section: _Section, frame: pl.DataFrame, titles: list[Row]) -> list[int]:
     """List the rows that may be something other than data."""
-    words = frozenset({_SIGN_OFF, *section.header, *(cell for row in titles for cell in row)})
+    words = frozenset({*_SIGN_OFFS, *section.header, *(cell for row in titles for cell in row)})
     first, *others = frame.get_columns()
     is_blank = (first == "") | (first == " ")
     for cells in others:

@@ -125,15 +125,16 @@ def is_like_data(row: Row, header: Row, wanted: Wanted) -> bool:
     return filled_width(row) == width and bool(numbers) and all(map(is_number, numbers)) and not is_setting
 
 
-def label_rows(header: Row, below: Sequence[Row]) -> int:
-    """Count the rows that describe the columns. Qualtrics has question texts, then import ids; SoSci has texts."""
-    for count, row in enumerate(below[:2], 1):
+def label_rows(header: Row, below: Iterable[Row]) -> int:
+    """Count the rows up to the last that describes the columns: SoSci has texts, and Qualtrics import ids too."""
+    filled = list(islice(((count, row) for count, row in enumerate(below, 1) if filled_width(row)), 2))
+    for count, row in filled:
         if "ImportId" in "".join(row) and any(cell.lstrip().startswith(('{"ImportId"', "{'ImportId'")) for cell in row):
             return count
-    for name, cell in zip(header, below[0] if below else (), strict=False):
-        pair = (fold(name), fold(cell))
-        if pair in _DESCRIBED_BY_QUALTRICS or (pair[0] == "case" and pair[1].startswith("interview")):
-            return 1
+    for count, row in filled[:1]:
+        for name, cell in zip(map(fold, header), map(fold, row), strict=False):
+            if (name, cell) in _DESCRIBED_BY_QUALTRICS or (name == "case" and cell.startswith("interview")):
+                return count
     return 0
 
 

@@ -58,6 +58,8 @@ SAME_AS_TWO = {
     "joined, from Qualtrics": "".join(
         f'id,x\nWho?,How much?\n"{{""ImportId"":1}}","{{""ImportId"":2}}"\n{row}\n' for row in ("p1,0.5", "p2,7")
     ),
+    "blank lines among Qualtrics's labels": 'id,x\n\nWho?,How?\n,\n"{""ImportId"":1}",\np1,0.5\np2,7\n',
+    "a block of Markdown": "```csv\nid,x\np1,0.5\np2,7\n```\n",
     "an empty cell between spaces": "id key x sure\np1  0.5 4\np2 m 7 5\n",
     "an empty first cell": "key id x sure\n p1 0.5 4\nm p2 7 5\n",
     "an empty last cell": "id x sure\np1 0.5 \np2 7 5\n",
