@@ -80,6 +80,8 @@ SAME_AS_TWO = {
     "OSWeb's unclosed array": '[{"id": "p1", "x": 0.5},\n{"id": "p2", "x": 7.0},\n',
     "OSWeb's unclosed wrapper": '{"data": [{"id": "p1", "x": 0.5},\n{"id": "p2", "x": 7},\n',
     "OSWeb's closed array": '[{"id": "p1", "x": 0.5},\n{"id": "p2", "x": 7},\n{}]',
+    "a row, then columns": '{"id": "p1", "x": 0.5} {"ID": ["p2"], "x": [7.0], "y": [null]}',
+    "a wrapper for each id": '[{"id": "p1", "t": [{"x": 0.5, "r": {"a": 1}}]}, {"id": "p2", "t": [{"x": 7}]}]',
     "objects with commas and no array": '{"id": "p1", "x": 0.5},\n{"id": "p2", "x": 7},\n',
     "JSON with a mark, and keys in two cases": '\ufeff[{"id": "p1", "x": 0.5}, {"ID": "p2", "X": "7"}]',
 }
@@ -112,6 +114,9 @@ def test_each_cell_stays_in_its_column(way):
         (json.dumps("id,x\np1,1\n"), "CSV inside a JSON string"),
         (json.dumps({"data": json.dumps([{"id": 1, "x": 2}])}), "JSON inside a JSON string"),
         ('[{"id": 1, "x": 1} {"id": 2, "x": 2}]', "malformed at line 1"),
+        ('{"id": [1], "x": [1], "x": [2]}', "two keys are called 'x'"),
+        ('{"id": [1], "x": [1], "X": [2]}', "two keys are called 'X'"),
+        ('{"id": 1, "trials": [{"x": 1}, {"x": 1, "x": 2}]}', "row 2: two keys"),
         ("id,Spreadsheet: x\np1,1\n", "'Spreadsheet: x', with the prefix.*`rename`"),
         ("id,x\n1.23457E+11,1\n", "row 2: Excel has shortened the ids"),
     ],

@@ -16,11 +16,12 @@ from monitor.intake.read.parts import Leftover, NoTable, Part, limit_rows
 from monitor.intake.read.typed_cells import column_of_texts, doubtful_texts
 from monitor.intake.read.wanted import Wanted
 from monitor.intake.uploads import UNNAMED
-from monitor.progress import in_parts, tracked
+from monitor.progress import tracked
 
 _JSON = re.compile(rb'\s*(\{\s*["}]|\[\s*[\[{\]]|\[\s*$|"(?=[^\n]*\\n)(?:[^"\\\n]|\\.)*+"\s*$)')
 _WRAPPERS = ("trials", "data", "rows", "records", "results", "responses")
 _AT_ONCE = 1000  # rows
+_CELLS_AT_ONCE = 20_000  # of a column
 _NESTED = {dict, Repeating, list}
 _WORDS = {None: "", True: "true", False: "false"}
 
@@ -36,8 +37,7 @@ def read(file: str, data: bytes, wanted: Wanted, *, may_break_off: bool) -> Part
     collector = _Collector(file, wanted)
     ending = _Ending()
     try:
-        for values in in_parts(tracked(ending.up_to(values_in(data.decode("utf-8-sig"))), "Reading rows"), _AT_ONCE):
-            collector.add(values)
+        collector.add_all(tracked(ending.up_to(values_in(data.decode("utf-8-sig"))), "Reading rows"))
     except RecursionError:
         limits.enforce(limits.JSON_DEPTH + 1, limits.JSON_DEPTH, "levels of nesting", file)
     part = collector.part()
@@ -88,37 +88,85 @@ class _Collector:
         self._columns: dict[str, pl.Series] = {}
         self._doubtful: set[str] = set()
         self._count = 0
+        self._waiting: list[Object] = []
+        """Flat rows that are not yet in the columns."""
 
-    def add(self, values: list[Any]) -> None:
+    def add_all(self, values: Iterable[Any]) -> None:
         """Add the rows that these values are, or hold."""
-        if _are_flat_rows(values):
-            self._add_rows(values)
-            return
-        rows = (row for value in values for row in _rows_in(self._file, value, self._wanted))
-        for some in in_parts(rows, _AT_ONCE):
-            flat = [self._flattened(row, self._count + number) for number, row in enumerate(some, 1)]
-            self._add_rows(flat)
+        for value in values:
+            if _is_flat(value):
+                self._wait(value)
+            elif isinstance(value, list):
+                self.add_all(value)
+            elif not isinstance(value, dict):
+                _refuse_table_in_text(self._file, [value], self._wanted)
+                remedy = 'Send rows like {"id": "p1", "score": 4.5}.'
+                raise NoTable(self._file, "its rows are not objects.", remedy, "not a table")
+            elif value:  # OSWeb closes its array with an empty object
+                self._add_nested(value)
 
     def part(self) -> Part:
+        self._add_waiting()
         rows = range(1, self._count + 1)
         return Part(self._file, list(self._names), self._columns, rows, doubtful_texts=self._doubtful)
 
-    def _add_rows(self, rows: list[Object]) -> None:
-        keys_by_name = self._wanted_keys(rows)
+    def _add_nested(self, value: Object) -> None:
+        """Add an object of columns, the rows that an object holds, or else the object as one row."""
+        if _is_columns(value):
+            self._add_columns(value)
+            return
+        wrapper = _key_of_rows(value, self._wanted)
+        if wrapper is None:
+            self._wait(self._flattened(value))
+            return
+        # {"participant": 7, "trials": [...]}: what stands beside the rows holds for each of them.
+        shared = self._flattened(value)
+        del shared[wrapper]
+        for inner in filter(None, value[wrapper]):
+            row = inner if _is_flat(inner) else self._flattened(inner)
+            self._wait(shared | row | shared if shared else row)
+
+    def _wait(self, row: Object) -> None:
+        self._waiting.append(row)
+        if len(self._waiting) == _AT_ONCE:
+            self._add_waiting()
+
+    def _add_waiting(self) -> None:
+        rows = self._waiting
+        self._waiting = []
+        if not rows:
+            return
+        keys_by_name = self._wanted_keys(dict.fromkeys(chain.from_iterable(rows)))
         if not self._count and keys_by_name.keys() <= set(self._wanted.ids):
             _refuse_table_in_text(self._file, rows[0].values(), self._wanted)
-        for name in keys_by_name.keys() - self._columns.keys() if self._count else ():
-            self._columns[name] = column_of_texts([""] * self._count)
-        for name in dict.fromkeys([*self._columns, *keys_by_name]):
-            cells = self._cells(rows, keys_by_name.get(name, []))
-            column = self._column(cells)
-            self._columns[name] = self._columns[name].append(column) if name in self._columns else column
-        self._count += len(rows)
+        self._append({name: self._cells(rows, keys) for name, keys in keys_by_name.items()}, len(rows))
+
+    def _add_columns(self, columns: Object) -> None:
+        self._add_waiting()
+        self._refuse_repeated(columns.repeated if isinstance(columns, Repeating) else [])
+        keys_by_name = self._wanted_keys(columns)
+        for keys in keys_by_name.values():
+            if len(keys) > 1 and self._wanted.uses:
+                raise self._two_keys(keys[1], self._count + 1)
+        count = len(next(iter(columns.values())))
+        limit_rows(self._file, count, len(keys_by_name))
+        for start in range(0, count, _CELLS_AT_ONCE):
+            stop = min(start + _CELLS_AT_ONCE, count)
+            self._append({name: columns[keys[0]][start:stop] for name, keys in keys_by_name.items()}, stop - start)
+
+    def _append(self, cells: dict[str, list[Any]], count: int) -> None:
+        """Add `count` rows. A column is blank in the rows that lack it."""
+        for name in dict.fromkeys([*self._columns, *cells]):
+            column = self._column(cells.get(name) or [""] * count)
+            if self._count and name not in self._columns:
+                self._columns[name] = column_of_texts([""] * self._count)
+            self._columns[name] = self._columns[name].append(column) if self._count else column
+        self._count += count
         limit_rows(self._file, self._count, len(self._columns))
 
-    def _wanted_keys(self, rows: list[Object]) -> dict[str, list[str]]:
+    def _wanted_keys(self, keys: Iterable[str]) -> dict[str, list[str]]:
         keys_by_name: dict[str, list[str]] = {}
-        for key in dict.fromkeys(chain.from_iterable(rows)):
+        for key in keys:
             if key not in self._names:
                 self._names[key] = self._wanted.name_of(key)
             if self._wanted.takes(self._names[key]):
@@ -147,90 +195,67 @@ class _Collector:
         self._doubtful |= doubtful_texts(cells)
         return column_of_texts(cells if kinds == {str} else list(map(_text, cells)))
 
-    def _flattened(self, row: Object, number: int, prefix: str = "", depth: int = 1) -> Object:
+    def _flattened(self, row: Object, prefix: str = "", depth: int = 1) -> Object:
         """Nested objects give dotted names, such as `response.Q0`."""
-        flat: Object = {}
-        repeated = [prefix + key for key in row.repeated] if isinstance(row, Repeating) else []
-        for key, cell in row.items():
+        flat = {prefix + key: cell for key, cell in row.items()} if prefix else dict(row)
+        if isinstance(row, Repeating):
+            self._refuse_repeated(prefix + key for key in row.repeated)
+        for key, cell in [(key, cell) for key, cell in flat.items() if type(cell) in _NESTED]:
+            flat[key] = _text(cell)
             if isinstance(cell, dict):
                 limits.enforce(depth, limits.JSON_DEPTH, "levels of nesting", self._file)
-                inner = self._flattened(cell, number, f"{prefix}{key}.", depth + 1)
-                repeated += flat.keys() & inner.keys()
+                inner = self._flattened(cell, f"{key}.", depth + 1)
+                self._refuse_repeated(flat.keys() & inner.keys())
                 flat |= inner
-                cell = "{...}" if cell else ""
-            elif isinstance(cell, list):
-                cell = "[...]" if cell else ""
-            if prefix + key in flat:
-                repeated.append(prefix + key)
-            flat[prefix + key] = cell
-        for key in repeated:
-            if self._wanted.takes(self._wanted.name_of(key)):
-                raise self._two_keys(key, number)
         return flat
+
+    def _refuse_repeated(self, keys: Iterable[str]) -> None:
+        for key in keys:
+            if self._wanted.takes(self._wanted.name_of(key)):
+                raise self._two_keys(key, self._count + len(self._waiting) + 1)
 
     def _two_keys(self, key: str, number: int) -> Unreadable:
         return Unreadable(self._file, f"two keys are called {quoted(key)}.", "Rename one.", number)
 
 
-def _text(cell: bytes | str | bool | None) -> str:
+def _text(cell: Any) -> str:
     if isinstance(cell, bytes):
         return cell.decode().removesuffix(".0")
+    if isinstance(cell, dict):
+        return "{...}" if cell else ""
+    if isinstance(cell, list):
+        return "[...]" if cell else ""
     return cell if isinstance(cell, str) else _WORDS[cell]
 
 
-def _are_flat_rows(values: list[Any]) -> bool:
-    if set(map(type, values)) != {dict} or not all(values):
+def _is_flat(value: Any) -> bool:
+    """Whether a value is a row as it stands: an object of plain cells, with no key twice."""
+    return type(value) is dict and bool(value) and _NESTED.isdisjoint(map(type, value.values()))
+
+
+def _is_columns(value: Object) -> bool:
+    if not all(isinstance(cells, list) for cells in value.values()):
         return False
-    return _NESTED.isdisjoint(map(type, chain.from_iterable(map(dict.values, values))))
+    has_nested = any(type(cells[0]) in _NESTED for cells in value.values() if cells)
+    return len(set(map(len, value.values()))) == 1 and not has_nested
 
 
-def _rows_in(file: str, value: Any, wanted: Wanted) -> Iterator[Object]:
-    for row in value if isinstance(value, list) else [value]:
-        if not isinstance(row, dict):
-            _refuse_table_in_text(file, [row], wanted)
-            remedy = 'Send rows like {"id": "p1", "score": 4.5}.'
-            raise NoTable(file, "its rows are not objects.", remedy, "not a table")
-        if row:  # OSWeb closes its array with an empty object
-            yield from _unwrapped(row, wanted)
+def _key_of_rows(value: Object, wanted: Wanted) -> str | None:
+    """Find the key under which an object holds rows.
 
-
-def _unwrapped(row: Object, wanted: Wanted) -> Iterator[Object]:
-    """Give the rows that an object holds, or else the object, which is then a row itself."""
-    lists = {key: cells for key, cells in row.items() if isinstance(cells, list)}
-    if len(lists) == len(row) and _are_columns(lists.values()):
-        for cells in zip(*lists.values(), strict=True):
-            yield _with_repeats_of(row, dict(zip(lists, cells, strict=True)))
-        return
-    wrapper = next((key for key, cells in lists.items() if _holds_rows(row, key, cells, wanted)), None)
-    if wrapper is None:
-        yield row
-        return
-    # {"participant": 7, "trials": [...]}: what stands beside the rows holds for each of them.
-    shared = {key: cell for key, cell in row.items() if key != wrapper}
-    for inner in filter(None, lists[wrapper]):
-        yield _with_repeats_of(row, _with_repeats_of(inner, shared | inner | shared))
-
-
-def _with_repeats_of(source: Object, row: Object) -> Object:
-    return Repeating(row, source.repeated) if isinstance(source, Repeating) else row
-
-
-def _are_columns(lists: Iterable[list[Any]]) -> bool:
-    lists = list(lists)
-    return len(set(map(len, lists))) == 1 and not any(isinstance(cells[0], list | dict) for cells in lists if cells)
-
-
-def _holds_rows(row: Object, key: str, cells: list[Any], wanted: Wanted) -> bool:
-    """A trial's own list, such as its key presses, holds no rows: it adds no column that the trial lacks."""
-    if not cells or not all(isinstance(cell, dict) for cell in cells):
-        return False
-    outer = set(map(wanted.name_of, row))
-    if "trial_type" in outer:  # jsPsych's mark of a trial
-        return False
-    if not wanted.uses:
-        return wanted.name_of(key) in _WRAPPERS
-    inner = set(map(wanted.name_of, set(chain.from_iterable(cells))))
-    return bool((inner - outer) & wanted.names)
+    A trial's own list, such as its key presses, holds none: it adds no column that the trial lacks.
+    """
+    if "trial_type" in value:  # jsPsych's mark of a trial
+        return None
+    for key, cells in value.items():
+        if type(cells) is not list or not cells or not all(isinstance(cell, dict) for cell in cells):
+            continue
+        if not wanted.uses and wanted.name_of(key) in _WRAPPERS:
+            return key
+        inner = set(map(wanted.name_of, set(chain.from_iterable(cells))))
+        if inner.difference(map(wanted.name_of, value)) & wanted.names:
+            return key
+    return None
 
 
 def _refuse_table_in_text(file: str, cells: Iterable[Any], wanted: Wanted) -> None:

@@ -43,6 +43,16 @@ def _object(pairs: list[tuple[str, Any]]) -> Object:
 _DECODER = json.JSONDecoder(object_pairs_hook=_object, parse_float=str.encode, parse_int=str.encode, parse_constant=str)
 
 
+def _number(text: str) -> bytes:
+    return text.encode()
+
+
+# Other threads get a turn only while Python code runs, which in an object of long columns it otherwise never would.
+_YIELDING_DECODER = json.JSONDecoder(
+    object_pairs_hook=_object, parse_float=_number, parse_int=_number, parse_constant=str
+)
+
+
 def values_in(text: str) -> Iterator[Any]:
     """Give each value at the top level, and in place of an array its elements."""
     at = _after(_SPACE, text, 0)
@@ -95,7 +105,7 @@ def _many_rows(text: str, at: int) -> tuple[list[Any] | None, int]:
 def _value(text: str, at: int) -> Generator[Any, None, int]:
     """Give the value that starts here, and return the place after it."""
     try:
-        value, end = _DECODER.raw_decode(text, at)
+        value, end = _YIELDING_DECODER.raw_decode(text, at)
     except json.JSONDecodeError as error:
         if not (error.msg.startswith("Unterminated string") or _REST_OF_A_WORD.fullmatch(text, error.pos)):
             raise
