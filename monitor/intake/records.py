@@ -110,6 +110,11 @@ def row_count(record: Record) -> int:
     return record.get("rows", 1)
 
 
+def is_only_held(record: Record) -> bool:
+    """Say whether all that came of this id was set aside, so that it has no rows to judge."""
+    return "held" in record and not record.get("cells") and "trials" not in record
+
+
 def from_files(record: Record) -> Record:
     """Give the record without its changes by hand."""
     return without(record, *_NOT_FROM_FILES)

@@ -5,7 +5,7 @@ Only columns of the files are read and stored. Everything else is derived from t
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import chain
@@ -23,6 +23,10 @@ from monitor.stats.arrays import require
 # Two columns that no file has: the name of the file, and the number of the row.
 FILE = "@file"
 ROW = "@row"
+_NO_TRIALS = (
+    "uses no column of the files, so nothing says which rows are its trials."
+    ' To count trials, count a column that each of them has, as in { count = "rt" }.'
+)
 Setting = TypeVar("Setting")
 
 
@@ -115,6 +119,12 @@ class Columns:
             found += self._behind_computed.get(name, [name])
         return _distinct(found)
 
+    def has_a_whole_measure(self, present: Container[str]) -> bool:
+        """Say whether these columns of a file are all that some summed-up column is computed from."""
+        summed_up = [fold(name) for one in self.summaries.values() if one.over_rows for name in one.sources]
+        needs = filter(None, (self.sources_of([name]) for name in summed_up + self.over_rows))
+        return any(all(source in present for source in sources) for sources in needs)
+
     def computed_from(self, name: str) -> list[str]:
         """List the columns in a computed column's formula. A column of the files has none."""
         return [part.name for part in names_in(self.computed[name])] if name in self.computed else []
@@ -198,6 +208,8 @@ class Columns:
             raise BadArgument(f"data.computed.{self.spelling[name]}", complaint)
         for name in self.measures:
             self._check_measure(name)
+        if self.over_rows and not self.measured:
+            raise BadArgument(f"data.computed.{self.spelling[self.over_rows[0]]}", _NO_TRIALS)
 
     @cached_property
     def steps_through_rows(self) -> bool:
@@ -209,6 +221,8 @@ class Columns:
         key = f"data.measures.{self.spelling[name]}"
         if name in self.read and name not in self.stored:
             raise BadArgument(key, "id, where, recode, range and order_by take columns. Use `include` for a measure.")
+        if name in self.summaries and self.summaries[name].over_rows and not self.measured:
+            raise BadArgument(key, _NO_TRIALS)
         for item in self.summaries[name].reverse if name in self.summaries else ():
             if fold(item) not in self.ranges:
                 raise BadArgument(key, f"to reverse {item!r}, give its lowest and highest value in `range`.")

@@ -10,6 +10,7 @@ from monitor import Refusal, analyze
 from monitor.analysis import offline
 from monitor.analysis.history import OneBatch
 from monitor.notation.formulas.parsing import MOST_LEVELS, parse
+from monitor.protocol import read_protocol
 from monitor.protocol.definitions import LONGEST_CHAIN, MOST_SUBSETS
 from tests.intake.row_by_row import STATISTICS, Participant
 from tests.notation.row_by_row import FAULT
@@ -209,3 +210,38 @@ def test_a_misspelt_name_is_pointed_at_when_data_come(formula, slip, meant, entr
 def test_a_column_of_a_formula_may_come_later_if_it_is_like_no_other_name(quick_lab):
     receipt = quick_lab.create(protocol({"measures": {"x": "week8 - baseline"}})).send("id,baseline\na,5\n")
     assert "This batch has no column 'week8'." in receipt.notes
+
+
+SCORED = {"computed": {"correct": "not is_blank(key) and key == answer"}, "measures": {"x": {"mean": "correct"}}}
+ANSWERS = file("id,answer\na,f\nb,j\nc,f\n", "answers.csv")
+KEYS = file("id,key\na,f\na,j\na,\na,f\nb,j\nb,j\n", "keys.csv")
+
+
+@pytest.mark.parametrize("batches", [[[ANSWERS, KEYS]], [[ANSWERS], [KEYS]], [[KEYS], [ANSWERS], [KEYS]]])
+def test_a_computed_column_takes_an_ids_one_value_from_another_file(batches, quick_lab):
+    quick_lab.create(protocol(SCORED | {"later": ["answer", "key"]}))
+    for batch in batches:
+        quick_lab.send(batch, reason="The answers came later")
+    assert {id_: values.get("x") for id_, values in quick_lab.values().items()} == {"a": 0.5, "b": 1, "c": None}
+
+
+def test_a_row_that_could_be_a_session_or_a_value_for_all_trials_is_refused():
+    files = [ANSWERS, KEYS, file("id,key\nb,f\n", "one more.csv")]
+    with pytest.raises(Refusal, match=r"session of one trial.*session_by"):
+        analyze(protocol(SCORED | {"sessions": True}), files)
+
+
+@pytest.mark.parametrize(
+    "data", [{"computed": {"x": "row()"}}, {"computed": {"n": "1"}, "measures": {"x": {"sum": "n"}}}]
+)
+def test_trials_need_a_column_of_the_files(data):
+    with pytest.raises(Refusal, match="uses no column of the files"):
+        read_protocol(protocol(data))
+
+
+@pytest.mark.parametrize(("least", "counts"), [({}, [3, 1]), ({"min_items": 2}, [3, "awaiting"])])
+@pytest.mark.parametrize("trim", [{}, {"trim_sd": 3}])
+def test_a_count_of_items_is_missing_only_below_min_items(least, counts, trim, derived):
+    measure = {"count": ["q1", "q2", "q3"]} | least | trim
+    analyze(protocol({"measures": {"x": measure}}), [file("id,q1,q2,q3\na,1,2,3\nb,1,,\n")])
+    assert derived["a"] + derived["b"] == counts

@@ -164,6 +164,8 @@ def test_the_data_tab_says_what_each_incomplete_id_lacks(quick_lab):
     assert "in column 'rt'" in found["bad"]
     assert "Held for review" in page_of(owner, "bad")
 
+    quick_lab.do(lifecycle.amend, protocol(data | {"where": "id != 'z'"}), "A pilot")
+    assert incomplete()["bad"] == found["bad"]
     quick_lab.do(lifecycle.amend, protocol(data | {"include": "age > 18"}), "Adults only")
     assert incomplete()["whole"].startswith("awaiting its files, which must be sent again, with age")
     assert "must be sent again" in page_of(owner, "whole")

@@ -14,7 +14,7 @@ import numpy as np
 from monitor.intake import texts
 from monitor.intake.cells import Cells, Readers
 from monitor.intake.observe.trials import Trials, own_text
-from monitor.intake.records import Record, Session, length, status_of_filtered
+from monitor.intake.records import Record, Session, is_only_held, length, status_of_filtered
 from monitor.notation.conditions import Clause
 from monitor.notation.faults import Fault
 from monitor.notation.formulas.evaluation import judge
@@ -174,7 +174,7 @@ def _lacking_of_record(record: Record, change: Change) -> Iterator[str]:
     is_old_format = "filters" not in record and "trials" not in record and not record.get("filtered")
     if change.brings_back(record.get("dropped", None if is_old_format else {})):
         yield ALL_ROWS
-    if "filtered" in record or "cells" not in record:
+    if "filtered" in record or "cells" not in record or is_only_held(record):
         return
     other_runs = len(record.get("runs", ())) > 1 and change.old.data.repeats != change.new.data.repeats
     if change.rereads or other_runs:
@@ -226,6 +226,7 @@ def _filter_plain_records(
     columns = readers.columns
     cells = Cells(readers, len(records), lambda name: texts.series_of([own_text(one, name) or "" for one in records]))
     plain = {i: change for i, change in changes.items() if not records[i].keys() & {"trials", "filtered", "withdrawn"}}
+    plain = {i: change for i, change in plain.items() if not is_only_held(records[i])}
     for clause in columns.where:
         judged = [i for i, change in plain.items() if clause in change.new_clauses and i not in found.filtered]
         if not judged or not set(columns.sources_of_clause(clause)).isdisjoint(columns.measured):

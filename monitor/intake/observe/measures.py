@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 NO_ROWS = "this id has no row with a value for the measure, which could mean 0 or that the data have not come."
 _IF_NONE = 'Give the measure if_none = 0, or if_none = "missing".'
+_LONE_ROW = "a file has one row of this id, which could be a session of one trial or a value for all its trials."
 _AT_THE_EDGE = 1 + 1e-12  # a trial that lies exactly on the limit of the trimming stays, whatever the rounding
 _FEWEST_TO_TRIM = 3
 
@@ -178,7 +179,7 @@ class Measures:
         kept[rows[~is_kept]] = False
         self.uses.append(Use(name, self._condition, offered, chosen, filled, kept))
 
-        faults = self._faults_in(values, chosen, self.trials.owners)
+        faults = self._faults_in(values, chosen, self.trials.owners) | self._lone_rows(source)
         if measure.statistic in ("count", "sum"):
             has_none = (counts == 0) & (self.trials.counts > 0)
             result[counts == 0] = np.nan
@@ -187,6 +188,20 @@ class Measures:
             elif measure.if_none != "missing":
                 result[has_none] = 0
         return _spoilt(Values(result), faults)
+
+    def _lone_rows(self, source: str) -> Faults:
+        """Find the ids with a one-row file that was taken for plain values, but has the columns of their trials."""
+        needed = set(self._columns.sources_of([source]))
+        if len(needed) < 2 or not self._columns.data.sessions or self._columns.session:
+            return {}
+        faults = {}
+        for i, record in enumerate(self._records):
+            plain = needed.intersection(record.get("cells", ())) - set(self._columns.plain)
+            for session in record.get("trials", ()):
+                own = needed.intersection(session["columns"])
+                if own and own != needed and own <= plain:
+                    faults[i] = Fault(min(own), "", _LONE_ROW, "Set `session_by` under [data], or leave that file out.")
+        return faults
 
     def _of_items(self, measure: Measure, items: list[Values]) -> Values:
         everyone = np.arange(self.size)

@@ -12,7 +12,7 @@ from monitor.intake import grouping
 from monitor.intake.observe.amendments import ALL_ROWS, Amended
 from monitor.intake.observe.conditions import Unmet
 from monitor.intake.observe.measures import Measures
-from monitor.intake.records import Record, status_of_filtered
+from monitor.intake.records import Record, is_only_held, status_of_filtered
 from monitor.notation.conditions import Clause
 from monitor.notation.faults import NOT_A_NUMBER, Fault
 from monitor.notation.formulas.evaluation import judge
@@ -124,7 +124,7 @@ class Standings:
                 status[i] = BY_HAND
             elif i in amended.filtered or "filtered" in record:
                 status[i] = amended.filtered.get(i) or status_of_filtered(record["filtered"])
-            elif "held" in record and not record.get("cells") and "trials" not in record:
+            elif is_only_held(record):
                 lacks[i] = REVIEW
             elif least and (amended.trials.counts[i] if "trials" in record else record.get("rows", 1)) < least:
                 lacks[i] = ENOUGH_ROWS

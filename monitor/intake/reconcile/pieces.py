@@ -99,6 +99,18 @@ class Pieces:
         return zip(ranks, map(Piece, part.records(), repeat(part), range(part.count)), strict=True)
 
 
+def _is_of_trials(table: Rows) -> bool:
+    """Say whether even an id's only row in this table is a trial.
+
+    It is not if the table has just a part of what a formula needs, as a list of each id's right `answer` has.
+    """
+    columns = table.columns
+    if not table.has_any_of(columns.measured):
+        return False
+    has_sessions = bool(columns.session) and table.has_any_of(columns.session)
+    return has_sessions or columns.has_a_whole_measure({name for name in columns.measured if table.has(name)})
+
+
 class Part(Cells):
     """The rows of some pieces."""
 
@@ -108,7 +120,7 @@ class Part(Cells):
         self.rows = rows
         self.bounds = np.append(np.flatnonzero(begins), len(rows))
         self.count = len(self.bounds) - 1
-        self.is_of_trials = table.has_any_of(table.columns.measured)
+        self.is_of_trials = _is_of_trials(table)
         self._columns = table.columns
         self._owners = np.cumsum(begins) - 1
         self._passes = table.failed[rows] == PASSES
@@ -202,13 +214,14 @@ class Part(Cells):
     def _add_trials(self, records: list[Record]) -> None:
         """In a file with nothing to sum up, such as a survey, a column with one value holds for all the id's trials."""
         columns = self._columns
-        is_session = np.full(self.count, self.is_of_trials)
+        has_trials = self.is_of_trials | (self.table.has_any_of(columns.measured) & (np.diff(self.bounds) > 1))
+        is_session = has_trials.copy()
         for name in () if self.is_of_trials else columns.trial:
             if name not in self.table.table.columns or name in columns.session:
                 continue
             cells, _, other = self._single(name)
             is_session |= other >= 0
-            for i in np.flatnonzero(other < 0).tolist():
+            for i in np.flatnonzero((other < 0) & ~has_trials).tolist():
                 records[i]["cells"][name] = cells[i]
         if not is_session.any():
             return
