@@ -86,7 +86,7 @@ class Reader(dict[str, Value | None]):
             return Values(numbers, padded=self._padded)
 
         others = np.flatnonzero(~is_plain)
-        codes, distinct = texts.coded(cells[others] if is_plain.any() else cells)
+        codes, distinct = texts.coded(texts.taken(cells, others))
         meanings = [self[text] for text in distinct]
         numbers[others] = np.array([_number_of(meaning) for meaning in meanings])[codes]
         values = Values(numbers, padded=self._padded)

@@ -11,7 +11,7 @@ from monitor.notation.values import fold
 from monitor.stats.arrays import Bools, Floats, Ints
 
 
-def begins_a_run(keys: Ints) -> Bools:
+def begins_a_run(keys: Ints | Bools) -> Bools:
     """Mark each row whose key differs from that of the row before."""
     begins = np.ones(len(keys), bool)
     begins[1:] = keys[1:] != keys[:-1]

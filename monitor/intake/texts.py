@@ -88,7 +88,20 @@ def coded(texts: "Series") -> tuple[Ints, list[str]]:
     """Give each cell's index among the distinct texts, and those texts in the order in which they first come."""
     import polars as pl
 
-    distinct = texts.unique(maintain_order=True)
-    if len(distinct) == len(texts):
-        return np.arange(len(texts)), distinct.to_list()
-    return texts.cast(pl.Enum(distinct)).to_physical().to_numpy().astype(np.int64), distinct.to_list()
+    # An id's rows mostly come together, so only the first of each run of equal cells is looked up.
+    begins = np.ones(len(texts), bool)
+    begins[1:] = (texts.slice(1) != texts.slice(0, max(len(texts) - 1, 0))).to_numpy()
+    starts = np.flatnonzero(begins)
+    firsts = taken(texts, starts)
+    distinct = firsts.unique(maintain_order=True) if len(firsts) > 1 else firsts
+    if len(distinct) == len(firsts):
+        codes = np.arange(len(firsts))
+    else:
+        codes = firsts.cast(pl.Enum(distinct)).to_physical().to_numpy().astype(np.int64)
+    return np.repeat(codes, np.diff(starts, append=len(texts))), distinct.to_list()
+
+
+def taken(texts: "Series", rows: Ints) -> "Series":
+    """Give the cells of these rows. Rows that follow one another need no copy."""
+    is_a_stretch = len(rows) and rows[0] >= 0 and rows[-1] - rows[0] == len(rows) - 1 and (np.diff(rows) == 1).all()
+    return texts.slice(int(rows[0]), len(rows)) if is_a_stretch else texts[rows]

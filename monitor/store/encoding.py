@@ -20,6 +20,7 @@ from monitor.protocol import Protocol
 from monitor.store.protocols import protocol_of
 
 _TAG_LENGTH = 12  # of a fingerprint's 64 characters
+_ENTRY = Standing._fields.index("entry")
 _IN_MEMORY_ONLY = {"trials", "under", "of_id"}
 
 
@@ -115,16 +116,20 @@ def tag_of(protocol: Protocol) -> str:
 
 
 def derived_as_text(tag: str, derived: Derived) -> str:
-    return tag + to_json(derived).decode()
+    standings, *flags = derived
+    return tag + to_json([standings and [[*standing] for standing in standings], *flags]).decode()
 
 
 def derived_from(tag: str, text: str | None) -> Derived | None:
     """Give None for what was derived under another protocol."""
     if text is None or not text.startswith(tag):
         return None
-    standings, *flags = from_json(text[_TAG_LENGTH:])
-    if standings is not None:
-        standings = tuple(
-            Standing(status, group, entry and tuple(entry), *rest) for status, group, entry, *rest in standings
-        )
-    return Derived(standings, *flags)
+    fields = from_json(text[_TAG_LENGTH:])
+    if fields[0] is not None:
+        fields[0] = tuple(map(_standing, fields[0]))
+    return Derived._make(fields)
+
+
+def _standing(fields: list[Any]) -> Standing:
+    fields[_ENTRY] = fields[_ENTRY] and tuple(fields[_ENTRY])
+    return Standing._make(fields)

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from monitor.intake.problems import quoted
 from monitor.notation import phrases
@@ -11,12 +12,13 @@ from monitor.notation.conditions import Clause
 from monitor.notation.formulas.evaluation import Scope, judge
 from monitor.notation.formulas.uses import names_in
 from monitor.notation.formulas.values import Values
-from monitor.stats.arrays import Bools, Ints
+from monitor.stats.arrays import Bools
 
 PASSES = -1
 _VALUES_NAMED = 6
 _ROWS_LOOKED_AT = 1000
 
+Positions = NDArray[np.int16]
 Spoilt = list[tuple[Values, Bools]]
 """Verdicts, each with the rows in which its fault matters."""
 
@@ -56,17 +58,17 @@ def _some_of(texts: list[str]) -> str:
 
 def first_failed(
     clauses: Sequence[Clause], scope: Scope, among: Bools, unmet: Unmet | None = None
-) -> tuple[Ints, Spoilt]:
+) -> tuple[Positions, Spoilt]:
     """Give the position of the first condition that each row fails, or PASSES. A blank fails.
 
     Text where a number is expected is a fault, unless another condition leaves the row out anyway.
     """
-    failed = np.full(scope.size, PASSES)
+    failed = np.full(scope.size, PASSES, np.int16)
     verdicts = [judge(clause.formula, scope) for clause in clauses]
     for position in reversed(range(len(clauses))):
         verdict = verdicts[position]
         holds = verdict.is_true if verdict.fault_codes is None else verdict.is_true | verdict.has_fault
-        failed[~holds] = position
+        failed = np.where(holds, failed, np.int16(position))
         if unmet:
             unmet.note(clauses[position], scope, among, holds)
     faulty = [verdict for verdict in verdicts if verdict.fault_codes is not None]

@@ -18,7 +18,7 @@ from monitor.notation.values import Value, fold, spelt
 from monitor.progress import in_parts
 from monitor.protocol import Protocol
 
-IDS_AT_ONCE = 2000
+IDS_AT_ONCE = 500
 """Enough to spread the cost of each step, and few enough that memory stays flat."""
 
 

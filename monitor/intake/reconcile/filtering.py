@@ -49,7 +49,7 @@ def _judge(rows: Rows, clauses: list[Clause], unmet: Unmet | None, *, report: bo
     if not clauses:
         return
     failed, spoilt = first_failed(clauses, rows, rows.is_data, unmet)
-    rows.failed = np.array([*map(rows.columns.where.index, clauses), PASSES])[failed]
+    rows.failed = np.array([*map(rows.columns.where.index, clauses), PASSES], np.int16)[failed]
     for verdict, faulty in spoilt if report else ():
         for row in np.flatnonzero(faulty).tolist():
             rows.report_fault(verdict.faults[verdict.fault_codes[row]], row)  # type: ignore[index]
@@ -85,7 +85,7 @@ class _Borrower:
         _judge(rows, self._where, None, report=True)
 
         # Where no value is to be had, a stored verdict will do, and otherwise the batch is refused.
-        failed = np.full(rows.size, PASSES)
+        failed = np.full(rows.size, PASSES, np.int16)
         unjudged: list[tuple[Bools, str]] = []
         for position, clause in reversed(list(enumerate(self._where))):
             verdict = judge(clause.formula, rows)

@@ -24,10 +24,10 @@ def order_of_arrival(tables: Sequence[Rows], ids: Sequence[str]) -> Ints:
     """Give the numbers of the ids that have rows to take. Each comes where its first row that passes `where` stands."""
     first = np.full(len(ids), _ABSENT)
     for rows in tables:
-        kinds = np.where(rows.is_taken, 2 * rows.ids + ~rows.passes, -1)
-        found = np.flatnonzero(grouping.begins_a_run(kinds) & (kinds >= 0))
+        passes = rows.passes
+        found = np.flatnonzero((grouping.begins_a_run(rows.ids) | grouping.begins_a_run(passes)) & rows.is_taken)
         files = np.array([file.position for file in rows.table.files])[rows.files[found]]
-        np.minimum.at(first, rows.ids[found], kinds[found] % 2 * _FAILING + files * _ROWS_OF_A_FILE + found)
+        np.minimum.at(first, rows.ids[found], ~passes[found] * _FAILING + files * _ROWS_OF_A_FILE + found)
     order = np.argsort(first, kind="stable")[: np.count_nonzero(first != _ABSENT)]
     data = tables[0].columns.data
     if not data.order_by:

@@ -13,11 +13,11 @@ from monitor.intake.observe.conditions import PASSES
 from monitor.intake.reconcile.identities import FileName
 from monitor.intake.reconcile.rows import Rows
 from monitor.intake.records import Record, Session
-from monitor.intake.texts import SharedColumn, Stretch
+from monitor.intake.texts import SharedColumn, Stretch, taken
 from monitor.notation.formulas.values import Values
 from monitor.notation.values import spelt
 from monitor.protocol.columns import FILE, ROW
-from monitor.stats.arrays import Bools, Ints
+from monitor.stats.arrays import Ints
 
 if TYPE_CHECKING:
     from polars import Series
@@ -80,22 +80,35 @@ class Pieces:
     def __init__(self, table: Rows, ranks: Ints) -> None:
         self._table = table
         columns = table.columns
-        taken = np.flatnonzero(table.is_taken)
         splitting = columns.run + (columns.session if table.has_any_of(columns.measured) else [])
         labels = [grouping.value_codes(table.column(name)) for name in splitting if table.has_any_of([name])]
-        keys: list[Any] = [ranks[table.ids[taken]], table.files[taken], *(codes[taken] for codes in labels)]
-        order = np.lexsort(keys[::-1]) if labels else np.argsort(keys[0], kind="stable")
-        self._rows = taken[order]
+
+        # 1. Find the stretches of rows that belong together. There are far fewer of those to sort.
+        keys: list[Any] = [table.ids, table.files, *labels]
+        begins = np.any([grouping.begins_a_run(key) for key in (*keys, table.is_taken)], axis=0)
+        starts = np.flatnonzero(begins)
+        lengths = np.diff(starts, append=table.size)[table.is_taken[starts]]
+        starts = starts[table.is_taken[starts]]
+
+        # 2. Sort them by id, then by file, run and session.
+        keys = [ranks[table.ids[starts]], *(key[starts] for key in keys[1:])]
+        order = np.lexsort(keys[::-1])
+        self._starts = starts[order]
+        self._lengths = lengths[order]
         self._ranks = keys[0][order]
-        self._begins = np.any([grouping.begins_a_run(key[order]) for key in keys], axis=0)
+        self._begins_a_piece = np.any([grouping.begins_a_run(key[order]) for key in keys], axis=0)
 
     def between(self, first_rank: int, stop_rank: int) -> Iterator[tuple[int, Piece]]:
         """Yield the pieces of the ids with these ranks, each with its id's rank."""
         start, stop = np.searchsorted(self._ranks, [first_rank, stop_rank])
         if start == stop:
             return iter(())
-        part = Part(self._table, self._rows[start:stop], self._begins[start:stop])
-        ranks = self._ranks[start:stop][part.bounds[:-1]].tolist()
+        lengths = self._lengths[start:stop]
+        offsets = np.cumsum(lengths) - lengths
+        rows = np.arange(lengths.sum()) + np.repeat(self._starts[start:stop] - offsets, lengths)
+        begins = self._begins_a_piece[start:stop]
+        part = Part(self._table, rows, np.append(offsets[begins], len(rows)))
+        ranks = self._ranks[start:stop][begins].tolist()
         return zip(ranks, map(Piece, part.records(), repeat(part), range(part.count)), strict=True)
 
 
@@ -114,17 +127,18 @@ def _is_of_trials(table: Rows) -> bool:
 class Part(Cells):
     """The rows of some pieces."""
 
-    def __init__(self, table: Rows, rows: Ints, begins: Bools) -> None:
+    def __init__(self, table: Rows, rows: Ints, bounds: Ints) -> None:
+        """`bounds` say where each piece begins among the rows, and where the last ends."""
         super().__init__(table.readers, len(rows), self._texts)
         self.table = table
         self.rows = rows
-        self.bounds = np.append(np.flatnonzero(begins), len(rows))
+        self.bounds = bounds
         self.count = len(self.bounds) - 1
         self.is_of_trials = _is_of_trials(table)
         self._columns = table.columns
-        self._owners = np.cumsum(begins) - 1
+        self._owners = np.repeat(np.arange(self.count), np.diff(bounds))
         self._passes = table.failed[rows] == PASSES
-        self._passing = np.bincount(self._owners[self._passes], minlength=self.count)
+        self._passing = np.add.reduceat(self._passes, bounds[:-1], dtype=int)
         self._files = table.files[rows[self.bounds[:-1]]].tolist()
         self._is_sparse = np.zeros(self.count, bool)
 
@@ -168,7 +182,7 @@ class Part(Cells):
 
     def _texts(self, name: str) -> "Series | None":
         cells = self.table.texts_of(name)
-        return None if cells is None else cells[self.rows]
+        return None if cells is None else taken(cells, self.rows)
 
     # One value for each piece
 
@@ -189,7 +203,7 @@ class Part(Cells):
         chosen = grouping.first_rows(self._passes, self._owners, self.count)
         other = np.full(self.count, -1)
         if self._passing.max() > 1:
-            own = cells[self.rows]
+            own = taken(cells, self.rows)
             values = self.readers[name].column(own)
             filled, other = grouping.single_values(values, self._passes, self._owners, self.count)
             # A code for a missing value is kept, since an amendment may take it off the list.
@@ -198,7 +212,7 @@ class Part(Cells):
             if name in self._columns.plain:
                 has_a_blank = grouping.first_rows(self._passes & values.is_blank, self._owners, self.count) >= 0
                 self._is_sparse |= has_a_blank & (filled >= 0)
-        return cells[self.rows[chosen]].to_list(), chosen, other
+        return taken(cells, self.rows[chosen]).to_list(), chosen, other
 
     def _plain_texts(self, name: str) -> list[str]:
         cells, first, other = self._single(name)
@@ -228,7 +242,7 @@ class Part(Cells):
 
         rows = self.rows[self._passes]
         names = [name for name in columns.in_sessions if self.table.has(name)]
-        shared = [(name, SharedColumn(self.table.texts_of(name)[rows])) for name in names]  # type: ignore[index]
+        shared = [(name, SharedColumn(taken(self.table.texts_of(name), rows))) for name in names]  # type: ignore[arg-type]
         bounds = pairwise([0, *np.cumsum(self._passing).tolist()])
         for i, (start, stop) in enumerate(bounds):
             if is_session[i]:

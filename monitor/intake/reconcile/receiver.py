@@ -3,10 +3,12 @@
 import unicodedata
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
+from monitor.intake import grouping
 from monitor.intake.observe.conditions import PASSES
 from monitor.intake.observe.observer import IDS_AT_ONCE, Observed, observer_of
 from monitor.intake.observe.standings import Standing
@@ -27,6 +29,7 @@ from monitor.protocol import Protocol
 from monitor.protocol.columns import FILE, ROW
 from monitor.stats.arrays import Ints
 
+_ROWS_AT_ONCE = 100_000  # so that the columns of a part stay in the processor's cache
 _KEEP_THE_ROW = (
     'Left out as erased: data row {}. With id = "@row" it must keep its place in the file, with any made-up values, or'
     " whoever moves into it is left out too."
@@ -108,11 +111,12 @@ class Receiver:
         ranks = np.empty(len(ids), int)
         ranks[order] = np.arange(len(order))
         sorted_tables = [Pieces(rows, ranks) for rows in tables]
-        for start in tracked(range(0, len(order), IDS_AT_ONCE), "Comparing", -(-len(order) // IDS_AT_ONCE), every=1):
-            numbers = order[start : start + IDS_AT_ONCE]
+        parts = _parts(passing_rows[order])
+        for start, stop in tracked(parts, "Comparing", len(parts), every=1):
+            numbers = order[start:stop]
             pieces: list[list[Piece]] = [[] for _ in numbers]
             for table in sorted_tables:
-                for rank, piece in table.between(start, start + IDS_AT_ONCE):
+                for rank, piece in table.between(start, stop):
                     pieces[rank - start].append(piece)
             yield from self._take([ids[number] for number in numbers.tolist()], pieces, passing_rows[numbers])
 
@@ -162,6 +166,9 @@ class Receiver:
             old = stored.get(id_)
             if old is None and len(own) == 1 and not self._columns.run:
                 changed.append(_Changed(Revision(id_, own[0].record, None), own, rows))
+            elif old and len(own) == 1 and self._is_just_as_stored(own[0], old):
+                self.repeated.add(id_)
+                self._count_unchanged(rows)
             elif merged := self._merged(id_, old, sorted(own, key=lambda piece: piece.order), rows):
                 changed.append(merged)
         if not changed:
@@ -177,6 +184,11 @@ class Receiver:
         for i, (one, standings) in enumerate(zip(changed, observed.standings, strict=True)):
             self._count(one, observed, i, was_counted=i in were_counted)
             yield Received(one.revision, standings, self._origin(one.pieces) if FILE in self._columns.id else "")
+
+    def _is_just_as_stored(self, piece: Piece, old: Record) -> bool:
+        """Most rows of an export that is sent again are, and need no closer look."""
+        is_current = old.get("under") is self._observer.protocol and FILE not in self._columns.id
+        return is_current and piece.record == without(old, "under", "of_id")
 
     def _merged(self, id_: str, old: Record | None, pieces: list[Piece], rows: int) -> _Changed | None:
         """Lay the id's pieces over its record. Gives None if that changes nothing."""
@@ -295,6 +307,13 @@ class Receiver:
                     return
         piece = one.pieces[0]
         piece.table.report_fault(fault, int(piece.rows[0]), id=one.revision.id)
+
+
+def _parts(rows_of_each: Ints) -> list[tuple[int, int]]:
+    """Cut the ids into parts that have neither too many ids nor too many rows. Gives where each starts and stops."""
+    work = np.maximum(rows_of_each, _ROWS_AT_ONCE // IDS_AT_ONCE)
+    starts = np.flatnonzero(grouping.begins_a_run((np.cumsum(work) - work) // _ROWS_AT_ONCE))
+    return list(pairwise([*starts.tolist(), len(work)]))
 
 
 def _has_data(record: Record | None) -> bool:

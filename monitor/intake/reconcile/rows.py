@@ -58,7 +58,7 @@ class Rows(Cells):
         self.is_data = np.full(self.size, has_ids)
         """False for rows of totals, and those of ids that are erased or held."""
         self.is_data[table.totals] = False
-        self.failed = np.full(self.size, PASSES)
+        self.failed = np.full(self.size, PASSES, np.int16)
         """For each row, the position of the first condition of `where` that it fails."""
 
     @property
