@@ -46,9 +46,10 @@ class Part:
     """Indexes of the rows whose first cell says that they sum up the others."""
     notes: list[str] = field(default_factory=list)
 
-    def add_constant(self, name: str, text: str) -> None:
-        self.columns[name] = column_of([text] * len(self.rows))
-        self.doubtful_texts |= doubtful_texts([text])
+    def add_column(self, name: str, cells: Sequence[Any]) -> None:
+        """Add cells of any type."""
+        self.columns[name] = column_of(cells)
+        self.doubtful_texts |= doubtful_texts(cells)
 
 
 def from_columns(file: str, columns: Iterable[tuple[Any, Sequence[Any]]], wanted: Wanted) -> Part:
@@ -64,9 +65,7 @@ def from_columns(file: str, columns: Iterable[tuple[Any, Sequence[Any]]], wanted
 
     part = Part(file, header, {}, range(1, count + 1))
     for name, place in places.items():
-        cells = pairs[place][1]
-        part.columns[name] = column_of(cells)
-        part.doubtful_texts |= doubtful_texts(cells)
+        part.add_column(name, pairs[place][1])
     return part
 
 

@@ -133,4 +133,4 @@ def _add_constant(sources: Sources, parts: list["Part"], column: str, text: str)
         sources.problems.add(Problem(f"it has a column {quoted(column)} already.", "Do not set that one.", clash.file))
     else:
         for part in parts:
-            part.add_constant(name, text)
+            part.add_column(name, [text] * len(part.rows))

@@ -13,13 +13,14 @@ import polars as pl
 from monitor.intake import limits
 from monitor.intake.problems import Unreadable
 from monitor.intake.read.formats import value_labels
-from monitor.intake.read.parts import Part, from_columns, limit_rows, places_of
+from monitor.intake.read.parts import Part, limit_rows, places_of
 from monitor.intake.read.typed_cells import column_of_numbers, text_of
 from monitor.intake.read.wanted import Wanted
 
 _SECONDS = 300  # many times what the largest file takes
 # This runs in a process of its own: one wrong byte can crash the library, which would take the server with it.
-# It loads every column that could be a wanted one, and one row more than the limits allow.
+# It loads every column that could be a wanted one, and one row more than the limits allow. Each column is pickled by
+# itself, so that here only one at a time takes the room of Python's objects.
 _READER = """
 import io, pickle, sys, pyreadstat
 function, data, encoding, names, most_rows, most_cells = pickle.load(sys.stdin.buffer)
@@ -29,7 +30,9 @@ about = read(metadataonly=True)[1]
 used = [name for name in about.column_names if names is None or name.lower() in names or not name.isascii()]
 most_rows = min(most_rows, most_cells // max(len(used), 1))
 cells = read(usecols=used, row_limit=most_rows + 1)[0] if used and (about.number_rows or 0) <= most_rows else {}
-pickle.dump((about, len(used), cells), sys.stdout.buffer)
+count = max(map(len, cells.values()), default=about.number_rows or 0)
+pickles = {name: pickle.dumps(cells.pop(name)) for name in list(cells)}
+pickle.dump((about, count, len(used), pickles), sys.stdout.buffer)
 """
 
 
@@ -44,13 +47,12 @@ def is_stata(data: bytes) -> bool:
 
 
 def read(file: str, data: bytes, wanted: Wanted) -> Part:
-    about, width, cells = _load(file, data, wanted)
-    limit_rows(file, max([about.number_rows or 0, *map(len, cells.values())]), width)
-    header = about.column_names
-    used = {name: header[place] for name, place in places_of(file, header, wanted).items()}
-    part = from_columns(file, [(column, cells[column]) for column in used.values()], wanted)
-    part.header = header
-    for name, column in used.items():
+    about, count, width, pickles = _load(file, data, wanted)
+    limit_rows(file, count, width)
+    part = Part(file, about.column_names, {}, range(1, count + 1))
+    for name, place in places_of(file, part.header, wanted).items():
+        column = part.header[place]
+        part.add_column(name, pickle.loads(pickles.pop(column)))
         if about.readstat_variable_types[column] == "float":
             part.columns[name] = _in_single_precision(part.columns[name])
         labels = {text_of(code): label for code, label in about.variable_value_labels.get(column, {}).items()}
