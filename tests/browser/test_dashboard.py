@@ -86,7 +86,7 @@ def test_a_whole_study_with_no_terminal(server, new_page, tmp_path):
     owner.get_by_label("Rows that make a participant complete").fill("21")
 
     for i, (name, congruent) in enumerate({"slow": "0", "fast": "1"}.items()):
-        owner.get_by_role("button", name="Add a measure").click()
+        owner.get_by_role("button", name="Add a measure, from trials").click()
         owner.locator(f"[name='data.measures.{i}.sources']").fill("key_resp.rt")
         owner.locator(f"[name='data.measures.{i}.name']").fill(name)
         owner.get_by_role("button", name="Use only some trials").nth(i).click()
