@@ -193,7 +193,8 @@ def _standing_out(grid: Grid, section: _Section, frame: pl.DataFrame, titles: li
         if not is_blank.any():
             break
         is_blank &= (cells == "") | (cells == " ")
-    by_cells = (frame.select(_has_one_of(words)).to_series() | is_blank).to_numpy()
+    in_first, in_last = frame.select(_has_one_of(words))
+    by_cells = (in_first | in_last | is_blank).to_numpy()
 
     widths = grid.widths[section.start :]
     by_width = _may_be_too_long(grid, section)
@@ -204,11 +205,11 @@ def _standing_out(grid: Grid, section: _Section, frame: pl.DataFrame, titles: li
 
 
 @lru_cache(maxsize=8)  # the files of a folder mostly have the same header
-def _has_one_of(words: frozenset[str]) -> pl.Expr:
-    """Whether a row has one of these words in the first or the last of the wanted columns."""
+def _has_one_of(words: frozenset[str]) -> list[pl.Expr]:
+    """Whether a row has one of these words in the first of the wanted columns, and whether in the last."""
     spellings = {spelt for word in words for spelt in (word, word.strip(), word.lower(), word.upper(), word.title())}
     names = [spelt for spelt in spellings if spelt.strip()]
-    return pl.first().is_in(names) | pl.last().is_in(names)
+    return [pl.first().is_in(names).alias("first"), pl.last().is_in(names).alias("last")]
 
 
 def _may_be_too_long(grid: Grid, section: _Section) -> Bools:

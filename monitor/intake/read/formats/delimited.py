@@ -6,6 +6,7 @@ import re
 from codecs import BOM_UTF8
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -13,7 +14,7 @@ import polars as pl
 
 from monitor.intake import limits
 from monitor.intake.read.formats import dialects
-from monitor.intake.read.formats.lines import Lines, survey
+from monitor.intake.read.formats.lines import Lines, side_by_side, survey
 from monitor.intake.read.formats.text import start_of_text
 from monitor.intake.read.grids import from_grid
 from monitor.intake.read.headers import HEADER_WITHIN, Match, Row, filled_width, find_header, is_number
@@ -23,7 +24,7 @@ from monitor.notation.values import fold
 from monitor.progress import listener
 
 SEPARATORS = ",;\t| "
-_AT_ONCE = 1 << 24  # bytes
+_AT_ONCE = 1 << 23  # bytes
 _QUOTED_AS_IN_R = re.compile(rb'(?:"[^"\r\n]*"[,;\t |]?)+\r?\n"(?:\d+"[,;|]|[^"\r\n]+"[ \t])')
 
 
@@ -51,22 +52,11 @@ class _Text:
         return csv.reader(texts, delimiter=self._separator)
 
     def columns(self, start: int, stop: int, places: dict[str, int]) -> pl.DataFrame:
-        # Each slice of the bytes gets a header of its own, so that Polars has nothing to infer.
-        schema = dict.fromkeys(map(str, range(max(places.values()) + 1)), pl.String)
-        header = (self._separator.join(schema) + "\n").encode()
         frames = []
-        for first, last in self._slices(start, stop):
+        slices = list(self._slices(start, stop))
+        for rows, frame in zip(slices, side_by_side(partial(self._read, list(places.values())), slices), strict=True):
             if tell := listener.get():
-                tell("Reading rows", first - start, stop - start)
-            text = b"".join([header, memoryview(self._data)[self._starts[first] : self._starts[last]], self._end(last)])
-            frame = pl.read_csv(
-                text,
-                separator=self._separator,
-                schema=schema,
-                columns=list(places.values()),
-                truncate_ragged_lines=True,
-                empty_string_is_null=False,
-            )
+                tell("Reading rows", rows.start - start, stop - start)
             frames.append(frame)
         frame = frames[0] if len(frames) == 1 else pl.concat(frames)
         frame.columns = list(places)
@@ -76,16 +66,28 @@ class _Text:
         lines = islice(io.BytesIO(self._original), header_index, header_index + 2)
         return bool(_QUOTED_AS_IN_R.match(b"".join(lines).removeprefix(BOM_UTF8)))
 
-    def _slices(self, start: int, stop: int) -> Iterator[tuple[int, int]]:
+    def _slices(self, start: int, stop: int) -> Iterator[range]:
         while True:
             last = min(int(np.searchsorted(self._starts, self._starts[start] + _AT_ONCE)), stop)
-            yield start, last
+            yield range(start, last)
             if last == stop:
                 return
             start = last
 
-    def _end(self, last: int) -> bytes:
-        return b"\n" if self._starts[last] > len(self._data) else b""
+    def _read(self, places: list[int], rows: range) -> pl.DataFrame:
+        """Read some rows under a header of our own, so that Polars has nothing to infer."""
+        schema = dict.fromkeys(map(str, range(max(places) + 1)), pl.String)
+        header = (self._separator.join(schema) + "\n").encode()
+        lines = memoryview(self._data)[self._starts[rows.start] : self._starts[rows.stop]]
+        ending = b"\n" if self._starts[rows.stop] > len(self._data) else b""
+        return pl.read_csv(
+            b"".join([header, lines, ending]),
+            separator=self._separator,
+            schema=schema,
+            columns=places,
+            truncate_ragged_lines=True,
+            empty_string_is_null=False,
+        )
 
 
 def read(file: str, data: bytes, wanted: Wanted, *, may_break_off: bool) -> Part:

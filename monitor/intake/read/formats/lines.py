@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,10 +24,11 @@ from monitor.stats.arrays import Bools, Ints
 
 Bytes = NDArray[np.uint8]
 Mask = NDArray[np.uint64]
+Result = TypeVar("Result")
 
 _BLOCK = 1 << 20  # bytes: few enough to stay in the processor's cache
 _BLOCKS_AT_ONCE = 32
-_THREADS = 2  # NumPy lets go of Python's lock, but not for long enough to keep more of them busy
+_THREADS = 2  # more would mostly wait for Python's lock
 _ONE = np.uint64(1)
 _LAST_BIT = np.uint64(63)
 
@@ -81,7 +83,7 @@ def _blocks(data: bytes, separator: str) -> Iterator[_Block | None]:
     in_quotes = False
     for spans in in_parts(_spans(data), _BLOCKS_AT_ONCE):
         # Few blocks begin inside a quoted cell, so they are surveyed side by side as if none did.
-        for span, block in zip(spans, _side_by_side(survey_block, spans), strict=True):
+        for span, block in zip(spans, side_by_side(survey_block, spans), strict=True):
             if in_quotes:
                 block = survey_block(span, in_quotes=True)
             yield block
@@ -90,11 +92,13 @@ def _blocks(data: bytes, separator: str) -> Iterator[_Block | None]:
         yield None
 
 
-def _side_by_side(survey_block: Callable[[range], _Block | None], spans: list[range]) -> list[_Block | None]:
+def side_by_side(work: Callable[[range], Result], spans: list[range]) -> Iterator[Result]:
+    """Give what `work` makes of each span, in order. NumPy and Polars let go of Python's lock, so threads help."""
     if len(spans) == 1:
-        return [survey_block(spans[0])]
+        yield work(spans[0])
+        return
     with ThreadPoolExecutor(_THREADS) as threads:
-        return list(threads.map(survey_block, spans))
+        yield from threads.map(work, spans)
 
 
 def _spans(data: bytes) -> Iterator[range]:
@@ -115,12 +119,21 @@ def _block(data: bytes, separator: str, span: range, *, in_quotes: bool = False)
     separators = _mask(block == ord(separator))
     in_cell = np.zeros(len(breaks), bool)
 
-    if in_quotes or any(data.find(character, span.start, span.stop) >= 0 for character in (b'"', b"\r")):
-        quoted = _quoted(block, _mask(is_break), separators, in_quotes=in_quotes)
-        if quoted is None:
+    has_quotes = in_quotes or data.find(b'"', span.start, span.stop) >= 0
+    has_returns = data.find(b"\r", span.start, span.stop) >= 0
+    if has_quotes or has_returns:
+        line_breaks = _mask(is_break)
+        returns = _mask(block == ord("\r")) if has_returns else np.zeros_like(separators)
+        lone_returns = returns & ~_preceding(line_breaks)
+        if has_quotes:
+            quoted = _quoted(block, line_breaks | returns | separators, in_quotes=in_quotes)
+            if quoted is None:
+                return None
+            separators &= ~quoted
+            lone_returns &= ~quoted
+            in_cell = _is_set(quoted, breaks)
+        if lone_returns.any():
             return None
-        separators &= ~quoted
-        in_cell = _is_set(quoted, breaks)
 
     ends = breaks[~in_cell]
     inner = breaks[in_cell & np.append(True, ~in_cell[:-1])]
@@ -128,20 +141,18 @@ def _block(data: bytes, separator: str, span: range, *, in_quotes: bool = False)
     return _Block(ends + (span.start + 1), before, total, inner + span.start, bool(in_cell[-1]))
 
 
-def _quoted(block: Bytes, breaks: Mask, separators: Mask, *, in_quotes: bool) -> Mask | None:
-    """Mark the bytes from each opening quote up to its closing one. Gives None if a quote or a return is astray."""
+def _quoted(block: Bytes, ends_of_cells: Mask, *, in_quotes: bool) -> Mask | None:
+    """Mark the bytes from each opening quote up to its closing one. Gives None if a quote is astray."""
     quotes = _mask(block == ord('"'))
-    returns = _mask(block == ord("\r"))
     quoted = _odd_so_far(quotes)
     if in_quotes:
         quoted = ~quoted
 
     # A quote opens at the start of a cell and closes at its end. A doubled one closes and opens again.
-    edges = breaks | returns | separators | quotes
+    edges = ends_of_cells | quotes
     opens_astray = quotes & quoted & ~_following(edges)
     closes_astray = quotes & ~quoted & ~_preceding(edges)
-    lone_returns = returns & ~quoted & ~_preceding(breaks)
-    return None if (opens_astray | closes_astray | lone_returns).any() else quoted
+    return None if (opens_astray | closes_astray).any() else quoted
 
 
 def _mask(flags: Bools) -> Mask:

@@ -17,7 +17,7 @@ def as_utf8(file: str, data: bytes, encoding: str | None) -> bytes:
     """Give a text file as UTF-8, which may begin with a byte-order mark. Refuses what is no text, or is empty."""
     data = _in_stated_encoding(file, data, encoding) if encoding else _in_usual_encoding(file, data)
     start = start_of_text(data)
-    if (b"\0" in data and data.count(b"\0") * 100 > len(data)) or _DOCUMENT.match(data, start):
+    if data.count(b"\0", 0, _BLOCK) * 100 > min(len(data), _BLOCK) or _DOCUMENT.match(data, start):
         raise not_a_table(file)
     if _BLANK.fullmatch(data, start):
         raise Leftover(file, "it is empty.", "Send it again once it has been written.", "empty")
