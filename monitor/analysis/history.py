@@ -14,7 +14,6 @@ from monitor.protocol import Protocol
 END = 2**31 - 1
 """Beyond every event's number: the largest that PostgreSQL's integer holds."""
 _POSITIONS = 10**7  # more than a batch can hold
-_IDS_WITH_ALL_VERSIONS = 500  # at a time, since each may have a version for every day of a diary
 
 
 def place_of(event: int, position: int = _POSITIONS - 1) -> int:
@@ -101,25 +100,26 @@ class History(ABC):
         listed = list(self.listed_before(protocol, ids, event))
         return {id_: derived for _, id_, derived in self._completed(protocol, listed)}
 
-    def records(self, ids: Iterable[str], last: int = END) -> dict[str, Record]:
+    def records(self, ids: Sequence[str], last: int = END) -> dict[str, Record]:
         """Give the record that each id had after this event, in the order given, if it then had data."""
+        versions = self.versions(ids)
         found = {}
-        for part in in_parts(ids, IDS_AT_ONCE):
-            versions = self.versions(part)
-            for id_ in part:
-                records = [version.record for version in versions.get(id_, ()) if version.event <= last]
-                if records and "cells" in records[-1]:
-                    found[id_] = records[-1]
+        for id_ in ids:
+            records = [version.record for version in versions.get(id_, ()) if version.event <= last]
+            if records and "cells" in records[-1]:
+                found[id_] = records[-1]
         return found
 
-    def newest(self, protocol: Protocol, last: int = END) -> dict[str, Record]:
-        """Give the record of every id that had data after this event, in the order first received."""
-        return self.records(dict.fromkeys(id_ for _, id_, _ in self.listed(protocol, 0, last)), last)
+    def newest(self, protocol: Protocol, last: int = END) -> Iterator[dict[str, Record]]:
+        """Yield the records of the ids that had data after this event, some at a time, in the order first received."""
+        ids = dict.fromkeys(id_ for _, id_, _ in self.listed(protocol, 0, last))
+        for part in in_parts(ids, IDS_AT_ONCE):
+            yield self.records(part, last)
 
     def _completed(self, protocol: Protocol, listed: Sequence[tuple[int, str, Derived | None]]) -> list[Revised]:
         known = self.worked_out[protocol.fingerprint]
         lacking = dict.fromkeys(id_ for place, id_, derived in listed if derived is None and place not in known)
-        for ids in in_parts(lacking, _IDS_WITH_ALL_VERSIONS):
+        for ids in in_parts(lacking, IDS_AT_ONCE):
             versions = [version for own in self.versions(ids).values() for version in own]
             known.update(zip((version.place for version in versions), derive(protocol, versions), strict=True))
         return [(place, id_, derived or known[place]) for place, id_, derived in listed]

@@ -1,15 +1,14 @@
 """Who is an outlier now, for the tables that list observations one by one."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import compress
 
+from monitor.analysis.arrivals import Arrivals
 from monitor.analysis.courses import kept_sample
 from monitor.analysis.state import HypothesisState, State
 from monitor.designs.shared.sample import Row, Sample
-from monitor.intake.observe.observer import observer_of
 from monitor.intake.observe.standings import Standing
-from monitor.intake.records import Record
 from monitor.protocol import Hypothesis, Protocol
 
 OUTLIER = "outlier"
@@ -34,13 +33,10 @@ class Outliers:
         return cls(found)
 
     @classmethod
-    def among(cls, protocol: Protocol, records: Collection[Record]) -> "Outliers":
-        """Find those that an analysis of these records leaves out."""
-        if not any(hypothesis.leaves_out_outliers for hypothesis in protocol.hypotheses):
-            return cls([set() for _ in protocol.hypotheses])
-        standings = [observation.standings for observation in observer_of(protocol).each(records)]
-        samples = [sample_of(own[i] for own in standings) for i in range(len(protocol.hypotheses))]
-        return cls(list(map(_outlying, protocol.hypotheses, samples)))
+    def among(cls, protocol: Protocol, arrivals: Sequence[Arrivals]) -> "Outliers":
+        """Find those that an analysis of all these arrivals leaves out."""
+        pairs = zip(protocol.hypotheses, arrivals, strict=True)
+        return cls([_outlying(one, arrived.sample) if one.leaves_out_outliers else set() for one, arrived in pairs])
 
     def mark(self, standings: Sequence[Standing]) -> tuple[Standing, ...]:
         """Return one observation's standings, with the status `OUTLIER` for each hypothesis that leaves it out."""

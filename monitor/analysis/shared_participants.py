@@ -7,7 +7,7 @@ answer "yes". So participants count as shared only where the agreement is far be
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -58,19 +58,21 @@ class Participants:
     """What only one person could have, such as a Prolific id or a run of reaction times, with that person's id."""
 
 
-def participants_of(protocol: Protocol, hypothesis: Hypothesis, records: dict[str, Record]) -> Participants:
+def participants_of(protocol: Protocol, hypothesis: Hypothesis, parts: Iterable[dict[str, Record]]) -> Participants:
+    """`parts` has the records, some at a time."""
     position = [each.name for each in protocol.hypotheses].index(hypothesis.name)
     answers: list[Answers] = [{} for _ in protocol.hypotheses]
     trial_columns = _trial_outcomes(protocol)
     bearers: dict[Hashable, list[str]] = defaultdict(list)
-    for id_, observation in zip(records, observer_of(protocol).each(records.values()), strict=True):
-        if observation.standings[position].status != ANALYSED:
-            continue
-        for mark in _marks(id_, records[id_], trial_columns):
-            bearers[mark].append(id_)
-        for own, standing in zip(answers, observation.standings, strict=True):
-            if standing.entry is not None:
-                own[id_] = (standing.group, *standing.entry)
+    for records in parts:
+        for id_, observation in zip(records, observer_of(protocol).each(records.values()), strict=True):
+            if observation.standings[position].status != ANALYSED:
+                continue
+            for mark in _marks(id_, records[id_], trial_columns):
+                bearers[mark].append(id_)
+            for own, standing in zip(answers, observation.standings, strict=True):
+                if standing.entry is not None:
+                    own[id_] = (standing.group, *standing.entry)
     chosen = answers.pop(position)
     # What two people in one experiment have in common comes from its design.
     marks = {mark: ids[0] for mark, ids in bearers.items() if len(ids) == 1}

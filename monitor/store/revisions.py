@@ -13,7 +13,6 @@ from sqlalchemy import Connection, Row, Select, bindparam, select, tuple_, union
 from monitor import events
 from monitor.analysis.history import END, Derived, History, Version, event_of, place_of, position_of
 from monitor.intake.ids import likenesses
-from monitor.intake.observe.observer import IDS_AT_ONCE
 from monitor.intake.reconcile.receiver import Received
 from monitor.intake.records import Record
 from monitor.progress import in_parts, tracked
@@ -134,10 +133,7 @@ class RevisionReader(History):
         return {id_: versions[-1].record for id_, versions in self.versions(ids).items()}
 
     def current(self) -> dict[str, Record]:
-        return self.records(dict.fromkeys(id_ for _, id_ in self.places()))
-
-    def current_in_parts(self) -> Iterator[dict[str, Record]]:
-        return map(self.records, in_parts(dict.fromkeys(id_ for _, id_ in self.places()), IDS_AT_ONCE))
+        return self.records(list(dict.fromkeys(id_ for _, id_ in self.places())))
 
     # As what was derived from them
 

@@ -151,7 +151,7 @@ def test_sites_that_both_number_their_people_from_one_share_nobody(kind, sorted_
             outcomes.sort()
         cells = [{"arm": person["arm"], "x": str(x)} for person, x in zip(people, outcomes, strict=True)]
         return shared_participants.participants_of(
-            given, given.lead, {str(i): {"cells": own} for i, own in enumerate(cells)}
+            given, given.lead, [{str(i): {"cells": own} for i, own in enumerate(cells)}]
         )
 
     for seed in range(20):

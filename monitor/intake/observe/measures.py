@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -61,6 +61,7 @@ class Measures:
         self.uses: list[Use] = []
         """Those of the measures that have been worked out so far."""
         self._records = records
+        self._cells: list[Any] = [record.get("cells", {}) for record in records]
         self._readers = trials.readers
         self._columns = trials.readers.columns
         self._plain = Cells(self._readers, self.size, self._plain_texts)
@@ -90,7 +91,9 @@ class Measures:
         return self._single(name, rows, "{value} differs from its value in this id's other rows.", remedy)
 
     def _plain_texts(self, name: str) -> "Series":
-        cells = [own_text(record, name) or "" for record in self._records]
+        cells = [own.get(name) for own in self._cells]
+        if None in cells:
+            cells = [own_text(record, name) or "" for record in self._records]
         if name not in self._columns.measures:
             for i, by_hand in self._by_hand.items():
                 cells[i] = by_hand.get(name, cells[i])

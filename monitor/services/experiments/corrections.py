@@ -1,6 +1,6 @@
 """Changes made by hand. They lie on top of the files, and each needs a reason."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from monitor import events
 from monitor.errors import BadArgument, Conflict, Refusal, suggest
@@ -60,14 +60,18 @@ def set_excluded(context: Context, actor: Actor, name: str, typed_id: str, exclu
         revise(access, events.Exclusion(excluded=excluded, revised=1), [Revision(id_, new, old)], reason)
 
 
-def revise(access: Access, event: events.Revising, revisions: list[Revision], reason: str | None) -> None:
-    """Append the event with its revisions and its reason, unless the protocol cannot use one of their values."""
+def revise(access: Access, event: events.Revising, revisions: Iterable[Revision], reason: str | None) -> int:
+    """Append the event with its revisions and its reason, unless the protocol cannot use one of their values.
+
+    Returns how many revisions there were.
+    """
     new = NewRevisions(_observed(access, revisions), access.protocol, access.ledger.codec)
-    event = event.model_copy(update={"reason": read_reason(reason)})
+    event = event.model_copy(update={"revised": new.count, "reason": read_reason(reason)})
     access.ledger.append(event, access.actor.name, new)
+    return new.count
 
 
-def _observed(access: Access, revisions: list[Revision]) -> Iterator[Received]:
+def _observed(access: Access, revisions: Iterable[Revision]) -> Iterator[Received]:
     for part in in_parts(revisions, IDS_AT_ONCE):
         observed = observer_of(access.protocol).observe([revision.record for revision in part])
         faults = [(i, own[0]) for i, own in observed.faults.items()] + list(observed.out_of_range())

@@ -192,7 +192,7 @@ def _tried_on_stored_data(ledger: Ledger, protocol: Protocol) -> tuple[list[Prob
     """List the stored values that the new protocol could not use, and say whether it needs any files again."""
     problems = Problems()
     needs_files = False
-    for records in ledger.current_in_parts():
+    for records in filter(None, ledger.newest(protocol)):
         ids = list(records)
         observed = observer_of(protocol).observe(list(records.values()))
         needs_files |= any(standing.needs_files for own in observed.standings for standing in own)

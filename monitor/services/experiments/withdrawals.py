@@ -1,19 +1,20 @@
 """Taking back a batch: the data become what the other batches alone would have given."""
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from monitor import events
 from monitor.analysis.history import Version
 from monitor.errors import Conflict, NotFound
 from monitor.intake.cells import Readers
-from monitor.intake.observe.observer import observer_of
+from monitor.intake.observe.observer import IDS_AT_ONCE, observer_of
 from monitor.intake.reconcile.rebuilding import rebuilt
 from monitor.intake.records import Record, Revision, from_files
 from monitor.notation import phrases
+from monitor.progress import in_parts
 from monitor.services.context import Context
 from monitor.services.experiments.corrections import revise
-from monitor.services.people.access import Actor, changing
+from monitor.services.people.access import Access, Actor, changing
 from monitor.store.ledger import Ledger
 
 _SEND_AGAIN = (
@@ -27,29 +28,35 @@ def withdraw(context: Context, actor: Actor, name: str, number: int, reason: str
         # 1. Find the batch, and the others that still stand.
         ledger = access.ledger
         batch, standing = _batch_and_standing(ledger, number)
-        repeating = [other for other in reversed(standing.values()) if other.repeated]
 
-        # 2. Work out each of its ids' records from those others alone.
-        readers = observer_of(access.protocol).readers
-        revisions = []
-        keepers = []
-        for id_, versions in ledger.versions(_ids_in(ledger, batch)).items():
+        # 2. Work out each of its ids' records from those others alone, and store the records that differ.
+        keepers: list[int] = []
+        revised = revise(
+            access, events.Withdrawal(batch=number, revised=0), _rebuilt(access, batch, standing, keepers), reason
+        )
+
+    notes = _staying(keepers)
+    later = [other for other in standing.values() if other.number > number]
+    if revised and any(map(_repeats_in_part, later)):
+        notes.append(_SEND_AGAIN)
+    return notes
+
+
+def _rebuilt(
+    access: Access, batch: events.Batch, standing: dict[int, events.Batch], keepers: list[int]
+) -> Iterator[Revision]:
+    """Yield the records that change. For each id that a later batch keeps as it is, add that batch to `keepers`."""
+    readers = observer_of(access.protocol).readers
+    repeating = [other for other in reversed(standing.values()) if other.repeated]
+    for part in in_parts(_ids_in(access.ledger, batch), IDS_AT_ONCE):
+        for id_, versions in access.ledger.versions(part).items():
             keeper = _first_to_repeat(repeating, versions)
             old = versions[-1].record
             new = _from_standing(versions, standing, keeper, readers)
             if from_files(new) != from_files(old):
-                revisions.append(Revision(id_, new, old))
-            elif keeper and keeper.number > number:
+                yield Revision(id_, new, old)
+            elif keeper and keeper.number > batch.number:
                 keepers.append(keeper.number)
-
-        # 3. Store the records that differ.
-        revise(access, events.Withdrawal(batch=number, revised=len(revisions)), revisions, reason)
-
-    notes = _staying(keepers)
-    later = [other for other in standing.values() if other.number > number]
-    if revisions and any(map(_repeats_in_part, later)):
-        notes.append(_SEND_AGAIN)
-    return notes
 
 
 def _batch_and_standing(ledger: Ledger, number: int) -> tuple[events.Batch, dict[int, events.Batch]]:
@@ -66,11 +73,11 @@ def _batch_and_standing(ledger: Ledger, number: int) -> tuple[events.Batch, dict
     return batch, {other.number: other for other in batches.values() if other.number not in withdrawn}
 
 
-def _ids_in(ledger: Ledger, batch: events.Batch) -> set[str]:
+def _ids_in(ledger: Ledger, batch: events.Batch) -> dict[str, None]:
     """Return the ids that the batch brought or changed, and those that it only repeated."""
-    ids = {id_ for _, id_ in ledger.places(batch.number, batch.number)}
+    ids = {id_: None for _, id_ in ledger.places(batch.number, batch.number)}
     if batch.repeated:
-        ids |= {id_ for place, id_ in ledger.places(last=batch.number - 1) if _repeats(batch, place)}
+        ids |= {id_: None for place, id_ in ledger.places(last=batch.number - 1) if _repeats(batch, place)}
     return ids
 
 

@@ -87,7 +87,7 @@ def _experiment(context: Context, actor: Actor, name: str, wanted: str) -> _Expe
         ledger = view.unblinded_ledger()
         # The data that the summary rests on, without any batch that has yet to be analysed.
         records = ledger.newest(view.results_protocol, ledger.experiment.analysed)
-    participants = shared_participants.participants_of(protocol, hypothesis, records)
+        participants = shared_participants.participants_of(protocol, hypothesis, records)
     return _Experiment(name, hypothesis, summary, protocol.simulated, participants)
 
 

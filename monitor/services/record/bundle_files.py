@@ -62,10 +62,9 @@ def check(bundle: zipfile.ZipFile, trail: AuditTrail, replay: Replay) -> None:
 def _protocols_and_data(trail: AuditTrail, protocol: Protocol, analysed: int) -> Iterator[tuple[str, bytes]]:
     for event in trail.protocols:
         yield f"protocol/version-{event.version}.toml", tomli_w.dumps(event.protocol).encode()
-    records = trail.history.newest(protocol, analysed)
-    yield "data/observations.csv", spreadsheets.as_csv(spreadsheets.observations(protocol, records))
+    yield "data/observations.csv", spreadsheets.as_csv(spreadsheets.observations(protocol, trail.history, analysed))
     if protocol.columns.trial:
-        yield "data/trials.csv", spreadsheets.as_csv(spreadsheets.trials(protocol, records))
+        yield "data/trials.csv", spreadsheets.as_csv(spreadsheets.trials(protocol, trail.history, analysed))
 
 
 def _results(protocol: Protocol, state: State) -> Json:

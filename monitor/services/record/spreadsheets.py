@@ -9,15 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from monitor.analysis.arrivals import Arrivals
+from monitor.analysis.arrivals import Arrivals, redrawn
 from monitor.analysis.courses import Course
+from monitor.analysis.history import History
 from monitor.analysis.outliers import Outliers
 from monitor.analysis.state import HypothesisState
 from monitor.intake.observe.amendments import amended
-from monitor.intake.observe.observer import IDS_AT_ONCE, observer_of
+from monitor.intake.observe.observer import observer_of
 from monitor.intake.observe.trials import Trials
-from monitor.intake.records import Record
-from monitor.progress import in_parts
 from monitor.protocol import Protocol
 
 Rows = Iterator[Sequence[Any]]
@@ -30,27 +29,28 @@ def as_csv(rows: Iterable[Sequence[Any]]) -> bytes:
     return text.getvalue().encode("utf-8-sig")  # the mark makes Excel read it as UTF-8
 
 
-def observations(protocol: Protocol, records: dict[str, Record]) -> Rows:
-    observer, columns = observer_of(protocol), protocol.columns
+def observations(protocol: Protocol, history: History, last: int) -> Rows:
+    """Each id's values after the event `last`."""
+    columns = protocol.columns
     names = columns.shown
-    outliers = Outliers.among(protocol, records.values())
+    outliers = Outliers.among(protocol, redrawn(protocol, history, last))
     yield ["id", *(columns.spelling[name] for name in names), *(f"status: {h.name}" for h in protocol.hypotheses)]
-    for ids in in_parts(records, IDS_AT_ONCE):
-        observed = observer.observe([records[id_] for id_ in ids])
+    for records in filter(None, history.newest(protocol, last)):
+        observed = observer_of(protocol).observe(list(records.values()))
         by_hypothesis = zip(*map(outliers.mark, observed.standings), strict=True)
         statuses = ([standing.status for standing in own] for own in by_hypothesis)
-        yield from zip(ids, *map(observed.values, names), *statuses, strict=True)
+        yield from zip(records, *map(observed.values, names), *statuses, strict=True)
 
 
-def trials(protocol: Protocol, records: dict[str, Record]) -> Rows:
+def trials(protocol: Protocol, history: History, last: int) -> Rows:
     """The stored trials that pass today's `where`, with their computed columns."""
     columns = protocol.columns
     readers = observer_of(protocol).readers
     yield ["id", "session", *(columns.spelling[name] for name in columns.trial + columns.computed_on_trials)]
-    for ids in in_parts(records, IDS_AT_ONCE):
-        counted = amended([records[id_] for id_ in ids], protocol, readers).trials
+    for records in filter(None, history.newest(protocol, last)):
+        counted = amended(list(records.values()), protocol, readers).trials
         computed = [counted.column(name).to_list() for name in columns.computed_on_trials]
-        for i, cells in enumerate(_stored_cells(ids, counted)):
+        for i, cells in enumerate(_stored_cells(list(records), counted)):
             yield [*cells, *(column[i] for column in computed)]
 
 
