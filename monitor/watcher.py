@@ -18,6 +18,11 @@ _SECONDS_BETWEEN_RECHECKS = 60
 class FileRefused(Exception):
     """This file will not be accepted as it is, under this protocol."""
 
+    def __init__(self, refusal: Exception, *, awaits_a_file: bool) -> None:
+        super().__init__(refusal)
+        self.awaits_a_file = awaits_a_file
+        """Whether it may be accepted once another file has come, such as the survey with a participant's consent."""
+
 
 class TryLater(Exception):
     """Nothing can be sent for now, through no fault of the file."""
@@ -53,7 +58,8 @@ class Memory:
     """What became of each file, kept on disk. Without it a restart would bring back withdrawn batches.
 
     A file is known by a digest of its name and content. Its marks are the chain head of each batch that stored it,
-    and the fingerprint of each protocol that refused it. Only a head has a colon in it.
+    and the fingerprint of each protocol that refused it. Only a head has a colon in it. If it was refused for want of
+    another file, the fingerprint is followed by how many files had been stored.
     """
 
     def __init__(self, path: Path) -> None:
@@ -64,7 +70,12 @@ class Memory:
         return [mark for mark in self._marks.get(digest, []) if ":" in mark]
 
     def was_refused(self, digest: str, fingerprint: str) -> bool:
-        return fingerprint in self._marks.get(digest, [])
+        marks = self._marks.get(digest, [])
+        return fingerprint in marks or (bool(marks) and self.for_now(fingerprint) in marks)
+
+    def for_now(self, fingerprint: str) -> str:
+        """Give a mark of refusal that lasts only until another file is stored."""
+        return f"{fingerprint} {sum(bool(self.heads(digest)) for digest in self._marks)}"
 
     def add(self, digest: str, mark: str) -> None:
         self._marks.setdefault(digest, []).append(mark)
@@ -87,26 +98,31 @@ class Watcher:
         self._sightings: dict[str, Sighting] = {}
         self._dealt_with: dict[str, Stamp] = {}
         self._outage: str | None = None
+        self._has_stored = False
         self.refused: dict[str, float] = {}
         """When each refused file was last looked at."""
 
     def scan(self) -> int:
         """Send what is ready, oldest first. Returns how many files are still waiting."""
         self._reconsider_refused()
+        self._has_stored = False
         changed = self._changed_files()
         try:
             for name in sorted(changed, key=lambda name: self._sightings[name].stamp.modified_ns):
                 self._deal_with(name, changed[name])
+            if self._has_stored and self.refused:
+                self._reconsider_refused(at_once=True)
+                return self.scan()
         except TryLater as outage:
             if str(outage) != self._outage:
                 self._say(f"{outage} Trying again until it works.")
             self._outage = str(outage)
         return sum(self._dealt_with.get(name) != self._sightings[name].stamp for name in changed)
 
-    def _reconsider_refused(self) -> None:
-        """Look at refused files again now and then, since an amendment may come to let them in."""
+    def _reconsider_refused(self, *, at_once: bool = False) -> None:
+        """Look at refused files again now and then, since an amendment or another file may come to let them in."""
         for name, since in list(self.refused.items()):
-            if time.monotonic() - since > _SECONDS_BETWEEN_RECHECKS:
+            if at_once or time.monotonic() - since > _SECONDS_BETWEEN_RECHECKS:
                 del self.refused[name]
                 self._dealt_with.pop(name, None)
 
@@ -152,8 +168,10 @@ class Watcher:
             words, mark = self._destination.send(upload)
         except FileRefused as refusal:
             words = str(refusal)
-            mark = fingerprint
+            mark = self._memory.for_now(fingerprint) if refusal.awaits_a_file else fingerprint
             self.refused[upload.name] = time.monotonic()
+        else:
+            self._has_stored = True
         self._say(f"{upload.name}: {words}")
         self._outage = None
         self._memory.add(digest, mark)

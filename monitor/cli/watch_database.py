@@ -43,8 +43,10 @@ def _failures_sorted() -> Iterator[None]:
     """Tell the failures that are the file's fault from those that will pass."""
     try:
         yield
-    except (BatchRefused, TooLarge) as refusal:
-        raise FileRefused(refusal) from None
+    except BatchRefused as refusal:
+        raise FileRefused(refusal, awaits_a_file=any(problem.awaits_a_file for problem in refusal.problems)) from None
+    except TooLarge as refusal:
+        raise FileRefused(refusal, awaits_a_file=False) from None
     except Refusal as refusal:
         raise TryLater(refusal) from None
     except DBAPIError as error:

@@ -43,7 +43,8 @@ def _failures_sorted() -> Iterator[None]:
         yield
     except Refused as refusal:
         if "problems" in refusal.details or refusal.status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE:
-            raise FileRefused(refusal) from None
+            problems = refusal.details.get("problems", [])
+            raise FileRefused(refusal, awaits_a_file=any(one.get("awaits_a_file") for one in problems)) from None
         raise TryLater(refusal) from None
     except Unreachable as error:
         raise TryLater(error) from None

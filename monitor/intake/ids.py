@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _JOINER = " / "
-_LEADING_ZEROS = re.compile(r"0(?<!\d0)0*(?=\d)")
+_IDLE_ZEROS = re.compile(r"0(?<!\d0)0*(?=\d)|\.(?<=\d\.)0+(?=\0| / |$)")  # as in 007, and in pandas's 7.0
 
 
 def joined_id(parts: Iterable[str]) -> str:
@@ -24,5 +24,5 @@ def id_parts(id_: str, columns: Sequence[str]) -> dict[str, str]:
 
 
 def likenesses(ids: Collection[str]) -> list[str]:
-    """Give each id without its capitals and leading zeros, which spreadsheets and typists lose."""
-    return _LEADING_ZEROS.sub("", "\0".join(ids).casefold()).split("\0") if ids else []
+    """Give each id without the capitals and the zeros that spreadsheets and typists drop or add."""
+    return _IDLE_ZEROS.sub("", "\0".join(ids).casefold()).split("\0") if ids else []

@@ -22,6 +22,8 @@ class Problem:
     expected: str | None = None
     """The labels that would have been accepted."""
     needs_reason: bool = False
+    awaits_a_file: bool = False
+    """Whether it may go away once another file has come."""
     formula: str | None = None
     """The key and the text of the formula that it is about, with a ▶ at the place."""
 

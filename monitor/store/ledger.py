@@ -189,6 +189,9 @@ class Ledger(RevisionReader, Stored):
     def erased(self, ids: Collection[str]) -> set[str]:
         return set(filter(self.tombstones.hold, ids)) if self.tombstones.digests else set()
 
+    def erased_alike(self, ids: Collection[str]) -> set[str]:
+        return set(filter(self.tombstones.hold_a_respelling, ids)) if self.tombstones.digests else set()
+
     def name_to_store(self, file_name: str) -> str:
         if not self.tombstones.digests or not self.tombstones.are_mentioned(file_name):
             return file_name

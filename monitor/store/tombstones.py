@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from monitor import events
 from monitor.intake import limits
+from monitor.intake.ids import likenesses
 from monitor.store import chain, mentions
 from monitor.store.lookalikes import as_seen, spelt_out
 
@@ -30,7 +31,7 @@ class Tombstones:
         """The `ids` will be left out of later batches, and the `words` out of later reasons and names."""
         texts = []
         for id_ in ids:
-            texts += [id_, f"seen\0{as_seen(id_)}", f"seen\0{spelt_out(id_)}"]
+            texts += [id_, f"seen\0{as_seen(id_)}", f"seen\0{spelt_out(id_)}", f"like\0{likenesses([id_])[0]}"]
         for word in filter(None, map(mentions.trimmed, words)):
             texts += [f"word\0{spelling}" for spelling in mentions.spellings(word)]
             texts.append(f"length\0{len(mentions.bare(word))}")
@@ -41,6 +42,9 @@ class Tombstones:
 
     def hold_a_lookalike(self, id_: str) -> bool:
         return self.hold(f"seen\0{as_seen(id_)}")
+
+    def hold_a_respelling(self, id_: str) -> bool:
+        return self.hold(f"like\0{likenesses([id_])[0]}")
 
     def are_mentioned(self, text: str) -> bool:
         return bool(self._words_in(as_seen(text)))

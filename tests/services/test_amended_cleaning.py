@@ -81,6 +81,36 @@ def test_an_alert_says_why_no_look_is_held(awaiting, receiver):
     assert b"must be sent again" in receiver.calls[-1].body
 
 
+def test_someone_who_is_let_in_has_the_place_at_which_they_came(quick_lab):
+    data = [row | {"ok": int(i != 1)} for i, row in enumerate(rows(0, 30))]
+    quick_lab.create(protocol({"where": {"ok": 1}}, {"every": 1})).send(data)
+    overrun = quick_lab.result().overrun
+    quick_lab.do(lifecycle.amend, protocol(None, {"every": 1}), "Everyone counts")
+    quick_lab.send(data)
+    assert (quick_lab.result().overrun, quick_lab.result().at_decision.redrawn.n) == (overrun, 21)
+
+
+def test_an_amendment_of_something_else_does_not_let_anyone_be_dropped_without_a_reason(quick_lab):
+    quick_lab.create(protocol({"where": {"ok": 1}})).send("id,ok,x\na,1,1\n")
+    quick_lab.do(lifecycle.amend, protocol({"where": {"ok": 1}, "missing": [99]}), "A code was forgotten")
+    with pytest.raises(Refusal, match="now fails"):
+        quick_lab.send("id,ok,x\na,0,1\n")
+
+
+def test_a_column_that_was_not_read_for_a_while_is_asked_for_again(quick_lab):
+    quick_lab.create(protocol({"where": {"ok": 1}})).send("id,ok,x\na,1,1\n")
+    quick_lab.do(lifecycle.amend, protocol(), "Everyone counts")
+    quick_lab.send("id,ok,x\na,0,1\n")
+    quick_lab.do(lifecycle.amend, protocol({"where": {"ok": 1}}), "As it was")
+    assert quick_lab.status().awaiting_files
+
+
+def test_files_that_were_counted_as_people_cannot_become_copies(quick_lab):
+    quick_lab.create(protocol({"id": "@file", "copies": "count"})).send("x\n1\n")
+    with pytest.raises(Refusal, match="counted as people"):
+        quick_lab.do(lifecycle.amend, protocol({"id": "@file", "copies": "skip"}), "They were copies")
+
+
 def test_a_range_that_stored_values_break_is_refused(quick_lab):
     quick_lab.create(protocol(MEAN)).send("id,x\na,1\na,70\n")
     with pytest.raises(Refusal, match="'70' is outside the range"):

@@ -6,7 +6,9 @@ import zipfile
 import pytest
 
 from monitor import Refusal, analyze
-from monitor.services.experiments import corrections, lifecycle, withdrawals
+from monitor.cli.watch_database import Database
+from monitor.services.experiments import corrections, erasure, lifecycle, withdrawals
+from monitor.watcher import Watcher
 from tests.support import TWO_GROUPS, protocol
 from tests.support.lab import file
 
@@ -116,14 +118,65 @@ class TestTrials:
         assert (x_of(quick_lab), quick_lab.verify().waiting) == ({"a": 29}, 9)
 
 
+class TestSessions:
+    @pytest.mark.parametrize("still_valid", [0, 2])
+    def test_rows_that_fail_where_in_an_export_with_a_new_name_are_a_correction(self, quick_lab, still_valid):
+        def export(name, valid, days):
+            return file("id,valid,rt\n" + "".join(f"a,{int(not valid <= i < 6)},{2**i}\n" for i in range(days)), name)
+
+        quick_lab.create(protocol(SUMMED | {"sessions": True, "where": {"valid": 1}})).send(export("mon.csv", 6, 6))
+        needs_a_reason(quick_lab, export("tue.csv", still_valid, 7 if still_valid else 6), "id 'a'")
+        assert x_of(quick_lab) == ({"a": 1 + 2 + 64} if still_valid else {})
+
+    def test_dates_that_a_spreadsheet_rewrote_are_the_same_days(self, quick_lab):
+        quick_lab.create(protocol(DIARY)).send("id,day,rt\na,2027-01-03 09:30:15,1\n")
+        quick_lab.send("id,day,rt\na,03/01/2027 09:30,1\na,14/01/2027 09:30,2\n")
+        assert x_of(quick_lab) == {"a": 3}
+        with pytest.raises(Refusal, match="day_first"):
+            quick_lab.send("id,day,rt\na,01/03/2027 09:30,7\n")
+
+    @pytest.mark.parametrize("labels", [("1", "2", "3"), ("day 1", "day 22", "day 3")])
+    def test_a_session_that_is_given_another_label_counts_once(self, quick_lab, labels):
+        quick_lab.create(protocol(DIARY)).send("id,day,rt\na,1,111\na,22,222\na,3,444\n")
+        needs_a_reason(quick_lab, "id,day,rt\na,{},111\na,{},222\na,{},444\n".format(*labels), "very rows of session")
+        assert x_of(quick_lab) == {"a": 777}
+
+    def test_an_export_of_the_last_few_days_is_ordinary_but_a_gap_is_named(self, quick_lab):
+        quick_lab.create(protocol(DIARY)).send("id,day,rt\na,1,1\na,2,2\na,3,4\n")
+        assert not quick_lab.send("id,day,rt\na,2,2\na,3,4\na,4,1\n").notes
+        assert "lacks some stored sessions" in quick_lab.send("id,day,rt\na,1,1\na,2,2\na,4,1\n").notes[0]
+        assert x_of(quick_lab) == {"a": 8}
+
+    def test_a_folder_with_a_file_of_practice_trials_can_be_sent_again(self, quick_lab):
+        folder = [
+            file("id,phase,rt\na,main,1\na,main,2\n", "main.csv"),
+            file("id,phase,rt\na,try,\na,try,9\n", "try.csv"),
+        ]
+        quick_lab.create(protocol(SUMMED | {"where": {"phase": "main"}})).send(folder)
+        assert quick_lab.send(folder).rows["known"] == 2
+
+
 class TestIds:
-    @pytest.mark.parametrize(("stored", "sent"), [("001", "1"), ("7", "007"), ("P01", "p1"), ("anna", "ANNA")])
+    @pytest.mark.parametrize(
+        ("stored", "sent"), [("001", "1"), ("7", "007"), ("P01", "p1"), ("anna", "ANNA"), ("10", "10.0")]
+    )
     def test_an_id_that_is_only_spelt_otherwise_is_refused(self, lab, stored, sent):
         lab.create().send(f"id,x\n{stored},1\n")
         with pytest.raises(Refusal, match=f"id '{sent}'.*stored id '{stored}'"):
             lab.send(f"id,x\n{sent},1\n")
         assert lab.send(f"id,x\n{sent},2\n{stored},1\n", dry_run=True).rows["new"] == 1
-        assert lab.send(f"id,x\n{sent},2\n", reason="Another person").rows["new"] == 1
+        receipt = lab.send(f"id,x\n{sent},2\n", reason="Another person")
+        assert (receipt.rows["new"], "spelt nearly alike" in receipt.notes[0]) == (1, True)
+
+    def test_someone_erased_does_not_come_back_without_their_zeros(self, quick_lab):
+        quick_lab.create().send("id,x\n004,1\n")
+        quick_lab.do(erasure.erase, "004", "Consent withdrawn")
+        with pytest.raises(Refusal, match="an id that was erased"):
+            quick_lab.send("id,x\n4,1\n")
+
+    def test_an_id_that_is_cut_short_in_the_second_row_is_nobody(self, quick_lab):
+        quick_lab.create(protocol(SUMMED)).send("rt,id\n5,p45\n6,p4")
+        assert x_of(quick_lab) == {"p45": 5}
 
     @pytest.mark.parametrize("loose_first", [True, False])
     def test_a_folder_sent_loose_and_zipped_is_the_same_people(self, quick_lab, loose_first):
@@ -182,9 +235,35 @@ class TestConsentInAnotherFile:
         quick_lab.send(self.TASK)
         assert (x_of(quick_lab), quick_lab.status().awaiting_files) == ({"a": 3, "b": 70}, False)
 
+    @pytest.mark.parametrize("data", [{}, {"measures": {"x": {"sum": "x"}}}])
+    def test_a_list_of_withdrawals_overrides_the_export(self, quick_lab, data):
+        export = file("id,consent,x\na,1,5\nb,1,6\n")
+        withdrawn = file("id,consent\nb,0\n", "withdrawn.csv")
+        quick_lab.create(protocol(data | {"where": {"consent": 1}})).send(export)
+        needs_a_reason(quick_lab, withdrawn, "now fails")
+        assert x_of(quick_lab) == {"a": 5}
+        with pytest.raises(Refusal, match="fails it in another"):
+            quick_lab.send([export, withdrawn], reason="Both are newest")
+
+    def test_a_consent_form_need_not_wait_for_the_conditions_on_trials(self, quick_lab):
+        quick_lab.create(protocol(SUMMED | {"where": {"consent": 1, "block": "main"}})).send(self.SURVEY)
+        for rows in ("a,try,9\n", "a,try,9\na,main,1\n"):
+            quick_lab.send(f"id,block,rt\n{rows}")
+        assert x_of(quick_lab) == {"a": 1}
+
+    def test_a_watcher_sends_the_task_once_the_survey_is_in(self, quick_lab, tmp_path, monkeypatch):
+        monkeypatch.setenv("MONITOR_DATABASE_URL", quick_lab.url)
+        quick_lab.create(self.GIVEN)
+        (tmp_path / "data").mkdir()
+        watcher = Watcher(tmp_path / "data", tmp_path / "memory.json", Database("study", {}), print, 0)
+        for upload in (self.TASK, self.SURVEY):
+            (tmp_path / "data" / upload.name).write_bytes(upload.data)
+            watcher.scan()
+        assert (x_of(quick_lab), watcher.refused) == ({"a": 3}, {})
+
     def test_an_old_export_in_the_same_folder_cannot_keep_someone_who_has_withdrawn(self):
         exports = [file("id,ok,x\na,1,5\nb,1,6\n", "1.csv"), file("id,ok,x\na,0,5\nb,1,6\n", "2.csv")]
-        with pytest.raises(Refusal, match=r"id 'a'.*fails it in a later one"):
+        with pytest.raises(Refusal, match=r"id 'a'.*fails it in another"):
             analyze(protocol({"where": {"ok": 1}}), exports)
 
 
@@ -208,6 +287,20 @@ class TestRetakesAndUpdates:
         assert (x_of(quick_lab), late < early) == ({"a": 7}, True)
         quick_lab.do(withdrawals.withdraw, early, "Another study's")
         assert x_of(quick_lab) == {"a": 5}
+
+    def test_a_run_that_finishes_after_a_later_one_asks_for_their_order(self, quick_lab):
+        quick_lab.create(protocol(SUMMED | {"repeats": {"by": "run", "keep": "first"}, "where": {"done": 1}}))
+        quick_lab.send("id,run,done,rt\na,k,0,1\na,z,1,4\n")
+        with pytest.raises(Refusal, match="order_by"):
+            quick_lab.send("id,run,done,rt\na,k,1,1\na,z,1,4\n")
+
+    def test_keeping_another_run_awaits_the_files(self, quick_lab):
+        export = "id,run,rt\na,1,1\na,2,4\nb,1,7\n"
+        quick_lab.create(protocol(SUMMED | {"repeats": {"by": "run", "keep": "first"}})).send(export)
+        quick_lab.do(lifecycle.amend, protocol(SUMMED | {"repeats": {"by": "run", "keep": "last"}}), "As planned")
+        assert quick_lab.result().flow.to_send_again == 1
+        quick_lab.send(export)
+        assert (x_of(quick_lab), quick_lab.status().awaiting_files) == ({"a": 4, "b": 7}, False)
 
     def test_a_column_that_is_expected_to_change_needs_no_reason(self, quick_lab):
         quick_lab.create(protocol({"updates": ["x"]}, **TWO_GROUPS)).send("id,arm,x\na,drug,1\n")

@@ -58,11 +58,20 @@ def test_a_condition_that_nothing_met_says_what_it_saw(data):
 
 
 def test_the_blind_are_told_no_label_and_no_id_is_kept_in_a_note(quick_lab):
-    quick_lab.create(protocol({"include": "arm == 'secret'"}) | {"blind": True})
-    notes = quick_lab.send("id,arm,x\nANNA7,other,1\nBOB9,,1\n").notes
+    quick_lab.create(protocol({"where": "arm == 'secret'"}) | {"blind": True})
+    notes = quick_lab.send("id,arm,x\nANNA7,other,1\n").notes
     assert "a condition on 'arm'" in notes[0]
     assert "secret" not in str(notes)
+    assert "BOB9" in quick_lab.send("id,arm,x\nBOB9,secret,\n").notes[0]
     assert "BOB9" not in str(quick_lab.sql("SELECT content FROM detail"))
+
+
+def test_a_blind_senders_receipt_does_not_tell_the_group(quick_lab):
+    subgroup = {"name": "treated", "test": "one-sample", "outcome": "x", "where": {"arm": "drug"}}
+    quick_lab.create(protocol() | {"blind": True, "hypotheses": [TWO_GROUPS, subgroup]})
+    quick_lab.send("id,arm\na,drug\nb,placebo\n")
+    first, second = (quick_lab.send(f"id,x\n{id_},1\n") for id_ in "ab")
+    assert (first.rows, first.notes) == (second.rows, second.notes)
 
 
 def test_someone_with_far_fewer_trials_is_flagged(quick_lab):
@@ -105,9 +114,13 @@ class TestWithNobodyAtTheKeyboard:
         with pytest.raises(Refusal):
             watched.send(self.BAD)
 
+    def test_a_row_with_no_id_is_named_and_stalls_nobody(self, watched):
+        receipt = watched.send("id,x\nr,1\n,4\n", unattended=True)
+        assert (receipt.rows["new"], receipt.rows["held"], "row 3" in receipt.notes[0]) == (1, 1, True)
+
     def test_a_fault_of_the_whole_file_holds_nobody(self, watched):
-        with pytest.raises(Refusal, match="no id"):
-            watched.send("id,x\nq,tall\nr,1\n,4\n", unattended=True)
+        with pytest.raises(Refusal, match="has 3 cells"):
+            watched.send("id,x\nq,tall\nr,1\ns,4,5\n", unattended=True)
 
     def test_a_held_id_can_be_erased_from_a_partners_record(self, watched):
         watched.send(file("id,x\nANNA77,1\nBOB12,tall\n", "dyad_ANNA77_BOB12.csv"), unattended=True)

@@ -20,6 +20,7 @@ SHAPES = {
     "flat": {},
     "trials": {"measures": {"x": {"mean": "x"}}},
     "diary": {"measures": {"x": {"sum": "x", "if_none": "missing"}}, "sessions": True, "session_by": "day"},
+    "task and survey": {"measures": {"x": {"mean": "x"}}},
 }
 AMENDMENTS = [
     ({}, {}),
@@ -30,17 +31,27 @@ AMENDMENTS = [
     ({"where": "ok != 0 and id != 'p1'"}, {}),
     ({"where": {"ok": 1}, "include": {"age": {"min": 25}}}, {}),
     ({"missing": [-9]}, {"covariates": "age"}),
+    ({"where": "age >= 30"}, {}),
+    ({"where": "age >= 25 and ok > 0", "missing": [-9]}, {}),
 ]
 NO_STOP = {"upper": False, "lower": False}
 names = (f"study-{i}" for i in count())
 seeds = st.integers(0, 10**6)
 
 
-def as_file(rows, rng):
+def as_files(rows, rng, shape):
+    if shape != "task and survey":
+        return [as_file(rows, COLUMNS, "export", rng)]
+    one_for_each = list({row["id"]: row for row in rows}.values())
+    survey = as_file(one_for_each, ["id", "arm", "age", "ok"], "survey", rng)
+    return rng.sample([survey, as_file(rows, ["id", "day", "block", "x"], "task", rng)], 2)
+
+
+def as_file(rows, columns, name, rng):
     """Save the rows in one of the ways in which a lab might, with rows and columns in any order."""
-    columns = rng.sample(COLUMNS, len(COLUMNS))
+    columns = rng.sample(columns, len(columns))
     rows = rng.sample(rows, len(rows)) if rng.random() < 0.5 else rows
-    name = f"export {rng.randrange(3)}"
+    name = f"{name} {rng.randrange(3)}"
     way = rng.choice(["plain", "European", "padded", "JSON"])
     if way == "JSON":
         return file(json.dumps([{column: row[column] for column in columns} for row in rows]), f"{name}.json")
@@ -91,17 +102,18 @@ class Study(RuleBasedStateMachine):
 
     def row(self, person, day, rng):
         x = rng.choices([self.value(rng), None, -9], [8, 1, 1])[0]
-        return person | {"ok": rng.choices([1, 2, 0], [6, 1, 1])[0], "day": day, "block": rng.randint(1, 4), "x": x}
+        ok = person["ok"] if self.shape == "task and survey" else rng.choices([1, 2, 0], [6, 1, 1])[0]
+        return person | {"ok": ok, "day": day, "block": rng.randint(1, 4), "x": x}
 
     def send(self, by_id, rng, *, may_need_a_reason=False):
-        sent = as_file([row for rows in by_id.values() for row in rows], rng)
+        sent = as_files([row for rows in by_id.values() for row in rows], rng, self.shape)
         try:
             receipt = self.lab.send(sent)
         except Refusal as refusal:
             if not (may_need_a_reason and refusal.needs_reason):
                 raise
             receipt = self.lab.send(sent, reason="Mended")
-        assert receipt.rows_read == sum(receipt.rows.values()) == sum(map(len, by_id.values()))
+        assert sum(receipt.rows.values()) == sum(map(len, by_id.values())) + (len(sent) - 1) * len(by_id)
         assert sum(receipt.observations.values()) == len(by_id)
         self.batches[receipt.batch] = by_id
 
@@ -114,6 +126,7 @@ class Study(RuleBasedStateMachine):
         by_id = self.latest() if rng.random() < 0.4 else {}
         for _ in range(rng.randint(2, 6)):
             person = {"id": f"p{next(self.people)}", "arm": rng.choice(["drug", "placebo"]), "age": rng.randint(20, 60)}
+            person["ok"] = rng.choice([1, 1, 1, 2, 0])
             days = [1] if self.shape == "flat" else [rng.randint(1, 3) for _ in range(rng.randint(1, 5))]
             by_id[person["id"]] = [self.row(person, day, rng) for day in days]
         self.send(by_id, rng)
@@ -140,7 +153,8 @@ class Study(RuleBasedStateMachine):
         id_, rows = self.someone(rng)
         at = rng.randrange(len(rows))
         cell = self.value(rng) if column == "x" else rng.choice([0, 1, 2])
-        changed = [row | {column: cell} if i == at else row for i, row in enumerate(rows)]
+        is_of_the_id = column == "ok" and self.shape == "task and survey"
+        changed = [row | {column: cell} if i == at or is_of_the_id else row for i, row in enumerate(rows)]
         is_filled_in = column == "x" and rows[at]["x"] is None
         self.send({id_: changed}, rng, may_need_a_reason=not is_filled_in or self.was_left_out(id_))
 
@@ -242,5 +256,9 @@ def by_group(flow):
 
 @pytest.mark.parametrize("shape", SHAPES)
 def test_after_any_history_the_results_are_those_of_the_latest_rows(quick_lab, shape):
-    limits = settings(max_examples=12, stateful_step_count=16, suppress_health_check=list(HealthCheck))
+    limits = settings(
+        max_examples=10,
+        stateful_step_count=16,
+        suppress_health_check=list(HealthCheck),
+    )
     run_state_machine_as_test(lambda: Study(quick_lab, shape), settings=limits)

@@ -3,7 +3,7 @@
 from itertools import count
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from monitor import Refusal
@@ -106,6 +106,8 @@ def test_a_growing_export_is_remembered_in_one_span(quick_lab):
 
 
 @settings(max_examples=120)
+@example(steps=[{1: 1}, {0: 1}, 0, {1: 1}, 0], kind="plain")
+@example(steps=[{0: 2}, {1: 1}, {0: 2}, 2], kind="days")
 @given(
     steps=st.lists(st.dictionaries(st.integers(0, 7), st.integers(1, 2), min_size=1) | st.integers(0, 9), max_size=9),
     kind=st.sampled_from(["plain", "trials", "days"]),

@@ -40,17 +40,22 @@ class Change:
         later = set(map(fold, new.data.later))
         self.new_plain = set(self.new.plain) - set(self.old.plain) - later
         self.new_trial = set(self.new.trial) - set(self.old.trial) - later - set(self.new.session)
+        self.retired = {*self.old.stored, *self.old.stored_filters} - {*self.new.stored, *self.new.stored_filters}
+        """Columns that are no longer read, so that what is stored of them may go out of date."""
         self.new_clauses = [clause for clause in self.new.where if not self._was_applied(clause)]
         self.successors = {clause.title: self._successor(clause) for clause in self.old.where}
         """For each old condition, the title of one that still leaves out all that it did, or None."""
         is_grouped_alike = self.old.session == self.new.session and computes_alike(old, new, self.new.session)
-        self.regroups = bool(self.new.session) and not is_grouped_alike
+        is_recoded = any(self.old.recodes.get(name) != self.new.recodes.get(name) for name in self.new.session)
+        self.regroups = bool(self.new.session) and (is_recoded or not is_grouped_alike)
         self.rereads = self._reads_otherwise()
+        self.picks_other_runs = old.data.repeats not in (None, new.data.repeats)
 
     @cached_property
     def matters(self) -> bool:
         is_looser = None in self.successors.values()
-        return bool(self.new_plain or self.new_trial or self.new_clauses or is_looser or self.regroups or self.rereads)
+        needs_more = self.new_plain or self.new_trial or is_looser or self.picks_other_runs
+        return bool(needs_more or self.retired or self.new_clauses or self.regroups or self.rereads)
 
     def brings_back(self, dropped: dict[str, int] | None) -> bool:
         """Say whether some of the rows that were left out might pass today. Format 0001 did not count them."""
@@ -176,7 +181,7 @@ def _lacking_of_record(record: Record, change: Change) -> Iterator[str]:
         yield ALL_ROWS
     if "filtered" in record or "cells" not in record or is_only_held(record):
         return
-    other_runs = len(record.get("runs", ())) > 1 and change.old.data.repeats != change.new.data.repeats
+    other_runs = len(record.get("runs", ())) > 1 and change.picks_other_runs
     if change.rereads or other_runs:
         yield ALL_ROWS
     by_hand = record.get("by_hand", {})

@@ -29,6 +29,7 @@ class BatchData:
     uploads: Sequence[Upload] = ()
     columns: Sequence[Column] | None = None
     """A table that came in no file, such as an observation that was typed in."""
+    is_typed: bool = False
 
     @classmethod
     def from_rows(cls, rows: Sequence[Mapping[str, Any]]) -> "BatchData":

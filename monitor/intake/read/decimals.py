@@ -150,7 +150,7 @@ class _File:
     def _may_be_boxes(self, name: str) -> bool:
         """Survey tools write the boxes that were ticked as 1,2. A decimal such as 0,5 shows that these are not."""
         own = self.shapes[name]
-        if self.stated == ",":
+        if self.stated == "," or self.part.is_typed:
             return False
         if own[Shape.MORE_BOXES]:
             return True

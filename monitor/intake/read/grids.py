@@ -256,4 +256,5 @@ def _is_cut_short(part: Part, grid: Grid, section: _Section, wanted: Wanted) -> 
     # Or it ends in the middle of an id: p10, p10, p1.
     last = wanted.name_of(section.header[-1])
     ids = part.columns[last][-3:].to_list() if last in wanted.ids else []
-    return len(ids) == 3 and ids[0] == ids[1] != ids[2] and ids[1].startswith(ids[2])
+    are_trials = len(ids) == 3 or (len(ids) == 2 and bool(wanted.uses and wanted.uses.measured))
+    return are_trials and ids[0] == ids[-2] != ids[-1] and ids[-2].startswith(ids[-1])

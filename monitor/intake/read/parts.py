@@ -38,6 +38,8 @@ class Part:
     """None for a format that stores numbers as numbers."""
     doubtful_texts: set[str] = field(default_factory=set)
     """In such a format, the cells like "1.250" that it stores as text."""
+    is_typed: bool = False
+    """Whether someone typed it in, and so meant 2,5 as a number."""
     is_survey: bool = False
     """Whether it is from Qualtrics, which writes ticked boxes as 1,2."""
     unfinished: str = ""

@@ -102,7 +102,9 @@ def read_sources(protocol: Protocol, data: BatchData, constants: Mapping[str, st
 
     found = selected.used
     if data.columns is not None:
-        found.append((parts.from_columns(UNNAMED, data.columns, wanted), bytes))
+        part = parts.from_columns(UNNAMED, data.columns, wanted)
+        part.is_typed = data.is_typed
+        found.append((part, bytes))
     for position, (part, contents) in enumerate(found):
         sources.files.append(File(part.file, position, part.rows, part.header, part.unfinished, contents))
 

@@ -44,7 +44,7 @@ def receive(
     kept = keep(_checked(protocol, receiver, stored, sending))
     problems = receiver.problems
     held = {**problems.by_id, **sending.held}
-    if holds_bad_ids and problems.are_all_of_ids and len(sending.held) < len(held) < receiver.id_count:
+    if holds_bad_ids and problems.are_all_of_ids and len(held) > len(sending.held) and receiver.has_ids_besides(held):
         return receive(protocol, sources, stored, keep, replace(sending, held=held), holds_bad_ids=True)
     problems.refuse_if_any()
     receipt = receiver.tally.receipt()

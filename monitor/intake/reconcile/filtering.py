@@ -22,7 +22,7 @@ from monitor.stats.arrays import Bools
 
 _RECORDS_AT_ONCE = 2000
 _NO_VALUE = "the file lacks this column, and no other file has given this id's value."
-_SEND_BOTH = "Send it together with the file that has the column, or after that one."
+_SEND_BOTH = "Send it in one batch with the file that has the column, or once that file has been taken."
 
 
 def apply_where(tables: Sequence[Rows], ids: Sequence[str], stored: Stored, unmet: Unmet) -> None:
@@ -94,8 +94,10 @@ class _Borrower:
                 has_none = rows.is_taken & ~np.isin(rows.ids, list(self._lent[name]))
                 passed, failed_before = self._stored_verdict(clause, has_none)
                 is_open = has_none & ~passed & ~failed_before & ~verdict.is_true
-                unjudged.append((is_open & (not self._blank_passes(clause)), name))
-                fails = (fails & ~passed & ~unjudged[-1][0]) | failed_before
+                is_open &= not self._blank_passes(clause)
+                fails = (fails & ~passed & ~is_open) | failed_before
+                if self._needs(name):
+                    unjudged.append((is_open, name))
             failed[fails] = position
         rows.failed = failed
         for is_open, name in unjudged:
@@ -122,13 +124,21 @@ class _Borrower:
         failed = [number for number, title in verdicts.items() if title in (clause.title, "")]
         return among & np.isin(self._rows.ids, passed), among & np.isin(self._rows.ids, failed)
 
+    def _needs(self, name: str) -> bool:
+        """A file with nothing to store need not wait for a value, nor need a survey for a column of the trials."""
+        rows = self._rows
+        is_of_trials = name in rows.columns.trial and not rows.has_any_of(rows.columns.measured)
+        has_a_condition = any(not _lacking(rows, clause) for clause in self._where)
+        has_values = any(column in rows.table.columns for column in rows.columns.stored)
+        return has_values and not (is_of_trials and has_a_condition)
+
     def _blank_passes(self, clause: Clause) -> bool:
         return bool(judge(clause.formula, Cells(self._rows.readers, 1, lambda _: None)).is_true[0])
 
     def _report(self, unjudged: Bools, name: str) -> None:
         found = np.flatnonzero(unjudged)
         for row in found[np.unique(self._rows.ids[found], return_index=True)[1]].tolist():
-            self._rows.report(_NO_VALUE, _SEND_BOTH, row, name, id=self._rows.id_at(row))
+            self._rows.report(_NO_VALUE, _SEND_BOTH, row, name, id=self._rows.id_at(row), awaits_a_file=True)
 
 
 def _lent_by(tables: Sequence[Rows], name: str, *, passing: bool) -> dict[int, str]:

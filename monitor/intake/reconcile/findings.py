@@ -29,6 +29,10 @@ class Findings:
     conflicts: list[Change] = field(default_factory=list)
     """These refuse the batch, with or without a reason."""
     older_copies: list[Piece] = field(default_factory=list)
+    other_rows: list[Piece] = field(default_factory=list)
+    """Pieces that fail `where`, and were not taken for the stored trials."""
+    lacks_sessions: bool = False
+    """Whether what looks like a whole export has a gap where a stored session was."""
     other_runs: list[Piece] = field(default_factory=list)
     has_news: bool = False
     """Whether any value or row is new."""

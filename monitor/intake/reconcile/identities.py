@@ -8,6 +8,7 @@ from monitor.intake.ids import likenesses
 from monitor.intake.problems import Problem, Problems, quoted
 from monitor.intake.read.tables import File
 from monitor.intake.reconcile.stored import Stored
+from monitor.intake.records import is_only_held
 from monitor.protocol.columns import FILE, Columns
 
 _COPIES = (
@@ -15,7 +16,6 @@ _COPIES = (
     ' remove it, or set copies = "skip".'
 )
 _WHOLE_PATH = "Send it in the folders in which it was first sent, or rename it."
-_RESPELT = "If it is the same person, restore the id in the file. If it is someone else, send it again with a reason."
 
 
 class FileName(NamedTuple):
@@ -103,14 +103,13 @@ class _KnownFiles:
             self._by_tail[tail].add(name)
 
 
-def respelt(new_ids: Collection[str], in_batch: Collection[str], stored: Stored) -> Iterator[tuple[str, str, str]]:
-    """Yield each new id that differs from a stored one only in case or leading zeros, with a complaint and a remedy."""
+def respelt(new_ids: Collection[str], in_batch: Collection[str], stored: Stored) -> Iterator[tuple[str, str | None]]:
+    """Yield each new id that is only another spelling of an earlier one, with that one unless it was erased."""
     absent = [id_ for id_ in stored.spelt_like(new_ids) if id_ not in in_batch]
-    if not absent:
-        return
-    absent = [id_ for id_, record in stored.latest(absent).items() if "cells" in record and "held" not in record]
+    absent = [id_ for id_, record in stored.latest(absent).items() if "cells" in record and not is_only_held(record)]
     by_likeness = dict(zip(likenesses(absent), absent, strict=True))
-    for id_, likeness in zip(new_ids, likenesses(new_ids), strict=True):
-        if likeness in by_likeness:
-            other = quoted(by_likeness[likeness])
-            yield id_, f"this new id differs from the stored id {other} only in capitals or leading zeros.", _RESPELT
+    erased = stored.erased_alike(new_ids)
+    if by_likeness or erased:
+        for id_, likeness in zip(new_ids, likenesses(new_ids), strict=True):
+            if likeness in by_likeness or id_ in erased:
+                yield id_, by_likeness.get(likeness)

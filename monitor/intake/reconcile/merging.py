@@ -1,16 +1,19 @@
 """Laying what a batch has of one id over its record. The same value changes nothing, and a blank never erases."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from monitor.intake.observe.amendments import change_for
 from monitor.intake.observe.observer import Observer
 from monitor.intake.observe.trials import count_alike, own_text
+from monitor.intake.reconcile.failing import Failures, has_values
 from monitor.intake.reconcile.findings import GIVE_A_REASON, Change, Findings
 from monitor.intake.reconcile.pieces import Piece
-from monitor.intake.reconcile.rebuilding import lasting_corrections, set_aside
+from monitor.intake.reconcile.rebuilding import lasting_corrections
 from monitor.intake.reconcile.runs import choose_runs
 from monitor.intake.reconcile.sessions import Sessions
-from monitor.intake.records import Record, length, without
+from monitor.intake.reconcile.sessions_by_file import SessionsByFile
+from monitor.intake.reconcile.sessions_by_key import SessionsByKey
+from monitor.intake.records import Record, Session, length, without
 
 _TWICE = (
     "Another file of this batch has the other value. Send only the right one, give each person an id, or set `repeats`"
@@ -24,7 +27,6 @@ _FILES_DISAGREE = (
 _MEASURE_BY_HAND = (
     "A correction of a single trial lasts as data arrive. To drop this one, send the file again with a reason."
 )
-_OF_VALUES = ("trials", "rows", "unfinished", "filters", "borrowed", "sparse", "by_hand")
 
 
 class Merger:
@@ -42,6 +44,7 @@ class Merger:
         self._given: dict[str, tuple[str, Piece]] = {}
         """The plain values of this batch."""
         self.findings = Findings()
+        self._failures = Failures(stored, observer, self.findings)
         self.record = stored | {"cells": dict(stored.get("cells", {}))}
         if "filtered" in stored:
             self.record = without(self.record, "by_hand", "withdrawn")
@@ -52,15 +55,15 @@ class Merger:
             self.record, pieces = choose_runs(self.record, pieces, self._readers, self.findings)
         passing = [piece for piece in pieces if "filtered" not in piece.record]
         failing = [piece for piece in pieces if "filtered" in piece.record]
-        sessions = Sessions(self.record.get("trials", ()), self._observer, self.findings, reasoned=self._reasoned)
+        sessions = self._sessions(self.record.get("trials", ()), self.findings, reasoned=self._reasoned)
 
         # 2. Take out what has come to fail `where`, and put in what passes.
         for piece in failing:
-            if not self._is_beside_passing_rows(piece, passing):
-                self._take_failing(piece, sessions)
+            if not self._failures.is_beside_passing_rows(piece, passing):
+                self._failures.take(piece, self.record, sessions)
         for piece in self._distinct_sessions(passing):
             sessions.add(piece, closing=True)
-        sessions.retire_ungrouped()
+        sessions.finish(pieces)
         for piece in passing:
             self._take_passing(piece)
         self.record = without(self.record, "trials")
@@ -69,6 +72,7 @@ class Merger:
 
         # 3. Settle what follows from that.
         self._settle_filtered(passing, failing)
+        self._settle_what_was_not_stored(passing, failing)
         self._settle_what_was_dropped(pieces)
         if self.findings.has_news and pieces:
             self._check_changes_by_hand(pieces[0])
@@ -84,13 +88,17 @@ class Merger:
 
     # Rows that pass
 
+    def _sessions(self, stored: Iterable[Session], findings: Findings, *, reasoned: bool) -> Sessions:
+        kind = SessionsByKey if self._columns.session else SessionsByFile if self._columns.data.sessions else Sessions
+        return kind(stored, self._observer, findings, reasoned=reasoned)
+
     def _distinct_sessions(self, passing: list[Piece]) -> list[Piece]:
         """Compare the batch's own sessions. One that another holds is dropped, and two must not contradict."""
         pieces = {id(piece.record["trials"][0]): piece for piece in passing if "trials" in piece.record}
         if len(pieces) < 2:
             return list(pieces.values())
         findings = Findings()
-        among_themselves = Sessions((), self._observer, findings, reasoned=False)
+        among_themselves = self._sessions((), findings, reasoned=False)
         for piece in pieces.values():
             among_themselves.add(piece, closing=False)
         self.findings.conflicts += findings.conflicts
@@ -137,9 +145,8 @@ class Merger:
         if reader[text] is None:
             # After `where` was made stricter, a stored value may have come from a row that is now left out.
             may_be_left_out = self._change and self._change.new_clauses and _has_dropped(piece.record)
-            if (may_be_left_out and name not in self._given) or (
-                reader[stored] is None and (text or name not in cells)
-            ):
+            is_only_respelt = reader[stored] is None and (text or name not in cells)
+            if is_only_respelt or (may_be_left_out and name not in self._given):
                 cells[name] = text
             return
         if self._contradicts_the_batch(name, text, piece):
@@ -177,73 +184,7 @@ class Merger:
         )
         return True
 
-    # Rows that fail
-
-    def _is_beside_passing_rows(self, piece: Piece, passing: list[Piece]) -> bool:
-        """A file of practice trials, or of another visit, says nothing against a file of the batch that passes."""
-        if self._columns.session and piece.part.is_of_trials:
-            key = self._readers[self._columns.session[0]][piece.part.keys[piece.at]]
-            passing = [one for one in passing if self._readers[self._columns.session[0]][one.part.keys[one.at]] == key]
-        elif self._columns.data.sessions and piece.part.is_of_trials:
-            passing = [one for one in passing if one.name.stored == piece.name.stored]
-        alike = [one for one in passing if not one.table.table.columns.keys() ^ piece.table.table.columns.keys()]
-        for other in alike:
-            if other.order[0] < piece.order[0] and _is_the_same_but_fails(other, piece):
-                complaint = "this id passes `where` in one file of the batch, and fails it in a later one."
-                self.findings.conflicts.append(Change(piece, complaint, "Send only the newer file."))
-        return bool(alike)
-
-    def _take_failing(self, piece: Piece, sessions: Sessions) -> None:
-        if piece.part.is_of_trials:
-            sessions.fail(piece)
-        if not _has_values(self._stored):
-            return
-        failure = piece.failure()
-        new_titles = [clause.title for clause in self._change.new_clauses] if self._change else []
-        is_amended = piece.record["filtered"] in new_titles
-        has_trials = [session for session in sessions.as_list() if length(session)]
-        if not (failure or is_amended):
-            return  # a blank never erases
-        column = failure[1] if failure else None
-        if any(column in session["columns"] for session in has_trials) and column not in self.record.get("filters", ()):
-            return  # the stored trials passed by values of their own
-
-        # Other files of the id passed by this one's value, or else only its own values go.
-        was_lent = column in self.record.get("borrowed", ()) or (is_amended and not piece.part.is_of_trials)
-        own = [name for name in piece.part.stored_columns if name in self._columns.plain]
-        was_stored = all(name in self.record["cells"] for name in own if not self._is_new(name))
-        is_of_its_kind = was_stored and (not piece.part.is_of_trials or self.findings.repeats_something)
-        if was_lent or is_of_its_kind:
-            self._remove(piece, sessions, None if was_lent else own, is_correction=not is_amended)
-
-    def _is_new(self, name: str) -> bool:
-        """Say whether the column may be absent from the record, though the id's file had it."""
-        is_old_format = "filters" not in self._stored and "trials" not in self._stored
-        return is_old_format or (self._change is not None and name in self._change.new_plain)
-
-    def _remove(self, piece: Piece, sessions: Sessions, names: list[str] | None, *, is_correction: bool) -> None:
-        """Take these plain columns out of the record, or with None all of its values."""
-        record = self.record
-        cells = record["cells"]
-        gone = {
-            name for name in (cells if names is None else names) if self._readers[name][cells.get(name, "")] is not None
-        }
-        if names is None:
-            gone |= {name for session in sessions.clear() for name in session["columns"]}
-            unstored = gone.intersection(self._columns.stored).difference(piece.part.stored_columns)
-            if unstored:
-                record["unstored"] = sorted(unstored)
-        record["cells"] = {} if names is None else {name: text for name, text in cells.items() if name not in names}
-        record["filters"] = {
-            name: text for name, text in record.get("filters", {}).items() if not piece.table.has(name)
-        }
-        self.findings.repeats_something = True
-        self.findings.has_news = True
-        failure = piece.failure()
-        if gone and is_correction and failure and not self.findings.changes:
-            remedy = f"If this is another visit, send it with the id's other rows. {GIVE_A_REASON}"
-            complaint = "this id passed `where` before, and now fails it."
-            self.findings.changes.append(Change(piece, complaint, remedy, failure[0], failure[1]))
+    # What follows
 
     def _settle_filtered(self, passing: list[Piece], failing: list[Piece]) -> None:
         stored = self._stored
@@ -254,36 +195,18 @@ class Merger:
             self.record = without(self.record, "filtered", "group")
             if "filtered" in stored:
                 self.record |= lasting_corrections(stored, self.record, self._readers)
-        elif failing and ("filtered" in stored or not _has_values(self.record)):
-            self._leave_out(failing)
-        unstored = {
-            name
-            for record in (self.record, *(piece.record for piece in failing))
-            for name in record.get("unstored", ())
-        }
+        elif failing and ("filtered" in stored or not has_values(self.record, self._columns)):
+            self.record = self._failures.left_out(self.record, failing)
+
+    def _settle_what_was_not_stored(self, passing: list[Piece], failing: list[Piece]) -> None:
+        """Note the files that were left out only for another's sake, until they come again."""
+        records = [self.record, *(piece.record for piece in failing)]
+        unstored = {name for record in records for name in record.get("unstored", ())}
         unstored -= {name for piece in passing for name in piece.part.stored_columns}
         unstored -= {name for piece in failing if "unstored" not in piece.record for name in piece.part.stored_columns}
         self.record = without(self.record, "unstored")
         if unstored:
             self.record["unstored"] = sorted(unstored)
-
-    def _leave_out(self, failing: list[Piece]) -> None:
-        """Keep only what is needed to count the id: the last condition that it failed, and its group."""
-        titles = [clause.title for clause in self._columns.where]
-        record = without(self.record, *_OF_VALUES)
-        if "trials" in self.record:
-            record["trials"] = [session for session in self.record["trials"] if not length(session)]
-        record["cells"] = {}
-        record["filtered"] = max((piece.record["filtered"] for piece in failing), key=titles.index)
-        group = {name: text for name in self._columns.grouping if (text := own_text(self._stored, name))}
-        for source in (self._stored, *(piece.record for piece in failing)):
-            group |= source.get("group", {})
-        if group:
-            record["group"] = group
-        if "by_hand" in self._stored:
-            record = set_aside(record, self._stored)
-        self.findings.repeats_something |= "filtered" in self._stored and not self._columns.data.sessions
-        self.record = record
 
     def _settle_what_was_dropped(self, pieces: list[Piece]) -> None:
         """Count the rows that were left out, and say whether the record now answers today's protocol."""
@@ -303,6 +226,16 @@ class Merger:
             lacking = [name for name in self._change.new_plain if own_text(record, name) is None]
             if "filtered" in record or all(name in self._seen for name in lacking):
                 del record["under"]
+                self._drop_retired_columns()
+
+    def _drop_retired_columns(self) -> None:
+        """The file may have changed them unseen, so a protocol that comes to need them again must ask for them."""
+        record = self.record
+        record["cells"] = {name: text for name, text in record["cells"].items() if name in self._columns.stored}
+        if "filters" in record:
+            record["filters"] = {
+                name: text for name, text in record["filters"].items() if name in self._columns.filters
+            }
 
     # Changes by hand
 
@@ -345,12 +278,6 @@ class Merger:
             self.record["trials_by_hand"] = lasting
 
 
-def _has_values(record: Record) -> bool:
-    if "filtered" in record:
-        return False
-    return bool(record.get("cells") or record.get("filters")) or any(map(length, record.get("trials", ())))
-
-
 def _has_dropped(record: Record) -> bool:
     return any(part.get("dropped") for part in (record, *record.get("trials", ())))
 
@@ -360,16 +287,3 @@ def _row_with(name: str, text: str, piece: Piece) -> int:
     cells = piece.table.texts_of(name)
     assert cells is not None
     return int(rows[cells[rows].to_list().index(text)])
-
-
-def _is_the_same_but_fails(passing: Piece, failing: Piece) -> bool:
-    """Say whether a newer export shows the very rows to fail. A file of another visit has no row that passes at all."""
-    table = failing.table
-    in_its_file = table.files == table.files[failing.rows[0]]
-    if not failing.failure() or not table.passes[in_its_file].any():
-        return False
-    names = [name for name in failing.part.stored_columns if name not in table.columns.filters]
-    return all(
-        passing.table.table.columns[name][passing.rows].to_list() == table.table.columns[name][failing.rows].to_list()
-        for name in names
-    )

@@ -4,6 +4,8 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import lru_cache
+from itertools import product
 
 import numpy as np
 
@@ -21,14 +23,19 @@ _FAILING = 10**15  # beyond every file's rows
 
 
 def order_of_arrival(tables: Sequence[Rows], ids: Sequence[str]) -> Ints:
-    """Give the numbers of the ids that have rows to take. Each comes where its first row that passes `where` stands."""
+    """Give the numbers of the ids that have rows to take.
+
+    Each comes where its first row that passes `where` stands, or if none does, its first row.
+    """
     first = np.full(len(ids), _ABSENT)
     for rows in tables:
         passes = rows.passes
         found = np.flatnonzero((grouping.begins_a_run(rows.ids) | grouping.begins_a_run(passes)) & rows.is_taken)
         files = np.array([file.position for file in rows.table.files])[rows.files[found]]
         np.minimum.at(first, rows.ids[found], ~passes[found] * _FAILING + files * _ROWS_OF_A_FILE + found)
-    order = np.argsort(first, kind="stable")[: np.count_nonzero(first != _ABSENT)]
+    order = np.argsort(np.where(first == _ABSENT, first, first % _FAILING), kind="stable")[
+        : np.count_nonzero(first != _ABSENT)
+    ]
     data = tables[0].columns.data
     if not data.order_by:
         return order
@@ -39,12 +46,12 @@ def order_of_arrival(tables: Sequence[Rows], ids: Sequence[str]) -> Ints:
 
 
 def _first_times(tables: Sequence[Rows]) -> dict[int, str]:
-    """Give each id's first value of `order_by`, among its rows that pass."""
+    """Give each id's first value of `order_by`, among its rows that pass if any has one."""
     times: dict[int, str] = {}
-    for rows in reversed(tables):
+    for passing, rows in product((False, True), reversed(tables)):
         [name] = rows.columns.order
         values = rows.column(name)
-        found = np.flatnonzero(rows.is_taken & rows.passes & ~values.is_blank)
+        found = np.flatnonzero(rows.is_taken & (rows.passes == passing) & ~values.is_blank)
         numbers, first = np.unique(rows.ids[found], return_index=True)
         cells = rows.table.columns.get(name)
         texts = values.take(found[first]).spellings() if cells is None else cells[found[first]].to_list()
@@ -80,6 +87,13 @@ def arrange(cells: Mapping[str, str], column: str, day_first: bool | None) -> li
     return orders[0] + undated
 
 
+def minutes_meant_by(text: str, day_first: bool | None) -> set[float]:
+    """Give each time that a date could mean, to the minute, since spreadsheets drop the seconds."""
+    times = (_time(text, guess) for guess in ((False, True) if day_first is None else (day_first,)))
+    return {time // 60 for time in times if time is not None}
+
+
+@lru_cache(maxsize=4096)
 def _time(text: str, day_first: bool) -> float | None:
     from dateutil import parser
 

@@ -158,7 +158,14 @@ class Part(Cells):
 
     @cached_property
     def keys(self) -> list[str]:
-        return self._labels(self._columns.session)
+        """Each piece's value of `session_by`. A code for a missing one is kept, since an amendment may unlist it."""
+        labels = self._labels(self._columns.session)
+        cells = (
+            self.table.table.columns.get(self._columns.session[0]) if "" in labels and self._columns.session else None
+        )
+        if cells is None:
+            return labels
+        return [label or text for label, text in zip(labels, cells[self.rows[self.bounds[:-1]]], strict=True)]
 
     @cached_property
     def stored_columns(self) -> list[str]:
@@ -228,13 +235,13 @@ class Part(Cells):
     def _add_trials(self, records: list[Record]) -> None:
         """In a file with nothing to sum up, such as a survey, a column with one value holds for all the id's trials."""
         columns = self._columns
-        has_trials = self.is_of_trials | (self.table.has_any_of(columns.measured) & (np.diff(self.bounds) > 1))
-        is_session = has_trials.copy()
-        for name in () if self.is_of_trials else columns.trial:
-            if name not in self.table.table.columns or name in columns.session:
-                continue
-            cells, _, other = self._single(name)
-            is_session |= other >= 0
+        names = [name for name in columns.trial if name in self.table.table.columns and name not in columns.session]
+        singles = {} if self.is_of_trials else {name: self._single(name) for name in names}
+        varies = np.any([np.zeros(self.count, bool), *(other >= 0 for _, _, other in singles.values())], axis=0)
+        # A file may have only a part of what a formula needs. It is of trials if anyone's rows in it differ.
+        has_trials = self.is_of_trials | (self.table.has_any_of(columns.measured) & varies.any() & (self._passing > 1))
+        is_session = has_trials | varies
+        for name, (cells, _, other) in singles.items():
             for i in np.flatnonzero((other < 0) & ~has_trials).tolist():
                 records[i]["cells"][name] = cells[i]
         if not is_session.any():

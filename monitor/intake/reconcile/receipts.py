@@ -13,6 +13,7 @@ from monitor.intake.problems import Problem, quoted
 from monitor.intake.reconcile.findings import Findings
 from monitor.intake.reconcile.pieces import Piece
 from monitor.notation import phrases
+from monitor.notation.values import fold
 from monitor.protocol import Protocol
 from monitor.results import Receipt
 
@@ -83,6 +84,12 @@ class Tally:
                 f"{name} has only some of the stored trials, so it was taken for an older copy and changed nothing, for"
             )
             self._ids_by_remark[remark].append(id_)
+        for name in {piece.name.stored for piece in findings.other_rows}:
+            self.note(
+                f"No row of {name} passes `where`, but those were not taken for the stored trials, which stay, of", id_
+            )
+        if findings.lacks_sessions:
+            self.note("The batch lacks some stored sessions, which still count, of", id_)
         if findings.other_runs:
             self._ids_by_remark["Runs that do not count under `repeats` were left out, for"].append(id_)
 
@@ -110,7 +117,15 @@ class Tally:
         if self._blind and any(self._columns.subgroups):
             return "lacks a value"
         names = [self._columns.spelling[name] for name in observed.blank_columns(standing.lacks, i)]
-        return f"lacks {phrases.first_of(list(map(quoted, names)), 3)}" if names else "lacks a value"
+        lack = f"lacks {phrases.first_of(list(map(quoted, names)), 3)}" if names else "lacks a value"
+        measure = self._columns.summaries.get(fold(standing.lacks))
+        if measure and measure.where and standing.trials:
+            lack += " in a row that meets the measure's `where`"
+        record = observed.records[i]
+        dropped = sum(
+            count for part in (record, *record.get("trials", ())) for count in part.get("dropped", {}).values()
+        )
+        return f"{lack} ({dropped:,} of its rows fail [data]'s `where`)" if dropped else lack
 
 
 def _some(ids: list[str]) -> str:

@@ -12,7 +12,7 @@ from monitor.intake import grouping
 from monitor.intake.observe.conditions import PASSES
 from monitor.intake.observe.observer import IDS_AT_ONCE, Observed, observer_of
 from monitor.intake.observe.standings import Standing
-from monitor.intake.problems import Problem
+from monitor.intake.problems import Problem, quoted
 from monitor.intake.read.sources import Sources
 from monitor.intake.reconcile import filtering, identities, ordering
 from monitor.intake.reconcile.findings import Change
@@ -20,7 +20,7 @@ from monitor.intake.reconcile.merging import Merger
 from monitor.intake.reconcile.pieces import Piece, Pieces
 from monitor.intake.reconcile.rebuilding import returned
 from monitor.intake.reconcile.receipts import Tally, outcome_of
-from monitor.intake.reconcile.rows import NO_ID, Ids, Rows
+from monitor.intake.reconcile.rows import NO_ID, NOBODY, Ids, Rows
 from monitor.intake.reconcile.stored import Stored
 from monitor.intake.records import THIS_EVENT, Hold, Record, Revision, without
 from monitor.notation.faults import Fault
@@ -30,6 +30,7 @@ from monitor.protocol.columns import FILE, ROW
 from monitor.stats.arrays import Ints
 
 _ROWS_AT_ONCE = 100_000  # so that the columns of a part stay in the processor's cache
+_RESPELT = "If it is the same person, restore the id in the file. If it is someone else, send it again with a reason."
 _KEEP_THE_ROW = (
     'Left out as erased: data row {}. With id = "@row" it must keep its place in the file, with any made-up values, or'
     " whoever moves into it is left out too."
@@ -80,9 +81,8 @@ class Receiver:
         self.repeated: set[str] = set()
         """Stored ids for which it gave every value again, so that they outlast the withdrawal of an earlier batch."""
 
-    @property
-    def id_count(self) -> int:
-        return len(self._ids)
+    def has_ids_besides(self, ids: Mapping[str, object]) -> bool:
+        return not self._ids.keys() <= ids.keys()
 
     def received(self) -> Iterator[Received]:
         """Yield the ids that change, in their order of arrival. Whatever is wrong goes into `problems`."""
@@ -134,7 +134,9 @@ class Receiver:
         for outcome, own in (("erased", erased), ("held", self._sending.held)):
             self.tally.ids[outcome] += len(own)
             for rows in tables if own else ():
-                is_theirs = rows.is_data & np.isin(rows.ids, [self._ids[id_] for id_ in own])
+                is_theirs = rows.is_data & np.isin(rows.ids, [self._ids[id_] for id_ in own if id_ != NOBODY])
+                if NOBODY in own:
+                    is_theirs |= rows.values_without_id()
                 self.tally.rows[outcome] += int(np.count_nonzero(is_theirs))
                 rows.is_data &= ~is_theirs
 
@@ -173,11 +175,12 @@ class Receiver:
                 changed.append(merged)
         if not changed:
             return
-        if not self._sending.reasoned:
-            self._refuse_respelt(changed)
+        self._mind_respelt(changed)
         were_counted = self._judge_changes(changed)
 
-        observed = self._observer.observe([one.revision.record for one in changed], self.tally.unmet)
+        # Whether a condition was met can turn on stored values, such as the group, which the blind must not learn.
+        unmet = None if self._sending.blind else self.tally.unmet
+        observed = self._observer.observe([one.revision.record for one in changed], unmet)
         for i, faults in observed.faults.items():
             for fault in faults:
                 self._report_fault(fault, changed[i])
@@ -211,7 +214,7 @@ class Receiver:
                 )
         if self._ends_a_hold(record, pieces):
             record = without(record, "held")
-        if has_data and merger.is_whole and not any(piece.name.is_copy for piece in pieces):
+        if old is not None and merger.is_whole and not any(piece.name.is_copy for piece in pieces):
             self.repeated.add(id_)
         # A file's new bytes are remembered even if its values are the same, so that a copy of it is known too.
         if record == old and not any(piece.name.has_new_bytes for piece in pieces):
@@ -226,10 +229,15 @@ class Receiver:
         is_same_file = any(piece.name.stored == record["held"]["file"] for piece in pieces)
         return is_same_file or self._sending.reasoned or not self._columns.data.sessions
 
-    def _refuse_respelt(self, changed: list[_Changed]) -> None:
+    def _mind_respelt(self, changed: list[_Changed]) -> None:
         new = {one.revision.id: one for one in changed if not _has_data(one.revision.previous)}
-        for id_, complaint, remedy in identities.respelt(new, self._ids, self._stored):
-            self._report(Change(new[id_].pieces[0], complaint, remedy), id_, needs_reason=True)
+        for id_, other in identities.respelt(new, self._ids, self._stored):
+            whose = f"the stored id {quoted(other)}" if other else "an id that was erased"
+            if self._sending.reasoned:
+                self.tally.note("Taken for other people than stored or erased ids that are spelt nearly alike", id_)
+            else:
+                complaint = f"this new id differs from {whose} only in capitals or zeros."
+                self._report(Change(new[id_].pieces[0], complaint, _RESPELT), id_, needs_reason=True)
 
     def _judge_changes(self, changed: list[_Changed]) -> set[int]:
         """Mark the corrections, or report them if there is no reason. Returns the ids that had been counted before."""
@@ -254,7 +262,9 @@ class Receiver:
         return f"{piece.table.file_at(piece.rows[0]).sha256} {piece.name.as_id}"
 
     def _held(self) -> Iterator[Received]:
-        held = self._sending.held
+        held = dict(self._sending.held)
+        if NOBODY in held:
+            self.tally.notes.append(f"Rows with no id were left out. The first: {held.pop(NOBODY).blinded()}")
         stored = self._stored.latest(held)
         revisions = []
         for id_, problem in held.items():

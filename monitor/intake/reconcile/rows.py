@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Mapping
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
     from polars import Series
 
 NO_ID = -1
+NOBODY = "\0"
+"""Stands for the id of rows that have none. No real id holds this character."""
 
 
 class Ids(dict[str, int]):
@@ -69,6 +72,11 @@ class Rows(Cells):
     def passes(self) -> Bools:
         return self.is_data & (self.failed == PASSES)
 
+    @cached_property
+    def has_passing_rows(self) -> Bools:
+        """For each file, once `where` has been applied."""
+        return np.bincount(self.files[self.passes], minlength=len(self.table.files)) > 0
+
     def has(self, name: str) -> bool:
         return name in self.table.columns or name in (FILE, ROW)
 
@@ -100,7 +108,7 @@ class Rows(Cells):
             remedy += " If this row holds labels or units, set `label_rows` under [data]."
         name = column and self.columns.spelling.get(column, column)
         problem = Problem(complaint, remedy, file.name, number, column=name, **more)
-        self.problems.add(problem, about=self.id_at(row))
+        self.problems.add(problem, about=self.id_at(row) or NOBODY)
 
     def report_fault(self, fault: Fault, row: int, **more: Any) -> None:
         cells = self.table.columns.get(fault.column)
@@ -128,6 +136,10 @@ class Rows(Cells):
             for doubt in doubts:
                 if passes[row] or (self.is_data[row] and doubt.column in self.columns.filters):
                     self.report_fault(doubt, row)
+
+    def values_without_id(self) -> Bools:
+        lacking = self.is_data & (self.ids == NO_ID)
+        return lacking & self._holds_a_value(lacking)
 
     def _check_rows_without_id(self, lacking: Bools) -> None:
         if not lacking.any():

@@ -1,8 +1,10 @@
 """`repeats`: which run counts, when someone has taken the study more than once."""
 
+from itertools import pairwise
+
 from monitor.intake.cells import Readers
 from monitor.intake.reconcile import ordering
-from monitor.intake.reconcile.findings import Findings
+from monitor.intake.reconcile.findings import Change, Findings
 from monitor.intake.reconcile.pieces import Piece
 from monitor.intake.records import Record, Run, without
 from monitor.notation.values import Value
@@ -24,8 +26,10 @@ def choose_runs(
     chosen = of_runs.pop(None, [])  # from files that have no such column
 
     # 1. List the runs that have rows which pass `where`.
-    before = {reader[run["name"]]: run for run in record.get("runs", [])}
+    is_comparable = "under" not in record or record["under"].columns.run == columns.run
+    before = {reader[run["name"]]: run for run in record.get("runs", []) if is_comparable}
     runs = _with_those_sent(before, of_runs)
+    _require_one_order(before, runs, of_runs, findings)
 
     # 2. Let the first or the last of them count.
     counting = _counting(runs, columns)
@@ -43,6 +47,7 @@ def choose_runs(
         if run["counts"] and key in runs and key not in counting:
             record = _without_run(record, run, columns)
             findings.has_news = True
+            findings.repeats_something = True
         if key in counting and not run["counts"] and key not in of_runs:
             record = record | {"unstored": run["columns"]}
     if runs or before:
@@ -61,11 +66,25 @@ def _with_those_sent(before: Runs, of_runs: dict[Value | None, list[Piece]]) -> 
     return runs
 
 
+def _require_one_order(before: Runs, runs: Runs, of_runs: dict[Value | None, list[Piece]], findings: Findings) -> None:
+    """A run that comes later, but that its file lists before a stored one, could be the earlier or the later."""
+    listed = [key for key in of_runs if key in runs]
+    for key, following in pairwise(listed):
+        piece = of_runs[key][0]
+        is_in_one_file = piece.order[0] == of_runs[following][0].order[0]
+        if key not in before and following in before and is_in_one_file and not piece.table.columns.order:
+            complaint = "this run is listed before one that came earlier, so it is not clear which was first."
+            findings.conflicts.append(Change(piece, complaint, "Name a column of times as `order_by` under [data]."))
+
+
 def _run_of(pieces: list[Piece], known: Run | None) -> Run:
     names = {name for piece in pieces for name in piece.part.stored_columns}
-    if known:
-        return known | {"columns": sorted(names.union(known["columns"]))}
     first = pieces[0]
+    if known:
+        return known | {
+            "columns": sorted(names.union(known["columns"])),
+            "at": known["at"] or first.part.times[first.at],
+        }
     return Run(name=first.part.runs[first.at], columns=sorted(names), at=first.part.times[first.at], counts=False)
 
 

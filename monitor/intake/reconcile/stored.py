@@ -23,6 +23,10 @@ class Stored:
     def erased(self, ids: Collection[str]) -> set[str]:
         return set()
 
+    def erased_alike(self, ids: Collection[str]) -> set[str]:
+        """Give those that have the `likeness` of an id that was erased."""
+        return set()
+
     def name_to_store(self, file_name: str) -> str:
         """Give the file's own name, unless that mentions someone who was erased."""
         return file_name

@@ -175,6 +175,9 @@ def _check_amendment(access: Access, protocol: Protocol) -> None:
     unblinded = access.ledger.experiment.unblinded
     if protocol.columns.id != old.columns.id or not computes_alike(old, protocol, old.columns.id):
         raise ProtocolRefused({"data.id": "cannot change once there are data, or people would count twice."})
+    if old.data.copies == "count" != protocol.data.copies:
+        complaint = "cannot change once files have been counted as people. Exclude or withdraw any that are copies."
+        raise ProtocolRefused({"data.copies": complaint})
     if not unblinded and set(old.blinded_roles) - set(protocol.blinded_roles):
         raise ProtocolRefused({"blind": "an amendment cannot lift blinding. Unblind the experiment, with a reason."})
     if unblinded and set(protocol.blinded_roles) - set(old.blinded_roles):

@@ -68,7 +68,7 @@ def _batch_and_standing(ledger: Ledger, number: int) -> tuple[events.Batch, dict
         raise NotFound(f"There is no batch {number}. Its number is on its receipt and in the audit trail.")
     if number in withdrawn:
         raise Conflict(f"Batch {number} has been withdrawn already.")
-    if not batch.has_revisions and not batch.repeated:
+    if not (batch.has_revisions or batch.repeated or _repeats_in_part(batch)):
         raise Conflict(f"Batch {number} changed nothing, so there is nothing to withdraw.")
     return batch, {other.number: other for other in batches.values() if other.number not in withdrawn}
 

@@ -121,6 +121,8 @@ class Problem(Answer):
     mend: str
     """What to do about it."""
     needs_reason: bool
+    awaits_a_file: bool
+    """Whether it may go away once another file has come, such as the one with this id's consent."""
     file: str | None = None
     row: int | None = None
     id: str | None = None

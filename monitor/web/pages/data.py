@@ -1,5 +1,7 @@
 """The data page: adding data, seeing them, and changing them by hand."""
 
+from dataclasses import replace
+
 from flask import Blueprint, render_template, request
 from flask.typing import ResponseReturnValue
 
@@ -78,7 +80,7 @@ def _data_to_add() -> BatchData:
     form = request.form
     if form.get("way") == "type":
         row = {key.removeprefix("cell."): text for key, text in form.items() if key.startswith("cell.")}
-        return BatchData.from_rows([row])
+        return replace(BatchData.from_rows([row]), is_typed=True)
     if form.get("way") == "paste":
         pasted = form.get("pasted", "")
         uploads = [Upload(UNNAMED, pasted.encode() + b"\n")] if pasted.strip() else []

@@ -79,7 +79,7 @@ class _Text:
         schema = dict.fromkeys(map(str, range(max(places) + 1)), pl.String)
         header = (self._separator.join(schema) + "\n").encode()
         lines = memoryview(self._data)[self._starts[rows.start] : self._starts[rows.stop]]
-        ending = b"\n" if self._starts[rows.stop] > len(self._data) else b""
+        ending = b"\n" if rows and self._starts[rows.stop] > len(self._data) else b""
         return pl.read_csv(
             b"".join([header, lines, ending]),
             separator=self._separator,
