@@ -234,7 +234,7 @@ def test_every_page_and_file_counts_the_same_outliers(stopped, tmp_path):
     assert "stopped at n = 20 (19 after leaving out 1 outlier)" in words(operator.get("/experiments/study"))
     assert "n = 23 after leaving out 2 outliers" in words(operator.get("/experiments/study/audit"))
     listed = operator.get("/experiments/study/data?only=excluded").text
-    assert re.findall('<th scope="row">(p-.*?)</th>', listed) == ["p-3", "p-23"]
+    assert re.findall('<th scope="row"><a [^>]*>(p-.*?)</a></th>', listed) == ["p-3", "p-23"]
     assert "55.5" not in json.dumps(_data_figures(stopped))
 
     report = words(operator.get("/experiments/study/report"))

@@ -23,7 +23,7 @@ class Destination:
         if self.outages:
             raise self.outages.pop()
         if upload.data == b"bad.csv" and self.protocol == "strict":
-            raise FileRefused("Refused.")
+            raise FileRefused("Refused.", awaits_a_file=False)
         self.sent.append(upload.data)
         return "Stored.", f"{len(self.sent)}:hash"
 
