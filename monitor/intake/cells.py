@@ -1,7 +1,6 @@
 """From a cell's text to its value: `missing`, then `recode`. And from those values to the computed columns."""
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -15,7 +14,7 @@ from monitor.notation.formulas.tree import Formula
 from monitor.notation.formulas.values import Values
 from monitor.notation.values import Value, fold, id_value_of, value_of
 from monitor.protocol.columns import Columns
-from monitor.stats.arrays import LARGEST, Ints
+from monitor.stats.arrays import LARGEST, Floats, Ints
 
 if TYPE_CHECKING:
     from polars import Series
@@ -76,9 +75,12 @@ class Reader(dict[str, Value | None]):
             return math.isclose(one, other, rel_tol=SAME_NUMBER)
         return one == other
 
-    def column(self, cells: "Series") -> Values:
-        """Read a whole column. Polars reads the plain numbers, and each distinct other text is looked up once."""
-        numbers = texts.numbers_in(cells)
+    def column(self, cells: "Series", known: Floats | None = None) -> Values:
+        """Read a whole column. Polars reads the plain numbers, and each distinct other text is looked up once.
+
+        `known` are the plain numbers, if they have been read already.
+        """
+        numbers = texts.numbers_in(cells) if known is None else known
         is_plain = np.abs(numbers) <= (-1 if self._padded else LARGEST)
         for code in self._special_numbers:
             is_plain &= numbers != code
@@ -86,8 +88,9 @@ class Reader(dict[str, Value | None]):
             return Values(numbers, padded=self._padded)
 
         others = np.flatnonzero(~is_plain)
-        codes, distinct = texts.coded(texts.taken(cells, others))
+        codes, distinct = texts.coded(texts.taken(cells, texts.as_slice(others)))
         meanings = [self[text] for text in distinct]
+        numbers = numbers.copy()
         numbers[others] = np.array([_number_of(meaning) for meaning in meanings])[codes]
         values = Values(numbers, padded=self._padded)
 
@@ -146,11 +149,14 @@ class Readers(dict[str, Reader]):
 class Cells:
     """Some rows, as a formula sees them. Each column is read or computed when it is first asked for."""
 
-    def __init__(self, readers: Readers, size: int, texts_of: Callable[[str], "Series | None"]) -> None:
+    def __init__(self, readers: Readers, size: int) -> None:
         self.readers = readers
         self.size = size
-        self.texts_of = texts_of
         self._known: dict[str, Values] = {}
+
+    def texts_of(self, name: str) -> "Series | None":
+        """Give a column as it was written, or None if there is none. Here every cell is blank."""
+        return None
 
     def column(self, name: str) -> Values:
         for part in parts_first(name, self.readers.columns.computed_from, self._known):
@@ -170,6 +176,9 @@ class Cells:
         if name in columns.computed:
             values = blamed_on(name, evaluate(columns.computed[name], self))
             return _as_ids(values) if name in columns.padded else values
+        return self._read(name)
+
+    def _read(self, name: str) -> Values:
         cells = self.texts_of(name)
         return Values.blank(self.size) if cells is None else self.readers[name].column(cells)
 

@@ -10,12 +10,19 @@ from monitor.notation.formulas.values import Values
 from monitor.notation.values import fold
 from monitor.stats.arrays import Bools, Floats, Ints
 
+_TOO_LARGE_TO_SPLIT = 1e290
+
 
 def begins_a_run(keys: Ints | Bools) -> Bools:
     """Mark each row whose key differs from that of the row before."""
     begins = np.ones(len(keys), bool)
     begins[1:] = keys[1:] != keys[:-1]
     return begins
+
+
+def counts_between(rows: Ints, bounds: Ints) -> Ints:
+    """Count these rows, which are in order, from each bound up to the next."""
+    return np.diff(np.searchsorted(rows, bounds))
 
 
 def first_rows(chosen: Bools, owners: Ints, size: int) -> Ints:
@@ -57,9 +64,24 @@ def value_codes(values: Values) -> Ints:
 
 
 def sums(numbers: Floats, counts: Ints) -> Floats:
-    """Add up each owner's numbers exactly, so that neither the machine nor their order can change a digit."""
-    cells = np.ascontiguousarray(numbers).data
-    return np.array([math.fsum(cells[start:stop]) for start, stop in _bounds(counts)], float)
+    """Add up each owner's numbers exactly, so that neither the machine nor their order can change a digit.
+
+    Each round takes off so few of the numbers' leading digits that they add up with no rounding (Rump, Ogita and
+    Oishi, 2008). Two rounds are enough for most data.
+    """
+    has_some = counts > 0
+    starts = (np.cumsum(counts) - counts)[has_some]
+    subtotals = []
+    rest = numbers
+    while 0 < (largest := np.abs(rest).max(initial=0)) < _TOO_LARGE_TO_SPLIT:
+        scale = math.ldexp(1, math.frexp(largest * (counts.max() + 2))[1])
+        leading = (rest + scale) - scale
+        subtotals.append(np.add.reduceat(leading, starts))
+        rest = rest - leading
+    subtotals.append(np.add.reduceat(rest, starts))
+    totals = np.zeros(len(counts))
+    totals[has_some] = list(map(math.fsum, np.transpose(subtotals).tolist()))
+    return totals
 
 
 def medians(numbers: Floats, counts: Ints) -> Floats:

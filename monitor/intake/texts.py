@@ -16,12 +16,18 @@ if TYPE_CHECKING:
 class SharedColumn:
     """A column that holds the rows of many sessions."""
 
-    def __init__(self, series: "Series") -> None:
+    def __init__(self, series: "Series", numbers: Floats | None = None) -> None:
+        """`numbers` are its plain numbers, if those have been read already."""
         self.series = series
+        self.numbers = numbers
 
     @cached_property
     def cells(self) -> list[str]:
         return self.series.to_list()
+
+    def part(self, start: int, stop: int) -> "SharedColumn":
+        numbers = None if self.numbers is None else self.numbers[start:stop]
+        return SharedColumn(self.series.slice(start, stop - start), numbers)
 
 
 class Stretch(Sequence[str]):
@@ -53,17 +59,19 @@ def series_of(cells: Sequence[str]) -> "Series":
     return pl.Series(cells, dtype=pl.String)
 
 
-def joined(parts: Iterable[Sequence[str]]) -> "Series":
+def joined(parts: Iterable[Sequence[str]]) -> SharedColumn:
     """Put the parts one under another."""
     import polars as pl
 
-    series = []
+    pieces = []
     for column, run in groupby(parts, lambda part: part.column if type(part) is Stretch else None):
         if column is None:
-            series.append(series_of(list(chain.from_iterable(run))))
+            pieces.append(SharedColumn(series_of(list(chain.from_iterable(run)))))
         else:
-            series += [column.series.slice(start, stop - start) for start, stop in _spans(run)]
-    return series[0] if len(series) == 1 else pl.concat(series or [series_of([])], rechunk=True)
+            pieces += [column.part(start, stop) for start, stop in _spans(run)]
+    if len(pieces) == 1:
+        return pieces[0]
+    return SharedColumn(pl.concat([piece.series for piece in pieces] or [series_of([])], rechunk=True))
 
 
 def _spans(stretches: Iterable[Any]) -> list[list[int]]:
@@ -78,10 +86,15 @@ def _spans(stretches: Iterable[Any]) -> list[list[int]]:
 
 
 def numbers_in(texts: "Series") -> Floats:
-    """Read each cell that is plainly a number. The others give NaN."""
+    """Read each cell that is plainly a number. The others give NaN. The array may be read-only."""
     import polars as pl
 
-    return texts.cast(pl.Float64, strict=False).to_numpy(writable=True)
+    # Whole numbers, such as codes and ratings, are read in a third of the time.
+    if len(texts) and texts[0].isdigit():
+        whole = texts.cast(pl.Int32, strict=False)
+        if not whole.has_nulls():
+            return whole.to_numpy().astype(float)
+    return texts.cast(pl.Float64, strict=False).to_numpy()
 
 
 def coded(texts: "Series") -> tuple[Ints, list[str]]:
@@ -89,19 +102,24 @@ def coded(texts: "Series") -> tuple[Ints, list[str]]:
     import polars as pl
 
     # An id's rows mostly come together, so only the first of each run of equal cells is looked up.
-    begins = np.ones(len(texts), bool)
-    begins[1:] = (texts.slice(1) != texts.slice(0, max(len(texts) - 1, 0))).to_numpy()
-    starts = np.flatnonzero(begins)
-    firsts = taken(texts, starts)
+    lengths, firsts = texts.rle().struct.unnest()
     distinct = firsts.unique(maintain_order=True) if len(firsts) > 1 else firsts
     if len(distinct) == len(firsts):
         codes = np.arange(len(firsts))
     else:
         codes = firsts.cast(pl.Enum(distinct)).to_physical().to_numpy().astype(np.int64)
-    return np.repeat(codes, np.diff(starts, append=len(texts))), distinct.to_list()
+    return np.repeat(codes, lengths.to_numpy()), distinct.to_list()
 
 
-def taken(texts: "Series", rows: Ints) -> "Series":
-    """Give the cells of these rows. Rows that follow one another need no copy."""
-    is_a_stretch = len(rows) and rows[0] >= 0 and rows[-1] - rows[0] == len(rows) - 1 and (np.diff(rows) == 1).all()
-    return texts.slice(int(rows[0]), len(rows)) if is_a_stretch else texts[rows]
+def as_slice(rows: Ints) -> Ints | slice:
+    """Rows that follow one another can be taken with no copy."""
+    is_a_stretch = len(rows) and rows[0] >= 0 and rows[-1] - rows[0] == len(rows) - 1 and (rows[1:] > rows[:-1]).all()
+    return slice(int(rows[0]), int(rows[-1]) + 1) if is_a_stretch else rows
+
+
+def taken(texts: "Series", rows: Ints | slice) -> "Series":
+    """Give the cells of these rows."""
+    if isinstance(rows, slice) or not len(rows) or (first := int(rows.min())) < 0:
+        return texts[rows]
+    # A column may be held in many chunks, which Polars would join for each call if it were given them all.
+    return texts.slice(first, int(rows.max()) + 1 - first)[rows - first]

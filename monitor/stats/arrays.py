@@ -18,6 +18,7 @@ LARGEST = 1e100  # so that squares stay finite
 LARGEST_N = 1e9  # beyond it, rounding in a log likelihood nears the stated tolerance
 EPSILON = 1e-15  # a few units in the last digit of a float near 1
 TINY = 1e-300  # near the smallest float; it stands in for 0 under a log or a division
+_MOST_FOR_ONE_THREAD = 2**18  # multiplications, in OpenBLAS
 
 
 def as_floats(name: str, value: Any) -> Floats:
@@ -78,6 +79,19 @@ def log_binomial(successes: Floats | float, n: Floats | float, log_odds: Floats)
     # Here and in the other integrands log(1 + x) is exact enough, and takes half the time of log1p.
     linear = (successes * (log_odds - size) - (n - successes) * (log_odds + size)) / 2
     return linear - n * np.log(1 + np.exp(-size))
+
+
+def thin_product(matrix: NDArray[np.floating], columns: Floats) -> Floats:
+    """Multiply many columns by a small matrix.
+
+    Given them all at once, BLAS would start threads, which gain nothing here and then spin for a tenth of a second.
+    """
+    product = np.empty((len(matrix), columns.shape[1]))
+    at_once = _MOST_FOR_ONE_THREAD // matrix.size
+    for start in range(0, columns.shape[1], at_once):
+        part = slice(start, start + at_once)
+        np.matmul(matrix, columns[:, part], out=product[:, part])
+    return product
 
 
 def polynomial(coefficients: Sequence[Floats] | Floats, x: Floats) -> Floats:

@@ -18,7 +18,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.polynomial import legendre
 
-from monitor.stats.arrays import EPSILON, TINY, Bools, Floats, Ints
+from monitor.stats.arrays import EPSILON, TINY, Bools, Floats, Ints, thin_product
 from monitor.stats.axes import Density, Span
 from monitor.stats.likelihoods import Likelihood
 
@@ -192,7 +192,7 @@ class _Integrand:
             log_peak[part] = np.maximum(logs.max(axis=0), -1 / TINY)  # finite, so that it can be subtracted
             heights[:, part] = np.exp(np.maximum(logs - log_peak[part], _LOWEST_LOG))
 
-        mean, *last_terms = _MEAN_AND_LAST_TERMS @ heights
+        mean, *last_terms = thin_product(_MEAN_AND_LAST_TERMS, heights)
         log_mass = log_peak + np.log(mean * length)
         roughness = np.abs(last_terms).max(axis=0) / mean
         log_error = log_mass + _ERROR_POWER * np.log(np.minimum(roughness, 1))
@@ -205,7 +205,7 @@ class _Integrand:
 def _invert(heights: Floats, shares: Floats) -> Floats:
     """Return the point in (-1, 1) below which each panel has that share of its mass."""
     # Find the two nodes on either side of it.
-    areas = _AREA_AT_NODES @ heights
+    areas = thin_product(_AREA_AT_NODES, heights)
     targets = shares * areas[-1]
     above = np.clip((areas < targets).sum(axis=0), 1, _ORDER - 1)
     low = _NODES[above - 1]
@@ -218,7 +218,7 @@ def _invert(heights: Floats, shares: Floats) -> Floats:
     x = low + (high - low) * np.clip((targets - before) / np.maximum(after - before, TINY), 0, 1)
 
     # Take two steps of Newton's method on the series. That number is tuned, for 0.1% of an interval's width.
-    series = _TO_SERIES @ heights
+    series = thin_product(_TO_SERIES, heights)
     area_series = legendre.legint(series, lbnd=-1)
     for _ in range(2):
         terms = legendre.legvander(x, _ORDER).T

@@ -11,9 +11,8 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from monitor.intake import texts
 from monitor.intake.cells import Cells, Readers
-from monitor.intake.observe.trials import Trials, own_text
+from monitor.intake.observe.trials import PlainCells, Trials, own_text
 from monitor.intake.records import Record, Session, is_only_held, length, status_of_filtered
 from monitor.notation.conditions import Clause
 from monitor.notation.faults import Fault
@@ -84,7 +83,7 @@ class Change:
         before = self._old_readers[name].special
         now = self._new_readers[name].special
         only_blanks = before.keys() <= now.keys() and all(now[old] in (None, before.get(old)) for old in now)
-        return only_blanks and not judge(clause.formula, Cells(self._new_readers, 1, lambda _: None)).is_true[0]
+        return only_blanks and not judge(clause.formula, Cells(self._new_readers, 1)).is_true[0]
 
     def _reads_otherwise(self) -> bool:
         """A setting that was left open could only have been read one way, or its files would have been refused."""
@@ -229,7 +228,7 @@ def _filter_plain_records(
     found: Amended, records: Sequence[Record], changes: dict[int, Change], readers: Readers
 ) -> None:
     columns = readers.columns
-    cells = Cells(readers, len(records), lambda name: texts.series_of([own_text(one, name) or "" for one in records]))
+    cells = PlainCells(records, readers, by_hand={})
     plain = {i: change for i, change in changes.items() if not records[i].keys() & {"trials", "filtered", "withdrawn"}}
     plain = {i: change for i, change in plain.items() if not is_only_held(records[i])}
     for clause in columns.where:

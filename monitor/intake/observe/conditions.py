@@ -68,7 +68,7 @@ def first_failed(
     for position in reversed(range(len(clauses))):
         verdict = verdicts[position]
         holds = verdict.is_true if verdict.fault_codes is None else verdict.is_true | verdict.has_fault
-        failed = np.where(holds, failed, np.int16(position))
+        failed = failed * holds + np.int16(position) * ~holds  # np.where is slow when they alternate at random
         if unmet:
             unmet.note(clauses[position], scope, among, holds)
     faulty = [verdict for verdict in verdicts if verdict.fault_codes is not None]

@@ -61,7 +61,7 @@ class Explanation:
     def trials(self, first: int = 1, most: int | None = None) -> Iterator[Trial]:
         """Yield the trials from this number on."""
         files = np.repeat(np.array([session["file"] for session in self._stored.sessions]), self._stored.lengths)
-        stored = [self._stored.texts(name).to_list() for name in self._stored_names]
+        stored = [self._stored.texts_of(name).to_list() for name in self._stored_names]
         computed = [self._counted.column(name).spellings() for name in self._computed_names]
         left_out_by = np.full(self.size, "", object)
         for title, fails in self._left_out.items():

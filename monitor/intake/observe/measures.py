@@ -2,15 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from monitor.intake import grouping, texts
-from monitor.intake.cells import Cells, blamed_on
+from monitor.intake.cells import blamed_on
 from monitor.intake.dependencies import parts_first
 from monitor.intake.observe.conditions import Unmet, all_hold
-from monitor.intake.observe.trials import Trials, own_text
+from monitor.intake.observe.trials import PlainCells, Trials
 from monitor.intake.records import Record
 from monitor.notation.conditions import Clause
 from monitor.notation.faults import Fault
@@ -21,9 +20,6 @@ from monitor.notation.formulas.values import Values, choose
 from monitor.notation.values import fold
 from monitor.protocol.data import Measure
 from monitor.stats.arrays import Bools, Floats, Ints
-
-if TYPE_CHECKING:
-    from polars import Series
 
 NO_ROWS = "this id has no row with a value for the measure, which could mean 0 or that the data have not come."
 _IF_NONE = 'Give the measure if_none = 0, or if_none = "missing".'
@@ -61,11 +57,10 @@ class Measures:
         self.uses: list[Use] = []
         """Those of the measures that have been worked out so far."""
         self._records = records
-        self._cells: list[Any] = [record.get("cells", {}) for record in records]
         self._readers = trials.readers
         self._columns = trials.readers.columns
-        self._plain = Cells(self._readers, self.size, self._plain_texts)
         self._by_hand = {i: record["by_hand"] for i, record in enumerate(records) if "by_hand" in record}
+        self._plain = PlainCells(records, self._readers, self._by_hand)
         self._unmet = unmet
         self._condition: Formula | None = None
         self._known: dict[Taken, Values] = {}
@@ -89,15 +84,6 @@ class Measures:
         rows = self.trials.from_files_with(self._columns.sources_of([name]))
         remedy = "Reduce it to one number per id under [data.measures]."
         return self._single(name, rows, "{value} differs from its value in this id's other rows.", remedy)
-
-    def _plain_texts(self, name: str) -> "Series":
-        cells = [own.get(name) for own in self._cells]
-        if None in cells:
-            cells = [own_text(record, name) or "" for record in self._records]
-        if name not in self._columns.measures:
-            for i, by_hand in self._by_hand.items():
-                cells[i] = by_hand.get(name, cells[i])
-        return texts.series_of(cells)
 
     def _single(self, name: str, rows: Bools, complaint: str, remedy: str) -> Values:
         """Give the one value that each id has among these rows."""
@@ -175,9 +161,8 @@ class Measures:
         values = self._prepared(measure, source, self.trials.column(source))
         filled = chosen & ~values.is_blank & ~values.has_fault
         rows = np.flatnonzero(filled)
-        owners = self.trials.owners[rows]
-        counts = np.bincount(owners, minlength=self.size)
-        result, is_kept = _summary(measure, values.numbers[rows], owners, counts, fewest=measure.min_items or 1)
+        counts = grouping.counts_between(rows, np.append(0, np.cumsum(self.trials.counts)))
+        result, is_kept = _summary(measure, values.numbers[rows], counts, fewest=measure.min_items or 1)
         kept = filled.copy()
         kept[rows[~is_kept]] = False
         self.uses.append(Use(name, self._condition, offered, chosen, filled, kept))
@@ -217,10 +202,10 @@ class Measures:
             numbers[:, position] = values.numbers
             filled[:, position] = ~values.is_blank & ~values.has_fault
         counts = filled.sum(axis=1)
-        owners = np.repeat(everyone, counts)
-        result, is_kept = _summary(measure, numbers[filled], owners, counts, fewest=measure.min_items or len(items))
+        result, is_kept = _summary(measure, numbers[filled], counts, fewest=measure.min_items or len(items))
         if measure.statistic == "sum":
             # A scale with items missing is prorated, or a skipped question would read as a low score.
+            owners = np.repeat(everyone, counts)
             result *= len(items) / np.maximum(np.bincount(owners[is_kept], minlength=self.size), 1)
         return _spoilt(Values(result), faults)
 
@@ -252,18 +237,18 @@ def _within(outer: Formula | None, condition: Formula) -> Formula:
     return condition if outer is None else both(outer, condition)
 
 
-def _summary(measure: Measure, numbers: Floats, owners: Ints, counts: Ints, *, fewest: int) -> tuple[Floats, Bools]:
+def _summary(measure: Measure, numbers: Floats, counts: Ints, *, fewest: int) -> tuple[Floats, Bools]:
     """Give each owner's statistic, and say which of the numbers were left after trimming."""
     has_enough = counts >= fewest
     is_kept = np.ones(len(numbers), bool)
     if measure.trim:
-        deviations, sds = _deviations(numbers, owners, counts)
+        owners = np.repeat(np.arange(len(counts)), counts)
+        deviations, sds = _deviations(numbers, counts)
         with np.errstate(invalid="ignore"):  # an open side times an SD of 0, which then trims nothing
             below, above = (limit * _AT_THE_EDGE * sds[owners] for limit in measure.trim)
         is_kept = (counts[owners] < _FEWEST_TO_TRIM) | ~((deviations < -below) | (deviations > above))
         numbers = numbers[is_kept]
-        owners = owners[is_kept]
-        counts = np.bincount(owners, minlength=len(counts))
+        counts = np.bincount(owners[is_kept], minlength=len(counts))
 
     if measure.statistic == "count":
         # Counting the items that were answered does not need them all.
@@ -271,7 +256,7 @@ def _summary(measure: Measure, numbers: Floats, owners: Ints, counts: Ints, *, f
     if measure.statistic == "median":
         result = grouping.medians(numbers, counts)
     elif measure.statistic == "sd":
-        result = _deviations(numbers, owners, counts)[1]
+        result = _deviations(numbers, counts)[1]
     else:
         result = grouping.sums(numbers, counts)
     if measure.statistic == "mean":
@@ -279,10 +264,10 @@ def _summary(measure: Measure, numbers: Floats, owners: Ints, counts: Ints, *, f
     return np.where(has_enough & (counts > 0), result, np.nan), is_kept
 
 
-def _deviations(numbers: Floats, owners: Ints, counts: Ints) -> tuple[Floats, Floats]:
+def _deviations(numbers: Floats, counts: Ints) -> tuple[Floats, Floats]:
     """Give each number less its owner's mean, and each owner's sample SD."""
     means = grouping.sums(numbers, counts) / np.maximum(counts, 1)
-    deviations = numbers - means[owners]
+    deviations = numbers - np.repeat(means, counts)
     variances = grouping.sums(deviations**2, counts) / np.maximum(counts - 1, 1)
     return deviations, np.where(counts > 1, np.sqrt(variances), np.nan)
 

@@ -1,14 +1,15 @@
-"""The trials of many records, as columns."""
+"""The trials and the plain values of many records, as columns."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from monitor.intake import texts
 from monitor.intake.cells import Cells, Readers
 from monitor.intake.records import Record, Session, TrialCorrection, length
+from monitor.notation.formulas.values import Values
 from monitor.stats.arrays import Bools, Ints
 
 if TYPE_CHECKING:
@@ -30,9 +31,9 @@ class Trials(Cells):
         self.session_owners = np.repeat(np.arange(len(records)), sessions_of_each)
         self.owners = np.repeat(self.session_owners, self.lengths)
         """For each row, the position of its record."""
-        self.counts = np.bincount(self.owners, minlength=len(records))
+        self.counts = np.bincount(self.session_owners, self.lengths, len(records)).astype(int)
         """How many rows each record has."""
-        super().__init__(readers, len(self.owners), self.texts)
+        super().__init__(readers, len(self.owners))
 
     def steps(self) -> tuple[Ints, Ints]:
         return self._steps
@@ -49,8 +50,12 @@ class Trials(Cells):
         after = ends - 1 - np.arange(self.size)
         return np.repeat(self.lengths, self.lengths) - 1 - after, after
 
-    def texts(self, name: str) -> "Series":
-        return texts.joined(self._parts(name))
+    def texts_of(self, name: str) -> "Series":
+        return texts.joined(self._parts(name)).series
+
+    def _read(self, name: str) -> Values:
+        column = texts.joined(self._parts(name))
+        return self.readers[name].column(column.series, column.numbers)
 
     def _parts(self, name: str) -> Iterator[Sequence[str]]:
         """A column that a session's file lacked takes the id's one value from its other files, if there is one."""
@@ -61,6 +66,26 @@ class Trials(Cells):
                 text = record.get("by_hand", {}).get(name) if name in record.get("cells", ()) else None
                 cells = [(own_text(record, name) or "") if text is None else text] * length(session)
             yield cells
+
+
+class PlainCells(Cells):
+    """One row for each record, with the columns in which an id has one value."""
+
+    def __init__(self, records: Sequence[Record], readers: Readers, by_hand: Mapping[int, dict[str, str]]) -> None:
+        """`by_hand` has the corrections, by their record's position."""
+        super().__init__(readers, len(records))
+        self._records = records
+        self._cells: list[Any] = [record.get("cells", {}) for record in records]
+        self._by_hand = by_hand
+
+    def texts_of(self, name: str) -> "Series":
+        cells = [own.get(name) for own in self._cells]
+        if None in cells:
+            cells = [own_text(record, name) or "" for record in self._records]
+        if name not in self.readers.columns.measures:
+            for i, by_hand in self._by_hand.items():
+                cells[i] = by_hand.get(name, cells[i])
+        return texts.series_of(cells)
 
 
 def own_text(record: Record, name: str) -> str | None:

@@ -22,6 +22,7 @@ from monitor.stats.arrays import Bools, Ints
 
 _SIGN_OFFS = {"END OF FILE", "```"}  # the last row from Gorilla, and of a table that was copied from a chat
 _FIRST_CELL = "@first cell"
+_BLANK = ["", " "]
 _EXTRA_CELLS = 4  # how many cells beyond the header are read as columns
 
 
@@ -187,14 +188,12 @@ def _check_row(file: str, row: Row, number: int, header: Row, wanted: Wanted) ->
 def _standing_out(grid: Grid, section: _Section, frame: pl.DataFrame, titles: list[Row]) -> list[int]:
     """List the rows that may be something other than data."""
     words = frozenset({*_SIGN_OFFS, *section.header, *(cell for row in titles for cell in row)})
-    first, *others = frame.get_columns()
-    is_blank = (first == "") | (first == " ")
-    for cells in others:
-        if not is_blank.any():
-            break
-        is_blank &= (cells == "") | (cells == " ")
     in_first, in_last = frame.select(_has_one_of(words))
-    by_cells = (in_first | in_last | is_blank).to_numpy()
+    by_cells = (in_first | in_last).to_numpy(writable=True)
+    # A blank first cell is common, and matters only if the others are blank too.
+    found = np.flatnonzero(by_cells)
+    if len(found):
+        by_cells[found] = frame[found].select(_is_blank_or_has_one_of(words)).to_series().to_numpy()
 
     widths = grid.widths[section.start :]
     by_width = _may_be_too_long(grid, section)
@@ -206,10 +205,20 @@ def _standing_out(grid: Grid, section: _Section, frame: pl.DataFrame, titles: li
 
 @lru_cache(maxsize=8)  # the files of a folder mostly have the same header
 def _has_one_of(words: frozenset[str]) -> list[pl.Expr]:
-    """Whether a row has one of these words in the first of the wanted columns, and whether in the last."""
+    """Whether the first of a row's wanted cells is blank or one of these words, and whether the last is such a word."""
+    names = _spellings(words)
+    return [pl.first().is_in([*names, *_BLANK]).alias("first"), pl.last().is_in(names).alias("last")]
+
+
+@lru_cache(maxsize=8)
+def _is_blank_or_has_one_of(words: frozenset[str]) -> pl.Expr:
+    names = _spellings(words)
+    return pl.first().is_in(names) | pl.last().is_in(names) | pl.all_horizontal(pl.all().is_in(_BLANK))
+
+
+def _spellings(words: frozenset[str]) -> list[str]:
     spellings = {spelt for word in words for spelt in (word, word.strip(), word.lower(), word.upper(), word.title())}
-    names = [spelt for spelt in spellings if spelt.strip()]
-    return [pl.first().is_in(names).alias("first"), pl.last().is_in(names).alias("last")]
+    return [spelt for spelt in spellings if spelt.strip()]
 
 
 def _may_be_too_long(grid: Grid, section: _Section) -> Bools:

@@ -1,24 +1,25 @@
 """Files that have the same columns, stacked into one table and cleaned."""
 
 from bisect import bisect_right
-from collections.abc import Iterator
 from itertools import accumulate
+from typing import cast
 
+import numpy as np
 import polars as pl
 
-from monitor.intake import limits
+from monitor.intake import limits, texts
 from monitor.intake.problems import Problem, Problems, quoted
 from monitor.intake.read import decimals, totals
 from monitor.intake.read.parts import Part
 from monitor.intake.read.tables import File, Table
+from monitor.intake.read.threads import side_by_side
 from monitor.intake.read.wanted import Wanted
-from monitor.progress import in_parts
+from monitor.stats.arrays import Floats
 
 _SPACES = b" \t\r\n\v\f"
 _UNUSUAL_NUMBER = rf",\d|\d[{decimals.SPACERS}]\d|−|\.\d{{3}}\."
 _SHORTENED_ID = r"^\d[.,]\d+E\+\d\d$"
 _FEW = 1000  # cells
-_COLUMNS_AT_ONCE = 8
 
 
 class _Outline:
@@ -34,16 +35,13 @@ class _Outline:
         self.has_marks = not is_ascii or could_be_regrouped or any(mark in text for mark in b",' ")
 
 
-def _outlines(columns: list[pl.Series]) -> Iterator[_Outline]:
-    if len(columns[0]) < _FEW:  # one call of Polars costs as much as a thousand cells do in Python
-        for cells in columns:
-            texts = cells.to_list()
-            yield _Outline("".join(texts).encode(), max(map(len, texts), default=0))
-        return
-    for some in in_parts(columns, _COLUMNS_AT_ONCE):
-        frame = pl.DataFrame({str(place): cells for place, cells in enumerate(some)})
-        longest = frame.select(pl.all().str.len_bytes().max()).row(0)
-        yield from map(_Outline, frame.select(pl.all().str.join().cast(pl.Binary)).row(0), longest)
+def _outline(cells: pl.Series, numbers: Floats | None = None) -> _Outline:
+    """Outline a column. A cell that is known to be a plain number has nothing to clean but its length."""
+    if len(cells) < _FEW:  # one call of Polars costs as much as a thousand cells do in Python
+        own = cells.to_list()
+        return _Outline("".join(own).encode(), max(map(len, own), default=0))
+    others = cells if numbers is None else cells[np.flatnonzero(np.isnan(numbers))]
+    return _Outline(others.str.join().cast(pl.Binary).item(), cast(int, cells.str.len_bytes().max()))
 
 
 def stack(files: list[File], parts: list[Part], wanted: Wanted, problems: Problems, notes: list[str]) -> list[Table]:
@@ -79,14 +77,30 @@ class _Stack:
         if not table.columns or not self._starts[-1]:
             return table
 
-        outlines = dict(zip(table.columns, _outlines(list(table.columns.values())), strict=True))
+        as_read = dict(table.columns)
+        outlines = self._outlines(table)
         for name, outline in outlines.items():
             table.columns[name] = self._cleaned(name, table.columns[name], outline)
             if outline.has_exponents and name in self._wanted.ids:
                 self._refuse_shortened_ids(name, table.columns[name])
         if self._needs_settling(table, outlines):
             table.doubts = decimals.settle(table.columns, self._parts, self._wanted)
+        table.numbers = {name: own for name, own in table.numbers.items() if table.columns[name] is as_read[name]}
         return table
+
+    def _outlines(self, table: Table) -> dict[str, _Outline]:
+        """In a large table, the numbers in the columns of trials are read now too, side by side."""
+        if self._starts[-1] < _FEW:
+            return {name: _outline(cells) for name, cells in table.columns.items()}
+        uses = self._wanted.uses
+        of_trials = set(uses.trial if uses else ()) - set(self._wanted.ids)
+
+        def look_at(name: str) -> _Outline:
+            if name in of_trials:
+                table.numbers[name] = texts.numbers_in(table.columns[name])
+            return _outline(table.columns[name], table.numbers.get(name))
+
+        return dict(zip(table.columns, side_by_side(look_at, list(table.columns)), strict=True))
 
     def _needs_settling(self, table: Table, outlines: dict[str, _Outline]) -> bool:
         """Whether any number could be written otherwise than with a plain decimal point."""
@@ -101,8 +115,8 @@ class _Stack:
     def _stacked(self, name: str) -> pl.Series:
         # Each file lets go of its cells, so that they are in memory twice for only one column at a time.
         pieces = [part.columns.pop(name) for part in self._parts]
-        cells = pieces[0] if len(pieces) == 1 else pl.concat(pieces)
-        return cells.rechunk().alias(name)
+        cells = pieces[0] if len(pieces) == 1 else pl.concat(pieces, rechunk=True)
+        return cells.alias(name)
 
     def _cleaned(self, name: str, cells: pl.Series, outline: _Outline) -> pl.Series:
         if outline.has_spaces:
@@ -115,7 +129,7 @@ class _Stack:
             complaint = f"column {quoted(self._wanted.spelling(name))} holds a character that is not text."
             self._report_first(cells.str.contains("\0", literal=True), complaint, "Remove it.")
             cells = cells.str.replace_all("\0", "\ufffd", literal=True)
-        return cells.rechunk()
+        return cells
 
     def _refuse_shortened_ids(self, name: str, cells: pl.Series) -> None:
         """Excel saves a long number as 1.23457E+11, which makes different participants one."""

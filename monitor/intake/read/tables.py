@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from monitor.notation.faults import Fault
+from monitor.stats.arrays import Floats
 
 if TYPE_CHECKING:
     import polars as pl
@@ -39,6 +40,8 @@ class Table:
     files: list[File]
     columns: dict[str, "pl.Series"]
     """By folded name. Cells are stripped text and never null, and numbers have a decimal point."""
+    numbers: dict[str, Floats] = field(default_factory=dict)
+    """For the columns in which they have been read already: each cell that is plainly a number, or else NaN."""
     totals: list[int] = field(default_factory=list)
     """Indexes of the rows that sum up the others."""
     doubts: dict[int, list[Fault]] = field(default_factory=dict)

@@ -133,7 +133,7 @@ class _Borrower:
         return has_values and not (is_of_trials and has_a_condition)
 
     def _blank_passes(self, clause: Clause) -> bool:
-        return bool(judge(clause.formula, Cells(self._rows.readers, 1, lambda _: None)).is_true[0])
+        return bool(judge(clause.formula, Cells(self._rows.readers, 1)).is_true[0])
 
     def _report(self, unjudged: Bools, name: str) -> None:
         found = np.flatnonzero(unjudged)

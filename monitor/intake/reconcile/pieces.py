@@ -13,7 +13,7 @@ from monitor.intake.observe.conditions import PASSES
 from monitor.intake.reconcile.identities import FileName
 from monitor.intake.reconcile.rows import Rows
 from monitor.intake.records import Record, Session
-from monitor.intake.texts import SharedColumn, Stretch, taken
+from monitor.intake.texts import Stretch, as_slice, taken
 from monitor.notation.formulas.values import Values
 from monitor.notation.values import spelt
 from monitor.protocol.columns import FILE, ROW
@@ -98,6 +98,11 @@ class Pieces:
         self._ranks = keys[0][order]
         self._begins_a_piece = np.any([grouping.begins_a_run(key[order]) for key in keys], axis=0)
 
+        # 3. Rows that lie all over the table are gathered faster from columns that are in one chunk.
+        if (order[1:] < order[:-1]).any():
+            for name, cells in table.table.columns.items():
+                table.table.columns[name] = cells.rechunk()
+
     def between(self, first_rank: int, stop_rank: int) -> Iterator[tuple[int, Piece]]:
         """Yield the pieces of the ids with these ranks, each with its id's rank."""
         start, stop = np.searchsorted(self._ranks, [first_rank, stop_rank])
@@ -129,18 +134,21 @@ class Part(Cells):
 
     def __init__(self, table: Rows, rows: Ints, bounds: Ints) -> None:
         """`bounds` say where each piece begins among the rows, and where the last ends."""
-        super().__init__(table.readers, len(rows), self._texts)
+        super().__init__(table.readers, len(rows))
         self.table = table
         self.rows = rows
         self.bounds = bounds
         self.count = len(self.bounds) - 1
         self.is_of_trials = _is_of_trials(table)
         self._columns = table.columns
-        self._owners = np.repeat(np.arange(self.count), np.diff(bounds))
         self._passes = table.failed[rows] == PASSES
-        self._passing = np.add.reduceat(self._passes, bounds[:-1], dtype=int)
+        self._passing = np.diff(bounds) - grouping.counts_between(np.flatnonzero(~self._passes), bounds)
         self._files = table.files[rows[self.bounds[:-1]]].tolist()
         self._is_sparse = np.zeros(self.count, bool)
+
+    @cached_property
+    def _owners(self) -> Ints:
+        return np.repeat(np.arange(self.count), np.diff(self.bounds))
 
     @cached_property
     def orders(self) -> list[tuple[int, int]]:
@@ -187,9 +195,9 @@ class Part(Cells):
             self._note_where(records)
         return records
 
-    def _texts(self, name: str) -> "Series | None":
+    def texts_of(self, name: str) -> "Series | None":
         cells = self.table.texts_of(name)
-        return None if cells is None else taken(cells, self.rows)
+        return None if cells is None else taken(cells, as_slice(self.rows))
 
     # One value for each piece
 
@@ -210,7 +218,7 @@ class Part(Cells):
         chosen = grouping.first_rows(self._passes, self._owners, self.count)
         other = np.full(self.count, -1)
         if self._passing.max() > 1:
-            own = taken(cells, self.rows)
+            own = taken(cells, as_slice(self.rows))
             values = self.readers[name].column(own)
             filled, other = grouping.single_values(values, self._passes, self._owners, self.count)
             # A code for a missing value is kept, since an amendment may take it off the list.
@@ -219,7 +227,7 @@ class Part(Cells):
             if name in self._columns.plain:
                 has_a_blank = grouping.first_rows(self._passes & values.is_blank, self._owners, self.count) >= 0
                 self._is_sparse |= has_a_blank & (filled >= 0)
-        return taken(cells, self.rows[chosen]).to_list(), chosen, other
+        return taken(cells, as_slice(self.rows[chosen])).to_list(), chosen, other
 
     def _plain_texts(self, name: str) -> list[str]:
         cells, first, other = self._single(name)
@@ -247,9 +255,9 @@ class Part(Cells):
         if not is_session.any():
             return
 
-        rows = self.rows[self._passes]
+        rows = as_slice(self.rows[self._passes])
         names = [name for name in columns.in_sessions if self.table.has(name)]
-        shared = [(name, SharedColumn(taken(self.table.texts_of(name), rows))) for name in names]  # type: ignore[arg-type]
+        shared = [(name, self.table.shared(name, rows)) for name in names]
         bounds = pairwise([0, *np.cumsum(self._passing).tolist()])
         for i, (start, stop) in enumerate(bounds):
             if is_session[i]:

@@ -98,11 +98,10 @@ class Receiver:
         passing_rows = np.zeros(len(ids), int)
         for rows in tables:
             rows.check()
-            passing_rows += np.bincount(rows.ids[rows.is_taken & rows.passes], minlength=len(ids))
-            self.tally.rows["filtered_out"] += int(np.count_nonzero(rows.is_data & ~rows.passes)) + len(
-                rows.table.totals
-            )
-            self.tally.rows["empty"] += int(np.count_nonzero(rows.passes & (rows.ids == NO_ID)))
+            empty, by_id = rows.count_passing(len(ids))
+            passing_rows += by_id
+            self.tally.rows["empty"] += empty
+            self.tally.rows["filtered_out"] += rows.count_failing()
         if self._columns.id == [ROW]:
             self._require_all_stored_rows()
 

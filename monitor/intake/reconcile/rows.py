@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from monitor.errors import suggest
-from monitor.intake import limits, texts
+from monitor.intake import grouping, limits, texts
 from monitor.intake.cells import BLANKS, Cells, Readers
 from monitor.intake.ids import as_part, joined_id
 from monitor.intake.observe.conditions import PASSES, all_hold
@@ -18,6 +18,7 @@ from monitor.intake.read.tables import File, Table
 from monitor.intake.reconcile.identities import FileName
 from monitor.intake.uploads import UNNAMED
 from monitor.notation.faults import Fault
+from monitor.notation.formulas.values import Values
 from monitor.notation.values import fold, spelt
 from monitor.protocol.columns import FILE, ROW
 from monitor.stats.arrays import Bools, Ints
@@ -51,7 +52,7 @@ class Rows(Cells):
         """For each row, the position of its file in the table."""
         self.borrowed: dict[str, Series] = {}
         """Columns of `where` that these files lack, with each id's value from its other files."""
-        super().__init__(readers, len(self.files), self._texts)
+        super().__init__(readers, len(self.files))
 
         self._id_texts: list[str] = []
         has_ids = self._has_its_ids()
@@ -76,6 +77,17 @@ class Rows(Cells):
     def has_passing_rows(self) -> Bools:
         """For each file, once `where` has been applied."""
         return np.bincount(self.files[self.passes], minlength=len(self.table.files)) > 0
+
+    def count_passing(self, ids: int) -> tuple[int, Ints]:
+        """Count the rows that pass `where`: those with no id, and those of each of the batch's ids."""
+        passes = self.passes
+        starts = np.flatnonzero(grouping.begins_a_run(self.ids))
+        failing = grouping.counts_between(np.flatnonzero(~passes), np.append(starts, self.size))
+        counts = np.bincount(self.ids[starts] - NO_ID, np.diff(starts, append=self.size) - failing, ids + 1).astype(int)
+        return int(counts[0]), counts[1:]
+
+    def count_failing(self) -> int:
+        return int(np.count_nonzero(self.is_data & ~self.passes)) + len(self.table.totals)
 
     def has(self, name: str) -> bool:
         return name in self.table.columns or name in (FILE, ROW)
@@ -171,12 +183,23 @@ class Rows(Cells):
 
     # Columns and ids
 
-    def _texts(self, name: str) -> "Series | None":
+    def texts_of(self, name: str) -> "Series | None":
         if name == FILE:
             return texts.series_of(list(map(self._file_name, self.table.files, self.names)))[self.files]
         if name == ROW:
             return texts.series_of([str(row + 1) for file in self.table.files for row in range(len(file.rows))])
         return self.table.columns.get(name, self.borrowed.get(name))
+
+    def shared(self, name: str, rows: Ints | slice) -> texts.SharedColumn:
+        cells = self.texts_of(name)
+        assert cells is not None
+        numbers = self.table.numbers.get(name)
+        return texts.SharedColumn(texts.taken(cells, rows), None if numbers is None else numbers[rows])
+
+    def _read(self, name: str) -> Values:
+        if name in self.table.numbers:
+            return self.readers[name].column(self.table.columns[name], self.table.numbers[name])
+        return super()._read(name)
 
     def _file_name(self, file: File, name: FileName) -> str:
         if FILE in self.columns.id:

@@ -95,7 +95,7 @@ def _with_faults_of(operands: Iterable[Values], result: Values) -> Values:
 
 
 def _truths(is_true: Bools, is_unknown: Bools) -> Values:
-    numbers = is_true.astype(float)
+    numbers = is_true.view(np.uint8).astype(float)  # from bytes, this is several times as fast
     np.copyto(numbers, np.nan, where=is_unknown)
     return Values(numbers)
 
@@ -155,11 +155,12 @@ def _among(node: Among, scope: Scope) -> Values:
     operand = _values(node.operand, scope)
     options = [_values(option, scope) for option in node.options if not is_empty_text(option)]
     is_blank = operand.is_blank
-    is_found = is_blank if len(options) < len(node.options) else np.zeros(1, dtype=bool)
+    is_found = is_blank if len(options) < len(node.options) else np.zeros_like(is_blank)
     is_unknown = is_blank
     for option in options:
         is_found = is_found | _are_equal(operand, option)
-        is_unknown = is_unknown | option.is_blank
+        if option.is_blank.any():
+            is_unknown = is_unknown | option.is_blank
     return _with_faults_of([operand, *options], _truths(is_found != node.negated, is_unknown & ~is_found))
 
 

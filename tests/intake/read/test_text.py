@@ -22,16 +22,17 @@ CELLS = st.text('ab1 ,"\n\ré', max_size=6)
     rows=st.lists(st.lists(CELLS, min_size=1, max_size=4), min_size=1, max_size=40),
     quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
     block=st.sampled_from([1, 70, 1 << 20]),
+    start=st.integers(0, 1),
 )
-def test_polars_and_the_survey_agree_with_the_csv_module(rows, quoting, block):
+def test_polars_and_the_survey_agree_with_the_csv_module(rows, quoting, block, start):
     text = io.StringIO()
     csv.writer(text, quoting=quoting).writerows(rows)
     data = text.getvalue().encode()
-    with patch.object(lines, "_BLOCK", block), patch.object(delimited, "_AT_ONCE", block + 50):
+    with patch.object(lines, "_BLOCK", block):
         found = lines.survey("a.csv", data, ",")
-        frame = delimited._Text(data, found, ",", data).columns(0, len(rows), {"a": 0, "c": 2})
+        frame = delimited._Text(data, found, ",", data).columns(start, len(rows), {"a": 0, "c": 2})
     assert found.widths.tolist() == list(map(len, rows))
-    assert frame.rows() == [(row[0], [*row, "", ""][2]) for row in rows]
+    assert frame.rows() == [(row[0], [*row, "", ""][2]) for row in rows[start:]]
 
 
 @given(st.text('a,"\n\r', min_size=1, max_size=12), st.integers(0, 70))
@@ -169,11 +170,10 @@ def test_a_rename_onto_a_column_that_is_there_is_refused():
 
 
 @pytest.mark.parametrize("rows", [3, 3000])
-def test_cells_are_stripped_and_cut_in_one_piece(rows):
+def test_cells_are_stripped_and_cut(rows):
     [table] = sources_of("id,x\n" + f"\u00a0p1 ,{'é' * 1500}\n" * rows).tables
     assert table.columns["id"].unique().to_list() == ["p1"]
     assert table.columns["x"].unique().to_list() == ["é" * 1000 + "…"]
-    assert [cells.n_chunks() for cells in table.columns.values()] == [1, 1]
 
 
 def test_files_with_the_same_columns_are_stacked_and_keep_their_places():

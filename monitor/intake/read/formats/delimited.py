@@ -6,7 +6,6 @@ import re
 from codecs import BOM_UTF8
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -14,17 +13,15 @@ import polars as pl
 
 from monitor.intake import limits
 from monitor.intake.read.formats import dialects
-from monitor.intake.read.formats.lines import Lines, side_by_side, survey
+from monitor.intake.read.formats.lines import Lines, survey
 from monitor.intake.read.formats.text import start_of_text
 from monitor.intake.read.grids import from_grid
 from monitor.intake.read.headers import HEADER_WITHIN, Match, Row, filled_width, find_header, is_number
 from monitor.intake.read.parts import Part
 from monitor.intake.read.wanted import Wanted
 from monitor.notation.values import fold
-from monitor.progress import listener
 
 SEPARATORS = ",;\t| "
-_AT_ONCE = 1 << 23  # bytes
 _QUOTED_AS_IN_R = re.compile(rb'(?:"[^"\r\n]*"[,;\t |]?)+\r?\n"(?:\d+"[,;|]|[^"\r\n]+"[ \t])')
 
 
@@ -52,13 +49,17 @@ class _Text:
         return csv.reader(texts, delimiter=self._separator)
 
     def columns(self, start: int, stop: int, places: dict[str, int]) -> pl.DataFrame:
-        frames = []
-        slices = list(self._slices(start, stop))
-        for rows, frame in zip(slices, side_by_side(partial(self._read, list(places.values())), slices), strict=True):
-            if tell := listener.get():
-                tell("Reading rows", rows.start - start, stop - start)
-            frames.append(frame)
-        frame = frames[0] if len(frames) == 1 else pl.concat(frames)
+        data, lines_above, rows_above = self._for_polars(start, stop, max(places.values()) + 1)
+        frame = pl.read_csv(
+            data,
+            separator=self._separator,
+            has_header=False,
+            skip_lines=lines_above,
+            infer_schema=False,
+            columns=list(places.values()),
+            truncate_ragged_lines=True,
+            empty_string_is_null=False,
+        ).slice(rows_above)
         frame.columns = list(places)
         return frame
 
@@ -66,28 +67,20 @@ class _Text:
         lines = islice(io.BytesIO(self._original), header_index, header_index + 2)
         return bool(_QUOTED_AS_IN_R.match(b"".join(lines).removeprefix(BOM_UTF8)))
 
-    def _slices(self, start: int, stop: int) -> Iterator[range]:
-        while True:
-            last = min(int(np.searchsorted(self._starts, self._starts[start] + _AT_ONCE)), stop)
-            yield range(start, last)
-            if last == stop:
-                return
-            start = last
+    def _for_polars(self, start: int, stop: int, width: int) -> tuple[bytes, int, int]:
+        """Give bytes that end with these rows, how many lines to skip, and how many more rows stand above them.
 
-    def _read(self, places: list[int], rows: range) -> pl.DataFrame:
-        """Read some rows under a header of our own, so that Polars has nothing to infer."""
-        schema = dict.fromkeys(map(str, range(max(places) + 1)), pl.String)
-        header = (self._separator.join(schema) + "\n").encode()
-        lines = memoryview(self._data)[self._starts[rows.start] : self._starts[rows.stop]]
-        ending = b"\n" if rows and self._starts[rows.stop] > len(self._data) else b""
-        return pl.read_csv(
-            b"".join([header, lines, ending]),
-            separator=self._separator,
-            schema=schema,
-            columns=places,
-            truncate_ragged_lines=True,
-            empty_string_is_null=False,
-        )
+        Polars takes the width from the first row. Where it would misread the file as it is, the rows are copied
+        under one of our own.
+        """
+        first, last = self._starts[[start, stop]]
+        is_wide_enough = start < stop and self.widths[start] >= max(width, 2)
+        could_pass_for_zlib = self._data.startswith(b"x")
+        if is_wide_enough and last == len(self._data) and not could_pass_for_zlib:
+            return self._data, self._data.count(b"\n", 0, first), 0
+        own_row = (self._separator.join("0" * width) + "\n").encode()
+        ending = b"\n" if start < stop and last > len(self._data) else b""
+        return b"".join([own_row, memoryview(self._data)[first:last], ending]), 0, 1
 
 
 def read(file: str, data: bytes, wanted: Wanted, *, may_break_off: bool) -> Part:

@@ -7,11 +7,9 @@ To do that quickly, each kind of character becomes a mask with one bit for each 
 of the simdjson parser.
 """
 
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,16 +17,15 @@ from numpy.typing import NDArray
 from monitor.intake import limits
 from monitor.intake.read.formats.text import start_of_text
 from monitor.intake.read.parts import limit_lines
+from monitor.intake.read.threads import side_by_side
 from monitor.progress import in_parts
 from monitor.stats.arrays import Bools, Ints
 
 Bytes = NDArray[np.uint8]
 Mask = NDArray[np.uint64]
-Result = TypeVar("Result")
 
 _BLOCK = 1 << 20  # bytes: few enough to stay in the processor's cache
 _BLOCKS_AT_ONCE = 32
-_THREADS = 2  # more would mostly wait for Python's lock
 _ONE = np.uint64(1)
 _LAST_BIT = np.uint64(63)
 
@@ -47,8 +44,9 @@ class _Block:
     """The same for a stretch of whole lines."""
 
     ends: Ints
-    separators_before_end: Ints
-    separators: int
+    widths: Ints
+    """That of the first row lacks any cells that are in earlier blocks."""
+    separators_after_ends: int
     breaks_in_cells: Ints
     ends_in_quotes: bool
 
@@ -56,25 +54,27 @@ class _Block:
 def survey(file: str, data: bytes, separator: str) -> Lines | None:
     """Find the rows. Gives None unless quotation marks and line endings are used as RFC 4180 says."""
     ends = [np.array([start_of_text(data)], np.int64)]
-    separators_before_end = [np.zeros(1, np.int64)]
-    separators = 0
-    lines = 0
+    widths = [np.zeros(0, np.int64)]
     breaks_in_cells = [np.zeros(0, np.int64)]
+    carried = 0  # the separators of a row that goes on in the next block
+    lines = 0
+    longest = 0
     for block in _blocks(data, separator):
         if block is None:
             return None
-        lines += len(block.ends)
-        limit_lines(file, lines)
-        ends.append(block.ends)
-        separators_before_end.append(block.separators_before_end + separators)
-        separators += block.separators
+        if len(block.ends):
+            lines += len(block.ends)
+            limit_lines(file, lines)
+            longest = max(longest, block.ends[0] - ends[-1][-1], (block.ends[1:] - block.ends[:-1]).max(initial=0))
+            block.widths[0] += carried
+            carried = 0
+            ends.append(block.ends)
+            widths.append(block.widths)
+        carried += block.separators_after_ends
         breaks_in_cells.append(block.breaks_in_cells)
 
-    starts = np.concatenate(ends)
-    counts = np.concatenate(separators_before_end)
-    longest = int((starts[1:] - starts[:-1]).max(initial=0))
-    limits.enforce(longest, limits.LINE_CHARACTERS, "characters on one line", file)
-    return Lines(starts, counts[1:] - counts[:-1] + 1, np.concatenate(breaks_in_cells))
+    limits.enforce(int(longest), limits.LINE_CHARACTERS, "characters on one line", file)
+    return Lines(np.concatenate(ends), np.concatenate(widths), np.concatenate(breaks_in_cells))
 
 
 def _blocks(data: bytes, separator: str) -> Iterator[_Block | None]:
@@ -90,15 +90,6 @@ def _blocks(data: bytes, separator: str) -> Iterator[_Block | None]:
             in_quotes = block is not None and block.ends_in_quotes
     if in_quotes:
         yield None
-
-
-def side_by_side(work: Callable[[range], Result], spans: list[range]) -> Iterator[Result]:
-    """Give what `work` makes of each span, in order. NumPy and Polars let go of Python's lock, so threads help."""
-    if len(spans) == 1:
-        yield work(spans[0])
-        return
-    with ThreadPoolExecutor(_THREADS) as threads:
-        yield from threads.map(work, spans)
 
 
 def _spans(data: bytes) -> Iterator[range]:
@@ -138,7 +129,10 @@ def _block(data: bytes, separator: str, span: range, *, in_quotes: bool = False)
     ends = breaks[~in_cell]
     inner = breaks[in_cell & np.append(True, ~in_cell[:-1])]
     before, total = _count_before(separators, ends)
-    return _Block(ends + (span.start + 1), before, total, inner + span.start, bool(in_cell[-1]))
+    widths = before + 1
+    widths[1:] -= before[:-1]
+    after = total - int(before.max(initial=0))
+    return _Block(ends + (span.start + 1), widths, after, inner + span.start, bool(in_cell[-1]))
 
 
 def _quoted(block: Bytes, ends_of_cells: Mask, *, in_quotes: bool) -> Mask | None:
