@@ -43,7 +43,7 @@ def goal(what, figures, value, *, at_most=None, at_least=None, unit="×"):
     row(
         what,
         figures,
-        f"{value:.3g}{unit}",
+        f"{value:.3g}{unit}" if value < 1000 else f"{value:,.0f}{unit}",
         f"{'≤' if at_most else '≥'} {round(at_most or at_least, 3):,}{unit}" + " **short**" * (not met),
     )
 

@@ -22,7 +22,8 @@ def begins_a_run(keys: Ints | Bools) -> Bools:
 
 def counts_between(rows: Ints, bounds: Ints) -> Ints:
     """Count these rows, which are in order, from each bound up to the next."""
-    return np.diff(np.searchsorted(rows, bounds))
+    before = rows.searchsorted(bounds)
+    return before[1:] - before[:-1]
 
 
 def first_rows(chosen: Bools, owners: Ints, size: int) -> Ints:

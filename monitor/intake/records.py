@@ -101,7 +101,9 @@ class Revision(NamedTuple):
 
 
 def length(session: Session) -> int:
-    return len(next(iter(session["columns"].values()), ()))
+    for cells in session["columns"].values():
+        return len(cells)
+    return 0
 
 
 def row_count(record: Record) -> int:

@@ -12,6 +12,9 @@ from monitor.stats.arrays import Floats, Ints
 if TYPE_CHECKING:
     from polars import Series
 
+FEW = 1000
+"""One call of Polars costs as much as this many cells do in Python."""
+
 
 class SharedColumn:
     """A column that holds the rows of many sessions."""
@@ -101,9 +104,13 @@ def coded(texts: "Series") -> tuple[Ints, list[str]]:
     """Give each cell's index among the distinct texts, and those texts in the order in which they first come."""
     import polars as pl
 
+    if len(texts) < FEW:
+        indexes: dict[str, int] = {}
+        return np.array([indexes.setdefault(text, len(indexes)) for text in texts.to_list()], np.int64), list(indexes)
+
     # An id's rows mostly come together, so only the first of each run of equal cells is looked up.
     lengths, firsts = texts.rle().struct.unnest()
-    distinct = firsts.unique(maintain_order=True) if len(firsts) > 1 else firsts
+    distinct = firsts.unique(maintain_order=True)
     if len(distinct) == len(firsts):
         codes = np.arange(len(firsts))
     else:

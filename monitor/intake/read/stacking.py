@@ -19,15 +19,13 @@ from monitor.stats.arrays import Floats
 _SPACES = b" \t\r\n\v\f"
 _UNUSUAL_NUMBER = rf",\d|\d[{decimals.SPACERS}]\d|−|\.\d{{3}}\."
 _SHORTENED_ID = r"^\d[.,]\d+E\+\d\d$"
-_FEW = 1000  # cells
 
 
 class _Outline:
     """What a column's characters show, so that each step of cleaning runs only where it has something to do."""
 
-    def __init__(self, text: bytes, longest: int) -> None:
+    def __init__(self, text: bytes, longest: int, *, could_be_regrouped: bool) -> None:
         is_ascii = text.isascii()
-        could_be_regrouped = longest >= len("1.234.567") and b"." in text
         self.longest = longest
         self.has_spaces = not is_ascii or any(space in text for space in _SPACES)
         self.has_nul = b"\0" in text
@@ -37,11 +35,14 @@ class _Outline:
 
 def _outline(cells: pl.Series, numbers: Floats | None = None) -> _Outline:
     """Outline a column. A cell that is known to be a plain number has nothing to clean but its length."""
-    if len(cells) < _FEW:  # one call of Polars costs as much as a thousand cells do in Python
+    if len(cells) < texts.FEW:
         own = cells.to_list()
-        return _Outline("".join(own).encode(), max(map(len, own), default=0))
+        has_two_points = any(cell.count(".") > 1 for cell in own)
+        return _Outline("".join(own).encode(), max(map(len, own), default=0), could_be_regrouped=has_two_points)
     others = cells if numbers is None else cells[np.flatnonzero(np.isnan(numbers))]
-    return _Outline(others.str.join().cast(pl.Binary).item(), cast(int, cells.str.len_bytes().max()))
+    text = others.str.join().cast(pl.Binary).item()
+    longest = cast(int, cells.str.len_bytes().max())
+    return _Outline(text, longest, could_be_regrouped=longest >= len("1.234.567") and b"." in text)
 
 
 def stack(files: list[File], parts: list[Part], wanted: Wanted, problems: Problems, notes: list[str]) -> list[Table]:
@@ -90,7 +91,7 @@ class _Stack:
 
     def _outlines(self, table: Table) -> dict[str, _Outline]:
         """In a large table, the numbers in the columns of trials are read now too, side by side."""
-        if self._starts[-1] < _FEW:
+        if self._starts[-1] < texts.FEW:
             return {name: _outline(cells) for name, cells in table.columns.items()}
         uses = self._wanted.uses
         of_trials = set(uses.trial if uses else ()) - set(self._wanted.ids)

@@ -82,8 +82,9 @@ class Rows(Cells):
         """Count the rows that pass `where`: those with no id, and those of each of the batch's ids."""
         passes = self.passes
         starts = np.flatnonzero(grouping.begins_a_run(self.ids))
-        failing = grouping.counts_between(np.flatnonzero(~passes), np.append(starts, self.size))
-        counts = np.bincount(self.ids[starts] - NO_ID, np.diff(starts, append=self.size) - failing, ids + 1).astype(int)
+        bounds = np.append(starts, self.size)
+        passing = bounds[1:] - starts - grouping.counts_between(np.flatnonzero(~passes), bounds)
+        counts = np.bincount(self.ids[starts] - NO_ID, passing, ids + 1).astype(int)
         return int(counts[0]), counts[1:]
 
     def count_failing(self) -> int:
