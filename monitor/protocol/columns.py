@@ -203,7 +203,7 @@ class Columns:
                 require(f"data.{setting}", fold(key) in known, complaint)
         for name in self.computed.keys() & self.recodes.keys():
             raise BadArgument("data.recode", f"{self.spelling[name]!r} is computed. Change its formula instead.")
-        for name in filter(self._steps, self.session + self.order + self.run + self._checked):
+        for name in filter(self.steps, self.session + self.order + self.run + self._checked):
             complaint = "uses lag, lead or row(), so range, order_by, session_by and repeats cannot use it."
             raise BadArgument(f"data.computed.{self.spelling[name]}", complaint)
         for name in self.measures:
@@ -264,9 +264,9 @@ class Columns:
         if name not in self.computed:
             return False
         varying = {*self.trial, FILE} if self.data.sessions else set(self.trial)
-        return self._steps(name) or not varying.isdisjoint(self.sources_of([name]))
+        return self.steps(name) or not varying.isdisjoint(self.sources_of([name]))
 
-    def _steps(self, name: str) -> bool:
+    def steps(self, name: str) -> bool:
         waiting = {name} & self.computed.keys()
         seen = set(waiting)
         while waiting:

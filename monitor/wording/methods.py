@@ -103,7 +103,7 @@ def _procedure(protocol: Protocol, future: bool) -> Iterator[str]:
     was = "will be" if future else "was"
     were = "will be" if future else "were"
     yield from _cleaning(protocol.data, was, were)
-    yield from _gathering(protocol.data, was, were)
+    yield from _gathering(protocol.data, was, were, steps_through_rows=protocol.columns.steps_through_rows)
     yield from _scoring(protocol.data, was, were)
     for hypothesis in protocol.hypotheses:
         yield from _test(hypothesis, was, named=len(protocol.hypotheses) > 1)
@@ -138,7 +138,7 @@ def _cleaning(data: Data, was: str, were: str) -> Iterator[str]:
         yield f"In {_columns(column)}, only values from {spelt(low)} to {spelt(high)} {were} accepted."
 
 
-def _gathering(data: Data, was: str, were: str) -> Iterator[str]:
+def _gathering(data: Data, was: str, were: str, *, steps_through_rows: bool) -> Iterator[str]:
     """Say how a participant's files and runs are put together."""
     if data.copies:
         treated = "counted each in its own right" if data.copies == "count" else "counted once"
@@ -151,6 +151,8 @@ def _gathering(data: Data, was: str, were: str) -> Iterator[str]:
     if data.sessions:
         apart = f", told apart by {data.session_by}," if data.session_by else ""
         yield f"A participant's sessions{apart} {were} pooled."
+        if steps_through_rows:
+            yield f"Earlier and later rows {were} looked for within the same session only."
     if data.order_by:
         yield f"Within each batch, observations {were} ordered by {data.order_by}."
 

@@ -45,7 +45,8 @@ def _trials(protocol: Protocol, found: Removals) -> Iterator[str]:
         if removed:
             yield f"Of {count(sieve.offered, 'trial')} considered for {columns.spelling[name]}, {removed}."
     if ruled or (has_where and found.where_is_known):
-        yield "Each trial is counted under one rule, and the trials of excluded participants are among them."
+        scope = "For each measure, a" if len(ruled) > 1 else "Each"
+        yield f"{scope} trial is counted under one rule, and the trials of excluded participants are among them."
 
 
 def _removed(sieve: Sieve, clauses: Sequence[Clause], *, trims: bool = False) -> str:

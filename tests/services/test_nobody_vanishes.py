@@ -36,6 +36,31 @@ def test_someone_who_finishes_later_arrives_then(quick_lab):
     assert (quick_lab.result().flow.received, quick_lab.status().changes) == (3, [])
 
 
+ERRORS = "id,ok,rt\na,1,300\na,1,400\nb,1,500\nb,0,200\n"
+NEXT_DAY = {"sessions": True, "session_by": "day", "computed": {"next": "lead(mood)"}}
+
+
+@pytest.mark.parametrize(
+    ("data", "text", "said"),
+    [
+        ({"measures": {"s": {"mean": "rt"}, "x": "s[ok == 0] - s"}}, ERRORS, "has no trial for 's' where ok == 0."),
+        ({"measures": {"x": {"mean": "rt", "where": "ok == 0"}}}, ERRORS, "has no trial for 'x' that meets the"),
+        (
+            NEXT_DAY | {"measures": {"x": {"mean": "next"}}},
+            "id,day,mood\na,1,3\na,2,4\n",
+            "has no value of 'next' in any trial for 'x', since lag, lead and row() start afresh in each session.",
+        ),
+        (
+            {"measures": {"s": {"mean": ["q1", "q2"], "where": "time > 0"}, "x": "s[time == 2] - s[time == 1]"}},
+            "id,time,q1,q2\na,1,1,2\na,2,,3\n",
+            "lacks 'q1'.",
+        ),
+    ],
+)
+def test_an_id_is_never_said_to_lack_a_column_that_it_has_filled(data, text, said):
+    assert f"id 'a', {said}" in notes_on(data, text)
+
+
 def test_an_incomplete_id_is_named_with_its_file_and_its_column():
     scale = {"measures": {"x": {"mean": ["q1", "q2"]}}}
     assert "Incomplete: export.csv, id 'b', lacks 'q2'." in notes_on(scale, "id,q1,q2\na,1,2\nb,1,\n")

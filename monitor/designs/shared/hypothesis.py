@@ -121,7 +121,7 @@ class Hypothesis(Section):
         if self.leaves_out_outliers:
             return (
                 "the hypothesis has `outliers`, and the simulation does not leave out outliers. Doing so raises the"
-                " rate of false stops, so the rates of the same protocol without that key are too low for this one"
+                " rate of false stops, so the rates of the same protocol without `outliers` are too low for this one"
             )
         return self.cannot_simulate
 

@@ -14,7 +14,7 @@ from monitor.intake.observe.standings import AWAITING, Standing, Standings
 from monitor.intake.records import Hold, Record
 from monitor.notation.faults import Fault
 from monitor.notation.formulas.values import Values
-from monitor.notation.values import Value, fold, spelt
+from monitor.notation.values import Value, spelt
 from monitor.progress import in_parts
 from monitor.protocol import Protocol
 
@@ -62,29 +62,6 @@ class Observed:
                 found |= columns.needed_by(position)
         judged = {name for clause in columns.include for name in columns.behind_clause(clause)}
         return found | judged
-
-    def blank_columns(self, spelling: str, i: int) -> list[str]:
-        """Name the stored columns for want of which this id has no value of a column or a measure."""
-        name = fold(spelling)
-        if name not in self._columns.shown:
-            return []
-        found = []
-        reached = [name]
-        for blank in reached:
-            parts = [part for part in self._columns.parts_of(blank) if part != blank]
-            parts = [part for part in dict.fromkeys(parts) if self.measures.column(part).is_blank[i]]
-            reached += [part for part in parts if part not in reached]
-            if not parts:
-                found += self._blank_sources(blank, i)
-        return list(dict.fromkeys(found))
-
-    def _blank_sources(self, name: str, i: int) -> list[str]:
-        if name in self._columns.summaries:
-            return self._columns.sources_of(map(fold, self._columns.summaries[name].sources))
-        sources = sorted(self._columns.behind([name]))
-        return [
-            one for one in sources if one in self._columns.plain and self.measures.of_id(one).is_blank[i]
-        ] or sources
 
     def out_of_range(self) -> Iterator[tuple[int, Fault]]:
         """Yield each stored value that lies outside its `range`. Those of new rows are checked as they are read."""

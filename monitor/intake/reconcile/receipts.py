@@ -7,13 +7,13 @@ from dataclasses import replace
 from monitor.intake.observe.amendments import ALL_ROWS
 from monitor.intake.observe.conditions import Unmet
 from monitor.intake.observe.few_trials import far_fewer
+from monitor.intake.observe.gaps import Gaps
 from monitor.intake.observe.observer import Observed
 from monitor.intake.observe.standings import ANALYSED, AWAITING, ENOUGH_ROWS, Standing
 from monitor.intake.problems import Problem, quoted
 from monitor.intake.reconcile.findings import Findings
 from monitor.intake.reconcile.pieces import Piece
 from monitor.notation import phrases
-from monitor.notation.values import fold
 from monitor.protocol import Protocol
 from monitor.results import Receipt
 
@@ -116,16 +116,16 @@ class Tally:
         # Which column an id is asked for could tell the blind which subgroup it is in.
         if self._blind and any(self._columns.subgroups):
             return "lacks a value"
-        names = [self._columns.spelling[name] for name in observed.blank_columns(standing.lacks, i)]
-        lack = f"lacks {phrases.first_of(list(map(quoted, names)), 3)}" if names else "lacks a value"
-        measure = self._columns.summaries.get(fold(standing.lacks))
-        if measure and measure.where and standing.trials:
-            lack += " in a row that meets the measure's `where`"
+        gaps = Gaps(observed.measures, i)
+        lack = gaps.in_trials(standing.lacks)
+        if lack and self._blind:
+            return "lacks a value"  # that someone made no errors, say, is a result
+        lack = lack or gaps.in_columns(standing.lacks)
         record = observed.records[i]
         dropped = sum(
             count for part in (record, *record.get("trials", ())) for count in part.get("dropped", {}).values()
         )
-        return f"{lack} ({dropped:,} of its rows fail [data]'s `where`)" if dropped else lack
+        return f"{lack}, among the rows that pass [data]'s `where` ({dropped:,} left out)" if dropped else lack
 
 
 def _some(ids: list[str]) -> str:
