@@ -9,6 +9,7 @@ const shown = new Map([...document.querySelectorAll("[data-live]")].map((region)
 const pause = (seconds) => new Promise((resolve) => setTimeout(resolve, seconds * 1000));
 const parse = (html) => new DOMParser().parseFromString(html, "text/html");
 let lastAnswer = null; // to a form just sent, which may itself have changed the reader's role
+let slowPartsHead; // the chain's head for which the slow parts were loaded
 
 function fill(region, fresh) {
   // A figure keeps its old plot, which Plotly then updates without a flicker.
@@ -42,6 +43,7 @@ function hideUntilSignedIn() {
     shown.delete(region.id);
   }
   page.head = "";
+  slowPartsHead = "";
 }
 
 // Another role has other tabs, forms and scripts, so the whole page is loaded anew.
@@ -70,14 +72,12 @@ async function refresh() {
 }
 
 async function loadSlowParts() {
-  let loadedAt;
   for (const regions = document.querySelectorAll("[data-source]"); regions.length; await pause(2)) {
-    if (page.head === "") loadedAt = ""; // signed out, and emptied
-    if (loadedAt === page.head || document.hidden) continue;
+    if (slowPartsHead === page.head || document.hidden) continue;
     try {
       const head = page.head;
       for (const region of regions) fill(region, parse(await get(region.dataset.source)).body);
-      loadedAt = head;
+      slowPartsHead = head;
     } catch {
       await pause(10); // `follow` tells the reader
     }
