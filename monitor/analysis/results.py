@@ -91,6 +91,7 @@ def _point(hypothesis: Hypothesis, point: Point) -> PointResult:
         summary=point.summary,
         fits_neither=point.fits_neither,
         log_bf10_unequal_variances=point.log_bf10_unequal_variances,
+        cautions=point.cautions or None,
     )
 
 

@@ -22,6 +22,7 @@ class Evidence(Part):
     log_bf10_unequal_variances: float | None = None
     outliers: list[int] | None = None
     """How many of each group were left out as outliers. The event's own `n`, which the blind see, includes them."""
+    cautions: list[str] = []
 
 
 class Results(Part):

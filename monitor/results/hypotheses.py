@@ -41,6 +41,8 @@ class PointResult(Strength):
     """Whether the data are far from what both hypotheses predict."""
     log_bf10_unequal_variances: float | None
     """It is given where the test supposes equal variances, and the data cast doubt on that."""
+    cautions: list[str] | None = None
+    """What must be said with this Bayes factor, such as that its fit is singular. It is given only if there is any."""
 
     @property
     def n_with_outliers(self) -> int:

@@ -82,7 +82,7 @@ def caveats(protocol: Protocol, point: PointResult, comparison: Comparison | Non
         )
     if point.fits_neither:
         sentences.append(FITS_NEITHER)
-    return sentences
+    return sentences + (point.cautions or [])
 
 
 def disagreement(result: HypothesisResult) -> str:

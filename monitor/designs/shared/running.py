@@ -11,14 +11,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from monitor.designs.shared.effect_trajectory import EffectTrajectory, as_numbers, joined, log_bf10_between_gaps
 from monitor.designs.shared.moments import Moments
 from monitor.designs.shared.one_effect import OneEffect
 from monitor.designs.shared.sample import Sample
-from monitor.designs.shared.trajectory import Gap, Kept, Point, Trajectory
-from monitor.stats import misfit
+from monitor.designs.shared.trajectory import Kept, Point
 from monitor.stats.arrays import Floats, Ints
-from monitor.stats.evidence import posterior_of
-from monitor.stats.posterior import Posterior
 from monitor.stats.summaries import BalancedSample, Summary
 
 if TYPE_CHECKING:
@@ -136,15 +134,14 @@ class RunningDesign(OneEffect):
     def warnings_on(self, sample: Sample) -> list[str]:
         """Those that these observations alone would bring. It computes no Bayes factor, since an upload waits."""
         last = Part.of(self.model, self.standing_at(_totals_after(self, Totals(), sample)), skip=0)
-        return [] if last.gap[0] else self.warnings(Point(int(last.n[0]), summary=_as_numbers(last.summary)))
+        return [] if last.gap[0] else self.warnings(Point(int(last.n[0]), summary=as_numbers(last.summary)))
 
 
 @dataclass(frozen=True)
-class SummaryTrajectory(Trajectory):
-    """A trajectory that has the summary at each point, and so a posterior."""
+class SummaryTrajectory(EffectTrajectory):
+    """A trajectory whose summaries come from moments."""
 
     hypothesis: RunningDesign
-    summary: Summary
     moments_at: Callable[[int], Running]
 
     @classmethod
@@ -152,30 +149,16 @@ class SummaryTrajectory(Trajectory):
         cls, hypothesis: RunningDesign, parts: list["Part"], kept: Kept, moments_at: Callable[[int], Running]
     ) -> "SummaryTrajectory":
         gap = np.concatenate([part.gap for part in parts])
-        summary = _joined([part.summary for part in parts])
-        log_bf10 = np.full(len(gap), np.nan)
-        defined = gap == Gap.NONE
-        if defined.any():
-            log_bf10[defined] = hypothesis.comparison.log_bf10(summary.take(defined))
+        summary = joined([part.summary for part in parts])
+        log_bf10 = log_bf10_between_gaps(hypothesis, summary, gap)
         n = np.concatenate([part.n for part in parts]).astype(np.int64)
         return cls(n, log_bf10, gap, hypothesis.gap_reasons, kept, hypothesis, summary, moments_at)
-
-    def posterior(self, points: Ints, credible_level: float) -> Posterior:
-        return posterior_of(self.summary.take(points), self.hypothesis.comparison, credible_level, points.shape)
 
     def point(self, at: int, interval: Sequence[float | None] | Floats) -> Point:
         point = super().point(at, interval)
         if point.log_bf10 is None:
             return point
-        summary = self.summary.take(np.array([at]))
-        comparison = self.hypothesis.comparison
-        return replace(
-            point,
-            summary=_as_numbers(summary),
-            sign=misfit.sign(summary, comparison),
-            fits_neither=misfit.fits_neither(summary, comparison),
-            log_bf10_unequal_variances=self._log_bf10_unequal_variances(at),
-        )
+        return replace(point, log_bf10_unequal_variances=self._log_bf10_unequal_variances(at))
 
     def _log_bf10_unequal_variances(self, at: int) -> float | None:
         hypothesis = self.hypothesis
@@ -200,19 +183,6 @@ class Part:
             summary, gap = model.summarise(running)
         points = np.arange(skip, len(gap))
         return cls(model.sample_size(running)[points], gap[points], summary.take(points))
-
-
-def _joined(summaries: list[Summary]) -> Summary:
-    first = summaries[0]
-    statistics = {
-        name: None if values is None else np.concatenate([vars(summary)[name] for summary in summaries])
-        for name, values in vars(first).items()
-    }
-    return type(first)(**statistics)
-
-
-def _as_numbers(one_point: Summary) -> dict[str, float | None]:
-    return {name: None if values is None else float(values[0]) for name, values in vars(one_point).items()}
 
 
 def _totals_after(hypothesis: RunningDesign, totals: Totals, sample: Sample) -> Totals:

@@ -73,6 +73,8 @@ class Point:
     """Given where the test supposes equal variances, and the data cast doubt on that."""
     outliers: list[int] | None = None
     """How many of each group were left out, if the hypothesis has a rule for that. They are not in `n`."""
+    cautions: list[str] = field(default_factory=list)
+    """Sentences that must follow this Bayes factor wherever it is given, such as that its fit is singular."""
 
     @property
     def count(self) -> int:

@@ -51,6 +51,8 @@ def _all_numbers(point: Point) -> events.Evidence:
     numbers = asdict(point)
     if point.outliers is None:
         del numbers["outliers"]
+    if not point.cautions:
+        del numbers["cautions"]
     return events.Evidence(**numbers)
 
 
