@@ -88,7 +88,7 @@ class Reader(dict[str, Value | None]):
             return Values(numbers, padded=self._padded)
 
         others = np.flatnonzero(~is_plain)
-        codes, distinct = texts.coded(texts.taken(cells, texts.as_slice(others)))
+        codes, distinct = texts.coded(texts.taken(cells, others))
         meanings = [self[text] for text in distinct]
         numbers = numbers.copy()
         numbers[others] = np.array([_number_of(meaning) for meaning in meanings])[codes]

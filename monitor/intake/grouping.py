@@ -13,22 +13,29 @@ from monitor.stats.arrays import Bools, Floats, Ints
 _TOO_LARGE_TO_SPLIT = 1e290
 
 
-def begins_a_run(keys: Ints | Bools) -> Bools:
-    """Mark each row whose key differs from that of the row before."""
-    begins = np.ones(len(keys), bool)
-    begins[1:] = keys[1:] != keys[:-1]
+def begins_a_run(*columns: Ints | Bools) -> Bools:
+    """Mark each row that differs from the row before in any of these columns."""
+    begins = np.zeros(len(columns[0]), bool)
+    begins[:1] = True
+    for keys in columns:
+        begins[1:] |= keys[1:] != keys[:-1]
     return begins
 
 
-def counts_between(rows: Ints, bounds: Ints) -> Ints:
-    """Count these rows, which are in order, from each bound up to the next."""
-    before = rows.searchsorted(bounds)
+def runs_of(*columns: Ints | Bools) -> Ints:
+    """Give the row at which each run of equal rows begins, and then the number of rows."""
+    return np.concatenate((begins_a_run(*columns).nonzero()[0], [len(columns[0])]))
+
+
+def counts_between(chosen: Bools, bounds: Ints) -> Ints:
+    """Count the chosen rows from each bound up to the next."""
+    before = chosen.nonzero()[0].searchsorted(bounds)
     return before[1:] - before[:-1]
 
 
 def first_rows(chosen: Bools, owners: Ints, size: int) -> Ints:
     """Give each of `size` owners' first chosen row, or -1 if it has none."""
-    rows = np.flatnonzero(chosen)
+    [rows] = chosen.nonzero()
     rows = rows[begins_a_run(owners[rows])]
     first = np.full(size, -1)
     first[owners[rows]] = rows

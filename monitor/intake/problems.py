@@ -106,7 +106,10 @@ class Problems:
         return self._of_ids == self._count
 
     def copy(self) -> "Problems":
-        return copy.deepcopy(self)
+        other = copy.copy(self)
+        other.listed = self.listed.copy()
+        other.by_id = self.by_id.copy()
+        return other
 
     def add(self, problem: Problem, about: str = "") -> None:
         """`about` is the id whose rows alone are at fault, if there is one."""

@@ -32,6 +32,9 @@ class SharedColumn:
         numbers = None if self.numbers is None else self.numbers[start:stop]
         return SharedColumn(self.series.slice(start, stop - start), numbers)
 
+    def at(self, rows: Ints) -> "SharedColumn":
+        return SharedColumn(taken(self.series, rows), None if self.numbers is None else self.numbers[rows])
+
 
 class Stretch(Sequence[str]):
     """One session's part of a shared column. It acts as a list, but its cells become Python's only if asked for."""
@@ -118,15 +121,18 @@ def coded(texts: "Series") -> tuple[Ints, list[str]]:
     return np.repeat(codes, lengths.to_numpy()), distinct.to_list()
 
 
-def as_slice(rows: Ints) -> Ints | slice:
-    """Rows that follow one another can be taken with no copy."""
-    is_a_stretch = len(rows) and rows[0] >= 0 and rows[-1] - rows[0] == len(rows) - 1 and (rows[1:] > rows[:-1]).all()
-    return slice(int(rows[0]), int(rows[-1]) + 1) if is_a_stretch else rows
-
-
-def taken(texts: "Series", rows: Ints | slice) -> "Series":
+def taken(texts: "Series", rows: Ints) -> "Series":
     """Give the cells of these rows."""
-    if isinstance(rows, slice) or not len(rows) or (first := int(rows.min())) < 0:
+    if span := _span_of(rows):
+        return texts if len(span) == len(texts) else texts.slice(span.start, len(span))
+    if not len(rows) or (first := int(rows.min())) < 0:
         return texts[rows]
     # A column may be held in many chunks, which Polars would join for each call if it were given them all.
     return texts.slice(first, int(rows.max()) + 1 - first)[rows - first]
+
+
+def _span_of(rows: Ints) -> range | None:
+    """Rows that follow one another can be taken with no copy."""
+    span = range(rows[0], rows[-1] + 1) if len(rows) else range(0)
+    follow = len(span) == len(rows) and span.start >= 0 and (rows[1:] > rows[:-1]).all()
+    return span if follow else None

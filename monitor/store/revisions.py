@@ -117,8 +117,8 @@ class RevisionReader(History):
         query = select(_c.subject).where(Revision.experiment_id == self.id, Revision.subject.is_not(None))
         return list(self.connection.scalars(query.distinct()))
 
-    def spelt_like(self, ids: Collection[str]) -> list[str]:
-        return [id_ for (id_,) in self._of_ids(_SPELT_LIKE, likenesses(ids))]
+    def spelt_like(self, ids: Collection[str]) -> set[str]:
+        return {id_ for (id_,) in self._of_ids(_SPELT_LIKE, {*ids, *likenesses(ids)})}
 
     # As records
 

@@ -151,7 +151,9 @@ class Amended:
 def amended(records: Sequence[Record], protocol: Protocol, readers: Readers) -> Amended:
     found = Amended(Trials(records, readers))
     changes = {i: change for i, record in enumerate(records) if (change := change_for(record, protocol))}
-    of_sessions = [change_for(session, protocol) for session in found.trials.sessions]
+    trials = found.trials
+    of_sessions = trials.of_each_session(lambda session: change_for(session, protocol), object)
+    amended_sessions = of_sessions.nonzero()[0].tolist()
 
     # 1. Find what was not stored.
     for i, record in enumerate(records):
@@ -162,15 +164,15 @@ def amended(records: Sequence[Record], protocol: Protocol, readers: Readers) -> 
         title = change.successors.get(records[i].get("filtered", ""))
         if title:
             found.filtered[i] = status_of_filtered(title)
-    for session, i, own in zip(found.trials.sessions, found.trials.session_owners.tolist(), of_sessions, strict=True):
-        if own:
-            found.awaited[i].update(_lacking_of_session(session, records[i], own))
+    for at in amended_sessions:
+        i = int(trials.session_owners[at])
+        found.awaited[i].update(_lacking_of_session(trials.sessions[at], records[i], of_sessions[at]))
 
     # 2. Apply the conditions that are new to what was.
     if changes:
         _filter_plain_records(found, records, changes, readers)
-    if any(change and change.new_clauses for change in of_sessions):
-        _filter_trials(found, records, of_sessions, readers)
+    if any(of_sessions[at].new_clauses for at in amended_sessions):
+        _filter_trials(found, records, of_sessions.tolist(), readers)
     return found
 
 

@@ -161,7 +161,7 @@ class Measures:
         values = self._prepared(measure, source, self.trials.column(source))
         filled = chosen & ~values.is_blank & ~values.has_fault
         rows = np.flatnonzero(filled)
-        counts = grouping.counts_between(rows, np.append(0, np.cumsum(self.trials.counts)))
+        counts = grouping.counts_between(filled, np.append(0, np.cumsum(self.trials.counts)))
         result, is_kept = _summary(measure, values.numbers[rows], counts, fewest=measure.min_items or 1)
         kept = filled.copy()
         kept[rows[~is_kept]] = False

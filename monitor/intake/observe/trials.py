@@ -1,10 +1,12 @@
 """The trials and the plain values of many records, as columns."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
+from itertools import count
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from monitor.intake import texts
 from monitor.intake.cells import Cells, Readers
@@ -17,7 +19,10 @@ if TYPE_CHECKING:
 
 
 class Trials(Cells):
-    """Each record's sessions, one under another, with its corrections by hand."""
+    """Each record's sessions, one under another, with its corrections by hand.
+
+    The versions of one id's record share their sessions, as a diary's do. Each session is therefore read only once.
+    """
 
     def __init__(self, records: Sequence[Record], readers: Readers) -> None:
         self.sessions: list[Session] = []
@@ -27,13 +32,17 @@ class Trials(Cells):
             self.sessions += own
             sessions_of_each.append(len(own))
         self._records = records
-        self.lengths = np.array([length(session) for session in self.sessions], int)
-        self.session_owners = np.repeat(np.arange(len(records)), sessions_of_each)
-        self.owners = np.repeat(self.session_owners, self.lengths)
+        self._distinct, self._codes = _by_identity(self.sessions)
+        self.lengths = self.of_each_session(length, int)
+        self.session_owners = np.arange(len(records)).repeat(sessions_of_each)
+        self.owners = self.session_owners.repeat(self.lengths)
         """For each row, the position of its record."""
         self.counts = np.bincount(self.session_owners, self.lengths, len(records)).astype(int)
         """How many rows each record has."""
         super().__init__(readers, len(self.owners))
+
+    def of_each_session(self, fact: Callable[[Session], Any], kind: type) -> NDArray[Any]:
+        return np.array(list(map(fact, self._distinct)), kind)[self._codes]
 
     def steps(self) -> tuple[Ints, Ints]:
         return self._steps
@@ -41,31 +50,49 @@ class Trials(Cells):
     def from_files_with(self, columns: Sequence[str]) -> Bools:
         """Mark the rows whose files had any of these columns. The others are of another task."""
         wanted = set(columns)
-        has_one = [not wanted or not wanted.isdisjoint(session["columns"]) for session in self.sessions]
-        return np.repeat(np.array(has_one, bool), self.lengths)
+        has_one = self.of_each_session(lambda session: not wanted or not wanted.isdisjoint(session["columns"]), bool)
+        return has_one.repeat(self.lengths)
 
     @cached_property
     def _steps(self) -> tuple[Ints, Ints]:
-        ends = np.repeat(np.cumsum(self.lengths), self.lengths)
-        after = ends - 1 - np.arange(self.size)
-        return np.repeat(self.lengths, self.lengths) - 1 - after, after
+        before = np.arange(self.size) - (self.lengths.cumsum() - self.lengths).repeat(self.lengths)
+        return before, self.lengths.repeat(self.lengths) - 1 - before
 
     def texts_of(self, name: str) -> "Series":
-        return texts.joined(self._parts(name)).series
+        column, rows = self._stored_once(name)
+        return column.series if rows is None else column.series[rows]
 
     def _read(self, name: str) -> Values:
-        column = texts.joined(self._parts(name))
-        return self.readers[name].column(column.series, column.numbers)
+        column, rows = self._stored_once(name)
+        values = self.readers[name].column(column.series, column.numbers)
+        return values if rows is None else values.take(rows)
 
-    def _parts(self, name: str) -> Iterator[Sequence[str]]:
-        """A column that a session's file lacked takes the id's one value from its other files, if there is one."""
-        for session, owner in zip(self.sessions, self.session_owners.tolist(), strict=True):
-            cells = session["columns"].get(name)
-            if cells is None:
-                record = self._records[owner]
-                text = record.get("by_hand", {}).get(name) if name in record.get("cells", ()) else None
-                cells = [(own_text(record, name) or "") if text is None else text] * length(session)
-            yield cells
+    def _stored_once(self, name: str) -> tuple[texts.SharedColumn, Ints | None]:
+        """Give the cells of the distinct sessions, and each row's place among them. None means that they are the rows.
+
+        A column that a session's file lacked takes the id's one value from its other files. Those values come last.
+        """
+        parts = [session["columns"].get(name, ()) for session in self._distinct]
+        sizes = np.array(list(map(len, parts)), int)
+        if sizes.sum() == self.size:
+            return texts.joined(parts), None
+        in_session = (sizes.cumsum() - sizes)[self._codes].repeat(self.lengths) + self._steps[0]
+        of_id = [_text_for_all_trials(record, name) for record in self._records]
+        rows = np.where(self.from_files_with([name]), in_session, sizes.sum() + self.owners)
+        return texts.joined([*parts, of_id]), rows
+
+
+def _by_identity(sessions: list[Session]) -> tuple[list[Session], Ints]:
+    """Give the distinct objects in the order in which they first come, and each session's index among them."""
+    identities = list(map(id, sessions))
+    distinct = dict(zip(identities, sessions, strict=True))
+    indexes = dict(zip(distinct, count()))
+    return list(distinct.values()), np.fromiter(map(indexes.get, identities), int, len(sessions))
+
+
+def _text_for_all_trials(record: Record, name: str) -> str:
+    by_hand = record.get("by_hand", {}).get(name) if name in record.get("cells", ()) else None
+    return (own_text(record, name) or "") if by_hand is None else by_hand
 
 
 class PlainCells(Cells):

@@ -103,9 +103,11 @@ class _KnownFiles:
             self._by_tail[tail].add(name)
 
 
-def respelt(new_ids: Collection[str], in_batch: Collection[str], stored: Stored) -> Iterator[tuple[str, str | None]]:
-    """Yield each new id that is only another spelling of an earlier one, with that one unless it was erased."""
-    absent = [id_ for id_ in stored.spelt_like(new_ids) if id_ not in in_batch]
+def respelt(new_ids: Collection[str], absent: Collection[str], stored: Stored) -> Iterator[tuple[str, str | None]]:
+    """Yield each new id that is only another spelling of an earlier one, with that one unless it was erased.
+
+    `absent` are the stored ids that could be meant, and that the batch does not have.
+    """
     absent = [id_ for id_, record in stored.latest(absent).items() if "cells" in record and not is_only_held(record)]
     by_likeness = dict(zip(likenesses(absent), absent, strict=True))
     erased = stored.erased_alike(new_ids)

@@ -30,12 +30,11 @@ def order_of_arrival(tables: Sequence[Rows], ids: Sequence[str]) -> Ints:
     first = np.full(len(ids), _ABSENT)
     for rows in tables:
         passes = rows.passes
-        found = np.flatnonzero((grouping.begins_a_run(rows.ids) | grouping.begins_a_run(passes)) & rows.is_taken)
+        [found] = (grouping.begins_a_run(rows.ids, passes) & rows.is_taken).nonzero()
         files = np.array([file.position for file in rows.table.files])[rows.files[found]]
         np.minimum.at(first, rows.ids[found], ~passes[found] * _FAILING + files * _ROWS_OF_A_FILE + found)
-    order = np.argsort(np.where(first == _ABSENT, first, first % _FAILING), kind="stable")[
-        : np.count_nonzero(first != _ABSENT)
-    ]
+    [present] = (first != _ABSENT).nonzero()
+    order = present[(first[present] % _FAILING).argsort(kind="stable")]
     data = tables[0].columns.data
     if not data.order_by:
         return order

@@ -13,7 +13,7 @@ from monitor.intake.observe.conditions import PASSES
 from monitor.intake.reconcile.identities import FileName
 from monitor.intake.reconcile.rows import Rows
 from monitor.intake.records import Record, Session
-from monitor.intake.texts import Stretch, as_slice, taken
+from monitor.intake.texts import Stretch, taken
 from monitor.notation.formulas.values import Values
 from monitor.notation.values import spelt
 from monitor.protocol.columns import FILE, ROW
@@ -85,10 +85,10 @@ class Pieces:
 
         # 1. Find the stretches of rows that belong together. There are far fewer of those to sort.
         keys: list[Any] = [table.ids, table.files, *labels]
-        begins = np.any([grouping.begins_a_run(key) for key in (*keys, table.is_taken)], axis=0)
-        starts = np.flatnonzero(begins)
-        lengths = np.diff(starts, append=table.size)[table.is_taken[starts]]
-        starts = starts[table.is_taken[starts]]
+        bounds = grouping.runs_of(*keys, table.is_data)
+        is_taken = table.is_taken[bounds[:-1]]
+        starts = bounds[:-1][is_taken]
+        lengths = bounds[1:][is_taken] - starts
 
         # 2. Sort them by id, then by file, run and session.
         keys = [ranks[table.ids[starts]], *(key[starts] for key in keys[1:])]
@@ -96,7 +96,7 @@ class Pieces:
         self._starts = starts[order]
         self._lengths = lengths[order]
         self._ranks = keys[0][order]
-        self._begins_a_piece = np.any([grouping.begins_a_run(key[order]) for key in keys], axis=0)
+        self._begins_a_piece = grouping.begins_a_run(*(key[order] for key in keys))
 
         # 3. Rows that lie all over the table are gathered faster from columns that are in one chunk.
         if (order[1:] < order[:-1]).any():
@@ -105,14 +105,14 @@ class Pieces:
 
     def between(self, first_rank: int, stop_rank: int) -> Iterator[tuple[int, Piece]]:
         """Yield the pieces of the ids with these ranks, each with its id's rank."""
-        start, stop = np.searchsorted(self._ranks, [first_rank, stop_rank])
+        start, stop = self._ranks.searchsorted([first_rank, stop_rank])
         if start == stop:
             return iter(())
         lengths = self._lengths[start:stop]
-        offsets = np.cumsum(lengths) - lengths
-        rows = np.arange(lengths.sum()) + np.repeat(self._starts[start:stop] - offsets, lengths)
+        offsets = lengths.cumsum() - lengths
+        rows = np.arange(lengths.sum()) + (self._starts[start:stop] - offsets).repeat(lengths)
         begins = self._begins_a_piece[start:stop]
-        part = Part(self._table, rows, np.append(offsets[begins], len(rows)))
+        part = Part(self._table, rows, np.concatenate((offsets[begins], [len(rows)])))
         ranks = self._ranks[start:stop][begins].tolist()
         return zip(ranks, map(Piece, part.records(), repeat(part), range(part.count)), strict=True)
 
@@ -142,13 +142,14 @@ class Part(Cells):
         self.is_of_trials = _is_of_trials(table)
         self._columns = table.columns
         self._passes = table.failed[rows] == PASSES
-        self._passing = np.diff(bounds) - grouping.counts_between(np.flatnonzero(~self._passes), bounds)
+        self._lengths = bounds[1:] - bounds[:-1]
+        self._passing = self._lengths - grouping.counts_between(~self._passes, bounds)
         self._files = table.files[rows[self.bounds[:-1]]].tolist()
         self._is_sparse = np.zeros(self.count, bool)
 
     @cached_property
     def _owners(self) -> Ints:
-        return np.repeat(np.arange(self.count), np.diff(self.bounds))
+        return np.arange(self.count).repeat(self._lengths)
 
     @cached_property
     def orders(self) -> list[tuple[int, int]]:
@@ -184,20 +185,22 @@ class Part(Cells):
         names = [name for name in columns.plain if self.table.has(name)]
         cells = zip(*map(self._plain_texts, names), strict=True) if names else repeat((), self.count)
         records = [Record(cells=dict(zip(names, own, strict=True))) for own in cells]
-        self._add_trials(records)
+        if columns.trial:
+            self._add_trials(records)
         for i in np.flatnonzero(self._passing > 1).tolist():
             if "trials" not in records[i]:
                 records[i]["rows"] = int(self._passing[i])
             elif self._is_sparse[i]:
                 records[i]["sparse"] = True
-        self._note_unfinished(records)
+        if any(self.table.table.files[file].unfinished for file in set(self._files)):
+            self._note_unfinished(records)
         if columns.where:
             self._note_where(records)
         return records
 
     def texts_of(self, name: str) -> "Series | None":
         cells = self.table.texts_of(name)
-        return None if cells is None else taken(cells, as_slice(self.rows))
+        return None if cells is None else taken(cells, self.rows)
 
     # One value for each piece
 
@@ -218,7 +221,7 @@ class Part(Cells):
         chosen = grouping.first_rows(self._passes, self._owners, self.count)
         other = np.full(self.count, -1)
         if self._passing.max() > 1:
-            own = taken(cells, as_slice(self.rows))
+            own = taken(cells, self.rows)
             values = self.readers[name].column(own)
             filled, other = grouping.single_values(values, self._passes, self._owners, self.count)
             # A code for a missing value is kept, since an amendment may take it off the list.
@@ -227,7 +230,7 @@ class Part(Cells):
             if name in self._columns.plain:
                 has_a_blank = grouping.first_rows(self._passes & values.is_blank, self._owners, self.count) >= 0
                 self._is_sparse |= has_a_blank & (filled >= 0)
-        return taken(cells, as_slice(self.rows[chosen])).to_list(), chosen, other
+        return taken(cells, self.rows[chosen]).to_list(), chosen, other
 
     def _plain_texts(self, name: str) -> list[str]:
         cells, first, other = self._single(name)
@@ -255,7 +258,7 @@ class Part(Cells):
         if not is_session.any():
             return
 
-        rows = as_slice(self.rows[self._passes])
+        rows = self.rows[self._passes]
         names = [name for name in columns.in_sessions if self.table.has(name)]
         shared = [(name, self.table.shared(name, rows)) for name in names]
         bounds = pairwise([0, *np.cumsum(self._passing).tolist()])

@@ -161,7 +161,8 @@ class Receiver:
     # Some ids
 
     def _take(self, ids: list[str], pieces: list[list[Piece]], passing_rows: Ints) -> Iterator[Received]:
-        stored = self._stored.latest(ids)
+        alike = self._stored.spelt_like(ids)
+        stored = self._stored.latest(alike.intersection(ids))
         changed = []
         for id_, own, rows in zip(ids, pieces, passing_rows.tolist(), strict=True):
             old = stored.get(id_)
@@ -174,7 +175,7 @@ class Receiver:
                 changed.append(merged)
         if not changed:
             return
-        self._mind_respelt(changed)
+        self._mind_respelt(changed, alike)
         were_counted = self._judge_changes(changed)
 
         # Whether a condition was met can turn on stored values, such as the group, which the blind must not learn.
@@ -228,9 +229,10 @@ class Receiver:
         is_same_file = any(piece.name.stored == record["held"]["file"] for piece in pieces)
         return is_same_file or self._sending.reasoned or not self._columns.data.sessions
 
-    def _mind_respelt(self, changed: list[_Changed]) -> None:
+    def _mind_respelt(self, changed: list[_Changed], alike: set[str]) -> None:
         new = {one.revision.id: one for one in changed if not _has_data(one.revision.previous)}
-        for id_, other in identities.respelt(new, self._ids, self._stored):
+        absent = sorted(id_ for id_ in alike if id_ not in self._ids)
+        for id_, other in identities.respelt(new, absent, self._stored):
             whose = f"the stored id {quoted(other)}" if other else "an id that was erased"
             if self._sending.reasoned:
                 self.tally.note("Taken for other people than stored or erased ids that are spelt nearly alike", id_)
@@ -321,8 +323,8 @@ class Receiver:
 def _parts(rows_of_each: Ints) -> list[tuple[int, int]]:
     """Cut the ids into parts that have neither too many ids nor too many rows. Gives where each starts and stops."""
     work = np.maximum(rows_of_each, _ROWS_AT_ONCE // IDS_AT_ONCE)
-    starts = np.flatnonzero(grouping.begins_a_run((np.cumsum(work) - work) // _ROWS_AT_ONCE))
-    return list(pairwise([*starts.tolist(), len(work)]))
+    parts = (work.cumsum() - work) // _ROWS_AT_ONCE
+    return list(pairwise(grouping.runs_of(parts).tolist()))
 
 
 def _has_data(record: Record | None) -> bool:

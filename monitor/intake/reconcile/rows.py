@@ -46,9 +46,9 @@ class Rows(Cells):
         self.columns = readers.columns
         self.names = [names[file.position] for file in table.files]
         self.problems = problems
-        lengths = [len(file.rows) for file in table.files]
-        self.file_ends = np.cumsum(lengths)
-        self.files = np.repeat(np.arange(len(lengths), dtype=np.int32), lengths)
+        lengths = np.array([len(file.rows) for file in table.files])
+        self.file_ends = lengths.cumsum()
+        self.files = np.arange(len(lengths), dtype=np.int32).repeat(lengths)
         """For each row, the position of its file in the table."""
         self.borrowed: dict[str, Series] = {}
         """Columns of `where` that these files lack, with each id's value from its other files."""
@@ -80,10 +80,9 @@ class Rows(Cells):
 
     def count_passing(self, ids: int) -> tuple[int, Ints]:
         """Count the rows that pass `where`: those with no id, and those of each of the batch's ids."""
-        passes = self.passes
-        starts = np.flatnonzero(grouping.begins_a_run(self.ids))
-        bounds = np.append(starts, self.size)
-        passing = bounds[1:] - starts - grouping.counts_between(np.flatnonzero(~passes), bounds)
+        bounds = grouping.runs_of(self.ids)
+        starts = bounds[:-1]
+        passing = bounds[1:] - starts - grouping.counts_between(~self.passes, bounds)
         counts = np.bincount(self.ids[starts] - NO_ID, passing, ids + 1).astype(int)
         return int(counts[0]), counts[1:]
 
@@ -191,11 +190,10 @@ class Rows(Cells):
             return texts.series_of([str(row + 1) for file in self.table.files for row in range(len(file.rows))])
         return self.table.columns.get(name, self.borrowed.get(name))
 
-    def shared(self, name: str, rows: Ints | slice) -> texts.SharedColumn:
+    def shared(self, name: str, rows: Ints) -> texts.SharedColumn:
         cells = self.texts_of(name)
         assert cells is not None
-        numbers = self.table.numbers.get(name)
-        return texts.SharedColumn(texts.taken(cells, rows), None if numbers is None else numbers[rows])
+        return texts.SharedColumn(cells, self.table.numbers.get(name)).at(rows)
 
     def _read(self, name: str) -> Values:
         if name in self.table.numbers:

@@ -16,9 +16,9 @@ class Stored:
         """Give the record of every id that has data."""
         return {}
 
-    def spelt_like(self, ids: Collection[str]) -> list[str]:
-        """List the stored ids that have the `likeness` of any of these."""
-        return []
+    def spelt_like(self, ids: Collection[str]) -> set[str]:
+        """Give the stored ids that are any of these, or have the same `likeness`."""
+        return set()
 
     def erased(self, ids: Collection[str]) -> set[str]:
         return set()

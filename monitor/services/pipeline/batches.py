@@ -61,18 +61,19 @@ def ingest(
     """
     terms = _Terms(None if reason is None else read_reason(reason), dry_run, unattended)
 
-    # 1. Check that this sender may add data. `reading` and `changing` each open a transaction, and give an `access`
-    # with the sender's rights and the protocol. Those two can still be read once the transaction has ended.
-    with reading(context, actor, name, Right.SEND, snapshot=False) as access:
-        access.require_open()
-
+    is_blind = True
     try:
-        # 2. Read the files.
-        sources = read_sources(access.protocol, data, constants)
-
-        # 3. Compare the rows with those that are stored. That can be slow, so the database is not locked for it.
         with context.database.turn_of(name):
+            # 1. Check that this sender may add data. `reading` and `changing` each open a transaction, and give an
+            # `access` with the sender's rights and the protocol.
             with reading(context, actor, name, Right.SEND) as access:
+                access.require_open()
+                is_blind = access.blind
+
+                # 2. Read the files.
+                sources = read_sources(access.protocol, data, constants)
+
+                # 3. Compare the rows with those that are stored. That can be slow, so the database is not locked.
                 batch = _prepare(access, sources, terms)
             if dry_run:
                 return batch.receipt
@@ -91,7 +92,7 @@ def ingest(
             problems = refusal.count if isinstance(refusal, BatchRefused) else 1
             with changing(context, actor, name, Right.SEND) as recording:
                 _record_refusal(recording, events.BatchRefusal(problems=problems, unattended=unattended))
-        if access.blind and isinstance(refusal, BatchRefused):
+        if is_blind and isinstance(refusal, BatchRefused):
             raise refusal.blinded() from None
         raise
 
