@@ -8,6 +8,7 @@ import numpy as np
 
 from monitor.intake import texts
 from monitor.intake.dependencies import parts_first
+from monitor.intake.problems import quoted
 from monitor.notation.faults import NOT_A_NUMBER, Fault
 from monitor.notation.formulas.evaluation import evaluate
 from monitor.notation.formulas.tree import Formula
@@ -30,6 +31,7 @@ _TRANSLATED: dict[Value, Value | None] = {
 }
 # These could be a key or a gender, so they count only where the protocol asks for true or false.
 _SHORT: dict[Value, Value | None] = {"t": True, "f": False, "yes": True, "no": False, "y": True, "n": False}
+_STRAY_MARKS = ".,;:'\"` "  # not + or -, which tell CS+ from CS-
 _REMEMBERED = 10_000
 
 
@@ -117,6 +119,10 @@ class Reader(dict[str, Value | None]):
             return Fault(self.name, text, *NOT_A_NUMBER)
         if not isinstance(meaning, str) or meaning in self.named:
             return None
+        if (meant := meaning.strip(_STRAY_MARKS)) in self.named:
+            complaint = f"{{value}} is not the label {quoted(meant)}, but could be a slip for it."
+            remedy = "Correct it, or say under `recode` in [data] what it stands for."
+            return Fault(self.name, text, complaint, remedy)
         if self._is_truth or (self._is_zero_or_one and meaning in ("t", "f")):
             remedy = "Say under `recode` in [data] whether it is 1 or 0, or list it under `missing`."
             return Fault(self.name, text, "{value} is not known to mean true or false.", remedy)

@@ -103,6 +103,12 @@ def numbers_in(texts: "Series") -> Floats:
     return texts.cast(pl.Float64, strict=False).to_numpy()
 
 
+def run_together(texts: "Series") -> bytes:
+    import polars as pl
+
+    return "".join(texts.to_list()).encode() if len(texts) < FEW else texts.str.join().cast(pl.Binary).item()
+
+
 def coded(texts: "Series") -> tuple[Ints, list[str]]:
     """Give each cell's index among the distinct texts, and those texts in the order in which they first come."""
     import polars as pl

@@ -4,6 +4,7 @@ import pytest
 
 from monitor import Refusal, analyze
 from monitor.services.experiments import channels, corrections, erasure
+from monitor.services.people.access import Actor, Role
 from monitor.services.reading import reports
 from tests.support import TWO_GROUPS, protocol, rows
 from tests.support.lab import file
@@ -152,3 +153,24 @@ class TestWithNobodyAtTheKeyboard:
         watched.do(erasure.erase, "ANNA77", "Consent withdrawn")
         assert "ANNA77" not in str(watched.sql("SELECT * FROM revision")).upper()
         assert watched.verify()
+
+
+def test_a_label_with_a_stray_full_stop_does_not_fall_out_of_every_subset():
+    data = {"measures": {"s": {"mean": "rt"}, "x": "s[load == 'hard'] - s[load == 'easy']"}}
+    text = "id,load,rt\na,easy,1\na,easy.,3\na,hard,5\nb,easy,1\nb,hard,2\n"
+    with pytest.raises(Refusal, match=r"row 3.*'easy\.' is not the label 'easy'"):
+        notes_on(data, text)
+    recoded = analyze(protocol(data | {"recode": {"load": {"easy.": "easy"}}}), [file(text)])
+    assert recoded.hypotheses[0].log_bf10 == analyze(protocol(), {"id": ["a", "b"], "x": [3, 1]}).hypotheses[0].log_bf10
+
+
+def test_the_blind_are_not_told_that_someone_made_no_errors(quick_lab):
+    quick_lab.create(protocol({"measures": {"x": {"mean": "rt", "where": "ok == 0"}}}))
+    receipt = quick_lab.send(ERRORS, actor=Actor("token 1", grant=(1, Role.COLLECTOR)))
+    assert receipt.notes == ["Incomplete: export.csv, id 'a', lacks a value."]
+
+
+@pytest.mark.parametrize(("formula", "is_said"), [("lead(mood)", True), ("mood + 1", False)])
+def test_the_method_says_that_lag_and_lead_keep_within_a_session(quick_lab, formula, is_said):
+    quick_lab.create(protocol(NEXT_DAY | {"computed": {"next": formula}, "measures": {"x": {"mean": "next"}}}))
+    assert ("within the same session only" in quick_lab.do(reports.report)) == is_said

@@ -16,6 +16,7 @@ from monitor.intake.read.parts import Part
 from monitor.intake.read.typed_cells import POINT_OR_THOUSANDS
 from monitor.intake.read.wanted import Wanted
 from monitor.notation.faults import Fault
+from monitor.stats.arrays import Bools
 
 Integers = NDArray[np.integer]
 SPACERS = "'’ \u00a0\u202f"
@@ -51,7 +52,7 @@ _PATTERNS = {
     Shape.POINT_OR_THOUSANDS: POINT_OR_THOUSANDS,
     Shape.COMMA_OR_THOUSANDS: r"[+−-]?[1-9]\d{0,2},\d{3}",
     Shape.REGROUPED: r"[+−-]?[1-9]\d{0,2}(?:\.\d{3}){2,}",
-    Shape.BOXES: r"[1-9]\d?,[1-9]\d?",
+    Shape.BOXES: r"[1-9]?\d,[1-9]?\d",
     Shape.POINT: _number(SPACERS, r"\.\d+"),
     Shape.COMMA: _number(SPACERS, r",\d+"),
     Shape.POINT_WITH_THOUSANDS: _number("," + SPACERS, r"(?:\.\d+)?"),
@@ -232,12 +233,8 @@ def _shapes(cells: pl.Series, parts: list[Part], file_of_row: Integers, name: st
     distinct = cells.unique().to_frame("cell").with_columns(shape=pl.when(is_no_number).then(0).otherwise(shape))
     shapes = cells.replace_strict(distinct["cell"], distinct["shape"], return_dtype=pl.UInt8).to_numpy().copy()
 
-    # Boxes are listed in order, except by Qualtrics, whose codes can be changed. None is ticked twice.
     rows = np.flatnonzero(shapes == Shape.BOXES)
-    first, second = cells.gather(rows).str.split_exact(",", 1).struct.unnest().cast(pl.Int32).to_numpy().T
-    is_survey = np.array([part.is_survey for part in parts])[file_of_row[rows]]
-    could_be_boxes = np.where(is_survey, first != second, (first < second) & (second <= MOST_BOXES))
-    shapes[rows[~could_be_boxes]] = Shape.COMMA
+    shapes[rows[~_could_be_boxes(cells, rows, parts, file_of_row)]] = Shape.COMMA
 
     # Where a format stores 1.125 as a number, there is no doubt about it.
     rows = np.flatnonzero(shapes == Shape.POINT_OR_THOUSANDS)
@@ -246,6 +243,30 @@ def _shapes(cells: pl.Series, parts: list[Part], file_of_row: Integers, name: st
     is_number = np.array([text not in parts[file].doubtful_texts for file, text in found], bool)
     shapes[rows[is_number]] = Shape.POINT
     return shapes
+
+
+def _could_be_boxes(cells: pl.Series, rows: Integers, parts: list[Part], file_of_row: Integers) -> Bools:
+    """Say which of these rows, each with two small numbers, could be ticked boxes. No box is ticked twice."""
+    first, second = cells.gather(rows).str.split_exact(",", 1).struct.unnest().cast(pl.Int32).to_numpy().T
+    files = file_of_row[rows]
+
+    # Most tools count the boxes from 1 and list them in order. Qualtrics lets its codes be changed.
+    is_survey = np.array([part.is_survey for part in parts])[files]
+    is_usual = np.where(is_survey, second > 0, (first < second) & (second <= MOST_BOXES)) & (first > 0)
+
+    # Others count from 0, or list them as they were clicked. Then the same codes come before a comma and after it.
+    has_codes = np.zeros(len(parts), bool)
+    for file in np.unique(files[~is_usual]).tolist():
+        start, stop = file_of_row.searchsorted([file, file + 1]).tolist()
+        own = slice(*files.searchsorted([file, file + 1]))
+        alone = cells[start:stop].cast(pl.Int8, strict=False).drop_nulls().unique()
+        has_codes[file] = _are_codes(set(second[own].tolist()), {*first[own].tolist(), *alone})
+    return (first != second) & (is_usual | has_codes[files])
+
+
+def _are_codes(after_a_comma: set[int], elsewhere: set[int]) -> bool:
+    are_halves = after_a_comma <= {0, 5}
+    return not are_halves and 2 * len(after_a_comma & elsewhere) > len(after_a_comma)
 
 
 def may_hold_numbers(name: str, wanted: Wanted) -> bool:

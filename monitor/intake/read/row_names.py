@@ -6,7 +6,6 @@ separator. To take one for the other would move every value into the next column
 
 import re
 from collections.abc import Sequence
-from itertools import pairwise
 
 from monitor.intake.problems import Unreadable
 from monitor.intake.read.headers import Row, is_number
@@ -14,6 +13,7 @@ from monitor.intake.read.wanted import Wanted
 from monitor.notation.values import value_of
 
 _CODE = re.compile(r"[^\W\d]\S*\d\S*")  # an id such as p07
+_ROW_NUMBER = re.compile("[1-9][0-9]{0,8}")  # a row keeps its number when the table is sorted
 
 
 def begin_with_names(file: str, header: Row, rows: Sequence[Row], wanted: Wanted, *, quoted_as_in_r: bool) -> bool:
@@ -21,10 +21,11 @@ def begin_with_names(file: str, header: Row, rows: Sequence[Row], wanted: Wanted
     if not rows or any(len(row) != len(header) + 1 for row in rows):
         return False
     firsts = [row[0] for row in rows]
-    if len(set(firsts)) < len(firsts) or not (quoted_as_in_r or _count_up(firsts)):
+    moved = [row[1:] for row in rows]
+    could_be_names = quoted_as_in_r or all(map(_ROW_NUMBER.fullmatch, firsts)) or firsts == _ids(header, moved, wanted)
+    if len(set(firsts)) < len(firsts) or not could_be_names:
         return False
 
-    moved = [row[1:] for row in rows]
     only_moved_has_ids = _has_codes(header, moved, wanted) and not _has_codes(header, rows, wanted)
     if any(row[-1].strip() for row in rows):
         return quoted_as_in_r or only_moved_has_ids  # or else the rows are refused as too long
@@ -39,17 +40,15 @@ def begin_with_names(file: str, header: Row, rows: Sequence[Row], wanted: Wanted
     raise Unreadable(file, complaint, remedy)
 
 
-def _count_up(cells: list[str]) -> bool:
-    if not all(re.fullmatch("[1-9][0-9]{0,8}", cell) for cell in cells):
-        return False
-    return all(int(first) < int(second) for first, second in pairwise(cells))
+def _ids(header: Row, rows: Sequence[Row], wanted: Wanted) -> list[str]:
+    """Give the cells of the id's column, or else of the first."""
+    places = (place for place, heading in enumerate(header) if wanted.name_of(heading) in wanted.ids)
+    place = next(places, 0)
+    return [row[place] for row in rows]
 
 
 def _has_codes(header: Row, rows: Sequence[Row], wanted: Wanted) -> bool:
-    """Whether the id's column, or else the first, holds codes such as p07."""
-    places = (place for place, heading in enumerate(header) if wanted.name_of(heading) in wanted.ids)
-    place = next(places, 0)
-    return all(_CODE.fullmatch(row[place].strip()) for row in rows)
+    return all(_CODE.fullmatch(cell.strip()) for cell in _ids(header, rows, wanted))
 
 
 def _makes_sense(header: Row, rows: Sequence[Row], wanted: Wanted) -> bool:

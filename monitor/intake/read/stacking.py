@@ -1,8 +1,8 @@
 """Files that have the same columns, stacked into one table and cleaned."""
 
+import re
 from bisect import bisect_right
 from itertools import accumulate
-from typing import cast
 
 import numpy as np
 import polars as pl
@@ -18,31 +18,23 @@ from monitor.stats.arrays import Floats
 
 _SPACES = b" \t\r\n\v\f"
 _UNUSUAL_NUMBER = rf",\d|\d[{decimals.SPACERS}]\d|−|\.\d{{3}}\."
+_REGROUPED = re.compile(rb"\.\d{3}\.\d{3}")
 _SHORTENED_ID = r"^\d[.,]\d+E\+\d\d$"
 
 
 class _Outline:
     """What a column's characters show, so that each step of cleaning runs only where it has something to do."""
 
-    def __init__(self, text: bytes, longest: int, *, could_be_regrouped: bool) -> None:
+    def __init__(self, cells: pl.Series, numbers: Floats | None) -> None:
+        """A cell that is known to be a plain number has nothing to clean but its length."""
+        text = texts.run_together(cells if numbers is None else cells[np.flatnonzero(np.isnan(numbers))])
         is_ascii = text.isascii()
-        self.longest = longest
+        could_be_long = numbers is not None or len(text) > limits.CELL_CHARACTERS
+        self.has_long_cells = could_be_long and (cells.str.len_bytes() > limits.CELL_CHARACTERS).any()
         self.has_spaces = not is_ascii or any(space in text for space in _SPACES)
         self.has_nul = b"\0" in text
         self.has_exponents = b"+" in text
-        self.has_marks = not is_ascii or could_be_regrouped or any(mark in text for mark in b",' ")
-
-
-def _outline(cells: pl.Series, numbers: Floats | None = None) -> _Outline:
-    """Outline a column. A cell that is known to be a plain number has nothing to clean but its length."""
-    if len(cells) < texts.FEW:
-        own = cells.to_list()
-        has_two_points = any(cell.count(".") > 1 for cell in own)
-        return _Outline("".join(own).encode(), max(map(len, own), default=0), could_be_regrouped=has_two_points)
-    others = cells if numbers is None else cells[np.flatnonzero(np.isnan(numbers))]
-    text = others.str.join().cast(pl.Binary).item()
-    longest = cast(int, cells.str.len_bytes().max())
-    return _Outline(text, longest, could_be_regrouped=longest >= len("1.234.567") and b"." in text)
+        self.has_marks = not is_ascii or any(mark in text for mark in b",' ") or bool(_REGROUPED.search(text))
 
 
 def stack(files: list[File], parts: list[Part], wanted: Wanted, problems: Problems, notes: list[str]) -> list[Table]:
@@ -61,6 +53,9 @@ def _find_totals(part: Part, wanted: Wanted, problems: Problems) -> None:
         problems.add(problem)
     for row in part.totals:
         part.notes.append(f"{part.file}: row {part.rows[row]} sums up the others, and was left out.")
+    for row in sorted(set(totals.footnotes(part, wanted)) - set(part.totals)):
+        part.totals.append(row)
+        part.notes.append(f"{part.file}: row {part.rows[row]} is a footnote, and was left out.")
 
 
 class _Stack:
@@ -90,18 +85,18 @@ class _Stack:
         return table
 
     def _outlines(self, table: Table) -> dict[str, _Outline]:
-        """In a large table, the numbers in the columns of trials are read now too, side by side."""
-        if self._starts[-1] < texts.FEW:
-            return {name: _outline(cells) for name, cells in table.columns.items()}
+        """The numbers in the columns of trials are read now too, side by side."""
         uses = self._wanted.uses
         of_trials = set(uses.trial if uses else ()) - set(self._wanted.ids)
 
         def look_at(name: str) -> _Outline:
             if name in of_trials:
                 table.numbers[name] = texts.numbers_in(table.columns[name])
-            return _outline(table.columns[name], table.numbers.get(name))
+            return _Outline(table.columns[name], table.numbers.get(name))
 
-        return dict(zip(table.columns, side_by_side(look_at, list(table.columns)), strict=True))
+        names = list(table.columns)
+        outlines = map(look_at, names) if self._starts[-1] < texts.FEW else side_by_side(look_at, names)
+        return dict(zip(names, outlines, strict=True))
 
     def _needs_settling(self, table: Table, outlines: dict[str, _Outline]) -> bool:
         """Whether any number could be written otherwise than with a plain decimal point."""
@@ -122,7 +117,7 @@ class _Stack:
     def _cleaned(self, name: str, cells: pl.Series, outline: _Outline) -> pl.Series:
         if outline.has_spaces:
             cells = cells.str.strip_chars()
-        if outline.longest > limits.CELL_CHARACTERS:
+        if outline.has_long_cells:
             # An unused row may hold anything here, such as a page of instructions. Its start tells it apart.
             is_long = cells.str.len_chars() > limits.CELL_CHARACTERS
             cells = (cells.str.head(limits.CELL_CHARACTERS) + "…").zip_with(is_long, cells)

@@ -89,7 +89,7 @@ class Tally:
                 f"No row of {name} passes `where`, but those were not taken for the stored trials, which stay, of", id_
             )
         if findings.lacks_sessions:
-            self.note("The batch lacks some stored sessions, which still count, of", id_)
+            self.note("The batch lacks some stored sessions, which count until their trials are set to blank, of", id_)
         if findings.other_runs:
             self._ids_by_remark["Runs that do not count under `repeats` were left out, for"].append(id_)
 

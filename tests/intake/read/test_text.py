@@ -10,9 +10,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from monitor import Refusal
+from monitor import Refusal, analyze
 from monitor.intake.read.formats import delimited, json_values, lines
 from tests.intake.read.support import columns_of, sources_of, zipped
+from tests.support import protocol
+from tests.support.lab import file
 
 TWO = {"id": ["p1", "p2"], "x": ["0.5", "7"]}
 CELLS = st.text('ab1 ,"\n\ré', max_size=6)
@@ -130,6 +132,28 @@ def test_what_cannot_be_read_for_certain_names_the_cause(content, words):
 @pytest.mark.parametrize("rest", ["p,0.5,", "drug,0.5,"])
 def test_ids_that_count_up_are_not_taken_for_row_names(rest):
     assert columns_of(f"id,arm,x\n1,{rest}\n2,{rest}\n") == {"id": ["1", "2"], "x": ["0.5", "0.5"]}
+
+
+def test_row_names_are_known_after_the_table_was_sorted():
+    assert columns_of("id,age,x,note\n7,p7,17,1.5,\n2,p2,19,0.5,\n") == {"id": ["p7", "p2"], "x": ["1.5", "0.5"]}
+
+
+@pytest.mark.parametrize("rows", ["7,107,17,1.5,\n2,102,19,0.5,\n", "p7,p7,17,1.5,\np2,p2,19,0.5,\n"])
+def test_rows_that_may_begin_with_their_names_in_any_order_are_refused(rows):
+    with pytest.raises(Refusal, match="one cell more than the header"):
+        sources_of(f"id,age,x,note\n{rows}")
+
+
+@pytest.mark.parametrize("note", ["Note. Times are in ms.", "* left before the end,"])
+def test_a_footnote_is_nobody(note):
+    analysis = analyze(protocol(), [file(f"id,x\np1,1\np2,\np3,4\n\n{note}\n")])
+    assert analysis.receipt.observations["incomplete"] == 1
+    assert "row 6 is a footnote, and was left out" in analysis.receipt.notes[0]
+
+
+@pytest.mark.parametrize("rows", ["the first of them,1\nthe second of them,", "p1,1\nthe second of them,2"])
+def test_an_id_of_several_words_is_no_footnote(rows):
+    assert not sources_of(f"id,x\n{rows}\n").notes
 
 
 def test_listing_the_columns_settles_whether_rows_have_names():
