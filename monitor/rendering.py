@@ -15,7 +15,7 @@ from monitor.notation.values import spelt
 from monitor.plots import estimates, evidence
 from monitor.plots import plans as plan_plots
 from monitor.resources import TEMPLATES
-from monitor.wording import answers, calculations, events, flow, methods, outliers, plans, standings, verdicts
+from monitor.wording import answers, calculations, events, flow, methods, outliers, plans, standings, tables, verdicts
 
 
 def equip(environment: Environment) -> Environment:
@@ -33,6 +33,7 @@ def equip(environment: Environment) -> Environment:
         "estimates": estimates,
         "evidence": evidence,
         "plans": plans,
+        "tables": tables,
     }
     environment.globals.update(modules, version=__version__)
     environment.filters.update(moment=_moment, thousands="{:,}".format, spelt=spelt, apa=_apa)

@@ -155,7 +155,7 @@ class _RefittedCourse(Course):
 
 def kept_sample(state: HypothesisState) -> Sample:
     """Return all the observations so far of a hypothesis that reads all the rows."""
-    return Sample(state.kept.get("groups", []), list(map(tuple, state.kept.get("rows", []))))
+    return Sample.of_kept(state.kept)
 
 
 def log_bf10_of(hypothesis: Hypothesis, sample: Sample) -> float | None:

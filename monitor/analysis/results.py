@@ -22,6 +22,7 @@ from monitor.results import (
     PointResult,
     Results,
     Strength,
+    Table,
     Trajectory,
 )
 from monitor.stats.categories import category
@@ -125,6 +126,7 @@ def _hypothesis(protocol: Protocol, hypothesis: Hypothesis, state: State, trajec
         flow=_flow(hypothesis, hypothesis_state),
         warnings=hypothesis.warnings(latest),
         trajectory=_trajectory(hypothesis, hypothesis_state) if trajectories else None,
+        tables=_tables(protocol, hypothesis, hypothesis_state) if trajectories else None,
     )
 
 
@@ -192,6 +194,17 @@ def _flow(hypothesis: Hypothesis, hypothesis_state: HypothesisState) -> Flow:
         usual_trials=usual_trials or None,
         with_few_trials=sum(by_trials[count] for count in few),
     )
+
+
+def _tables(protocol: Protocol, hypothesis: Hypothesis, hypothesis_state: HypothesisState) -> list[Table] | None:
+    if not has_all_its_data(hypothesis_state):
+        return None
+    return hypothesis.tables(hypothesis_state.kept, protocol.credible_level) or None
+
+
+def has_all_its_data(hypothesis_state: HypothesisState) -> bool:
+    """Say whether there are observations, and no files are awaited without which they would be only some."""
+    return hypothesis_state.latest.count > 0 and NEEDS_FILES not in hypothesis_state.details
 
 
 def _trajectory(hypothesis: Hypothesis, hypothesis_state: HypothesisState) -> Trajectory:

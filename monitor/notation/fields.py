@@ -26,7 +26,7 @@ class Shown:
     """How the field's text is read.
 
     One of text, paragraphs, choice, flag, column, label, value and number; a list of columns, values, numbers, counts
-    or shares; weights, which has a row for each; or off, a tick box that makes the key false.
+    or shares; weights or factors, which have a row for each; or off, a tick box that makes the key false.
     """
     help: str = ""
     choices: Mapping[str, str] = field(default_factory=dict)

@@ -126,7 +126,7 @@ def _stop_label(stop: AtDecision) -> str:
     return f"Stop ({outliers.n_of(stop)})"
 
 
-def robustness(found: Robustness, comparison: Comparison) -> Json:
+def robustness(found: Robustness, comparison: Comparison | None) -> Json:
     """Draw the Bayes factor against the scale of the prior."""
     log_bounds = found.log_bounds
     scales = found.scales.tolist()

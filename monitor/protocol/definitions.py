@@ -70,6 +70,11 @@ def check_definitions(data: Data, hypotheses: Sequence[Hypothesis]) -> None:
     definitions.check_choice_of_rows()
 
 
+def measures_over_trials(data: Data) -> set[str]:
+    """Give the folded names of the measures that come from trials, at first hand or through others."""
+    return _Definitions(data).over_rows
+
+
 class _Definitions:
     def __init__(self, data: Data) -> None:
         self.data = data

@@ -15,6 +15,7 @@ from monitor.protocol.data import Data
 from monitor.protocol.definitions import check_definitions
 from monitor.protocol.fingerprints import canonical, digest_of
 from monitor.protocol.planning import Planning
+from monitor.protocol.within_cells import with_cell_measures
 from monitor.stats.arrays import require
 from monitor.stopping.rule import Rule
 from monitor.stopping.section import Stopping
@@ -38,7 +39,7 @@ class Protocol(Section):
 
     @cached_property
     def columns(self) -> Columns:
-        return Columns(self.data, self.hypotheses)
+        return Columns(with_cell_measures(self.data, self.hypotheses), self.hypotheses)
 
     @property
     def lead(self) -> Hypothesis:
@@ -90,6 +91,7 @@ class Protocol(Section):
         if self.stopping.on_the_posterior:
             self.hypotheses[:] = [hypothesis.with_vague_estimation() for hypothesis in self.hypotheses]
         check_definitions(self.data, self.hypotheses)
+        check_definitions(self.columns.data, self.hypotheses)  # with the measures that the hypotheses imply
         self.columns.check()
         return self
 

@@ -51,6 +51,7 @@ from monitor.results.plans import (
     StandardErrors,
 )
 from monitor.results.receipts import Receipt
+from monitor.results.tables import Column, Table
 
 __all__ = [
     "Analysis",
@@ -61,6 +62,7 @@ __all__ = [
     "BlindStatus",
     "Calculated",
     "CalculatedEvidence",
+    "Column",
     "CombinedEvidence",
     "Endings",
     "Erased",
@@ -97,6 +99,7 @@ __all__ = [
     "StandardErrors",
     "Status",
     "Strength",
+    "Table",
     "Trajectory",
     "WithAndWithout",
     "for_the_blind",

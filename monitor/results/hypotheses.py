@@ -2,6 +2,7 @@
 
 from monitor.blinding import Visible
 from monitor.results.base import Answer
+from monitor.results.tables import Table
 
 
 class Interval(Answer):
@@ -139,3 +140,5 @@ class HypothesisResult(PointResult):
     warnings: list[str]
     trajectory: Trajectory | None = None
     """It is left out of a list of experiments."""
+    tables: list[Table] | None = None
+    """Those that the test offers of its own, on all the data. They too are left out of a list of experiments."""

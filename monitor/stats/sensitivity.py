@@ -32,15 +32,28 @@ class Robustness:
     """The stretch of scales around the stated one that share its verdict; None where the search ends first."""
 
 
+@dataclass(frozen=True)
+class ScaledPrior:
+    stated_scale: float
+    log_bf10: Callable[[Floats], Floats]
+    """One look's log Bayes factor at each of some log scales. It is NaN where a scale gives none."""
+
+
 def vary_scale(summary: Summary, comparison: Comparison, log_lower: float, log_upper: float) -> Robustness:
-    """Compute one look's Bayes factor on a grid of scales, then find its peak and where its verdict changes."""
-    stated_scale = comparison.prior.scale
-    if stated_scale is None:
+    """Give the robustness of a test of one effect."""
+    if comparison.prior.scale is None:
         raise BadArgument("prior", f"{comparison.prior} has no scale to vary.")
+    log_bf10 = np.vectorize(partial(_log_bf10_at, summary, comparison), otypes=[float])
+    return robustness_of(ScaledPrior(comparison.prior.scale, log_bf10), log_lower, log_upper)
+
+
+def robustness_of(prior: ScaledPrior, log_lower: float, log_upper: float) -> Robustness:
+    """Compute one look's Bayes factor on a grid of scales, then find its peak and where its verdict changes."""
+    stated_scale = prior.stated_scale
     log_scales = np.log(stated_scale * _FACTORS)
     stated = log_scales[len(log_scales) // 2]
 
-    curve = _Curve(partial(_log_bf10_at, summary, comparison), log_scales)
+    curve = _Curve(prior.log_bf10, log_scales)
     best, best_value = curve.add_peak()  # it may cross a threshold between two points of the grid
     start = curve.index(stated)
     bounds = (log_lower + TIE, log_upper - TIE)
@@ -73,9 +86,9 @@ def _zone(log_bf10: float, bounds: tuple[float, float]) -> int:
 class _Curve:
     """The log Bayes factor against the log scale, at those scales that give one."""
 
-    def __init__(self, log_bf10: Callable[[float], float], log_scales: Floats) -> None:
-        self._log_bf10 = log_bf10
-        values = np.array([log_bf10(log_scale) for log_scale in log_scales])
+    def __init__(self, log_bf10: Callable[[Floats], Floats], log_scales: Floats) -> None:
+        self._log_bf10 = lambda log_scale: float(log_bf10(np.array([log_scale]))[0])
+        values = log_bf10(log_scales)
         self.log_scales = log_scales[np.isfinite(values)]
         self.values = values[np.isfinite(values)]
 

@@ -170,7 +170,7 @@ def test_the_form_asks_for_every_key_that_it_needs_in_a_field_that_fits(test):
     assert required - {"test"} <= dict(design.shown_keys()).keys()
 
     # Tests share the field of a key that they have in common.
-    shared = {field.key: field for field in hypothesis_fields.SINGLE + hypothesis_fields.WEIGHTED}
+    shared = {field.key: field for field in hypothesis_fields.SINGLE + hypothesis_fields.IN_ROWS}
     for own in hypothesis_fields.of_test(test):
         assert own.kind.removesuffix("s") == shared[own.key].kind.removesuffix("s")
         assert own.choices == shared[own.key].choices

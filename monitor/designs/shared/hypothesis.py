@@ -12,15 +12,19 @@ from typing import Annotated, Any, ClassVar, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from monitor.designs.shared.charts import Chart
 from monitor.designs.shared.refitting import Refitter
 from monitor.designs.shared.sample import DataPlot, Groups, Outcomes, Sample, SideBySide
 from monitor.designs.shared.trajectory import GAP_REASONS, GapReasons, Kept, Point, Trajectory
 from monitor.errors import BadArgument
 from monitor.notation.conditions import Conditions
 from monitor.notation.fields import Name, Number, Section, Shown
+from monitor.notation.formulas.tree import Subset
 from monitor.notation.values import fold
+from monitor.results import Table
 from monitor.stats.arrays import Bools, Floats
 from monitor.stats.comparison import Comparison
+from monitor.stats.sensitivity import ScaledPrior
 from monitor.stats.summaries import Summary
 
 Written = dict[str, Any]
@@ -52,6 +56,11 @@ class Hypothesis(Section):
     @property
     def numbers(self) -> list[str]:
         """The columns or measures that must be numbers, the outcome first."""
+        return []
+
+    @property
+    def cell_measures(self) -> list[Subset]:
+        """Measures that it takes on some trials only, such as `speed[load == 1]`. `numbers` has each, as so written."""
         return []
 
     @property
@@ -111,6 +120,10 @@ class Hypothesis(Section):
         """The statistics behind a point, if the point has any."""
         return None
 
+    def scaled_prior(self, kept: Kept) -> ScaledPrior | None:
+        """The latest Bayes factor under any scale of its prior. It gives robustness to a test with no `comparison`."""
+        return None
+
     @property
     def can_be_simulated(self) -> bool:
         """See `RunningDesign.generator`."""
@@ -162,6 +175,14 @@ class Hypothesis(Section):
     def data_plot(self, sample: Sample) -> DataPlot | None:
         name = self.needs[0] if self.groups else "Value"
         return SideBySide(name, Hypothesis.described(self, sample), binary=self.outcomes is not None)
+
+    def tables(self, kept: Kept, credible_level: float) -> list[Table]:
+        """Its own tables for the page, the report and the API. There are observations, but maybe no Bayes factor."""
+        return []
+
+    def charts(self, kept: Kept, credible_level: float) -> list[Chart]:
+        """Its own plots for the page and the report. There are observations, but maybe no Bayes factor."""
+        return []
 
     # Writing and checking it.
 

@@ -1,6 +1,6 @@
 """The observations that a hypothesis analyses, and how they are shown."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
@@ -55,6 +55,11 @@ class Sample:
     groups: Sequence[int]
     """The number of each one's group; 0 where there are no groups."""
     rows: Sequence[Row]
+
+    @classmethod
+    def of_kept(cls, kept: Mapping[str, Any]) -> "Sample":
+        """All the observations so far, from what is kept for a design that reads all the rows."""
+        return cls(kept.get("groups", []), list(map(tuple, kept.get("rows", []))))
 
     def __len__(self) -> int:
         return len(self.rows)

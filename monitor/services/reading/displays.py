@@ -10,20 +10,22 @@ import tomli_w
 
 from monitor import events
 from monitor.analysis.outliers import sample_of
+from monitor.analysis.results import has_all_its_data
 from monitor.analysis.state import HypothesisState
+from monitor.designs.shared.charts import Chart
 from monitor.designs.shared.sample import Scatter
 from monitor.intake.observe.explanations import corrected_cells
 from monitor.intake.observe.observer import observer_of
 from monitor.intake.records import Record, length
 from monitor.planning import forecasts
-from monitor.plots import estimates, evidence
+from monitor.plots import charts, estimates, evidence
 from monitor.protocol import Hypothesis, Protocol
 from monitor.results import Forecast, HypothesisResult, Json, ListedChange
 from monitor.services.reading.view import View
 from monitor.stats.evidence import posterior_of
 from monitor.stats.posterior import Posterior
 from monitor.stats.priors import Prior
-from monitor.stats.sensitivity import Robustness, vary_scale
+from monitor.stats.sensitivity import Robustness, robustness_of, vary_scale
 from monitor.stats.summaries import Summary
 
 PLOTTED_OBSERVATIONS = 1000
@@ -58,9 +60,19 @@ class HypothesisDisplay:
     @cached_property
     def robustness(self) -> Robustness | None:
         comparison = self.hypothesis.comparison
-        if not (self.summary and comparison and comparison.prior.scale):
+        if self.summary and comparison and comparison.prior.scale:
+            return vary_scale(self.summary, comparison, *self.protocol.rule.nearest_lines)
+        if self.result.log_bf10 is None:
             return None
-        return vary_scale(self.summary, comparison, *self.protocol.rule.nearest_lines)
+        prior = self.hypothesis.scaled_prior(self.hypothesis_state.kept)
+        return robustness_of(prior, *self.protocol.rule.nearest_lines) if prior else None
+
+    def own_figures(self) -> list[tuple[Chart, Json]]:
+        """Draw the charts that the design offers."""
+        if not has_all_its_data(self.hypothesis_state):
+            return []
+        offered = self.hypothesis.charts(self.hypothesis_state.kept, self.protocol.credible_level)
+        return [(chart, charts.drawn(chart)) for chart in offered]
 
     @property
     def trajectory_title(self) -> str:

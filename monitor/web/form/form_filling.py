@@ -134,6 +134,10 @@ def _hypothesis(row: str, hypothesis: Json) -> Texts:
             grouping = as_list(hypothesis.get(marks[0].labels_of, []))
             texts |= _weights(f"{row}.{key}", hypothesis[key], max(len(grouping), 1))
             continue
+        if marks[0].kind == "factors":
+            factors = [{"factor": name, "levels": levels} for name, levels in hypothesis[key].items()]
+            texts |= _rows(fields.FACTOR, f"{row}.{marks[0].name or key}", factors)
+            continue
         for mark, value in _parts(hypothesis[key], marks):
             field = fields.field_of(key, mark)
             texts[f"{row}.{field.key}"] = field_text.write(value, field.kind)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from monitor.designs import DESIGNS
 from monitor.designs.shared.one_effect import OneEffect
-from monitor.web.form.protocol_fields import Field, field_of
+from monitor.web.form.protocol_fields import ROWS, Field, field_of
 
 TEST = Field("test", "What do you want to test?", "choice", choices={test: d.title for test, d in DESIGNS.items()})
 FIRST_TEST = next(iter(DESIGNS))
@@ -52,9 +52,9 @@ def _shared(uses: list[Field]) -> Field:
 
 
 _ALL = _merged((test, of_test(test)) for test in DESIGNS)
-SINGLE = [TEST, *(field for field in _ALL if field.kind != "weights")]
-WEIGHTED = [field for field in _ALL if field.kind == "weights"]
-"""Those that have a row for each weight."""
+SINGLE = [TEST, *(field for field in _ALL if field.kind not in ROWS)]
+IN_ROWS = [field for field in _ALL if field.kind in ROWS]
+"""Those that have a row for each weight, or for each factor."""
 JUDGEMENTS = _merged((test, judgements_of(test)) for test in DESIGNS)
 JUDGEMENTS_HELP = {
     words: [test for test, design in WITH_PRIORS.items() if design.judgements_help == words]

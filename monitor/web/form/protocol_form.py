@@ -267,7 +267,7 @@ def _hypothesis(form: Form, row: str, number: int) -> Json:
     if test not in DESIGNS:
         return hypothesis  # which the protocol refuses, with the tests that there are
 
-    single = [field for field in hypothesis_fields.of_test(test) if field.kind != "weights"]
+    single = [field for field in hypothesis_fields.of_test(test) if field.kind not in fields.ROWS]
     typed = form.read(single, f"{row}.")
     for key, marks in DESIGNS[test].shown_keys():
         value = _value_of_key(form, row, f"{path}.{key}", marks, typed)
@@ -284,6 +284,8 @@ def _value_of_key(form: Form, row: str, path: str, marks: list[Shown], typed: Js
     if first.kind == "weights":
         grouping = as_list(typed.get(first.labels_of, []))
         return _weights(form, f"{row}.{key}", grouping)
+    if first.kind == "factors":
+        return _pairs(form, form.names[path], path, fields.FACTOR) or None
 
     items = [mark.name or key for mark in marks if mark.kind != "off"]
     is_turned_off = any(mark.kind == "off" and mark.name in typed for mark in marks)
