@@ -110,17 +110,15 @@ class _RunningCourse(Course):
 
 
 class _RefittedCourse(Course):
-    """The design reads all the rows, which are kept for it. It is fitted only at the points asked for, once at each."""
+    """The design is fitted only at the points asked for, once at each."""
 
     def __init__(self, hypothesis: Hypothesis, before: HypothesisState, arrived: Arrivals) -> None:
         super().__init__(hypothesis, before, arrived)
         assert hypothesis.refitter
-        earlier = kept_sample(before)
-        sample = Sample([*earlier.groups, *arrived.groups], [*earlier.rows, *arrived.rows])
-        self.counts = np.arange(len(earlier), len(sample) + 1)
-        self.kept = {"groups": sample.groups, "rows": sample.rows}
+        self._refitter = hypothesis.refitter.resumed(hypothesis, before.kept, arrived.sample)
+        self.counts = np.arange(self._refitter.count - len(arrived.rows), self._refitter.count + 1)
+        self.kept = self._refitter.kept
         self.looks_at_once = hypothesis.refitter.looks_at_once
-        self._refitter = hypothesis.refitter(hypothesis, sample)
         self._fits: dict[int, Any] = {}
 
     def evidence_at(self, points: Ints) -> tuple[Trajectory, Ints]:
@@ -141,7 +139,8 @@ class _RefittedCourse(Course):
         return trajectory, np.arange(len(points))
 
     def plot(self, marks: Ints, protocol: Protocol) -> Plot:
-        """Show every look and the latest point. An earlier batch's latest point goes, unless it was a look."""
+        """Show every look, the points that the design asks for, and the latest, which goes when a later one comes."""
+        marks = marks | thinning.SHOWN * self._refitter.also_shown(self.counts)
         is_shown = marks > 0
         is_shown[-1] = True
         points = np.flatnonzero(is_shown[1:]) + 1

@@ -18,6 +18,7 @@ WHOLE_UP_TO = 2000
 LOOK = 1
 CROSSING = 2
 STOP = 4
+SHOWN = 8  # a design that is fitted at the looks has asked for this point too
 
 _BUCKETS = 300
 _LADDER = np.unique(np.rint(1.03 ** np.arange(350)))  # evenly spaced on a log axis, where buckets are too coarse

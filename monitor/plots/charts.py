@@ -49,12 +49,8 @@ def _means(chart: MeansChart) -> Json:
         trace |= {"mode": "lines+markers", "marker": {"size": 9, "symbol": symbol}, "error_y": _error_bars(series)}
         traces.append(trace)
     positions = list(range(len(chart.levels)))
-    x_axis = titled(
-        text(chart.x_name),
-        tickvals=positions,
-        ticktext=list(map(text, chart.levels)),
-        range=[-0.5, positions[-1] + 0.5],
-    )
+    labels = list(map(text, chart.levels))
+    x_axis = titled(text(chart.x_name), tickvals=positions, ticktext=labels, range=[-0.5, positions[-1] + 0.5])
     table = _table(chart, [chart.levels[int(x)] for series in chart.series for x in series.x])
     return figure(traces, x_axis, titled(text(chart.y_name)), table)
 

@@ -87,10 +87,13 @@ class _Curve:
     """The log Bayes factor against the log scale, at those scales that give one."""
 
     def __init__(self, log_bf10: Callable[[Floats], Floats], log_scales: Floats) -> None:
-        self._log_bf10 = lambda log_scale: float(log_bf10(np.array([log_scale]))[0])
+        self._at_scales = log_bf10
         values = log_bf10(log_scales)
         self.log_scales = log_scales[np.isfinite(values)]
         self.values = values[np.isfinite(values)]
+
+    def _log_bf10(self, log_scale: float) -> float:
+        return float(self._at_scales(np.array([log_scale]))[0])
 
     def index(self, log_scale: float) -> int:
         return int(np.searchsorted(self.log_scales, log_scale))

@@ -1,11 +1,14 @@
-"""A design that reads all the rows. It is fitted afresh at each look and at the latest n, and nowhere else."""
+"""A design that is fitted only at each look and at the latest n, because it reads all the rows or is slow."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, ClassVar, Generic, TypeVar
+from typing import TYPE_CHECKING, ClassVar, Generic, Self, TypeVar
+
+import numpy as np
 
 from monitor.designs.shared.sample import Sample
-from monitor.designs.shared.trajectory import Trajectory
+from monitor.designs.shared.trajectory import Kept, Trajectory
+from monitor.stats.arrays import Bools, Ints
 
 if TYPE_CHECKING:
     from monitor.designs.shared.hypothesis import Hypothesis
@@ -23,6 +26,26 @@ class Refitter(ABC, Generic[Fit]):
     def __init__(self, hypothesis: "Hypothesis", sample: Sample) -> None:
         self.hypothesis = hypothesis
         self.sample = sample
+
+    @classmethod
+    def resumed(cls, hypothesis: "Hypothesis", kept: Kept, arrived: Sample) -> Self:
+        """Go on from what the last event `kept`, with the observations that have arrived since."""
+        earlier = Sample.of_kept(kept)
+        return cls(hypothesis, Sample([*earlier.groups, *arrived.groups], [*earlier.rows, *arrived.rows]))
+
+    @property
+    def count(self) -> int:
+        """How many observations there are, the earlier ones included."""
+        return len(self.sample)
+
+    @property
+    def kept(self) -> Kept:
+        """What `resumed` will need. A design that can do with less than the rows overrides both, and `count`."""
+        return {"groups": self.sample.groups, "rows": self.sample.rows}
+
+    def also_shown(self, counts: Ints) -> Bools:
+        """Say at which counts the plot has a point though there is no look."""
+        return np.zeros(len(counts), bool)
 
     @abstractmethod
     def fit(self, count: int) -> Fit:

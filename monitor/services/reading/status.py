@@ -62,7 +62,7 @@ def within_a_group(protocol: Protocol) -> set[str]:
 
 
 def _columns_behind(protocol: Protocol, names: set[str]) -> set[str]:
-    return {origin.column for name in names for origin in origins(protocol.data, name)}
+    return {origin.column for name in names for origin in origins(protocol.columns.data, name)}
 
 
 def iso_time(moment: datetime) -> str:

@@ -193,4 +193,4 @@ CELL_WEIGHT = [replace(WEIGHT[0], kind="text"), WEIGHT[1]]
 """With several grouping columns, where the first field lists a level of each."""
 FACTOR = [Field("factor", "Factor", "column"), Field("levels", "Its levels", "values", labels_of="factor")]
 ROWS = {"weights": (WEIGHT, "Add a weight"), "factors": (FACTOR, "Add to the {}")}
-"""For each kind of key that has rows: a row's fields, and the words of the button that adds one, with {} for the label."""
+"""By the kind of key: a row's fields, and the words of the button that adds one, with {} for the key's label."""
