@@ -1,5 +1,6 @@
 """The commands that apply a protocol with no experiment, or look ahead: `analyze`, `plan` and `forecast`."""
 
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -43,18 +44,47 @@ def analyze(protocol: Path, files: tuple[Path, ...], constants: dict[str, str], 
         say("", *receipt_lines(answer.receipt))
 
 
-@commands.command()
+class _WithKeysOfDesigns(click.Command):
+    """A command with an option for each key that a design adds to `[planning]`. Only its use loads the designs."""
+
+    def get_params(self, ctx: click.Context) -> list[click.Parameter]:
+        return [*super().get_params(ctx), *self._options_of_designs]
+
+    @cached_property
+    def _options_of_designs(self) -> list[click.Option]:
+        from monitor.protocol.planning import DesignKeys
+
+        options = []
+        for key, [mark] in DesignKeys.shown_keys():
+            name = "--" + key.replace("_", "-")
+            explained = f"{mark.label}. {mark.help}".strip()
+            options.append(click.Option([name], help=explained, callback=partial(_as_in_the_form, mark.kind)))
+        return options
+
+
+def _as_in_the_form(kind: str, _ctx: click.Context, _option: click.Parameter, text: str | None) -> Any:
+    if text is None:
+        return None
+    from monitor.web.form import field_text
+
+    try:
+        return field_text.read(text, kind)
+    except field_text.Unclear as unclear:
+        raise click.BadParameter(str(unclear)) from None
+
+
+@commands.command(cls=_WithKeysOfDesigns)
 @click.argument("protocol", type=FILE)
 @click.option(
     "--effect",
-    required=True,
     multiple=True,
     help=(
         "The true effect: a number, or a distribution such as 'normal(0.5, 0.1)'. For several hypotheses, repeat as"
-        " NAME=EFFECT."
+        " NAME=EFFECT. Some tests can take it from [planning] instead."
     ),
 )
-@click.option("--runs", type=int, default=10_000, show_default=True)
+@click.option("--pilot", multiple=True, type=EXISTING, help="A file of pilot data, for a test that can use them.")
+@click.option("--runs", type=int, help="The default is 10,000, or fewer of a test that is slow.")
 @click.option("--seed", type=int, default=1, show_default=True)
 @click.option("--power", type=float, help="Find the smallest max_n with this chance of a correct decision.")
 @click.option(
@@ -70,7 +100,7 @@ def analyze(protocol: Path, files: tuple[Path, ...], constants: dict[str, str], 
 @click.option("--r-squared", type=float, help="For one outcome tested with and without covariates: what they explain.")
 @click.option("--batch-size", type=int, help="The default is one observation for each group.")
 @json_option
-def plan(protocol: Path, effect: tuple[str, ...], as_json: bool, **options: Any) -> None:
+def plan(protocol: Path, effect: tuple[str, ...], pilot: tuple[Path, ...], as_json: bool, **options: Any) -> None:
     """Simulate a protocol: how often it ends each way, and at what n.
 
     Example: monitor plan protocol.toml --effect 0.4
@@ -80,7 +110,7 @@ def plan(protocol: Path, effect: tuple[str, ...], as_json: bool, **options: Any)
 
     by_name = dict(pair.rpartition("=")[::2] for pair in effect)
     read = protocol_from_file(protocol)
-    answer = plans.plan(read, by_name.get("", by_name), **options)
+    answer = plans.plan(read, by_name.get("", by_name or None), pilot=pilot or None, **options)
     if as_json:
         print_json(answer)
         return
@@ -98,10 +128,11 @@ def forecast(name: str, as_json: bool) -> None:
 
     Example: monitor forecast stroop
     """
+    from monitor.planning.forecasts import SECONDS_ON_REQUEST
     from monitor.services.reading import displays
     from monitor.services.reading.view import open_view
     from monitor.wording import plans
 
     with open_view(*as_operator(), name) as view:
-        found = displays.forecast(view)
+        found = displays.forecast(view, SECONDS_ON_REQUEST)
         print_json(found) if as_json else say(plans.forecast_in_words(view.results_protocol, found))

@@ -5,6 +5,7 @@ simulation has the same order of groups.
 """
 
 import math
+from typing import Self
 
 import numpy as np
 
@@ -15,11 +16,16 @@ from monitor.stats.arrays import Floats, Ints
 class Allocation:
     """The groups of one hypothesis."""
 
-    def __init__(self, generator: DataGenerator) -> None:
-        self.group_count = generator.hypothesis.group_count
-        self.sizes: Floats = np.ones(self.group_count) if generator.data is None else generator.data.counts[:, 0]
+    def __init__(self, sizes: Floats) -> None:
+        self.group_count = len(sizes)
+        self.sizes = sizes
         """Only their ratios matter."""
         self.is_even = bool(np.ptp(self.sizes) == 0)
+
+    @classmethod
+    def of(cls, generator: DataGenerator) -> Self:
+        data = generator.data
+        return cls(np.ones(generator.hypothesis.group_count) if data is None else data.counts[:, 0])
 
     def order(self, count: int) -> Ints:
         """Return the group of each of so many participants. Sizes of 1 and 3 give 1, 0, 1, 1, and so on."""

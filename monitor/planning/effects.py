@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from monitor.designs.shared.running import RunningDesign
+from monitor.designs.shared.one_effect import OneEffect
 from monitor.errors import BadArgument
 from monitor.stats.arrays import Bools, Floats, as_float, expit, require, sine_of_slope
 from monitor.stats.axes import density
@@ -15,6 +15,7 @@ from monitor.stats.likelihoods import NoData
 from monitor.stats.marginals import effect_quantiles
 from monitor.stats.priors import Prior, parse_number, parse_prior
 
+ASK_FOR_ONE = "give the true effect to simulate: a number, or a distribution such as normal(0.5, 0.1)."
 _ROUNDING = 1e-12  # an effect that was converted from another hypothesis's scale may miss the null in its last digits
 _MOST_DRAWS = 100  # so a distribution is refused if less than about a hundredth of it is possible
 
@@ -79,7 +80,7 @@ def mattering(comparison: Comparison, smallest: float) -> float:
     )
 
 
-def typical(hypothesis: RunningDesign, base_rate: float | None) -> float:
+def typical(hypothesis: OneEffect, base_rate: float | None) -> float:
     """Return an effect of medium size, or the prior's median if that is smaller or the prior expects far more."""
     comparison = hypothesis.comparison
     side = _side(comparison)
@@ -115,7 +116,7 @@ def _side(comparison: Comparison) -> int:
     return -1 if centre < null else 1
 
 
-def _medium(hypothesis: RunningDesign, side: int, base_rate: float | None) -> float:
+def _medium(hypothesis: OneEffect, side: int, base_rate: float | None) -> float:
     """Return an effect of medium size on the hypothesis's scale. Raw units have no convention, which gives NaN."""
     comparison = hypothesis.comparison
     if comparison.separate_rates:

@@ -1,19 +1,24 @@
 """How a running experiment is likely to end, from its posterior, averaged over both hypotheses."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from monitor.analysis.courses import kept_sample
 from monitor.analysis.results import evidence
 from monitor.analysis.state import HypothesisState, State
 from monitor.designs.shared.running import RunningDesign, Totals
-from monitor.errors import Conflict
-from monitor.planning import assumptions, effects, overlap, readings, subgroups
+from monitor.designs.shared.simulator import Basis
+from monitor.errors import Conflict, Refusal, TooLarge
+from monitor.planning import assumptions, effects, overlap, readings, simulated_designs, subgroups
 from monitor.planning.outcomes import outcomes
-from monitor.planning.plans import HORIZON_PER_GROUP, SEED, slow_criteria
-from monitor.planning.simulation import ENDINGS, Simulation, Source, last_look
-from monitor.protocol import Protocol
+from monitor.planning.plans import HORIZON_PER_GROUP, SEED
+from monitor.planning.running_designs import RunningSimulation, Source, slow_criteria
+from monitor.planning.simulation import ENDINGS, DrawEffects, Simulation, last_look
+from monitor.planning.subgroups import Band
+from monitor.protocol import Hypothesis, Protocol
 from monitor.results import Forecast
 from monitor.stats.arrays import Floats
 from monitor.stats.comparison import Comparison
@@ -21,19 +26,20 @@ from monitor.stats.evidence import posterior_of
 from monitor.stats.marginals import EVERYWHERE, effect_quantiles
 from monitor.stats.summaries import Summary
 
+SECONDS_ON_A_PAGE = 5
+SECONDS_ON_REQUEST = 3600
+"""These limit the work of a test that has a simulator, by its own estimate."""
+_SECONDS_BY_DEFAULT = 60
+_MOST_RUNS = 4000
 _QUANTILES = 400  # how many equally likely effects stand for a posterior
 _DRAWS = 4_000_000  # values to simulate in all, since a page is waiting
 _FURTHEST = 20_000  # observations to look ahead, where there is no max_n
 
 
-def forecast(protocol: Protocol, state: State, batch_size: int) -> Forecast:
+def forecast(protocol: Protocol, state: State, batch_size: int, most_seconds: float = SECONDS_ON_A_PAGE) -> Forecast:
     """Simulate the rest of the study. `batch_size` counts all in a batch, whether or not a hypothesis takes them."""
     _require_forecastable(protocol, state)
     deciding = overlap.deciding(protocol)
-    try:
-        families = overlap.families(protocol)
-    except overlap.CannotSimulate as refusal:
-        raise Conflict(f"There is no forecast. {refusal}") from None
 
     # Each hypothesis goes on getting the share of the participants that it has had so far.
     sizes = {hypothesis.name: state.hypothesis_states[hypothesis.name].latest.n for hypothesis in deciding}
@@ -46,9 +52,16 @@ def forecast(protocol: Protocol, state: State, batch_size: int) -> Forecast:
 
     further = min(max(HORIZON_PER_GROUP * lead.group_count, n), _FURTHEST)
     end = last_look(protocol, step, max(n + further, protocol.stopping.least_n(lead.group_count)), start=n)
-    runs = _affordable_runs(state, deciding, max(end - n, 1) / bands[lead.name].share)
-    sources = [_source(protocol, family, state) for family in families]
-    found = outcomes(Simulation(protocol, sources, bands, step, end).tally(runs, SEED))
+    if (end - n) / bands[lead.name].share > 5 * _FURTHEST:
+        raise Conflict("There is no forecast while the last look is more than 100,000 observations away.")
+    try:
+        if simulated_designs.are_needed(protocol):
+            simulation, runs, notes = _by_simulators(protocol, state, step, end, most_seconds)
+        else:
+            simulation, runs, notes = _from_moments(protocol, state, bands, step, end)
+    except Refusal as refusal:
+        raise Conflict(f"There is no forecast. {refusal}") from None
+    found = outcomes(simulation.tally(runs, SEED))
 
     return Forecast(
         **{ending: found.share(ending) for ending in ENDINGS},
@@ -60,7 +73,7 @@ def forecast(protocol: Protocol, state: State, batch_size: int) -> Forecast:
         batch_size=batch_size,
         mean_more=None if found.mean_n is None else found.mean_n - n,
         quantiles_more={share: None if end is None else end - n for share, end in found.quantiles_n.items()},
-        assumptions=_assumptions(protocol, families, sizes),
+        assumptions=_assumptions(protocol, sizes, notes),
     )
 
 
@@ -79,24 +92,52 @@ def _require_forecastable(protocol: Protocol, state: State) -> None:
         raise Conflict(f"There is no forecast of {slow[0].watches} under separate priors on two rates.")
 
 
-def _affordable_runs(state: State, deciding: list[RunningDesign], participants: float) -> int:
-    if participants > 5 * _FURTHEST:
-        raise Conflict("There is no forecast while the last look is more than 100,000 observations away.")
-    breadth = sum(len(_totals(state, hypothesis).shift) ** 2 for hypothesis in deciding)
+def _from_moments(
+    protocol: Protocol, state: State, bands: dict[str, Band], step: int, end: int
+) -> tuple[Simulation, int, list[str]]:
+    """Return the simulation of designs that keep running moments, its runs, and what it supposes."""
+    families = overlap.families(protocol)
+    breadth = sum(len(_totals(state, hypothesis).shift) ** 2 for family in families for hypothesis in family)
     if breadth > 900:
-        raise Conflict("There is no forecast for a model with this many covariates and levels.")
-    return min(max(int(_DRAWS // (participants * breadth)), 200), 4000)
+        raise TooLarge("The model has too many covariates and levels.")
+    simulation = RunningSimulation(
+        protocol, [_source(protocol, family, state) for family in families], bands, step, end
+    )
+    participants = simulation.added[-1] / bands[protocol.lead.name].share
+    runs = min(max(int(_DRAWS // (participants * breadth)), 200), _MOST_RUNS)
+    return simulation, runs, _on_families(families)
+
+
+def _by_simulators(
+    protocol: Protocol, state: State, step: int, end: int, most_seconds: float
+) -> tuple[Simulation, int, list[str]]:
+    """Return the simulation of designs that have a simulator, its runs, and what it supposes."""
+    lead = protocol.lead
+    own = state.hypothesis_states[lead.name]
+    so_far = kept_sample(own) if lead.refitter else None
+    basis = Basis(dict(protocol.planning), so_far=so_far, kept=own.kept, group_sizes=own.group_sizes)
+    simulators = simulated_designs.simulators(protocol, basis)
+    simulation = simulated_designs.SimulatorSimulation(protocol, simulators, _true_effects(lead, state), step, end)
+    runs = simulation.runs_within(_MOST_RUNS, min(most_seconds, _SECONDS_BY_DEFAULT))
+    if runs * simulation.seconds > most_seconds:
+        remedy = " `monitor forecast` allows longer." if most_seconds < SECONDS_ON_REQUEST else ""
+        raise TooLarge(f"It could take {simulated_designs.duration(runs * simulation.seconds)}.{remedy}")
+    return simulation, runs, [*_on_families([overlap.deciding(protocol)]), *simulators[0].assumptions()]
 
 
 def _totals(state: State, hypothesis: RunningDesign) -> Totals:
     return Totals(**state.hypothesis_states[hypothesis.name].kept)
 
 
-def _assumptions(protocol: Protocol, families: list[list[RunningDesign]], sizes: dict[str, int]) -> list[str]:
+def _assumptions(protocol: Protocol, sizes: dict[str, int], of_the_designs: list[str]) -> list[str]:
     notes = assumptions.on_n(protocol.lead)
     if len(set(sizes.values())) > 1:
         notes.append("Each test goes on getting the share of the participants that it has had so far.")
-    notes += assumptions.on_families(families)
+    return notes + of_the_designs
+
+
+def _on_families(families: Sequence[Sequence[Hypothesis]]) -> list[str]:
+    notes = assumptions.on_families(families)
     for source, *others in families:
         if others:
             notes.append(f"The effect in the data of {source.name!r} is drawn from that test's posterior.")
@@ -106,19 +147,26 @@ def _assumptions(protocol: Protocol, families: list[list[RunningDesign]], sizes:
 
 
 def _source(protocol: Protocol, family: list[RunningDesign], state: State) -> Source:
-    hypothesis = family[0]
+    totals = {member.name: _totals(state, member) for member in family}
+    return Source(readings.fitted(family, protocol.planning, totals), _true_effects(family[0], state))
+
+
+def _true_effects(hypothesis: Hypothesis, state: State) -> DrawEffects:
+    """Draw a side by its present probability, and an effect from its posterior. With no one effect, give 1 or 0."""
     latest = state.hypothesis_states[hypothesis.name].latest
-    summary = hypothesis.summary_at(latest)
-    assert summary is not None
     chance_h1 = evidence(latest.log_bf10, hypothesis.prior_odds).probability_h1
     assert chance_h1 is not None
-    under_h1, under_h0 = _plausible_effects(summary, hypothesis.comparison)
+    under_h1 = np.ones(1)
+    under_h0 = np.zeros(1)
+    if hypothesis.comparison:
+        summary = hypothesis.summary_at(latest)
+        assert summary is not None
+        under_h1, under_h0 = _plausible_effects(summary, hypothesis.comparison)
 
     def draw(rng: np.random.Generator, count: int) -> Floats:
         return np.where(rng.random(count) < chance_h1, rng.choice(under_h1, count), rng.choice(under_h0, count))
 
-    totals = {member.name: _totals(state, member) for member in family}
-    return Source(readings.fitted(family, protocol.planning, totals), draw)
+    return draw
 
 
 def _plausible_effects(summary: Summary, comparison: Comparison) -> tuple[Floats, Floats]:

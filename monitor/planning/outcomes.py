@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from monitor.planning import interpolation
 from monitor.planning.simulation import ENDINGS, RUNNING, Chunk, Simulation, Tally
 from monitor.results import Outcomes, SampleSizes, SimulatedStudy, StandardErrors
 from monitor.stats.arrays import Bools
@@ -73,14 +72,13 @@ def _quantile_error(tally: Tally, share: float) -> float | None:
 
 def fan(simulation: Simulation, runs: int, seed: int) -> list[SimulatedStudy]:
     """Return the first studies' trajectories, each to its end."""
-    comparison = simulation.lead.comparison
     studies: list[SimulatedStudy] = []
     for chunk in simulation.chunks(runs, seed):
         wanted = min(_FAN_STUDIES - len(studies), len(chunk.look))
         shown = _shown_looks(chunk, len(simulation.n))
         shown[wanted:] = False
         values = np.zeros(shown.shape)
-        values[shown] = comparison.log_bf10(interpolation.picked(chunk.lead.summary, shown.shape, shown))
+        values[shown] = chunk.lead.log_bf10(shown)
         for study in range(wanted):
             n = simulation.n[shown[study]].tolist()
             log_bf10 = values[study, shown[study]].tolist()

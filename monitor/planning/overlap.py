@@ -12,12 +12,12 @@ from monitor.errors import BadArgument, Refusal
 from monitor.notation.conditions import names_judged
 from monitor.notation.formulas.implication import exclude_each_other
 from monitor.planning.subgroups import are_disjoint, are_same, is_within, narrowness
-from monitor.protocol import Protocol
+from monitor.protocol import Hypothesis, Protocol
 from monitor.protocol.origins import origins
 
 
 class CannotSimulate(Refusal):
-    def __init__(self, first: RunningDesign, second: RunningDesign, how: str) -> None:
+    def __init__(self, first: Hypothesis, second: Hypothesis, how: str) -> None:
         super().__init__(
             f"{first.name!r} and {second.name!r} {how}, so their results depend on each other in a way that cannot be"
             " simulated. It can be done if only one of them decides, and the other is watched."
@@ -28,13 +28,13 @@ def question_of(hypothesis: RunningDesign) -> Question:
     return hypothesis.generating({}).question()
 
 
-def deciding(protocol: Protocol) -> list[RunningDesign]:
+def deciding(protocol: Protocol) -> list[Hypothesis]:
     """Return the hypotheses that a simulation must follow."""
     found = []
     for hypothesis in protocol.hypotheses:
         if not hypothesis.decides:
             continue
-        if not (isinstance(hypothesis, RunningDesign) and hypothesis.can_be_simulated):
+        if not hypothesis.can_be_simulated:
             raise BadArgument("test", f"{hypothesis.test!r} cannot be simulated: {hypothesis.why_not_simulated}.")
         found.append(hypothesis)
     return found
@@ -42,7 +42,7 @@ def deciding(protocol: Protocol) -> list[RunningDesign]:
 
 def families(protocol: Protocol) -> list[list[RunningDesign]]:
     """Split the deciding hypotheses into those on the same data. Each family's first has all that the others need."""
-    tested = deciding(protocol)
+    tested = [hypothesis for hypothesis in deciding(protocol) if isinstance(hypothesis, RunningDesign)]
     family_of = {hypothesis.name: hypothesis.name for hypothesis in tested}
     for first, second in combinations(tested, 2):
         if _overlap(protocol, first, second):

@@ -7,23 +7,31 @@ from typing import Any
 
 import numpy as np
 
+from monitor.analysis import offline
+from monitor.designs.shared.sample import Sample
 from monitor.errors import BadArgument, TooLarge
-from monitor.planning import assumptions, effects, overlap, readings, subgroups
+from monitor.intake.read.batch_data import GivenData
+from monitor.planning import assumptions, overlap, simulated_designs, subgroups
 from monitor.planning.outcomes import fan, outcomes
-from monitor.planning.simulation import ENDINGS, Simulation, Source, Tally, last_look
-from monitor.planning.truths import read_truths
+from monitor.planning.running_designs import RunningScenario
+from monitor.planning.scenario import Scenario
+from monitor.planning.simulation import ENDINGS, Limits, Simulation, Tally, last_look
 from monitor.protocol import Protocol, read_protocol
 from monitor.protocol.reading import GivenProtocol, protocol_from_mapping
 from monitor.results import Plan, SmallestMaxN, SmallestThreshold
 from monitor.stats.arrays import Floats, Ints, as_float, require
 from monitor.stopping.criteria.evidence import moved_threshold
-from monitor.stopping.criterion import Criterion, Side
+from monitor.stopping.criterion import Side
 
 RUNS = 10_000
 SEED = 1
 HORIZON_PER_GROUP = 500  # where a protocol with no max_n is cut off
 MOST_N = 200_000
 MOST_DRAWS = 2_000_000_000
+MOST_SECONDS = 24 * 3600
+MOST_SECONDS_UNASKED = 1800  # unless the runs are stated
+_SECONDS_BY_DEFAULT = 120  # a slow test gets fewer runs, so that a simulation takes about this long
+_SIMULATIONS_IN_A_SEARCH = 6  # about as many as a bisection of the thresholds takes
 _FURTHEST_SEARCH = 20_000  # the search for a max_n stops doubling once it is past this
 _TOO_MANY_STOP_EARLY = (
     "No max_n is enough: too many studies stop early for another verdict. Use stricter thresholds, or a larger min_n."
@@ -40,66 +48,85 @@ _THRESHOLDS = [
 
 def plan(
     protocol: GivenProtocol,
-    effect: float | str | Mapping[str, float | str],
+    effect: float | str | Mapping[str, float | str] | None = None,
     *,
-    runs: int = RUNS,
+    runs: int | None = None,
     seed: int = SEED,
     power: float | None = None,
     misleading: float | None = None,
     max_n: int | None = None,
+    pilot: GivenData | None = None,
     trajectories: bool = False,
     most_draws: int = MOST_DRAWS,
-    **supposed: float | str | Mapping[str, float] | None,
+    most_seconds: float | None = None,
+    **supposed: Any,
 ) -> Plan:
     """Simulate the protocol. `effect` is a number or a distribution, or one for each hypothesis by name.
 
-    Hypotheses on the same data have one true effect: that of the one that is named, or else of the first.
+    Hypotheses on the same data have one true effect: that of the one that is named, or else of the first. Some tests
+    can take it from `[planning]` instead, and some can take what else they need from `pilot` data, which are given
+    as to `analyze`. There are 10,000 `runs` by default, or fewer of a test that is slow.
 
     `power` asks for the smallest `max_n` with that chance of a correct decision, and `misleading` for the
     smallest threshold that keeps misleading evidence under that rate. Other keywords override `[planning]`.
     """
-    require("runs", isinstance(runs, int | np.integer) and runs >= 1, "must be a whole number, at least 1.")
+    is_count = isinstance(runs, int | np.integer) and runs >= 1
+    require("runs", runs is None or is_count, "must be a whole number, at least 1.")
     require("seed", isinstance(seed, int | np.integer) and seed >= 0, "must be a whole number, at least 0.")
+    power = None if power is None else _share("power", power)
+    misleading = None if misleading is None else _share("misleading", misleading)
     read = _with(read_protocol(protocol), "planning", **supposed)
     read = _with(read, "stopping", max_n=max_n)
-    planner = Planner(read, effect, int(runs), int(seed), most_draws)
+
+    # A search simulates several times, and each gets its part of the time.
+    simulations = 1 + _SIMULATIONS_IN_A_SEARCH * ((power is not None) + (misleading is not None))
+    seconds = most_seconds or (MOST_SECONDS if runs else MOST_SECONDS_UNASKED)
+    limits = Limits(most_draws, seconds / simulations)
+    planner = Planner(read, effect, runs and int(runs), int(seed), limits, _pilot_sample(read, pilot))
     simulation = planner.simulation()
     return Plan(
-        **outcomes(simulation.tally(runs, seed)),
-        effect=planner.effects_in_words(),
+        **outcomes(simulation.tally(planner.runs, seed)),
+        effect=planner.scenario.effects_in_words(),
+        truth=planner.scenario.truth_in_words(),
         seed=int(seed),
-        alternatives_true=planner.alternatives_true(),
+        alternatives_true=planner.scenario.alternatives_true(),
         max_n=read.stopping.last_n,
         assumptions=planner.assumptions(),
-        smallest_max_n=None if power is None else planner.smallest_max_n(_share("power", power)),
-        smallest_threshold=None if misleading is None else planner.smallest_threshold(_share("misleading", misleading)),
-        trajectories=fan(simulation, runs, seed) if trajectories else None,
+        smallest_max_n=None if power is None else planner.smallest_max_n(power),
+        smallest_threshold=None if misleading is None else planner.smallest_threshold(misleading),
+        trajectories=fan(simulation, planner.runs, seed) if trajectories else None,
     )
 
 
-def slow_criteria(protocol: Protocol) -> list[Criterion]:
-    """The posterior of a difference of two beta variables costs hundreds of times what a Bayes factor does."""
-    on_the_posterior = protocol.stopping.on_the_posterior
-    comparisons = [hypothesis.comparison for hypothesis in overlap.deciding(protocol)]
-    if on_the_posterior and any(one.gives_separate_rates(one.estimation_prior) for one in comparisons):
-        return on_the_posterior
-    return []
+def _pilot_sample(protocol: Protocol, pilot: GivenData | None) -> Sample | None:
+    """Return the observations that the lead hypothesis takes from the pilot data."""
+    if pilot is None:
+        return None
+    lead = protocol.lead
+    takes_pilot = lead.simulator is not None and lead.simulator.takes_pilot
+    require("pilot", takes_pilot, f"the test {lead.test!r} is planned from [planning], and not from pilot data.")
+    sample = offline.sample_of(protocol, pilot, lead)
+    require("pilot", len(sample) > 0, f"{lead.name!r} can analyse none of these data. See why with `monitor analyze`.")
+    return sample
 
 
 class Planner:
     """One protocol under one true effect, which can be simulated with any stopping rule."""
 
-    def __init__(self, protocol: Protocol, effect: Any, runs: int, seed: int, most_draws: int) -> None:
+    def __init__(
+        self, protocol: Protocol, effect: Any, runs: int | None, seed: int, limits: Limits, pilot: Sample | None = None
+    ) -> None:
         self.protocol = protocol
-        self.runs = runs
         self.seed = seed
-        self.most_draws = most_draws
+        self.limits = limits
         self.deciding = overlap.deciding(protocol)
         require("hypotheses", bool(self.deciding), "none of them decides, so there is nothing to plan.")
         self.names = [hypothesis.name for hypothesis in self.deciding]
-        self.families = overlap.families(protocol)
-        read = [readings.supposed(family, protocol.planning) for family in self.families]
-        self.truths = read_truths(effect, read, self.names)
+        self.scenario: Scenario
+        if simulated_designs.are_needed(protocol):
+            self.scenario = simulated_designs.SimulatorScenario(protocol, effect, seed, pilot)
+        else:
+            self.scenario = RunningScenario(protocol, effect, seed)
         self.shares = self._shares()
         self.bands = subgroups.bands(self.deciding, self.shares)
         self.groups = protocol.lead.group_count
@@ -108,6 +135,7 @@ class Planner:
         if protocol.planning.batch_size:
             self.batch_size = max(round(protocol.planning.batch_size * self.shares[protocol.lead.name]), 1)
         self.horizon = max(HORIZON_PER_GROUP * self.groups, 2 * protocol.stopping.least_n(self.groups))
+        self.runs = runs or self._unchecked().runs_within(RUNS, min(_SECONDS_BY_DEFAULT, limits.seconds))
 
     def _shares(self) -> dict[str, float]:
         """Looks count the lead's observations. If all take its subgroup, the share matters only to a batch's size."""
@@ -118,36 +146,19 @@ class Planner:
         return subgroups.supposed_shares(self.deciding, protocol.planning)
 
     def simulation(self, **stopping: Any) -> Simulation:
+        """Return the simulation with these keys of `[stopping]` changed, unless it is too large."""
+        simulation = self._unchecked(**stopping)
+        excess = simulation.excess(self.runs, self.limits)
+        if excess:
+            raise TooLarge(excess)
+        return simulation
+
+    def _unchecked(self, **stopping: Any) -> Simulation:
         protocol = _with(self.protocol, "stopping", **stopping)
         end = last_look(protocol, self.batch_size, self.horizon)
-        if not self._affordable(end):
-            raise TooLarge(
-                f"A plan can take max_n up to {MOST_N:,}, and {self.most_draws:,} values in all. This one has"
-                f" {self.runs:,} runs of {self._participants(end):,}."
-            )
-        sources = [Source(truth.family, truth.draw) for truth in self.truths]
-        return Simulation(protocol, sources, self.bands, self.batch_size, end)
-
-    def effects_in_words(self) -> str:
-        seen = {one.hypothesis.name: truth.seen_by(one) for truth in self.truths for one in truth.family}
-        spelt = {}
-        for name in self.names:
-            effect = seen[name]
-            if effect:
-                spelt[name] = effects.spelt(effect)
-        if len(spelt) == len(seen) and len(set(spelt.values())) == 1:
-            return spelt[self.names[0]]
-        return " and ".join(f"{text} for {name}" for name, text in spelt.items())
-
-    def alternatives_true(self) -> list[str]:
-        """Name the hypotheses for which the true effect is on the alternative's side, in most studies."""
-        found = set()
-        for truth in self.truths:
-            drawn = truth.draw(np.random.default_rng(self.seed), 1000)
-            for reading in truth.family:
-                if effects.favours_alternative(reading.hypothesis.comparison, reading.effects(drawn)).mean() > 0.5:
-                    found.add(reading.hypothesis.name)
-        return [name for name in self.names if name in found]
+        if end > MOST_N:
+            raise TooLarge(f"A plan can take max_n up to {MOST_N:,}. This one goes on to {end:,}.")
+        return self.scenario.simulation(protocol, self.bands, self.batch_size, end)
 
     def assumptions(self) -> list[str]:
         protocol = self.protocol
@@ -158,12 +169,7 @@ class Planner:
         for name, share in self.shares.items():
             if share < 1:
                 notes.append(f"The subgroup of {name!r} is {share * 100:.3g}% of the participants, on average.")
-        notes += assumptions.on_families(self.families)
-        if any(map(overlap.adjustments, self.deciding)):
-            notes.append("Covariates are unrelated to the predictor, and each factor takes one degree of freedom.")
-        if any(reading.drops_covariates for truth in self.truths for reading in truth.family):
-            notes.append(f"They explain {protocol.planning.r_squared:.0%} of the outcome's variance.")
-        return notes
+        return [*notes, *self.scenario.assumptions()]
 
     def smallest_max_n(self, wanted: float) -> SmallestMaxN:
         """Simulate ever longer studies until enough of them end correctly, and find the n at which they had.
@@ -187,7 +193,11 @@ class Planner:
         if tally.right.sum() / self.runs + inconclusive / self.runs < wanted:
             return _TOO_MANY_STOP_EARLY
         looks_are_listed = isinstance(self.protocol.stopping.every, list)
-        if looks_are_listed or horizon > _FURTHEST_SEARCH or not self._affordable(2 * horizon):
+        if (
+            looks_are_listed
+            or horizon > _FURTHEST_SEARCH
+            or self._unchecked(max_n=2 * horizon).excess(self.runs, self.limits)
+        ):
             return f"It is not reached by n = {int(tally.n[-1]):,}."
         return None
 
@@ -208,7 +218,9 @@ class Planner:
 
     def smallest_threshold(self, wanted: float) -> SmallestThreshold:
         """Move only the bound that misleads under this effect. The rate falls as it moves out, so bisection will do."""
-        misleading_side: Side = "null" if self.protocol.lead.name in self.alternatives_true() else "alternative"
+        misleading_side: Side = (
+            "null" if self.protocol.lead.name in self.scenario.alternatives_true() else "alternative"
+        )
         tried = [moved_threshold(self.protocol.stopping, misleading_side, float(size)) for size in _THRESHOLDS]
 
         @cache
@@ -222,18 +234,6 @@ class Planner:
 
     def _tally(self, **stopping: Any) -> Tally:
         return self.simulation(**stopping).tally(self.runs, self.seed)
-
-    def _participants(self, last_n: int) -> int:
-        """Return about how many must be simulated for the lead hypothesis to get `last_n` of them."""
-        return round(last_n / self.bands[self.protocol.lead.name].share)
-
-    def _affordable(self, last_n: int) -> bool:
-        # The work grows with the square of the variables beside the outcome.
-        variables = [len(one.generator.variable_names(None)) for truth in self.truths for one in truth.family]
-        breadth = sum(max(count - 1, 1) ** 2 for count in variables)
-        breadth *= 300 if slow_criteria(self.protocol) else 1
-        values = self._participants(last_n) * breadth
-        return last_n <= MOST_N and values <= 10_000_000 and self.runs * values <= self.most_draws
 
 
 def _with(protocol: Protocol, section: str, **changes: Any) -> Protocol:

@@ -3,8 +3,10 @@
 import re
 from typing import Annotated, Any
 
-from pydantic import Field, field_validator
+from pydantic import Field, create_model, field_validator
+from pydantic.fields import FieldInfo
 
+from monitor.designs import DESIGNS
 from monitor.notation.fields import Count, Name, Number, Section
 from monitor.stats.priors import parse_number
 
@@ -13,7 +15,7 @@ _SMALLEST_SHARE = 0.001
 _NAMED_SHARE = re.compile(r"([^=]+)=([^,=]+)(?:,|$)")
 
 
-class Planning(Section):
+class _Common(Section):
     smallest_effect: Number | None = None
     sd: Spread | None = None
     predictor_sd: Spread | None = None
@@ -32,6 +34,26 @@ class Planning(Section):
         if isinstance(given, dict):
             return {name: _share(share) for name, share in given.items()}
         return None if given is None else _share(given)
+
+
+def _keys_of_designs() -> dict[str, FieldInfo]:
+    """Gather the keys that the designs declare. Several may have one key, if they take it from the same class."""
+    keys: dict[str, FieldInfo] = {}
+    for design in DESIGNS.values():
+        for key, field in design.planning_keys.model_fields.items():
+            if key in _Common.model_fields or keys.setdefault(key, field).metadata != field.metadata:
+                raise TypeError(f"{design.__module__} declares {key!r}, which [planning] has already.")
+    return keys
+
+
+_DESIGN_FIELDS = _keys_of_designs()
+_DESIGN_TYPES: dict[str, Any] = {key: (field.annotation, field) for key, field in _DESIGN_FIELDS.items()}
+DesignKeys: Any = create_model("DesignKeys", __base__=Section, **_DESIGN_TYPES)
+"""The keys that designs add, from which the form, the command line and the API take them."""
+
+
+class Planning(DesignKeys, _Common):  # type: ignore[misc]
+    """What the planner supposes."""
 
 
 def _share(given: Any) -> float:

@@ -132,6 +132,8 @@ class Plan(Outcomes):
     max_n: int | None
     assumptions: list[str]
     """Sentences on what else the simulation supposed."""
+    truth: str | None = None
+    """What is true in the simulated studies, if the test has words of its own for that."""
     smallest_max_n: SmallestMaxN | None = None
     """It is given if `power` was asked for."""
     smallest_threshold: SmallestThreshold | None = None
@@ -139,7 +141,7 @@ class Plan(Outcomes):
     trajectories: list[SimulatedStudy] | None = None
     """Those of the first studies, if they were asked for."""
     typical: bool | None = None
-    """Among error rates, whether the effect is merely a typical one, and not the smallest that matters."""
+    """Among error rates: true for a merely typical effect, and false for the smallest that matters."""
 
 
 class Forecast(Simulated):

@@ -86,6 +86,8 @@ def _smallest_threshold(found: SmallestThreshold) -> str:
 
 
 def truth(protocol: Protocol, plan: Plan) -> str:
+    if plan.truth:
+        return plan.truth
     comparisons = [hypothesis.comparison for hypothesis in protocol.hypotheses if hypothesis.decides]
     are_rates = {comparison.axis is axes.RATE for comparison in comparisons if comparison}
     noun = "rate" if all(are_rates) else "effect"
@@ -96,9 +98,9 @@ def truth(protocol: Protocol, plan: Plan) -> str:
 
 def supposition(protocol: Protocol, kind: str, plan: Plan) -> str:
     """Say what is true in one of the plans behind the error rates, and why that value was chosen."""
-    reason = {"null": "", "edge": ", the edge of the null interval", "effect": ", the smallest that matters"}[kind]
-    if plan.typical:
-        reason = ", taken as typical"
+    reason = ", the edge of the null interval" if kind == "edge" else ""
+    if plan.typical is not None:
+        reason = ", taken as typical" if plan.typical else ", the smallest that matters"
     return truth(protocol, plan) + reason
 
 
@@ -147,7 +149,8 @@ def forecast_in_words(protocol: Protocol, forecast: Forecast) -> str:
     outcomes = {ending: f"that it ends {words}" for ending, words in endings(protocol).items()}
     outcomes["running"] = "that it is still running"
     shares = {words: forecast.share(ending) for ending, words in outcomes.items()}
-    chances = [f"{_chance(share)} {words}" for words, share in shares.items() if share >= 0.005]
+    percents = zip(shares, _whole_percents(list(shares.values())), strict=True)
+    chances = [f"{_chance(whole)} {words}" for words, whole in percents if whole]
     sentences = [
         f"Forecast, not a result: by n = {forecast.by_n:,}, the chances are {phrases.listed(chances)}.",
         _how_much_longer(forecast),
@@ -157,9 +160,18 @@ def forecast_in_words(protocol: Protocol, forecast: Forecast) -> str:
     return " ".join([*sentences, *forecast.assumptions])
 
 
-def _chance(share: float) -> str:
+def _whole_percents(shares: list[float]) -> list[int]:
+    """Round shares so that they add up to 100: all down, and then those with the largest remainders up."""
+    percents = [int(100 * share) for share in shares]
+    by_remainder = sorted(range(len(shares)), key=lambda i: percents[i] - 100 * shares[i])
+    for i in by_remainder[: 100 - sum(percents)]:
+        percents[i] += 1
+    return percents
+
+
+def _chance(whole_percent: int) -> str:
     """A simulation cannot show that anything is certain."""
-    return "over 99%" if share > 0.99 else f"{share:.0%}"
+    return "over 99%" if whole_percent == 100 else f"{whole_percent}%"
 
 
 def _how_much_longer(forecast: Forecast) -> str:

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from monitor import Refusal, analyze
 from monitor.planning import plans
-from monitor.planning.simulation import ENDINGS
+from monitor.planning.simulation import ENDINGS, Limits
 from monitor.protocol import read_protocol
 from monitor.stopping.registry import CRITERIA
 from tests.support import TWO_GROUPS, protocol
@@ -31,7 +31,9 @@ RULES = {
 def endings_by_planner_and_worker(stopping, effect, seed, *, two_groups):
     """There are enough runs for the planner to use its table, while the worker's values are exact."""
     given = protocol(stopping=stopping, **(TWO_GROUPS if two_groups else {}))
-    simulation = plans.Planner(read_protocol(given), effect, 2000, seed, plans.MOST_DRAWS).simulation()
+    simulation = plans.Planner(
+        read_protocol(given), effect, 2000, seed, Limits(plans.MOST_DRAWS, plans.MOST_SECONDS)
+    ).simulation()
     chunk = next(simulation.chunks(2000, seed))
     planned = []
     worked = []

@@ -6,7 +6,7 @@ import pytest
 from monitor import Refusal, analyze, plan
 from monitor.analysis.state import State
 from monitor.analysis.step import advance
-from monitor.planning import error_rates, forecasts, plans, simulation
+from monitor.planning import error_rates, forecasts, plans, running_designs, simulation
 from monitor.planning.unreachable import out_of_reach
 from monitor.protocol import read_protocol
 from monitor.stopping.registry import code_of
@@ -41,6 +41,8 @@ DESIGNS = {
     "separate rates": (TWO_RATES | {"prior": "beta(1, 1)"}, 0.2, {"base_rate": 0.1}, ["x"]),
 }
 
+LIMITS = simulation.Limits(plans.MOST_DRAWS, plans.MOST_SECONDS)
+
 
 def as_columns(name, variables):
     hypothesis, *_, columns = DESIGNS[name]
@@ -50,7 +52,7 @@ def as_columns(name, variables):
 
 
 def first_studies(given, effect, runs):
-    planner = plans.Planner(read_protocol(given), effect, runs, 1, plans.MOST_DRAWS)
+    planner = plans.Planner(read_protocol(given), effect, runs, 1, LIMITS)
     return planner.simulation(), next(planner.simulation().chunks(runs, 1))
 
 
@@ -78,7 +80,7 @@ def test_screening_changes_no_decision(name, monkeypatch):
     hypothesis, effect, supposed, _ = DESIGNS[name]
     given = protocol(None, {"min_n": 8, "max_n": 120, "every": 4, "lower": "1/3"}, {"planning": supposed}, **hypothesis)
     interpolated = plan(given, effect, runs=600)
-    monkeypatch.setattr(simulation, "_WORTH_INTERPOLATING", 10**9)
+    monkeypatch.setattr(running_designs, "_WORTH_INTERPOLATING", 10**9)
     assert plan(given, effect, runs=600) == interpolated
 
 
@@ -203,7 +205,7 @@ def test_forecasts_are_calibrated(name, monkeypatch):
             )
         )
         simulated = plans.Planner(
-            read, prior if study % 2 else 0.5 * (name == "proportion"), 1, study, plans.MOST_DRAWS
+            read, prior if study % 2 else 0.5 * (name == "proportion"), 1, study, LIMITS
         ).simulation()
         truth = next(simulated.chunks(1, 1000 + study))
         cells = [

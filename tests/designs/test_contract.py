@@ -19,6 +19,7 @@ from monitor import Refusal, analyze, plan
 from monitor.designs import DESIGNS, SUMMARIES
 from monitor.designs.shared.moments import Moments
 from monitor.designs.shared.running import Totals
+from monitor.planning import forecasts
 from monitor.planning.effects import null_effect
 from monitor.protocol import read_protocol
 from monitor.services.experiments import corrections
@@ -50,7 +51,8 @@ def table():
 def example(test, **stopping):
     """Its thresholds are out of this table's reach, so that the study is still running at the end."""
     stopping = {"min_n": 20, "max_n": 80, "upper": 1e30} | stopping
-    return protocol(stopping=stopping, top={"planning": {"base_rate": 0.4}}, test=test, **DESIGNS[test].example)
+    planning = {"base_rate": 0.4} | DESIGNS[test].planning_example
+    return protocol(stopping=stopping, top={"planning": planning}, test=test, **DESIGNS[test].example)
 
 
 @pytest.fixture
@@ -117,8 +119,11 @@ def test_the_planner_runs_it_or_says_why_not(test):
         with pytest.raises(Refusal, match=hypothesis.cannot_simulate):
             plan(written, 0)
         return
-    null = null_effect(hypothesis.comparison)
-    without, with_effect = (plan(written, effect, runs=400) for effect in (null, null + hypothesis.medium_effect))
+    if hypothesis.simulator:
+        without, with_effect = (plan(written, effect, runs=40, batch_size=30) for effect in (0, None))
+    else:
+        null = null_effect(hypothesis.comparison)
+        without, with_effect = (plan(written, effect, runs=400) for effect in (null, null + hypothesis.medium_effect))
     assert without.h1 < 0.15
     assert with_effect.h1 > without.h1 + 0.2
 
@@ -140,6 +145,10 @@ def test_a_forecast_goes_on_from_the_data_in_hand(study, test):
     if not hypothesis.can_be_simulated:
         with study.view() as view, pytest.raises(Refusal, match=hypothesis.cannot_simulate):
             displays.forecast(view)
+        return
+    if hypothesis.simulator:
+        found = forecasts.forecast(view.protocol, view.state, batch_size=N, most_seconds=2)
+        assert (found.n, found.by_n, found.running) == (N, 80, 0)
         return
     data = hypothesis.standing_at(Totals(**state.kept))
     effects = np.full(200, state.latest.interval[1])

@@ -15,6 +15,7 @@ from pydantic import Field, model_validator
 from monitor.designs.shared.charts import Chart
 from monitor.designs.shared.refitting import Refitter
 from monitor.designs.shared.sample import DataPlot, Groups, Outcomes, Sample, SideBySide
+from monitor.designs.shared.simulator import Simulator
 from monitor.designs.shared.trajectory import GAP_REASONS, GapReasons, Kept, Point, Trajectory
 from monitor.errors import BadArgument
 from monitor.notation.conditions import Conditions
@@ -42,6 +43,10 @@ class Hypothesis(Section):
     gap_reasons: ClassVar[GapReasons] = GAP_REASONS
     cannot_simulate: ClassVar[str] = "the test has no way to make up data"
     """Why there is no plan and no forecast, unless it `can_be_simulated`."""
+    planning_keys: ClassVar[type[Section]] = Section
+    """The keys that its `simulator` adds to `[planning]`. Each is marked with `Shown`, and is None by default."""
+    planning_example: ClassVar[Written] = {}
+    """Keys of `[planning]` that suit `example`, and state a large effect."""
     summaries: ClassVar[tuple[type[Summary], ...]] = ()
     """Those to which it reduces the data, which the calculator then offers too."""
 
@@ -125,9 +130,13 @@ class Hypothesis(Section):
         return None
 
     @property
+    def simulator(self) -> type[Simulator] | None:
+        """What makes up its studies for plans and forecasts. A `RunningDesign` has a `generator` instead."""
+        return None
+
+    @property
     def can_be_simulated(self) -> bool:
-        """See `RunningDesign.generator`."""
-        return False
+        return self.simulator is not None and not self.leaves_out_outliers
 
     @property
     def why_not_simulated(self) -> str:

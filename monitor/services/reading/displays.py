@@ -175,12 +175,12 @@ def _as_cells(record: Record | None, spelling: Mapping[str, str]) -> dict[str, s
     return cells
 
 
-def forecast(view: View) -> Forecast:
+def forecast(view: View, most_seconds: float = forecasts.SECONDS_ON_A_PAGE) -> Forecast:
     """Forecast the rest of the experiment, supposing that batches stay as large as they have lately been."""
     recent = view.unblinded_ledger().events(events.Batch, limit=50, newest_first=True)
     sizes = [batch.observations.new for batch in recent if batch.observations.new]
     batch_size = round(median(sizes)) if sizes else 1
-    return forecasts.forecast(view.results_protocol, view.state, batch_size)
+    return forecasts.forecast(view.results_protocol, view.state, batch_size, most_seconds)
 
 
 def protocol_versions(view: View) -> list[tuple[events.ProtocolVersion, list[str]]]:

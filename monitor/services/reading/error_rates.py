@@ -13,6 +13,7 @@ from monitor.wording.plans import unreachable
 
 MOST_DRAWS_ONLINE = 40_000_000
 """The size of the largest plan that is made for a page or a request."""
+_MOST_SECONDS = 5  # for each plan, since nobody asked for them
 _ASK_SMALLEST_EFFECT = (
     "For the rates at an effect of your own choice, give the smallest effect that matters"
     " (`smallest_effect` under [planning], or in the form)."
@@ -27,7 +28,14 @@ def of(protocol: Protocol) -> ErrorRates:
 def _simulated(protocol: Protocol, *, typical: bool = False) -> ErrorRates:
     for runs in (plans.RUNS, plans.RUNS // 10):
         try:
-            found = simulate(protocol, typical=typical, runs=runs, trajectories=True, most_draws=MOST_DRAWS_ONLINE)
+            found = simulate(
+                protocol,
+                typical=typical,
+                runs=runs,
+                trajectories=True,
+                most_draws=MOST_DRAWS_ONLINE,
+                most_seconds=_MOST_SECONDS,
+            )
         except TooLarge:
             continue
         except Refusal as refusal:

@@ -63,6 +63,7 @@ _BATCH_QUERY = [
     query("dry_run", {"type": "boolean"}, "Give the receipt, and store nothing."),
     query("unattended", {"type": "boolean"}, "No person will read a refusal, so it is alerted."),
 ]
+_LONGEST_PLAN = 30  # seconds, since the request waits for it
 
 
 @operation("GET", "/healthz")
@@ -298,7 +299,9 @@ def prior(body: messages.Judgements) -> messages.Elicited:
 def plan(body: messages.PlanRequest) -> Plan:
     """Simulate a protocol."""
     options = body.model_dump(exclude_none=True, exclude={"protocol"})
-    return plans.plan(_sent_protocol(body.protocol), **options, most_draws=MOST_DRAWS_ONLINE)
+    return plans.plan(
+        _sent_protocol(body.protocol), **options, most_draws=MOST_DRAWS_ONLINE, most_seconds=_LONGEST_PLAN
+    )
 
 
 def _sent_protocol(sent: dict[str, Any] | str) -> Protocol:

@@ -7,6 +7,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, create_model
 from monitor.calculator.arguments import statistic_names
 from monitor.designs import SUMMARIES
 from monitor.protocol import Protocol
+from monitor.protocol.planning import DesignKeys
 from monitor.results import Answer, BlindStatus, Json, Status
 from monitor.stats.comparison import Direction
 from monitor.web.api.event_schemas import AnyEvent
@@ -61,9 +62,9 @@ class Judgements(Request):
     largest: float | None = None
 
 
-class PlanRequest(Request):
+class PlanRequest(Request, DesignKeys):  # type: ignore[misc]
     protocol: SentProtocol
-    effect: float | Words | dict[str, float | Words]
+    effect: float | Words | dict[str, float | Words] | None = None
     runs: int | None = None
     seed: int | None = None
     power: float | None = None

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from monitor.notation.fields import Shown
 from monitor.protocol.data import STATISTICS
+from monitor.protocol.planning import DesignKeys
 from monitor.stopping.section import Stopping
 
 
@@ -157,6 +158,7 @@ PLANNING = [
         advanced=True,
     ),
     Field("predictor_sd", "Expected SD of the predictor, for a slope in own units", "number", advanced=True),
+    *(field_of(key, marks[0]) for key, marks in DesignKeys.shown_keys()),
 ]
 OPERATORS = {
     "is": "is",
