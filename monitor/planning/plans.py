@@ -193,13 +193,12 @@ class Planner:
         if tally.right.sum() / self.runs + inconclusive / self.runs < wanted:
             return _TOO_MANY_STOP_EARLY
         looks_are_listed = isinstance(self.protocol.stopping.every, list)
-        if (
-            looks_are_listed
-            or horizon > _FURTHEST_SEARCH
-            or self._unchecked(max_n=2 * horizon).excess(self.runs, self.limits)
-        ):
+        if looks_are_listed or horizon > _FURTHEST_SEARCH or not self._affordable(2 * horizon):
             return f"It is not reached by n = {int(tally.n[-1]):,}."
         return None
+
+    def _affordable(self, max_n: int) -> bool:
+        return not self._unchecked(max_n=max_n).excess(self.runs, self.limits)
 
     def _earliest(self, looks: Ints, chance: Floats, wanted: float) -> SmallestMaxN:
         """Find the first look that will do. max_n is a look of its own, so one between it and the last may do too."""

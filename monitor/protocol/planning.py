@@ -52,7 +52,7 @@ DesignKeys: Any = create_model("DesignKeys", __base__=Section, **_DESIGN_TYPES)
 """The keys that designs add, from which the form, the command line and the API take them."""
 
 
-class Planning(DesignKeys, _Common):  # type: ignore[misc]
+class Planning(DesignKeys, _Common):
     """What the planner supposes."""
 
 

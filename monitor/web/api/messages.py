@@ -62,7 +62,7 @@ class Judgements(Request):
     largest: float | None = None
 
 
-class PlanRequest(Request, DesignKeys):  # type: ignore[misc]
+class PlanRequest(Request, DesignKeys):
     protocol: SentProtocol
     effect: float | Words | dict[str, float | Words] | None = None
     runs: int | None = None
