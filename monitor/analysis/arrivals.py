@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 
 import numpy as np
 
@@ -19,6 +20,8 @@ LACKS = "lacks"
 NEEDS_FILES = "needs files"
 TRIALS = "trials"
 HELD = "held"
+BLANK_ROWS = "blank rows"
+_KIND = attrgetter("status", "group", "trials", "lacks", "needs_files", "blank_rows")
 
 
 @dataclass
@@ -43,13 +46,14 @@ class Arrivals:
 
     def count(self, standings: Iterable[Standing], held: int, sign: int = 1) -> None:
         """Count these observations, or with a sign of -1 take them out of the counts."""
-        kinds = Counter([(one.status, one.group, one.trials, one.lacks, one.needs_files) for one in standings])
-        for (status, group, trials, lacks, needs_files), count in kinds.items():
+        kinds = Counter(map(_KIND, standings))
+        for (status, group, trials, lacks, needs_files, blank_rows), count in kinds.items():
             self.flow[status, group] += sign * count
             if status == AWAITING:
                 self.details[NEEDS_FILES if needs_files else LACKS, lacks] += sign * count
             elif status == ANALYSED and trials:
                 self.details[TRIALS, str(trials)] += sign * count
+                self.details[BLANK_ROWS, ""] += sign * count * blank_rows
         self.details[HELD, ""] += sign * held
 
     @property

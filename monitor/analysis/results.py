@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import replace
 
 from monitor.analysis import thinning
-from monitor.analysis.arrivals import HELD, LACKS, NEEDS_FILES, TRIALS
+from monitor.analysis.arrivals import BLANK_ROWS, HELD, LACKS, NEEDS_FILES, TRIALS
 from monitor.analysis.outliers import OUTLIER
 from monitor.analysis.state import Decision, HypothesisState, Plot, State, amended_since
 from monitor.designs.shared.trajectory import Point
@@ -193,6 +193,7 @@ def _flow(hypothesis: Hypothesis, hypothesis_state: HypothesisState) -> Flow:
         held=sum(details.get(HELD, {}).values()),
         usual_trials=usual_trials or None,
         with_few_trials=sum(by_trials[count] for count in few),
+        blank_rows=sum(details.get(BLANK_ROWS, {}).values()) or None,
     )
 
 

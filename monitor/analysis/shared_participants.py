@@ -83,7 +83,8 @@ def _trial_outcomes(protocol: Protocol) -> set[str]:
     """Return the columns whose values make up an outcome, without those that only pick out or count its trials."""
     valued = [measure for measure in protocol.data.summaries.values() if measure.statistic != "count"]
     outcomes = [fold(hypothesis.needs[0]) for hypothesis in protocol.hypotheses]
-    return protocol.columns.behind(outcomes) & {fold(source) for measure in valued for source in measure.sources}
+    summed_up = {fold(source) for measure in valued for source in measure.sources}
+    return protocol.columns.behind(outcomes) & summed_up.union(protocol.columns.row_outcomes)
 
 
 def _marks(id_: str, record: Record, trial_columns: set[str]) -> Iterator[Hashable]:

@@ -12,6 +12,7 @@ from itertools import chain
 from typing import TypeVar
 
 from monitor.designs.shared.hypothesis import Hypothesis
+from monitor.designs.shared.row_columns import RowColumn, RowColumns
 from monitor.errors import BadArgument, suggest
 from monitor.notation.conditions import Clause, Conditions, clauses
 from monitor.notation.formulas.tree import Formula
@@ -51,6 +52,8 @@ class Columns:
         self.categories: set[str] = set()
         """Columns in which every label is a level."""
         self.grouping: set[str] = set()
+        self.factors: set[str] = set()
+        """Columns whose levels a hypothesis takes row by row."""
         self._behind_computed: dict[str, list[str]] = {}
 
         # 1. What the hypotheses and `include` need of each id.
@@ -60,13 +63,20 @@ class Columns:
         self._name(data.computed)
         conditions = [data.include, *(hypothesis.where for hypothesis in hypotheses)]
         included, *subgrouped = map(self._judged, conditions)
-        self.needs = [self._name(one.needs) + own + included for one, own in zip(hypotheses, subgrouped, strict=True)]
+        taken = list(map(self._taken_by, hypotheses))
+        self.needs = [names + own + included for names, own in zip(taken, subgrouped, strict=True)]
         """For each hypothesis, the names that settle where an id stands with it."""
         for hypothesis in hypotheses:
             self._note_kinds(hypothesis)
+        self.by_row = [self._taken_by_row(one, names) for one, names in zip(hypotheses, taken, strict=True)]
+        """For each hypothesis, the columns that it takes of each trial, the outcome first."""
+        self.row_outcomes = [names[0] for names in self.by_row if names]
 
         # 2. The columns that must be stored to give that.
-        of_each_id = [name for name in chain(*self.needs) if name not in self.measures] + self._items_and_terms()
+        of_each_id = []
+        for names, by_row, own in zip(taken, self.by_row, subgrouped, strict=True):
+            of_each_id += [name for name in names if name not in by_row] + own + included
+        of_each_id = [name for name in of_each_id if name not in self.measures] + self._items_and_terms()
         formulas = [*self.formulas.values(), *_formulas_in(conditions)]
         self._in_brackets = [subset.condition for formula in formulas for subset in subsets_in(formula)]
         self.trial, self.measured = self._rows_of_measures()
@@ -98,7 +108,7 @@ class Columns:
         # 4. How each column's cells are read.
         self.ranges = self._by_column(data.range)
         self.numeric.update(self.ranges)
-        self.padded = {*self.id, *self.id_sources} - self.numeric - self.grouping
+        self.padded = {*self.id, *self.id_sources} - self.numeric - self.grouping - self.factors
         """Columns in which leading zeros count."""
         self.recodes = {
             column: {value_of(old): value_of(new) for old, new in table.items()}
@@ -122,8 +132,16 @@ class Columns:
     def has_a_whole_measure(self, present: Container[str]) -> bool:
         """Say whether these columns of a file are all that some summed-up column is computed from."""
         summed_up = [fold(name) for one in self.summaries.values() if one.over_rows for name in one.sources]
-        needs = filter(None, (self.sources_of([name]) for name in summed_up + self.over_rows))
+        needs = filter(None, (self.sources_of([name]) for name in summed_up + self.over_rows + self.row_outcomes))
         return any(all(source in present for source in sources) for sources in needs)
+
+    def groupings_by_id(self, wanted: RowColumns) -> list[tuple[str, ...]]:
+        """List the groupings in which no level has rows of two ids."""
+        return [names for names in wanted.groupings if self.id and set(self.id) <= set(names)]
+
+    def is_own_id(self, column: RowColumn) -> bool:
+        """Say whether this column only tells whose a row is, which is known without storing it."""
+        return column.kind == "label" and [fold(column.name)] == self.id
 
     def computed_from(self, name: str) -> list[str]:
         """List the columns in a computed column's formula. A column of the files has none."""
@@ -246,7 +264,24 @@ class Columns:
         used = [self._name(measure.sources) + self._judged(measure.where) for measure in over_rows]
         used += [self._used_by(condition, as_condition=True) for condition in self._in_brackets]
         summed_up = [fold(name) for measure in over_rows for name in measure.sources]
-        return self.sources_of(chain(*used)), self.sources_of(summed_up)
+        return self.sources_of(chain(*used, *self.by_row)), self.sources_of(summed_up + self.row_outcomes)
+
+    def _taken_by(self, hypothesis: Hypothesis) -> list[str]:
+        """List the columns and measures whose values a hypothesis takes."""
+        names = self._name(hypothesis.needs)
+        if not hypothesis.row_columns:
+            return names
+        return [fold(column.name) for column in hypothesis.row_columns.columns if not self.is_own_id(column)]
+
+    def _taken_by_row(self, hypothesis: Hypothesis, names: list[str]) -> list[str]:
+        """A hypothesis takes trials only if it groups them by id, and its outcome is no measure.
+
+        Where a measure has the name of the column that it sums up, that name is then the column's.
+        """
+        summed_up = {fold(name) for one in self.summaries.values() if one.over_rows for name in one.sources}
+        columns = [name for name in names if name not in self.measures or name in summed_up]
+        is_grouped = hypothesis.row_columns and self.groupings_by_id(hypothesis.row_columns)
+        return columns if is_grouped and names[0] in columns else []
 
     def _row_names(self, name: str) -> list[str]:
         """List the columns that a measure takes row by row. A column stands for itself."""
@@ -302,6 +337,8 @@ class Columns:
         self.scores.update(set(map(fold, hypothesis.numbers)) - set(self.measures))
         self.numeric.update(map(fold, hypothesis.numbers))
         self.categories.update(map(fold, hypothesis.categories))
+        for wanted in hypothesis.row_columns.columns if hypothesis.row_columns else ():
+            self._note_kind_in_rows(wanted)
         if hypothesis.outcomes:
             column, codes, stated, has_implied = hypothesis.outcomes
             self.labels[fold(column)].update(stated)
@@ -312,6 +349,18 @@ class Columns:
             for cell in hypothesis.groups.index:
                 for column, level in zip(hypothesis.groups.columns, cell, strict=True):
                     self.labels[fold(column)].add(level)
+
+    def _note_kind_in_rows(self, column: RowColumn) -> None:
+        name = fold(column.name)
+        if column.kind == "factor":
+            self.factors.add(name)
+            self.labels[name].update(column.levels)
+        elif column.kind == "binary":
+            self.truths.add(name)
+        elif column.kind != "label":
+            self.numeric.add(name)
+        elif not self.is_own_id(column):
+            self.categories.add(name)
 
     def _matching(self, key: str) -> list[str]:
         """List the columns that a key of `range` or `recode` applies to."""

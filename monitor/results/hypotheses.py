@@ -93,6 +93,8 @@ class Flow(Answer):
     """The median number of trials among those analysed, if they have trials."""
     with_few_trials: int
     """How many of those analysed have a third of that number, or fewer."""
+    blank_rows: int | None = None
+    """How many rows of those analysed a model left out because of a blank. It is given only if there are any."""
 
 
 class Trajectory(Answer):

@@ -132,4 +132,4 @@ def derived_from(tag: str, text: str | None) -> Derived | None:
 
 def _standing(fields: list[Any]) -> Standing:
     fields[_ENTRY] = fields[_ENTRY] and tuple(fields[_ENTRY])
-    return Standing._make(fields)
+    return Standing(*fields)

@@ -15,6 +15,12 @@ def why_incomplete(flow: Flow) -> list[str]:
     return reasons
 
 
+def blank_rows(flow: Flow) -> list[str]:
+    if not flow.blank_rows:
+        return []
+    return [f"The model left out {count(flow.blank_rows, 'row')} of those analysed, for a blank in one of its columns."]
+
+
 def warnings(flow: Flow) -> list[str]:
     found = []
     if flow.with_few_trials:
@@ -24,6 +30,7 @@ def warnings(flow: Flow) -> list[str]:
             " trials. A measure from so few is noisy, and can swamp everyone else's. To leave out runs that were broken"
             " off, set min_rows."
         )
+    found += blank_rows(flow)
     if flow.held:
         found.append(
             f"Rows of {count(flow.held, 'id')} are held for review, and are not counted. The Data tab lists them."

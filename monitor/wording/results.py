@@ -10,7 +10,7 @@ from monitor.notation.conditions import Conditions, clauses
 from monitor.protocol import Hypothesis, Protocol
 from monitor.results import Exclusion, Flow, HypothesisResult, Results
 from monitor.wording import answers, outliers, verdicts
-from monitor.wording.flow import why_incomplete
+from monitor.wording.flow import blank_rows, why_incomplete
 
 
 def paragraph(
@@ -68,6 +68,7 @@ def _flow(protocol: Protocol, hypothesis: Hypothesis, flow: Flow, status: Result
         f"Of {received} received, {phrases.were(flow.excluded)} excluded{why},"
         f" {phrases.were(flow.awaiting)} incomplete{lacking} and {phrases.were(flow.analysed)} analysed."
     )
+    yield from blank_rows(flow)
     erased = sum(change.kind == "erasure" for change in status.changes)
     if erased:
         yield f"A further {phrases.were(erased)} erased."

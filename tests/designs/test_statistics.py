@@ -29,6 +29,7 @@ DATA = {
 }
 DATA["y"] = 0.3 * DATA["x"] + rng.normal(7, 2, N) * np.where(DATA["arm"] == "a", 1.3, 1)
 RAW = {"scale": "raw", "prior": "normal(0, 2)"}
+EACH_N = {"every": 1, "min_n": 1, "upper": False, "lower": False}
 GROUPS = {"outcome": "y", "group": "arm", "levels": ["a", "b"]}
 
 
@@ -152,6 +153,10 @@ CASES = {
     "correlation": (
         {"test": "correlation", "x": "x", "y": "y"},
         lambda d: calculate("correlation", r=np.corrcoef(d["x"], d["y"])[0, 1], n=len(d["x"])).log_bf10,
+    ),
+    "model": (
+        {"test": "model", "formula": "y ~ z + x", "term": "x", "prior": RAW["prior"], "stopping": EACH_N},
+        lambda d: raw(*least_squares(d, d["x"], d["z"])[:3]),
     ),
     "proportion": (
         {"test": "proportion", "outcome": "cured", "success": "no"},

@@ -14,6 +14,7 @@ from pydantic import Field, model_validator
 
 from monitor.designs.shared.charts import Chart
 from monitor.designs.shared.refitting import Refitter
+from monitor.designs.shared.row_columns import RowColumns
 from monitor.designs.shared.sample import DataPlot, Groups, Outcomes, Sample, SideBySide
 from monitor.designs.shared.simulator import Simulator
 from monitor.designs.shared.trajectory import GAP_REASONS, GapReasons, Kept, Point, Trajectory
@@ -47,6 +48,10 @@ class Hypothesis(Section):
     """The keys that its `simulator` adds to `[planning]`. Each is marked with `Shown`, and is None by default."""
     planning_example: ClassVar[Written] = {}
     """Keys of `[planning]` that suit `example`, and state a large effect."""
+    is_slow: ClassVar[bool] = False
+    """Whether one look may take seconds or more. Its analyses then have threads of their own."""
+    tolerance: ClassVar[float] = 1e-6
+    """How far another machine's log Bayes factor may lie from this one's, times its size where that is above 1."""
     summaries: ClassVar[tuple[type[Summary], ...]] = ()
     """Those to which it reduces the data, which the calculator then offers too."""
 
@@ -81,6 +86,11 @@ class Hypothesis(Section):
     def outcomes(self) -> Outcomes | None:
         return None
 
+    @cached_property
+    def row_columns(self) -> RowColumns | None:
+        """In place of all of those, if it analyses each id's rows and not one value for each id."""
+        return None
+
     @property
     def cumulative_n(self) -> str | None:
         """Where each row is a result for all the data so far: the one of `numbers` that holds its sample size."""
@@ -93,6 +103,8 @@ class Hypothesis(Section):
     @property
     def needs(self) -> list[str]:
         """Every column or measure that it takes, the outcome first."""
+        if self.row_columns:
+            return [column.name for column in self.row_columns.columns]
         binary = [self.outcomes.column] if self.outcomes else []
         grouping = self.groups.columns if self.groups else []
         return [*binary, *self.numbers, *self.categories, *grouping]

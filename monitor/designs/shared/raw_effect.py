@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -34,7 +34,7 @@ class RawEstimate(Summary):
         Argument("df", "Degrees of freedom, if known", optional=True),
     )
     families = PRIORS_ON_A_LINE
-    default_prior = None
+    default_prior: ClassVar[Prior | None] = None
 
     estimate: Floats
     se: Floats

@@ -1,7 +1,7 @@
 """Where each id stands with each hypothesis: analysed, awaiting a value, or left out by a named rule."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -12,6 +12,7 @@ from monitor.intake import grouping
 from monitor.intake.observe.amendments import ALL_ROWS, Amended
 from monitor.intake.observe.conditions import Unmet
 from monitor.intake.observe.measures import Measures
+from monitor.intake.observe.row_entries import RowEntries
 from monitor.intake.records import Record, is_only_held, status_of_filtered
 from monitor.notation.conditions import Clause
 from monitor.notation.faults import NOT_A_NUMBER, Fault
@@ -39,7 +40,7 @@ class Standing(NamedTuple):
     """ANALYSED, AWAITING, or the rule that leaves the observation out."""
     group: int | None
     entry: tuple[Any, ...] | None
-    """If analysed: the numbers that the hypothesis takes, then the labels of its factors."""
+    """If analysed: the numbers that the hypothesis takes, then the labels of its factors. Or else its rows."""
     trials: int = 0
     lacks: str = ""
     """A column or a measure as the protocol spells it, or ENOUGH_ROWS, PASSING_ROWS, ALL_ROWS or REVIEW."""
@@ -47,6 +48,8 @@ class Standing(NamedTuple):
     """Whether what it lacks was not stored, so that its files must be sent again."""
     keeps_place: bool = False
     """Whether it lacks nothing else. It then did arrive, and it is we who dropped a value."""
+    blank_rows: int = 0
+    """How many of its rows are not in its entry because of a blank, if the hypothesis analyses rows."""
 
     @property
     def is_waiting(self) -> bool:
@@ -99,7 +102,7 @@ class Standings:
         # While a rule is undecided, the observation may yet belong to a group that is left out.
         is_undecided = (verdicts.lacks != "") & bool(self._columns.subgroups[position])
 
-        entries = zip(*self._entry_columns(hypothesis, verdicts), strict=True)
+        entries, blank_rows = self._entries(position, verdicts)
         groups = self._groups(hypothesis, verdicts, is_undecided)
         self._note_faults(verdicts, self._awaited_by(position))
 
@@ -108,7 +111,8 @@ class Standings:
         lacks = np.where(verdicts.is_out, self._lacks_if_out, verdicts.lacks).tolist()
         kept = [entry if analysed else None for entry, analysed in zip(entries, is_analysed.tolist(), strict=True)]
         no = [False] * len(lacks)
-        fields = zip(status.tolist(), groups, kept, self._measures.trials.counts.tolist(), lacks, no, no, strict=True)
+        trials = self._measures.trials.counts.tolist()
+        fields = zip(status.tolist(), groups, kept, trials, lacks, no, no, blank_rows, strict=True)
         found: list[Standing] = list(map(partial(tuple.__new__, Standing), fields))  # a third of Standing's own cost
         for i, name in self._awaited_by(position).items():
             found[i] = Standing(AWAITING, groups[i], None, 0, name, True, not verdicts.lacks_data[i])
@@ -160,6 +164,16 @@ class Standings:
         self._wait_for(name, values.is_blank | values.has_fault, verdicts)
         verdicts.spoilt.append(values)
         return values
+
+    def _entries(self, position: int, verdicts: _Verdicts) -> tuple[Iterable[tuple[Any, ...]], list[int]]:
+        """Give each id's entry, and how many of its rows that leaves out."""
+        hypothesis = self._protocol.hypotheses[position]
+        if not hypothesis.row_columns:
+            return zip(*self._entry_columns(hypothesis, verdicts), strict=True), [0] * len(self._records)
+        rows = RowEntries(hypothesis.row_columns, self._columns.by_row[position], self._measures)
+        for name, values in rows.of_each_id().items():
+            self._taken(name, values, verdicts)
+        return rows.entries(), rows.blank_rows()
 
     def _entry_columns(self, hypothesis: Hypothesis, verdicts: _Verdicts) -> list[list[Any]]:
         columns: list[list[Any]] = []

@@ -173,7 +173,7 @@ class Rows(Cells):
     def _holds_a_value(self, among: Bools) -> Bools:
         """Mark the rows with a value that would be used. A trial counts only if some measure would take it."""
         found = np.zeros(self.size, bool)
-        for name in self.columns.plain:
+        for name in self.columns.plain + self.columns.sources_of(self.columns.row_outcomes):
             found |= ~self.column(name).is_blank & (name not in (FILE, ROW))
         for name, measure in self.columns.summaries.items():
             chosen, _ = all_hold(self.columns.where_of[name], self, among)

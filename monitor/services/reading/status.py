@@ -55,7 +55,7 @@ def within_a_group(protocol: Protocol) -> set[str]:
     """Name the hypotheses whose n rises only for one of another's groups, and so would tell who is in that group."""
     names = set()
     for hypothesis in protocol.hypotheses:
-        others_groups = protocol.columns.grouping - set(map(fold, hypothesis.needs))
+        others_groups = (protocol.columns.grouping | protocol.columns.factors) - set(map(fold, hypothesis.needs))
         if _columns_behind(protocol, others_groups) & _columns_behind(protocol, names_judged(hypothesis.where)):
             names.add(hypothesis.name)
     return names

@@ -1,0 +1,197 @@
+"""One coefficient of a linear, logistic or Poisson model, with or without random effects.
+
+The fit is that of lme4 (Bates et al., 2015): REML with Satterthwaite's degrees of freedom for a Gaussian outcome, and
+otherwise Laplace's approximation. `_fit_by_library` is all that knows the library that does it.
+"""
+
+import warnings
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from typing import Literal
+
+import numpy as np
+
+from monitor.stats.arrays import Floats, Ints
+from monitor.stats.model_matrices import ModelMatrix, Predictor, Term, has_an_empty_cell, model_matrix
+from monitor.stats.separation import is_separated
+
+Family = Literal["gaussian", "binomial", "poisson"]
+LIBRARY = "glmm"
+
+_NO_RESIDUAL = 1e-7  # as a share of the outcome's SD
+
+
+class Obstacle(IntEnum):
+    """Why the coefficient cannot be estimated. The numbers are those of a design's own gaps."""
+
+    TOO_FEW_ROWS = 100
+    CONSTANT_OUTCOME = 101
+    ONE_LEVEL = 102
+    EMPTY_CELL = 103
+    CONFOUNDED = 104
+    ONE_GROUP = 105
+    TOO_MANY_RANDOM_EFFECTS = 106
+    NO_RESIDUAL = 107
+    SEPARATION = 108
+    NO_CONVERGENCE = 109
+
+
+@dataclass(frozen=True)
+class RandomPart:
+    """A random intercept for each level of one grouping, and slopes that are correlated with it."""
+
+    levels: Ints
+    """The level of each row, numbered from 0 with none left out."""
+    slopes: list[Term]
+
+    @property
+    def count(self) -> int:
+        return int(self.levels.max()) + 1
+
+
+@dataclass(frozen=True)
+class MixedModel:
+    """A model with its data."""
+
+    family: Family
+    outcome: Floats
+    offset: Floats
+    predictors: list[Predictor]
+    fixed: list[Term]
+    random: list[RandomPart]
+    tested: Term
+
+    def first(self, rows: int) -> "MixedModel":
+        """Return the model of the first rows. Each grouping's levels must be numbered as they first appear."""
+        return replace(
+            self,
+            outcome=self.outcome[:rows],
+            offset=self.offset[:rows],
+            predictors=[replace(predictor, values=predictor.values[:rows]) for predictor in self.predictors],
+            random=[replace(part, levels=part.levels[:rows]) for part in self.random],
+        )
+
+    def matrix(self) -> ModelMatrix:
+        slopes = [part.slopes for part in self.random]
+        return model_matrix(self.predictors, self.fixed, slopes, self.tested, len(self.outcome))
+
+
+@dataclass(frozen=True)
+class Fitted:
+    estimate: float
+    se: float
+    df: float | None
+    """Only a Gaussian model has them."""
+    is_singular: bool
+    """Whether a variance is 0, or a correlation 1 or -1."""
+    pearson: float
+    """The sum of the squared Pearson residuals, given the random effects."""
+    coefficients: Floats
+    """Those of the columns of `MixedModel.matrix`, as are the random effects."""
+    covariances: list[Floats]
+    """For each random part, that of its intercept and slopes."""
+    residual_sd: float
+
+
+def fit(model: MixedModel) -> Fitted | Obstacle:
+    matrix = model.matrix()
+    if model.family != "gaussian":
+        return _obstacle(model, matrix) or _fit_by_library(model, matrix)
+
+    # A Gaussian outcome is fitted in SDs of its residuals, which keeps 1e9 + noise and huge effects exact.
+    outcome = model.outcome - model.offset
+    model = replace(model, outcome=outcome, offset=np.zeros_like(outcome))
+    obstacle = _obstacle(model, matrix)
+    if obstacle:
+        return obstacle
+    centred = outcome - outcome.mean()
+    least_squares = np.linalg.solve(matrix.orthonormal @ matrix.columns.T, matrix.orthonormal @ centred)
+    residuals = centred - least_squares @ matrix.columns
+    unit = float(residuals.std())
+    if unit <= max(_NO_RESIDUAL * centred.std(), np.spacing(np.abs(outcome).max())):
+        return Obstacle.NO_RESIDUAL
+    found = _fit_by_library(replace(model, outcome=residuals / unit), matrix)
+    if isinstance(found, Obstacle):
+        return found
+    coefficients = least_squares + unit * found.coefficients
+    estimate = float(matrix.contrast @ coefficients)
+    coefficients[0] += outcome.mean()
+    return replace(
+        found,
+        estimate=estimate if model.tested else estimate + float(outcome.mean()),
+        se=unit * found.se,
+        coefficients=coefficients,
+        covariances=[unit**2 * covariance for covariance in found.covariances],
+        residual_sd=unit * found.residual_sd,
+    )
+
+
+def _obstacle(model: MixedModel, matrix: ModelMatrix) -> Obstacle | None:
+    """Find what can be seen to prevent a fit, without trying one."""
+    rows = len(model.outcome)
+    if rows <= len(matrix.columns):
+        return Obstacle.TOO_FEW_ROWS
+    if not matrix.is_estimable:
+        return _why_not_estimable(model)
+    if not Predictor(model.outcome).varies:
+        return Obstacle.CONSTANT_OUTCOME
+    for part, slopes in zip(model.random, matrix.slopes, strict=True):
+        if part.count < 2:
+            return Obstacle.ONE_GROUP
+        # These are lme4's limits. Without a residual variance, each row may have an effect of its own.
+        if part.count * (1 + len(slopes)) > rows - (model.family == "gaussian"):
+            return Obstacle.TOO_MANY_RANDOM_EFFECTS
+    if model.family == "gaussian":
+        return None
+    can_rise = (model.outcome == 1) & (model.family == "binomial")
+    return Obstacle.SEPARATION if is_separated(matrix.orthonormal, can_rise, model.outcome == 0) else None
+
+
+def _why_not_estimable(model: MixedModel) -> Obstacle:
+    if not all(model.predictors[i].varies for i in model.tested):
+        return Obstacle.ONE_LEVEL
+    for term in model.fixed:
+        factors = [model.predictors[i] for i in term if model.predictors[i].levels]
+        if set(model.tested) <= set(term) and factors and has_an_empty_cell(factors):
+            return Obstacle.EMPTY_CELL
+    return Obstacle.CONFOUNDED
+
+
+def _fit_by_library(model: MixedModel, matrix: ModelMatrix) -> Fitted | Obstacle:
+    """Each fit starts cold, so that it depends on its own rows and on nothing that was fitted before."""
+    import glmm
+
+    # The library sees only names that are made here, and never the user's formula.
+    data = {"y": model.outcome} | {f"x{i}": column for i, column in enumerate(matrix.columns) if i}
+    parts = [f"x{i}" for i in range(1, len(matrix.columns))]
+    for i, (part, slopes) in enumerate(zip(model.random, matrix.slopes, strict=True)):
+        data[f"g{i}"] = part.levels.astype(float)
+        parts.append(f"({' + '.join(['1', *(f'x{column}' for column in slopes)])} | g{i})")
+    formula = f"y ~ {' + '.join(['1', *parts])}"
+    offset = model.offset if model.offset.any() else None
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", glmm.DiagnosticWarning)  # the result says the same
+        found = glmm.fit(data, formula, model.family, offset=offset, anova_test="Wald")
+
+    size = float(np.linalg.norm(matrix.contrast))
+    contrast = matrix.contrast / size
+    variance = contrast @ found.vcov @ contrast
+    if not found.converged or found.diagnostics["boundary"] not in ("interior", "at_boundary") or not variance > 0:
+        return Obstacle.NO_CONVERGENCE
+    df = float(found.contrast_test(contrast)["DenDF"][0]) if model.family == "gaussian" else None
+    if df is not None and not df > 0:
+        return Obstacle.NO_CONVERGENCE
+
+    means = found.fitted
+    variances = {"gaussian": found.dispersion, "binomial": means * (1 - means), "poisson": means}[model.family]
+    spreads = map(found.stddev_corr, range(len(model.random)))
+    return Fitted(
+        estimate=float(matrix.contrast @ found.beta),
+        se=size * float(np.sqrt(variance)),
+        df=df,
+        is_singular=bool(found.singular),
+        pearson=float(np.sum((model.outcome - means) ** 2 / np.maximum(variances, np.finfo(float).eps))),
+        coefficients=found.beta,
+        covariances=[np.outer(sds, sds) * np.nan_to_num(correlations) for sds, correlations in spreads],
+        residual_sd=float(np.sqrt(found.dispersion)),
+    )

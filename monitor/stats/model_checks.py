@@ -1,0 +1,38 @@
+"""Signs that a model's standard error is too small, so that its evidence for an effect is overstated."""
+
+import numpy as np
+
+from monitor.stats.arrays import Floats, Ints
+from monitor.stats.mixed_models import Fitted, MixedModel, RandomPart
+from monitor.stats.model_matrices import Term
+
+_BY_CHANCE = 0.05
+_DISPERSION_THAT_MATTERS = 1.1  # it makes a standard error 5% too small
+
+
+def is_overdispersed(model: MixedModel, fitted: Fitted) -> bool:
+    """Say whether counts vary more than a Poisson model allows, by Pearson's chi-square."""
+    from scipy.special import chdtrc
+
+    df = len(model.outcome) - len(fitted.coefficients)
+    is_large = fitted.pearson > _DISPERSION_THAT_MATTERS * df
+    return model.family == "poisson" and is_large and bool(chdtrc(df, fitted.pearson) < _BY_CHANCE)
+
+
+def missing_slope(model: MixedModel, part: RandomPart) -> Term | None:
+    """Return the slope that this random part needs for the tested term, if it has the rows for it but lacks it.
+
+    That is the slope of all the term's predictors that vary within its levels (Barr, 2013).
+    """
+    needed = tuple(i for i in model.tested if _varies_within(model.predictors[i].values, part.levels, part.count))
+    has_the_rows = len(part.levels) > part.count * 2 ** len(needed)
+    return needed if needed and has_the_rows and needed not in part.slopes else None
+
+
+def _varies_within(values: Floats, levels: Ints, count: int) -> bool:
+    """Say whether the values differ within most of the levels."""
+    lowest = np.full(count, np.inf)
+    highest = np.full(count, -np.inf)
+    np.minimum.at(lowest, levels, values)
+    np.maximum.at(highest, levels, values)
+    return bool(np.mean(lowest < highest) > 0.5)
