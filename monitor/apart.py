@@ -23,7 +23,7 @@ _CHILD = "import sys; sys.path[:] = sys.argv[1:]; from monitor.apart import answ
 
 
 class Interrupted(Exception):
-    """The process ended before it had an answer, because the server is stopping or the system ended it."""
+    """The server is stopping, so the calculation was given up."""
 
 
 class Processes:
@@ -73,7 +73,9 @@ class Processes:
             result = pickle.load(process.stdout)
         except (OSError, EOFError, pickle.UnpicklingError):
             self._discard(process)
-            raise Interrupted("The process that was fitting the model has ended.") from None
+            if self._is_closed:
+                raise Interrupted from None
+            raise ChildProcessError("The calculation's process has ended, perhaps for want of memory.") from None
         with self._lock:
             self._idle.append(process)
         return result
@@ -81,7 +83,7 @@ class Processes:
     def _take(self) -> subprocess.Popen[bytes]:
         with self._lock:
             if self._is_closed:
-                raise Interrupted("The server is stopping.")
+                raise Interrupted
             if self._idle:
                 return self._idle.pop()
             command = [sys.executable, "-c", _CHILD, *sys.path]

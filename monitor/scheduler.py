@@ -13,6 +13,7 @@ from functools import partial
 
 from sqlalchemy.exc import DBAPIError
 
+from monitor import apart
 from monitor.errors import for_the_log
 from monitor.services.context import Context
 from monitor.services.operations import health
@@ -26,7 +27,8 @@ _SCRUB_SECONDS = 2
 _SILENCE_CHECK_SECONDS = 60
 # Receivers that hang each hold a thread, so deliveries have many, and none of the analyses'.
 # Mail has its own, since one silent mail server holds every e-mail for minutes.
-_THREADS = {"default": 4, "analysis": 4, "delivery": 32, "mail": 32}
+# So have the experiments whose fits are slow, or a few of them would hold up every other.
+_THREADS = {"default": 4, "analysis": 4, "fitting": 8, "delivery": 32, "mail": 32}
 # How long stopping waits for a receiver: well within the minute that docker-compose.yml allows.
 GRACE_SECONDS = 30
 
@@ -40,7 +42,7 @@ class Scheduler:
         self._context = context
         self._name = secrets.token_hex(8)
         """It goes on this scheduler's leases, which keep other schedulers off an experiment."""
-        self._running: dict[str, set[Hashable]] = {"analysis": set(), "delivery": set(), "mail": set()}
+        self._running: dict[str, set[Hashable]] = {pool: set() for pool in _THREADS}
         """The experiments and channels that each pool of threads is busy with."""
         self._lock = threading.Lock()
         self._stopping = False
@@ -67,9 +69,10 @@ class Scheduler:
         self._clock.add_job(self._guarded, "interval", [work], seconds=seconds, next_run_time=datetime.now(UTC))
 
     def stop(self) -> None:
-        """Let the work in hand finish. An alert whose receiver takes too long is left for the next start."""
+        """Let the work in hand finish. A slow fit, or an alert whose receiver is slow, is left for the next start."""
         with self._lock:
             self._stopping = True
+        apart.interrupt()
         grace = threading.Timer(GRACE_SECONDS, self._leaving.set)
         grace.start()
         try:
@@ -81,11 +84,19 @@ class Scheduler:
     def _tick(self) -> None:
         """Start an analysis of each experiment that has new events, and a delivery of each alert that is due."""
         for name in analyses.waiting(self._context):
-            self._start("analysis", name, partial(analyses.take_turn, self._context, name, self._name))
+            if name not in self._running["fitting"]:
+                self._start("analysis", name, partial(self._analyse, name))
         for alert in deliveries.due(self._context):
             attempt = partial(deliveries.attempt, self._context, alert.id, leaving=self._leaving)
             pool = "mail" if alert.via == "email" else "delivery"
             self._start(pool, alert.channel_id, attempt)
+
+    def _analyse(self, name: str) -> None:
+        turn = partial(analyses.take_turn, self._context, name, self._name)
+        if analyses.has_slow_fits(self._context, name):
+            self._start("fitting", name, turn)
+        else:
+            turn()
 
     def _start(self, pool: str, key: Hashable, work: Callable[[], object]) -> None:
         """Run one job at a time for each experiment or channel, so that none can take every thread."""
@@ -105,7 +116,7 @@ class Scheduler:
 
     def _renew_leases(self) -> None:
         with self._lock:
-            names = list(map(str, self._running["analysis"]))
+            names = list(map(str, self._running["analysis"] | self._running["fitting"]))
         analyses.renew_leases(self._context, self._name, names)
 
     def _guarded(self, work: Callable[[], object]) -> bool:

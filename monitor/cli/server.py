@@ -36,10 +36,12 @@ def serve(demo: bool, host: str, port: int, no_worker: bool, no_link: bool) -> N
 
     Example: monitor serve --demo
     """
+    from monitor import apart
     from monitor.web.server import listen
 
     with ExitStack() as stack:
         context = _demo_context(stack) if demo else _context()
+        stack.enter_context(apart.processes())
         server = listen(context, host, port)
         stack.callback(server.close)
         say(f"Bayes Monitor is at {context.link('/')} (Ctrl+C stops it).")
@@ -85,6 +87,7 @@ def worker(once: bool) -> None:
 
     Example: monitor worker --once
     """
+    from monitor import apart
     from monitor.scheduler import run_once
 
     context = _context()
@@ -92,7 +95,7 @@ def worker(once: bool) -> None:
         if not run_once(context):
             raise Refusal("An analysis failed. The data are safe, and it will be tried again.")
         return
-    with _scheduler(context), suppress(KeyboardInterrupt):
+    with apart.processes(), _scheduler(context), suppress(KeyboardInterrupt):
         while True:
             time.sleep(1)
 

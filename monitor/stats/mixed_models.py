@@ -184,7 +184,6 @@ def _fit_by_library(model: MixedModel, matrix: ModelMatrix) -> Fitted | Obstacle
 
     means = found.fitted
     variances = {"gaussian": found.dispersion, "binomial": means * (1 - means), "poisson": means}[model.family]
-    spreads = map(found.stddev_corr, range(len(model.random)))
     return Fitted(
         estimate=float(matrix.contrast @ found.beta),
         se=size * float(np.sqrt(variance)),
@@ -192,6 +191,13 @@ def _fit_by_library(model: MixedModel, matrix: ModelMatrix) -> Fitted | Obstacle
         is_singular=bool(found.singular),
         pearson=float(np.sum((model.outcome - means) ** 2 / np.maximum(variances, np.finfo(float).eps))),
         coefficients=found.beta,
-        covariances=[np.outer(sds, sds) * np.nan_to_num(correlations) for sds, correlations in spreads],
+        covariances=[_unpacked(own, 1 + len(slopes)) for own, slopes in zip(found.varcorr, matrix.slopes, strict=True)],
         residual_sd=float(np.sqrt(found.dispersion)),
     )
+
+
+def _unpacked(triangle: list[float], size: int) -> Floats:
+    """Return the symmetric matrix whose lower triangle this is, column by column."""
+    matrix = np.zeros((size, size))
+    matrix[np.triu_indices(size)] = triangle
+    return matrix + np.triu(matrix, 1).T

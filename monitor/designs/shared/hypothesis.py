@@ -50,8 +50,8 @@ class Hypothesis(Section):
     """Keys of `[planning]` that suit `example`, and state a large effect."""
     is_slow: ClassVar[bool] = False
     """Whether one look may take seconds or more. Its analyses then have threads of their own."""
-    tolerance: ClassVar[float] = 1e-6
-    """How far another machine's log Bayes factor may lie from this one's, times its size where that is above 1."""
+    tolerance: ClassVar[float | None] = None
+    """What `verify` must allow, if another machine's rounding moves its numbers by more than the usual millionth."""
     summaries: ClassVar[tuple[type[Summary], ...]] = ()
     """Those to which it reduces the data, which the calculator then offers too."""
 

@@ -12,10 +12,10 @@ from typing import NamedTuple
 from sqlalchemy import ColumnElement, or_, select, update
 from sqlalchemy.exc import DBAPIError
 
-from monitor import __version__, events
+from monitor import __version__, apart, events
 from monitor.analysis.state import State
 from monitor.analysis.step import Step, advance
-from monitor.errors import for_the_log
+from monitor.errors import Refusal, for_the_log
 from monitor.progress import in_parts
 from monitor.protocol import Protocol
 from monitor.services.context import Context
@@ -52,6 +52,16 @@ def waiting(context: Context, *, even_if_leased: bool = False) -> list[str]:
         query = query.where(_unleased())
     with context.database.reading(snapshot=False) as connection:
         return list(connection.scalars(query))
+
+
+def has_slow_fits(context: Context, name: str) -> bool:
+    query = select(Experiment.protocol, Experiment.fingerprint).where(Experiment.name == name)
+    with context.database.reading(snapshot=False) as connection:
+        experiment = connection.execute(query).one()
+    try:
+        return any(hypothesis.is_slow for hypothesis in protocol_in_force(experiment).hypotheses)
+    except (Refusal, ValueError):
+        return False  # its analysis will meet the same fault, and record it
 
 
 def take_turn(context: Context, name: str, worker: str) -> None:
@@ -91,6 +101,9 @@ def analyse_some(context: Context, name: str) -> bool:
         _commit(context, name, ledger.experiment.analysed, analysed)
     except DBAPIError:
         raise  # the database is away, which is no fault of this experiment's
+    except apart.Interrupted:
+        _commit(context, name, 0, [])  # which only gives up the lease
+        return False
     except Exception as error:
         log.error("Analysing %s failed: %s", name, for_the_log(error))
         _record_failure(context, name)

@@ -83,7 +83,7 @@ def _check_results(stored: Json, trail: AuditTrail, replay: Replay) -> None:
     wanted = _results(replay.protocol, _as_recorded(trail) if replay.earlier_version else replay.state)
     if replay.earlier_version:
         wanted["hypotheses"] = list(map(on_keys_of, stored["hypotheses"], wanted["hypotheses"]))
-    expect(not difference(stored, wanted), f"{_RESULTS} differs from the replay.")
+    expect(not difference(stored, wanted, replay.tolerance), f"{_RESULTS} differs from the replay.")
 
 
 def _as_recorded(trail: AuditTrail) -> State:
@@ -106,7 +106,8 @@ def _check_trajectories(stored: bytes, trail: AuditTrail, replay: Replay) -> Non
         return
     wanted = _trajectory_rows(content)
     expect(len(rows) == len(wanted), f"{_TRAJECTORIES} has more or fewer rows than the replay.")
-    differing = [number for number, pair in enumerate(zip(rows, wanted, strict=True), 1) if difference(*pair)]
+    pairs = enumerate(zip(rows, wanted, strict=True), 1)
+    differing = [number for number, (found, right) in pairs if difference(found, right, replay.tolerance)]
     for number in differing:
         # Under mended rules a point may have lost its Bayes factor, or have moved with the recorded results.
         is_explained = replay.earlier_version and (replay.differences or wanted[number - 1]["undefined"])

@@ -14,7 +14,7 @@ from monitor.protocol import Protocol
 from monitor.results import Json
 from monitor.services.record import analysis_events, integrity, upgrades
 from monitor.services.record.integrity import AuditTrail, Mismatch, expect
-from monitor.services.record.tolerance import difference, on_keys_of
+from monitor.services.record.tolerance import TOLERANCE, difference, on_keys_of
 from monitor.services.record.versions import input_of, protocols_at
 
 _FIRST_RELEASE = "0.1.0"  # some of whose rules were wrong
@@ -39,6 +39,8 @@ class Replay:
     """That which wrote the record, if it has not been upgraded since."""
     differences: list[str] = field(default_factory=list)
     """The places where today's rules give other results than that version recorded."""
+    tolerance: float = TOLERANCE
+    """The widest that any of its tests has had."""
 
     def sentence(self) -> str:
         parts = [f"{phrases.count(self.events, 'event')} chained", f"{_analyses(self.recomputed)} recomputed"]
@@ -105,6 +107,7 @@ class _Replayer:
         replay.state = upgrades.carry_over(self.trail).state
         for count, (event, analysis) in enumerate(tracked(pairs, "Replaying", len(pairs), 1)):
             replay.protocol = protocols_at(self.versions, event.number)[0]
+            replay.tolerance = max(replay.tolerance, *(one.tolerance or 0 for one in replay.protocol.hypotheses))
             replay.analysed = event.number
             if count >= replay.before_upgrade:
                 self._recompute(event, analysis)
@@ -141,7 +144,7 @@ class _Replayer:
     def _require_the_same(self, event: events.Event, analysis: events.Analysis, step: Step) -> None:
         recorded = _comparable(analysis, self.trail.consequence_of(analysis))
         replayed = _comparable(analysis_events.analysis_of(event, step), analysis_events.consequence_of(event, step))
-        path = difference(recorded, replayed)
+        path = difference(recorded, replayed, self.replay.tolerance)
         expect(not path, f"The analysis in event {analysis.number} differs from its replay, at {path}.")
 
     def _note_differences(self, event: events.Event, analysis: events.Analysis, step: Step) -> None:

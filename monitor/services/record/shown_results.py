@@ -23,10 +23,10 @@ _OF_A_POINT = ("index", "n", "log_bf10", "lower", "median", "upper", "gap")
 
 def first_difference(ledger: Ledger, trail: AuditTrail, replay: Replay) -> str | None:
     overview = describe(replay.protocol, replay.state, trajectories=False) if replay.analysed else None
-    if place := difference(checkpoints.load_overview(ledger), json.loads(json.dumps(overview))):
+    if place := difference(checkpoints.load_overview(ledger), json.loads(json.dumps(overview)), replay.tolerance):
         return place
     stored = checkpoints.load(ledger)
-    return difference(_comparable(stored), _comparable(_with_the_points_of(stored, trail, replay)))
+    return difference(_comparable(stored), _comparable(_with_the_points_of(stored, trail, replay)), replay.tolerance)
 
 
 def misderived_event(ledger: Ledger, trail: AuditTrail) -> int | None:

@@ -10,9 +10,9 @@ _OF_AN_INTERVAL = 1e-3  # a quantile may be off by this share of its interval's 
 _QUANTILES = ("lower", "median", "upper")
 
 
-def difference(recorded: Any, replayed: Any) -> str | None:
+def difference(recorded: Any, replayed: Any, tolerance: float = TOLERANCE) -> str | None:
     """The path of the first place where two JSON values differ."""
-    first = next(_differences(recorded, replayed, "", 0), None)
+    first = next(_differences(recorded, replayed, "", 0, tolerance), None)
     return None if first is None else first.lstrip(".") or "value"
 
 
@@ -23,23 +23,26 @@ def on_keys_of(recorded: Any, replayed: Any) -> Any:
     return replayed
 
 
-def _differences(recorded: Any, replayed: Any, path: str, allowance: float) -> Iterator[str]:
+def _differences(recorded: Any, replayed: Any, path: str, allowance: float, tolerance: float) -> Iterator[str]:
     if recorded == replayed:
         return
     if isinstance(recorded, dict) and isinstance(replayed, dict) and recorded.keys() == replayed.keys():
         for key in recorded:
-            yield from _differences(recorded[key], replayed[key], f"{path}.{key}", _allowance(key, replayed))
+            own = TOLERANCE if key == "kept" else tolerance  # what a design keeps are data, and were never fitted
+            yield from _differences(recorded[key], replayed[key], f"{path}.{key}", _allowance(key, replayed), own)
     elif isinstance(recorded, list) and isinstance(replayed, list) and len(recorded) == len(replayed):
         for old, new in zip(recorded, replayed, strict=True):
-            yield from _differences(old, new, path, allowance)
-    elif not (isinstance(recorded, float) and isinstance(replayed, float) and _is_near(recorded, replayed, allowance)):
+            yield from _differences(old, new, path, allowance, tolerance)
+    elif not _is_near(recorded, replayed, allowance, tolerance):
         yield path
 
 
-def _is_near(recorded: float, replayed: float, allowance: float) -> bool:
+def _is_near(recorded: Any, replayed: Any, allowance: float, tolerance: float) -> bool:
+    if not (isinstance(recorded, float) and isinstance(replayed, float)):
+        return False
     if allowance:
         return abs(recorded - replayed) <= allowance
-    return math.isclose(recorded, replayed, rel_tol=TOLERANCE, abs_tol=TOLERANCE)
+    return math.isclose(recorded, replayed, rel_tol=tolerance, abs_tol=tolerance)
 
 
 def _allowance(key: str, among: dict[str, Any]) -> float:
