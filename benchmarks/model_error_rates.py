@@ -15,6 +15,7 @@ import monitor
 LOOKS = [20, 30, 40]
 CROSSED = "y ~ x + (1 + x | id) + (1 + x | item)"
 INTERCEPTS = "y ~ x + (1 | id) + (1 | item)"
+BETWEEN_ITEMS = "y ~ x + (1 + x | id) + (1 | item)"
 PRIORS = {"gaussian": "normal(0, 0.5)", "binomial": "normal(0, 1)", "poisson": "normal(0, 1)"}
 
 
@@ -39,11 +40,11 @@ DESIGNS = {
     "Logistic, crossed slopes": Design("binomial", CROSSED),
     "Logistic, crossed slopes, 4 items": Design("binomial", CROSSED, items=4),
     "Logistic, slopes left out": Design("binomial", INTERCEPTS),
-    "Logistic, x between 6 items": Design("binomial", INTERCEPTS, items=6, slope_sd=0, x_belongs_to_items=True),
+    "Logistic, x between 6 items": Design("binomial", BETWEEN_ITEMS, items=6, x_belongs_to_items=True),
     "Poisson, crossed slopes": Design("poisson", CROSSED),
     "Poisson, crossed slopes, 4 items": Design("poisson", CROSSED, items=4),
     "Poisson, slopes left out": Design("poisson", INTERCEPTS),
-    "Poisson, x between 6 items": Design("poisson", INTERCEPTS, items=6, slope_sd=0, x_belongs_to_items=True),
+    "Poisson, x between 6 items": Design("poisson", BETWEEN_ITEMS, items=6, x_belongs_to_items=True),
     "Poisson, overdispersed, one row each": Design("poisson", "y ~ x", 1, 0, intercept_sd=0.8, slope_sd=0),
     "Poisson, overdispersed, with (1 | id)": Design("poisson", "y ~ x + (1 | id)", 1, 0, intercept_sd=0.8, slope_sd=0),
 }

@@ -67,8 +67,10 @@ _OBSTACLES = {
     Obstacle.ONE_GROUP: "the grouping of a random part has had only one level",
     Obstacle.TOO_MANY_RANDOM_EFFECTS: "a random part has as many effects as there are rows",
     Obstacle.NO_RESIDUAL: "the model fits the values perfectly",
-    Obstacle.SEPARATION: "there is separation: the predictors foretell some outcomes without fail",
+    Obstacle.SEPARATION: "there is separation: the predictors or a grouping foretell some outcomes without fail",
     Obstacle.NO_CONVERGENCE: "the fit did not converge",
+    Obstacle.HUGE_VARIANCE: "a random effect's variance is too large to estimate, as when its rows hardly differ",
+    Obstacle.TOO_FEW_DF: "the term has less than 1 degree of freedom",
 }
 _SINGULAR = "The fit is singular: a random effect's variance is estimated as 0, or a correlation as 1 or −1."
 _OVERDISPERSED = (
@@ -240,15 +242,19 @@ class Model(OneEffect):
             yield _SINGULAR
         if model_checks.is_overdispersed(model, fitted):
             yield _OVERDISPERSED
+        supposed = []
         for grouping, part in zip(formula.slopes, model.random, strict=True):
-            missing = model_checks.missing_slope(model, part)
-            if missing:
-                slope = formula.spelt(tuple(formula.predictors[i] for i in missing))
-                yield (
-                    f"The formula has no random slope, and so supposes that the effect of {slope} is the same for"
-                    f" every {formula.spelt_grouping(grouping)}. If it is not, the evidence for an effect is"
-                    " overstated."
-                )
+            slope = tuple(formula.predictors[i] for i in model_checks.missing_slope(model, part))
+            # An intercept for each level of the factor, as in (1 | id:prime), does what a slope does.
+            by_cell = tuple(sorted({*grouping, *(one.column for one in slope)}))
+            if slope and by_cell not in formula.slopes:
+                level = formula.spelt_grouping(grouping)
+                supposed.append(f"the effect of {formula.spelt(slope)} is the same for every {level}")
+        if supposed:
+            yield (
+                f"The formula lacks a random slope, and so supposes that {', and that '.join(supposed)}. Otherwise the"
+                " evidence for an effect is overstated."
+            )
 
     # Checking it.
 
@@ -449,9 +455,8 @@ class _Refitter(EffectRefitter):
         fitted = apart.call(mixed_models.fit, model)
         if isinstance(fitted, Obstacle):
             return EffectFit(count, gap=fitted)
-        # Satterthwaite's df can fall below 1 where a grouping has two levels.
-        df = None if fitted.df is None else max(fitted.df, 1)
-        summary = self.hypothesis.summary_kind.of_one_look({"estimate": fitted.estimate, "se": fitted.se, "df": df})
+        numbers = {"estimate": fitted.estimate, "se": fitted.se, "df": fitted.df}
+        summary = self.hypothesis.summary_kind.of_one_look(numbers)
         assert isinstance(summary, RawEstimate)
         if not summary.is_usable()[0]:
             return EffectFit(count, gap=Obstacle.NO_RESIDUAL)

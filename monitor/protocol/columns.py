@@ -70,6 +70,8 @@ class Columns:
             self._note_kinds(hypothesis)
         self.by_row = [self._taken_by_row(one, names) for one, names in zip(hypotheses, taken, strict=True)]
         """For each hypothesis, the columns that it takes of each trial, the outcome first."""
+        self.ungrouped = any(one.row_columns and not own for one, own in zip(hypotheses, self.by_row, strict=True))
+        """Whether a hypothesis could take trials, but does not group them by id."""
         self.row_outcomes = [names[0] for names in self.by_row if names]
 
         # 2. The columns that must be stored to give that.

@@ -18,6 +18,7 @@ from monitor.stats.separation import is_separated
 Family = Literal["gaussian", "binomial", "poisson"]
 LIBRARY = "glmm"
 
+_FEWEST_DF = 0.99  # two levels give 1, but for the search's rounding
 _NO_RESIDUAL = 1e-7  # as a share of the outcome's SD
 
 
@@ -34,6 +35,8 @@ class Obstacle(IntEnum):
     NO_RESIDUAL = 107
     SEPARATION = 108
     NO_CONVERGENCE = 109
+    HUGE_VARIANCE = 110
+    TOO_FEW_DF = 111
 
 
 @dataclass(frozen=True)
@@ -143,8 +146,17 @@ def _obstacle(model: MixedModel, matrix: ModelMatrix) -> Obstacle | None:
             return Obstacle.TOO_MANY_RANDOM_EFFECTS
     if model.family == "gaussian":
         return None
+    if model.family == "binomial" and any(_foretells(part, model.outcome) for part in model.random):
+        return Obstacle.SEPARATION
     can_rise = (model.outcome == 1) & (model.family == "binomial")
     return Obstacle.SEPARATION if is_separated(matrix.orthonormal, can_rise, model.outcome == 0) else None
+
+
+def _foretells(part: RandomPart, successes: Floats) -> bool:
+    """Say whether each level has only successes or only failures, so that their variance is infinite."""
+    rows = np.bincount(part.levels)
+    rates = np.bincount(part.levels, successes) / rows
+    return bool(np.median(rows) > 1 and np.isin(rates, (0, 1)).all())
 
 
 def _why_not_estimable(model: MixedModel) -> Obstacle:
@@ -176,18 +188,22 @@ def _fit_by_library(model: MixedModel, matrix: ModelMatrix) -> Fitted | Obstacle
     size = float(np.linalg.norm(matrix.contrast))
     contrast = matrix.contrast / size
     variance = contrast @ found.vcov @ contrast
-    if not found.converged or found.diagnostics["boundary"] not in ("interior", "at_boundary") or not variance > 0:
+    notes = {note["kind"] for note in found.diagnostics["notes"]}
+    if "variance_at_limit" in notes:  # it says that it converged, but its search ends at 1,000 residual SDs
+        return Obstacle.HUGE_VARIANCE
+    is_unfinished = any(note["kind"] == "pirls_exhausted" and note["final_eval"] for note in found.diagnostics["notes"])
+    if not found.converged or is_unfinished or "precision_limited" in notes or not variance > 0:
         return Obstacle.NO_CONVERGENCE
     df = float(found.contrast_test(contrast)["DenDF"][0]) if model.family == "gaussian" else None
-    if df is not None and not df > 0:
-        return Obstacle.NO_CONVERGENCE
+    if df is not None and not df > _FEWEST_DF:
+        return Obstacle.NO_CONVERGENCE if np.isnan(df) else Obstacle.TOO_FEW_DF
 
     means = found.fitted
     variances = {"gaussian": found.dispersion, "binomial": means * (1 - means), "poisson": means}[model.family]
     return Fitted(
         estimate=float(matrix.contrast @ found.beta),
         se=size * float(np.sqrt(variance)),
-        df=df,
+        df=df and max(df, 1.0),
         is_singular=bool(found.singular),
         pearson=float(np.sum((model.outcome - means) ** 2 / np.maximum(variances, np.finfo(float).eps))),
         coefficients=found.beta,

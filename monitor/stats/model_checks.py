@@ -19,14 +19,14 @@ def is_overdispersed(model: MixedModel, fitted: Fitted) -> bool:
     return model.family == "poisson" and is_large and bool(chdtrc(df, fitted.pearson) < _BY_CHANCE)
 
 
-def missing_slope(model: MixedModel, part: RandomPart) -> Term | None:
+def missing_slope(model: MixedModel, part: RandomPart) -> Term:
     """Return the slope that this random part needs for the tested term, if it has the rows for it but lacks it.
 
-    That is the slope of all the term's predictors that vary within its levels (Barr, 2013).
+    That is the slope of all the term's predictors that vary within its levels (Barr, 2013). It may be empty.
     """
     needed = tuple(i for i in model.tested if _varies_within(model.predictors[i].values, part.levels, part.count))
     has_the_rows = len(part.levels) > part.count * 2 ** len(needed)
-    return needed if needed and has_the_rows and needed not in part.slopes else None
+    return needed if has_the_rows and needed not in part.slopes else ()
 
 
 def _varies_within(values: Floats, levels: Ints, count: int) -> bool:

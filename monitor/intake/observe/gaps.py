@@ -56,7 +56,8 @@ class Gaps:
 
     def _blank_columns(self, name: str) -> list[str]:
         if name not in self._columns.shown:
-            return []
+            is_by_row = any(name in names for names in self._columns.by_row)
+            return list(filter(self._has_a_blank, self._columns.sources_of([name]))) if is_by_row else []
         found: list[str] = []
         reached = [name]
         for blank in reached:

@@ -34,8 +34,9 @@ class RowEntries:
         self._columns = measures.trials.readers.columns
         self._by_row = by_row
         self._owners = measures.trials.owners if by_row else np.arange(measures.size)
+        self._as_read = {fold(column.name): self._read(column) for column in wanted.columns}
         self._values = {
-            fold(column.name): _checked(column, self._read(column), is_outcome=position == 0)
+            fold(column.name): _checked(column, self._as_read[fold(column.name)], is_outcome=position == 0)
             for position, column in enumerate(wanted.columns)
         }
         self._stored_names = [fold(column.name) for column in wanted.columns if not self._columns.is_own_id(column)]
@@ -93,7 +94,8 @@ class RowEntries:
             is_split &= np.any([second_rows[name] >= 0 for name in names], axis=0)
         for name, rows in second_rows.items():
             rows = rows[is_split & (rows >= 0)]
-            self._values[name] = _spoilt(self._values[name], rows, Fault(name, "", _NOT_GROUPED, _GROUP_BY_ID))
+            spoilt = _spoilt(self._as_read[name], rows, Fault(name, "", _NOT_GROUPED, _GROUP_BY_ID))
+            self._values[name] = self._values[name].with_faults(spoilt.fault_codes, spoilt.faults)
 
     def _count(self, rows: Bools) -> Ints:
         return np.bincount(self._owners[rows], minlength=self._measures.size)

@@ -22,6 +22,7 @@ from monitor.stats.arrays import Ints
 if TYPE_CHECKING:
     from polars import Series
 
+_GROUP_BY_ID = "Trials are not people: a model takes them only if its formula has a random part for the id. "
 _NOT_ONE_VALUE = (
     "If the rows are trials, reduce them to one number per id under [data.measures]. If they are two people, give each"
     " an id; if one person took the study twice, set `repeats`."
@@ -238,7 +239,8 @@ class Part(Cells):
             row = int(self.rows[other[i]])
             complaint = f"{{value}} differs from this id's value in row {self.table.number_of(self.rows[first[i]])}."
             value = self.table.texts_of(name)[row]  # type: ignore[index]
-            self.table.report(complaint, _NOT_ONE_VALUE, row, name, id=self.table.id_at(row), value=value)
+            remedy = _GROUP_BY_ID + _NOT_ONE_VALUE if self._columns.ungrouped else _NOT_ONE_VALUE
+            self.table.report(complaint, remedy, row, name, id=self.table.id_at(row), value=value)
         return cells
 
     # Trials
