@@ -3,11 +3,12 @@
 import math
 import os
 import time
+from dataclasses import replace
 
 import pytest
 import urllib3
 
-from monitor import analyze, apart
+from monitor import Refusal, analyze, apart
 from monitor.protocol import read_protocol
 from monitor.services.experiments import erasure
 from monitor.services.reading import combining
@@ -53,15 +54,16 @@ def test_an_erased_participants_rows_are_left_nowhere(quick_lab):
     data.loc[data.id == "p7", "item"] = 987654
     quick_lab.create(model(FORMULA)).send(data)
 
-    def stored():
-        return str([quick_lab.sql(f"SELECT * FROM {table}") for table in ("checkpoint", "revision", "detail")])
+    def stored(*tables):
+        return str([tuple(row) for table in tables for row in quick_lab.sql(f"SELECT * FROM {table}")])
 
     quick_lab.work()
-    assert "612.3456" in str(quick_lab.sql("SELECT state FROM checkpoint"))
+    assert "612.3456" in stored("checkpoint")
     quick_lab.do(erasure.erase, "p7", "Consent withdrawn")
     assert quick_lab.result().summary == offline(model(FORMULA), data[data.id != "p7"]).summary
-    assert "612.3456" not in stored()
-    assert "987654" not in stored()
+    everything = stored("checkpoint", "revision", "detail")
+    assert "612.3456" not in everything
+    assert "987654" not in everything
     quick_lab.verify()
 
 
@@ -80,8 +82,9 @@ def test_cautions_and_blank_rows_are_on_the_page_and_in_the_report_but_not_for_t
         assert "The fit is singular" in page
         assert "The model left out 2 rows" in page
     seen = [collector.get(f"/experiments/study{tab}").text for tab in ("", "/audit", "/data")]
-    seen += [site.program("collector").get("/api/v1/experiments/study").text, str(receipt)]
-    assert '"n": 6' in seen[3].replace('":', '": ').replace("  ", " ")
+    status = site.program("collector").get("/api/v1/experiments/study")
+    assert status.json["hypotheses"] == [{"name": "main", "n": 6}]
+    seen += [status.text, str(receipt)]
     assert not any(word in text for text in seen for word in ("singular", "left out 2", "blank_rows"))
 
 
@@ -93,7 +96,7 @@ def test_verifying_allows_for_another_machines_search_and_no_more(quick_lab, mon
     def moved(share):
         def other_fit(given):
             found = fit(given)
-            return mixed_models.replace(found, estimate=found.estimate + share * found.se)
+            return replace(found, estimate=found.estimate + share * found.se)
 
         monkeypatch.setattr(mixed_models, "fit", other_fit)
 
@@ -116,9 +119,9 @@ def test_experiments_combine_unless_they_share_people_or_reverse_the_levels(quic
 
     each = [offline(model(formula), trials(seed)).log_bf10 for seed in (1, 2)]
     assert combined("one", "two").each_log_bf10 == pytest.approx(each)
-    with pytest.raises(Exception, match="share 24 participants"):
+    with pytest.raises(Refusal, match="share 24 participants"):
         combined("one", "again")
-    with pytest.raises(Exception, match="another order"):
+    with pytest.raises(Refusal, match="another order"):
         combined("one", "back")
 
 

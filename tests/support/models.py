@@ -11,7 +11,7 @@ LEVELS = {"a": ["a1", "a2"], "arm": ["t", "c"], "c": ["u", "v", "w"]}
 
 
 def trials(seed=1, people=24, items=12, family="gaussian"):
-    """`a` varies within people and items, `arm` between people, and `z` and `c` by row. A tenth of the rows are lost."""
+    """`a` varies within people and items, `arm` between people, and `z` and `c` by row. Some rows are lost."""
     rng = np.random.default_rng(seed)
     person = np.repeat(np.arange(people), items)
     item = np.tile(np.arange(items), people)
