@@ -41,6 +41,7 @@ def name_channels() -> None:
     """The channels that exist have had the evidence, and keep it."""
     op.add_column("channel", sa.Column("name", sa.Text(), nullable=False, server_default=""))
     op.add_column("channel", sa.Column("evidence", sa.Boolean(), nullable=False, server_default=sa.true()))
+    op.add_column("channel", sa.Column("committee", sa.Boolean(), nullable=False, server_default=sa.false()))
     op.execute("UPDATE channel SET name = CASE kind WHEN 'email' THEN target ELSE kind END")
 
 

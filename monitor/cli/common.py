@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from monitor.services.context import Context
     from monitor.services.people.access import Actor
 
-ROLES = click.Choice(["owner", "analyst", "collector"])
+ROLES = click.Choice(["owner", "committee", "analyst", "collector"])
 EXISTING = click.Path(exists=True, path_type=Path)
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 OUTPUT = click.Path(dir_okay=False, path_type=Path)

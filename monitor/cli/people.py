@@ -25,7 +25,7 @@ def alert() -> None:
     "--with-evidence/--stop-only",
     "evidence",
     default=None,
-    help="Without either, only webhooks and the addresses of owners and analysts get the evidence.",
+    help="Without either, only webhooks and the addresses of members who are no collectors get the evidence.",
 )
 def add_channel(name: str, quiet_days: int | None, called: str, evidence: bool | None, **targets: str | None) -> None:
     """Add a channel. A collector's address gets "stop" alone, whatever is chosen.

@@ -7,7 +7,7 @@ from monitor.events.base import Alerted, Detail, Event
 
 
 class ChannelAdded(Event):
-    """An owner added a channel."""
+    """An owner or the committee added a channel."""
 
     kind = "channel"
     known_to_the_blind = True
@@ -18,6 +18,8 @@ class ChannelAdded(Event):
     active: Visible[Literal[True]]
     evidence: Visible[bool] = True
     """Whether it asks for the evidence, as every channel of 0.1.0 does."""
+    committee: Visible[bool] = False
+    """Whether it is the committee's alone."""
     target: Detail[str | None] = None
     """As much of its address as is no secret."""
     name: Detail[str | None] = None

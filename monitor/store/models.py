@@ -12,6 +12,7 @@ from sqlalchemy import (
     MetaData,
     Text,
     TypeDecorator,
+    false,
     text,
     true,
 )
@@ -167,6 +168,8 @@ class Channel(Base):
     target: Mapped[str]
     evidence: Mapped[bool] = mapped_column(server_default=true())
     """Whether it asks for the evidence, or for "stop" alone."""
+    committee: Mapped[bool] = mapped_column(server_default=false())
+    """Whether it is the committee's alone, and so hears of each look however blind the others are."""
     secret: Mapped[str | None]
     quiet_days: Mapped[int | None]
     quiet_told_at: Mapped[datetime | None]

@@ -137,6 +137,8 @@ def _failure(event: events.Failure) -> str:
 def _channel_added(event: events.ChannelAdded) -> str:
     called = event.name or event.target or event.via
     told = "with the evidence" if event.evidence else "for “stop” only"
+    if event.committee:
+        told = "for the committee alone"
     return f"Channel {event.channel} ({called}) was added, {told}."
 
 

@@ -5,10 +5,11 @@ import pytest
 from tests.support import rows
 from tests.support.site import Site
 
-EVERYONE = {"nobody", "stranger", "collector", "analyst", "owner"}
+EVERYONE = {"nobody", "stranger", "collector", "analyst", "committee", "owner"}
 SIGNED_IN = EVERYONE - {"nobody"}
-MEMBERS = {"collector", "analyst", "owner"}
-SIGHTED, SENDERS, OWNER = {"analyst", "owner"}, {"collector", "owner"}, {"owner"}
+MEMBERS = {"collector", "analyst", "committee", "owner"}
+SIGHTED, SENDERS, OWNER = {"analyst", "committee", "owner"}, {"collector", "owner"}, {"owner"}
+OVERSEERS = {"committee", "owner"}
 
 ALLOWED = {
     **dict.fromkeys(["static", "pages.plotly", "api.healthz", "api.readyz", "api.specification"], EVERYONE),
@@ -30,14 +31,15 @@ ALLOWED = {
     **dict.fromkeys(["data.add", "api.send_batch"], SENDERS),
     **dict.fromkeys(["designer.edit", "data.correct", "data.exclude", "data.withdraw", "data.erase"], OWNER),
     **dict.fromkeys(
-        [f"management.{name}" for name in ("add_channel", "test_channel", "remove_channel", "invite", "set_role")],
-        OWNER,
+        [f"management.{name}" for name in ("add_channel", "test_channel", "remove_channel", "unblind")], OVERSEERS
     ),
+    "api.unblind": OVERSEERS,
     **dict.fromkeys(
-        [f"management.{name}" for name in ("create_token", "revoke_token", "copy", "unblind", "reopen", "close")], OWNER
+        [f"management.{name}" for name in ("invite", "set_role", "create_token", "copy", "reopen", "close")], OWNER
     ),
+    "management.revoke_token": OVERSEERS,
     **dict.fromkeys(
-        [f"api.{name}" for name in ("amend", "correct", "exclude", "withdraw", "erase", "unblind", "reopen", "close")],
+        [f"api.{name}" for name in ("amend", "correct", "exclude", "withdraw", "erase", "reopen", "close")],
         OWNER,
     ),
     **dict.fromkeys(["accounts.change_password", "accounts.sign_out"], SIGNED_IN),

@@ -7,7 +7,7 @@ from sqlalchemy import Row, select, update
 from monitor import events
 from monitor.alerts import TRANSPORTS
 from monitor.alerts.base import with_reply
-from monitor.errors import BadArgument, Conflict, NotFound, Refusal
+from monitor.errors import BadArgument, Conflict, Forbidden, NotFound, Refusal
 from monitor.services.context import Context
 from monitor.services.people.access import Access, Actor, Right, Role, changing, reading
 from monitor.services.pipeline import audience, background, deliveries, outbox
@@ -37,8 +37,11 @@ def add(
     called: str = "",
     evidence: bool | None = None,
 ) -> Added:
-    """Add a channel. Unless `evidence` says otherwise, only webhooks and members who see the evidence get it."""
-    with reading(context, actor, name, Right.MANAGE):
+    """Add a channel. Unless `evidence` says otherwise, only webhooks and members who see the evidence get it.
+
+    It is the committee's alone if a member of that adds it, or if it sends the evidence by mail to one of them.
+    """
+    with reading(context, actor, name, Right.CONNECT):
         pass  # rights come before the check of the target, which may look up a host name
     _check_choices(kind, quiet_days, called)
     transport = TRANSPORTS[kind]
@@ -46,19 +49,31 @@ def add(
     transport.check(target, context.settings)
     secret = transport.new_secret()
     called = called.strip() or default_name(kind, target)
-    with changing(context, actor, name) as access:
+    with changing(context, actor, name, Right.CONNECT) as access:
         ledger = access.ledger
         _check_room(ledger, target)
-        if evidence is None:
-            evidence = kind == "webhook" or audience.roles(ledger).get(target.lower()) in (Role.OWNER, Role.ANALYST)
-        values = {"kind": kind, "target": target, "evidence": evidence, "quiet_days": quiet_days}
-        number = add_row(ledger.connection, Channel, experiment_id=ledger.id, secret=secret, **values)
+        reader = audience.roles(ledger).get(target.lower()) if kind == "email" else None
+        committee = access.role is Role.COMMITTEE or (reader is Role.COMMITTEE and evidence is not False)
+        if committee or evidence is None:
+            evidence = committee or kind == "webhook" or reader in (Role.OWNER, Role.ANALYST)
+        values = {
+            "kind": kind,
+            "target": target,
+            "evidence": evidence,
+            "quiet_days": quiet_days,
+            "committee": committee,
+        }
+        number = add_row(
+            ledger.connection, Channel, experiment_id=ledger.id, secret=secret, quiet_days=quiet_days, **values
+        )
         label = transport.label(target)
         added = events.ChannelAdded(channel=number, via=kind, active=True, evidence=evidence, target=label, name=called)
+        if committee:
+            added = added.model_copy(update={"committee": True})
         # The name is taken as it was recorded, without the id of anyone who has been erased.
         called = ledger.append(added, actor.name).name or called
         ledger.connection.execute(update(Channel).where(Channel.id == number).values(name=called))
-        told = audience.what_is_told(ledger, kind, target, evidence)
+        told = audience.what_is_told(ledger, kind, target, evidence, committee)
     return Added(number, secret, f"Added channel {number} ({called}): {told}.")
 
 
@@ -68,7 +83,7 @@ def default_name(kind: str, target: str) -> str:
 
 
 def remove(context: Context, actor: Actor, name: str, number: int) -> None:
-    with changing(context, actor, name) as access:
+    with changing(context, actor, name, Right.CONNECT) as access:
         outbox.end_channel(access.ledger, actor.name, number, _kind_of(access, number))
 
 
@@ -82,7 +97,7 @@ def send_test(context: Context, actor: Actor, name: str, number: int, wait_secon
 
     Return False if the receiver has not answered within `wait_seconds`. The attempt then goes on without the caller.
     """
-    with changing(context, actor, name) as access:
+    with changing(context, actor, name, Right.CONNECT) as access:
         _kind_of(access, number)
         if outbox.test_under_way(access.ledger, number):
             raise Conflict("The last test of this channel is still waiting for an answer.")
@@ -116,7 +131,9 @@ def _check_room(ledger: Ledger, target: str) -> None:
 
 
 def _kind_of(access: Access, number: int) -> str:
-    kinds = {channel.id: channel.kind for channel in in_use(access.ledger)}
-    if number not in kinds:
+    found = {channel.id: channel for channel in in_use(access.ledger)}
+    if number not in found:
         raise NotFound(f"The experiment has no channel {number}.")
-    return kinds[number]
+    if access.role is Role.COMMITTEE and not found[number].committee:
+        raise Forbidden("The committee can test and remove only its own channels.")
+    return str(found[number].kind)

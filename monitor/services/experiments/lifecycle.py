@@ -133,7 +133,7 @@ def reopen(context: Context, actor: Actor, name: str, reason: str | None) -> Non
 
 
 def unblind(context: Context, actor: Actor, name: str, reason: str | None) -> None:
-    with changing(context, actor, name) as access:
+    with changing(context, actor, name, Right.UNBLIND) as access:
         if access.ledger.experiment.unblinded or not access.protocol.blinded_roles:
             raise Conflict("The experiment is not blind.")
         access.ledger.append(events.Unblinding(reason=read_reason(reason)), actor.name, unblinded=True)

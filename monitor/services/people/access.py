@@ -24,6 +24,7 @@ SCHEDULER = "scheduler"
 
 class Role(StrEnum):
     OWNER = "owner"
+    COMMITTEE = "committee"
     ANALYST = "analyst"
     COLLECTOR = "collector"
 
@@ -32,9 +33,18 @@ class Right(Enum):
     SEE = "see it"
     SEND = "send data"
     MANAGE = "manage it"
+    UNBLIND = "unblind it"
+    CONNECT = "manage its channels and tokens"
+    """The committee has this right only for those that are its own."""
+    CHOOSE = "choose for its committee"
 
 
-_RIGHTS = {Role.OWNER: set(Right), Role.ANALYST: {Right.SEE}, Role.COLLECTOR: {Right.SEE, Right.SEND}}
+_RIGHTS = {
+    Role.OWNER: set(Right) - {Right.CHOOSE},
+    Role.COMMITTEE: {Right.SEE, Right.UNBLIND, Right.CONNECT, Right.CHOOSE},
+    Role.ANALYST: {Right.SEE},
+    Role.COLLECTOR: {Right.SEE, Right.SEND},
+}
 
 
 @dataclass(frozen=True)

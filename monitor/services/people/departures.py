@@ -68,10 +68,15 @@ def _why_channel_ends(channel: Row[Any], leaver: Leaver) -> str | None:
     if channel.id not in leaver.made.channels or audience.goes_to(channel, leaver.others):
         return None
     # Nobody can tell the lab's webhook from the leaver's own, or a colleague's address from their private one.
-    may_hear_it = leaver.role is Role.ANALYST or (leaver.role is Role.COLLECTOR and not channel.evidence)
-    if may_hear_it:
+    if _may_hear(leaver.role, channel):
         return None
     return f"{removed}, which they added and may still read. If it is the lab's, add it again."
+
+
+def _may_hear(role: Role | None, channel: Row[Any]) -> bool:
+    if channel.committee:
+        return role is Role.COMMITTEE
+    return role is not None and (role is not Role.COLLECTOR or not channel.evidence)
 
 
 def _left_to_check(ledger: Ledger, leaver: Leaver) -> list[str]:

@@ -6,15 +6,15 @@ from sqlalchemy import Row, delete, insert, select
 
 from monitor import events
 from monitor.alerts.mail import check_address
-from monitor.errors import Conflict, NotFound
+from monitor.errors import Conflict, Forbidden, NotFound
 from monitor.services.context import Context
 from monitor.services.people import departures, tokens
-from monitor.services.people.access import Actor, Role, changing, read_role
+from monitor.services.people.access import Access, Actor, Role, changing, read_role
 from monitor.services.pipeline import audience
 from monitor.store.ledger import Ledger
 from monitor.store.models import Account, Membership
 
-_RANK = {None: 0, Role.COLLECTOR: 1, Role.ANALYST: 2, Role.OWNER: 3}
+_RANK = {None: 0, Role.COLLECTOR: 1, Role.ANALYST: 2, Role.COMMITTEE: 3, Role.OWNER: 4}
 
 
 def invite(context: Context, actor: Actor, name: str, email: str, role: str) -> str:
@@ -22,6 +22,7 @@ def invite(context: Context, actor: Actor, name: str, email: str, role: str) -> 
     email = read_email(email)
     with changing(context, actor, name) as access:
         ledger = access.ledger
+        _refuse_own_seat(access, email, read_role(role))
         number, secret = tokens.issue(
             ledger.connection, tokens.Use.INVITATION, experiment_id=ledger.id, role=read_role(role), label=email
         )
@@ -44,16 +45,29 @@ def set_role(context: Context, actor: Actor, name: str, email: str, role: str | 
         owners = [address for address, held in audience.roles(ledger).items() if held is Role.OWNER]
         if owners == [email] and new is not Role.OWNER and not actor.operator:
             raise Conflict("That is the only owner. Make someone else an owner first.")
+        _refuse_own_seat(access, email, new)
         grant(ledger, actor.name, member.account_id, new)
         notes = [f"{email} now has the role of {new}." if new else f"{email} is no longer a member."]
-        if _RANK[new] < _RANK[Role(member.role)]:
+        leaves_the_committee = member.role == Role.COMMITTEE and new is not Role.COMMITTEE  # an owner may be blind
+        if _RANK[new] < _RANK[Role(member.role)] or leaves_the_committee:
             notes += departures.end_access(ledger, actor.name, email, new)
     return notes
 
 
+def _refuse_own_seat(access: Access, email: str, role: Role | None) -> None:
+    is_their_own = audience.mailbox(email) == audience.mailbox(access.actor.name)
+    if role is Role.COMMITTEE and access.blind and is_their_own:
+        raise Forbidden("You are blind, so you cannot put yourself on the committee. Unblind, with a reason, instead.")
+
+
 def role_on_joining(ledger: Ledger, email: str, invited_as: Role) -> Role:
-    """An invitation never demotes. That is left to `set_role`, which keeps an owner and ends the old access."""
+    """An invitation never demotes, nor takes anyone off the committee.
+
+    That is left to `set_role`, which keeps an owner and ends the old access.
+    """
     held = audience.roles(ledger).get(email)
+    if held is Role.COMMITTEE:
+        return held
     return held if held and _RANK[held] > _RANK[invited_as] else invited_as
 
 

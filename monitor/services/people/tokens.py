@@ -9,9 +9,9 @@ from typing import Any
 from sqlalchemy import Connection, Row, bindparam, or_, select, update
 
 from monitor import events
-from monitor.errors import BadArgument, NotFound
+from monitor.errors import BadArgument, Forbidden, NotFound
 from monitor.services.context import Context
-from monitor.services.people.access import Actor, Role, changing, read_role
+from monitor.services.people.access import Actor, Right, Role, changing, read_role
 from monitor.store import chain
 from monitor.store.inserts import add_row
 from monitor.store.ledger import Ledger
@@ -44,7 +44,9 @@ _FIND = (
 def create(context: Context, actor: Actor, name: str, role: str, label: str = "") -> str:
     if len(label) > 100 or not label.isprintable():
         raise BadArgument("label", "must be one line of at most 100 characters.")
-    with changing(context, actor, name) as access:
+    with changing(context, actor, name, Right.CONNECT) as access:
+        if access.role is Role.COMMITTEE and role != Role.COMMITTEE:
+            raise Forbidden("The committee can make tokens only for its own role.")
         ledger = access.ledger
         number, secret = issue(ledger.connection, Use.API, experiment_id=ledger.id, role=read_role(role))
         made = events.TokenMade(token=number, role=role, seal=seal(secret), label=label.strip() or None)
@@ -56,9 +58,12 @@ def create(context: Context, actor: Actor, name: str, role: str, label: str = ""
 
 def revoke(context: Context, actor: Actor, name: str, number: int) -> None:
     """An API token, or an invitation not yet taken up."""
-    with changing(context, actor, name) as access:
-        if number not in [token.id for token in in_force(access.ledger)]:
+    with changing(context, actor, name, Right.CONNECT) as access:
+        roles = {token.id: token.role for token in in_force(access.ledger)}
+        if number not in roles:
             raise NotFound(f"The experiment has no token {number}.")
+        if access.role is Role.COMMITTEE and roles[number] != Role.COMMITTEE:
+            raise Forbidden("The committee can revoke only the tokens of its own role.")
         end(access.ledger, actor.name, number)
 
 

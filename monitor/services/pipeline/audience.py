@@ -13,24 +13,28 @@ from monitor.store.models import Account, Channel, Membership, Outbox, Token, no
 
 def may_hold_evidence(ledger: Ledger, alert_id: str) -> bool:
     """Whether this alert may tell more than "stop". Roles change, so it is asked when the alert is sent."""
-    query = select(Channel.kind, Channel.target, Channel.evidence).join(Outbox).where(Outbox.id == alert_id)
+    query = select(*Channel.__table__.c).join(Outbox).where(Outbox.id == alert_id)
     channel = ledger.connection.execute(query).one()
-    return channel.evidence and not _why_stop_only(ledger, channel.kind, channel.target)
+    return channel.evidence and not _why_stop_only(ledger, channel.kind, channel.target, channel.committee)
 
 
-def what_is_told(ledger: Ledger, kind: str, target: str, evidence: bool) -> str:
+def what_is_told(ledger: Ledger, kind: str, target: str, evidence: bool, committee: bool) -> str:
     """What a channel would be told just now, in words for its owner."""
     if not evidence:
         return "stop only"
-    if reason := _why_stop_only(ledger, kind, target):
+    if reason := _why_stop_only(ledger, kind, target, committee):
         return f"stop only for now, because {reason}"
-    return "with the evidence"
+    return "the committee's report of each look, with the evidence" if committee else "with the evidence"
 
 
-def _why_stop_only(ledger: Ledger, kind: str, target: str) -> str | None:
+def _why_stop_only(ledger: Ledger, kind: str, target: str, committee: bool) -> str | None:
     """Why a channel gets "stop" alone even if it asks for the evidence, or None if nothing stands in the way."""
     if kind == "email" and mailbox(target) in _collectors_mailboxes(ledger):
         return "the address is a collector's, or was invited as one"
+    if committee:
+        others = [email for email, role in roles(ledger).items() if role is not Role.COMMITTEE]
+        is_anothers = kind == "email" and mailbox(target) in map(mailbox, others)
+        return "the address is that of a member who is not on the committee" if is_anothers else None
     # Anyone may read a channel, so blinding any role blinds them all.
     if protocol_in_force(ledger.experiment).blinded_roles and not ledger.experiment.unblinded:
         return "the experiment is blind"

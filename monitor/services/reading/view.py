@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import chain, islice
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, select
 
 from monitor import events
 from monitor.alerts import TRANSPORTS
@@ -74,6 +74,8 @@ class View:
         self.head_number = self._ledger.head_number
         self.may_send = access.may(Right.SEND)
         self.may_manage = access.may(Right.MANAGE)
+        self.may_connect = access.may(Right.CONNECT)
+        self.may_choose = access.may(Right.CHOOSE)
         self.showed_evidence = False
 
     @property
@@ -232,7 +234,8 @@ class View:
         rows = self._managed(
             select(*Channel.__table__.c)
             .where(Channel.experiment_id == self._ledger.id, Channel.active)
-            .order_by(Channel.id)
+            .order_by(Channel.id),
+            committees=Channel.committee.is_(True),
         )
         return [
             ListedChannel(
@@ -241,7 +244,7 @@ class View:
                 kind=row.kind,
                 target=TRANSPORTS[row.kind].label(row.target),
                 quiet_days=row.quiet_days,
-                told=audience.what_is_told(self._ledger, row.kind, row.target, row.evidence),
+                told=audience.what_is_told(self._ledger, row.kind, row.target, row.evidence, row.committee),
             )
             for row in rows
         ]
@@ -282,12 +285,14 @@ class View:
         query = (
             select(Account.email, Membership.role).join(Membership).where(Membership.experiment_id == self._ledger.id)
         )
-        return [ListedMember(email=row.email, role=row.role) for row in self._managed(query.order_by(Account.email))]
+        rows = self._managed(query.order_by(Account.email), committees=Membership.role == str(Role.COMMITTEE))
+        return [ListedMember(email=row.email, role=row.role) for row in rows]
 
     def tokens(self) -> list[ListedToken]:
         """API tokens, and invitations not yet taken up."""
         query = select(Token.id, Token.kind, Token.role, Token.label, Token.created_at, Token.expires_at)
-        rows = self._managed(query.where(Token.experiment_id == self._ledger.id, ~Token.revoked).order_by(Token.id))
+        query = query.where(Token.experiment_id == self._ledger.id, ~Token.revoked).order_by(Token.id)
+        rows = self._managed(query, committees=Token.role == str(Role.COMMITTEE))
         return [
             ListedToken(
                 id=row.id,
@@ -301,8 +306,11 @@ class View:
             if not row.expires_at or row.expires_at > now()
         ]
 
-    def _managed(self, query: Any) -> list[Any]:
-        if not self.may_manage:
+    def _managed(self, query: Any, *, committees: ColumnElement[bool]) -> list[Any]:
+        """Return all the rows to an owner, and to the committee those that are its own."""
+        if self.role is Role.COMMITTEE:
+            query = query.where(committees)
+        elif not self.may_manage:
             raise Forbidden("Only an owner sees this.")
         return list(self._ledger.connection.execute(query))
 

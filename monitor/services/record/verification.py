@@ -134,11 +134,11 @@ def _check_channels(ledger: Ledger, trail: AuditTrail) -> None:
     for event in trail.events:
         if isinstance(event, events.ChannelAdded):
             name = event.name or channels.default_name(event.via, event.target or "")  # 0.1.0 recorded no name
-            recorded[event.channel] = (event.target, name, event.evidence)
+            recorded[event.channel] = (event.target, name, event.evidence, event.committee)
         elif isinstance(event, events.ChannelEnded):
             del recorded[event.channel]
     stored = {
-        channel.id: (TRANSPORTS[channel.kind].label(channel.target), channel.name, channel.evidence)
+        channel.id: (TRANSPORTS[channel.kind].label(channel.target), channel.name, channel.evidence, channel.committee)
         for channel in channels.in_use(ledger)
     }
     expect(stored == recorded, "The alert channels do not match those on record.")
