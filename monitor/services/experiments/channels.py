@@ -56,13 +56,7 @@ def add(
         committee = access.role is Role.COMMITTEE or (reader is Role.COMMITTEE and evidence is not False)
         if committee or evidence is None:
             evidence = committee or kind == "webhook" or reader in (Role.OWNER, Role.ANALYST)
-        values = {
-            "kind": kind,
-            "target": target,
-            "evidence": evidence,
-            "quiet_days": quiet_days,
-            "committee": committee,
-        }
+        values = {"kind": kind, "target": target, "evidence": evidence, "committee": committee}
         number = add_row(
             ledger.connection, Channel, experiment_id=ledger.id, secret=secret, quiet_days=quiet_days, **values
         )
