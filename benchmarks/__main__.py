@@ -3,11 +3,24 @@ import sys
 from pathlib import Path
 
 import monitor
-from benchmarks import common, designs, features, formats, formulas, intake, planning, service, soak, statistics, trials
+from benchmarks import (
+    common,
+    designs,
+    features,
+    formats,
+    formulas,
+    intake,
+    models,
+    planning,
+    service,
+    soak,
+    statistics,
+    trials,
+)
 
 PARTS = {
     part.__name__.rpartition(".")[2]: part
-    for part in (statistics, designs, intake, trials, formats, formulas, planning, service, features, soak)
+    for part in (statistics, designs, models, intake, trials, formats, formulas, planning, service, features, soak)
 }
 if unknown := set(sys.argv[1:]) - set(PARTS):
     sys.exit(f"There is no part {min(unknown)!r}. Give any of: {', '.join(PARTS)}.")

@@ -83,7 +83,7 @@ def false_stops(design: Design, studies: int) -> tuple[int, int]:
 
 
 if __name__ == "__main__":
-    studies = int(sys.argv[1]) if len(sys.argv) > 1 else 400
+    studies = int(sys.argv[1]) if len(sys.argv) > 1 else 200
     for name, design in DESIGNS.items():
         if "".join(sys.argv[2:]) in name:
             stops, unwarned = false_stops(design, studies)

@@ -7,7 +7,7 @@ import math
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.util import find_spec
 from typing import Annotated, Any, Literal
@@ -18,15 +18,16 @@ from pydantic import Field
 
 from monitor import apart
 from monitor.designs.shared import raw_effect
+from monitor.designs.shared.effect_trajectory import joined
 from monitor.designs.shared.hypothesis import Written
 from monitor.designs.shared.keys import Factors
 from monitor.designs.shared.one_effect import OneEffect
 from monitor.designs.shared.raw_effect import RawEstimate
-from monitor.designs.shared.refitted_effect import EffectFit, EffectRefitter
+from monitor.designs.shared.refitted_effect import EffectFit, EffectRefitter, trajectory_of
 from monitor.designs.shared.row_columns import OWN_ID, Kind, RowColumn, RowColumns
 from monitor.designs.shared.sample import DataPlot, Sample, Scatter, SideBySide
 from monitor.designs.shared.simulator import Basis, RefittingSimulator
-from monitor.designs.shared.trajectory import GAP_REASONS, Gap, Point
+from monitor.designs.shared.trajectory import GAP_REASONS, Gap, Point, Trajectory
 from monitor.errors import BadArgument, Refusal, suggest
 from monitor.notation import phrases
 from monitor.notation.fields import Count, Name, Names, Number, Section, Shown, Text
@@ -46,7 +47,7 @@ from monitor.stats.arrays import Floats, Ints, require
 from monitor.stats.axes import Axis
 from monitor.stats.mixed_models import Family, Fitted, MixedModel, Obstacle, RandomPart
 from monitor.stats.mixed_simulation import RandomEffects, draw_outcomes, in_shuffled_blocks
-from monitor.stats.model_matrices import Predictor, columns_of
+from monitor.stats.model_matrices import ModelMatrix, Predictor, columns_of
 from monitor.stats.priors import Prior
 from monitor.stats.summaries import Summary
 
@@ -128,6 +129,7 @@ class Model(OneEffect):
     planning_keys = ModelPlanning
     rank = 80
     gap_reasons = {**GAP_REASONS, **_OBSTACLES}
+    row_noun = "participant"
     is_slow = True
     tolerance = 1e-3
 
@@ -234,6 +236,7 @@ class Model(OneEffect):
                 for grouping, terms in formula.slopes.items()
             ],
             positions(self.tested),
+            owners,
         )
 
     def cautions(self, model: MixedModel, fitted: Fitted) -> Iterator[str]:
@@ -375,6 +378,11 @@ class Model(OneEffect):
         df = "Satterthwaite's (1946)" if self.parsed.slopes else "the residual"
         shape = f"a t distribution with {df} degrees of freedom" if self.raw else "normal"
         yield f"The likelihood of the effect {was} taken from its estimate and standard error, as {shape}."
+        if self.parsed.slopes and not self.raw:
+            yield (
+                f"If its error rested on fewer than {mixed_models.FEW_LEVELS} levels that participants shared, such as"
+                f" items or sites, a t distribution with between-within degrees of freedom {was} used instead."
+            )
         yield from super().methods(was)
         yield "This approximates a full Bayesian fit, which would have priors on all of the model's parameters."
 
@@ -445,13 +453,12 @@ class _Refitter(EffectRefitter):
 
     def __init__(self, hypothesis: Model, sample: Sample) -> None:
         super().__init__(hypothesis, sample)
-        table, self.owners = hypothesis.table_of(sample)
-        self.model = hypothesis.model_of(table, self.owners)
+        self.model = hypothesis.model_of(*hypothesis.table_of(sample))
 
     def fit(self, count: int) -> EffectFit:
         if count < 2:
             return EffectFit(count, gap=Gap.TOO_FEW)
-        model = self.model.first(int(self.owners.searchsorted(count)))
+        model = self.model.first(int(self.model.owners.searchsorted(count)))
         fitted = apart.call(mixed_models.fit, model)
         if isinstance(fitted, Obstacle):
             return EffectFit(count, gap=fitted)
@@ -461,6 +468,16 @@ class _Refitter(EffectRefitter):
         if not summary.is_usable()[0]:
             return EffectFit(count, gap=Obstacle.NO_RESIDUAL)
         return EffectFit(count, summary, cautions=tuple(self.hypothesis.cautions(model, fitted)))
+
+    def evidence(self, fits: Sequence[EffectFit]) -> Trajectory:
+        return trajectory_of(self.hypothesis, fits, _joined)
+
+
+def _joined(summaries: Sequence[Any]) -> Summary:
+    """Where only some looks have degrees of freedom, the others get so many that their t is the normal."""
+    if all(summary.df is None for summary in summaries):
+        return joined(summaries)
+    return joined([replace(one, df=np.array([1e12])) if one.df is None else one for one in summaries])
 
 
 # Plans and forecasts.
@@ -525,22 +542,28 @@ class _LikeTheData(_Population):
         self.hypothesis = hypothesis
         self.source = "the data so far" if goes_on else "the pilot data"
         self.table, self.owners = hypothesis.table_of(data)
-        self.rows_per_id = len(self.owners) / max(len(data), 1)
+        if len(data) < 2:
+            raise Refusal(f"The model needs at least two participants in {self.source}.")
+        self.rows_per_id = len(self.owners) / len(data)
         self.model = hypothesis.model_of(self.table, self.owners)
-        fitted = apart.call(mixed_models.fit, self.model) if len(data) > 1 else Obstacle.TOO_FEW_ROWS
-        if isinstance(fitted, Obstacle):
-            raise Refusal(f"The model cannot be fitted to {self.source}: {_OBSTACLES[fitted]}.")
-        self.fitted = fitted
-        self.matrix = self.model.matrix()
         parts = dict(zip(hypothesis.parsed.slopes, self.model.random, strict=True))
-        self.shared = {grouping: part for grouping, part in parts.items() if self._is_shared(part)}
+        self.shared = {grouping: part for grouping, part in parts.items() if self.model.is_shared(part)}
         """The random parts whose levels are not each one participant's own."""
         if goes_on and self.shared:
             name = hypothesis.parsed.spelt_grouping(next(iter(self.shared)))
             raise Refusal(f"Participants share the levels of {name}. Make a plan, with the data so far as its pilot.")
 
-    def _is_shared(self, part: RandomPart) -> bool:
-        return np.unique([part.levels, self.owners], axis=1).shape[1] > part.count
+    @cached_property
+    def fitted(self) -> Fitted:
+        """It is fitted only when needed, since a page may first find that the simulation would take too long."""
+        fitted = apart.call(mixed_models.fit, self.model)
+        if isinstance(fitted, Obstacle):
+            raise Refusal(f"The model cannot be fitted to {self.source}: {_OBSTACLES[fitted]}.")
+        return fitted
+
+    @cached_property
+    def matrix(self) -> ModelMatrix:
+        return self.model.matrix()
 
     def draw(self, rng: np.random.Generator, effect: float, count: int) -> tuple[Table, Ints, Floats]:
         # 1. Copy participants' rows.

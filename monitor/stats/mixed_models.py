@@ -11,12 +11,13 @@ from typing import Literal
 
 import numpy as np
 
-from monitor.stats.arrays import Floats, Ints
+from monitor.stats.arrays import Bools, Floats, Ints
 from monitor.stats.model_matrices import ModelMatrix, Predictor, Term, has_an_empty_cell, model_matrix
 from monitor.stats.separation import is_separated
 
 Family = Literal["gaussian", "binomial", "poisson"]
 LIBRARY = "glmm"
+FEW_LEVELS = 10
 
 _FEWEST_DF = 0.99  # two levels give 1, but for the search's rounding
 _NO_RESIDUAL = 1e-7  # as a share of the outcome's SD
@@ -51,6 +52,12 @@ class RandomPart:
     def count(self) -> int:
         return int(self.levels.max()) + 1
 
+    def holds_constant(self, values: Floats | Ints) -> Bools:
+        """Say of each level whether all its rows have the same value."""
+        one_of_each = np.zeros(self.count)
+        one_of_each[self.levels] = values
+        return np.bincount(self.levels, values != one_of_each[self.levels]) == 0
+
 
 @dataclass(frozen=True)
 class MixedModel:
@@ -63,6 +70,12 @@ class MixedModel:
     fixed: list[Term]
     random: list[RandomPart]
     tested: Term
+    owners: Ints
+    """The number of each row's participant."""
+
+    def is_shared(self, part: RandomPart) -> bool:
+        """Say whether some level has rows of several participants, as an item or a site has."""
+        return not part.holds_constant(self.owners).all()
 
     def first(self, rows: int) -> "MixedModel":
         """Return the model of the first rows. Each grouping's levels must be numbered as they first appear."""
@@ -70,6 +83,7 @@ class MixedModel:
             self,
             outcome=self.outcome[:rows],
             offset=self.offset[:rows],
+            owners=self.owners[:rows],
             predictors=[replace(predictor, values=predictor.values[:rows]) for predictor in self.predictors],
             random=[replace(part, levels=part.levels[:rows]) for part in self.random],
         )
@@ -84,7 +98,7 @@ class Fitted:
     estimate: float
     se: float
     df: float | None
-    """Only a Gaussian model has them."""
+    """None stands for a normal likelihood."""
     is_singular: bool
     """Whether a variance is 0, or a correlation 1 or -1."""
     pearson: float
@@ -98,10 +112,37 @@ class Fitted:
 
 def fit(model: MixedModel) -> Fitted | Obstacle:
     matrix = model.matrix()
-    if model.family != "gaussian":
-        return _obstacle(model, matrix) or _fit_by_library(model, matrix)
+    found = _fit_gaussian(model, matrix) if model.family == "gaussian" else _fit_generalised(model, matrix)
+    if isinstance(found, Obstacle) or found.df is None:
+        return found
+    return replace(found, df=max(found.df, 1.0)) if found.df > _FEWEST_DF else Obstacle.TOO_FEW_DF
 
-    # A Gaussian outcome is fitted in SDs of its residuals, which keeps 1e9 + noise and huge effects exact.
+
+def _fit_generalised(model: MixedModel, matrix: ModelMatrix) -> Fitted | Obstacle:
+    found = _obstacle(model, matrix) or _fit_by_library(model, matrix)
+    return found if isinstance(found, Obstacle) else replace(found, df=_df_of_few_levels(model))
+
+
+def _df_of_few_levels(model: MixedModel) -> float | None:
+    """Return the degrees of freedom of a term whose error rests on only a few items or sites.
+
+    Their variance is then too uncertain for a normal likelihood. The count is the between-within one: the levels, less
+    the coefficients that are constant within them. Few participants need none, since `min_n` guards against those.
+    """
+    counts = []
+    for part in model.random:
+        if part.count >= FEW_LEVELS or not model.is_shared(part):
+            continue
+        between = {i for i, predictor in enumerate(model.predictors) if part.holds_constant(predictor.values).all()}
+        if tuple(i for i in model.tested if i not in between) in [(), *part.slopes]:
+            terms = [term for term in model.fixed if between.issuperset(term)]
+            matrix = model_matrix(model.predictors, terms, [], (), len(model.outcome))
+            counts.append(float(part.count - len(matrix.columns)))
+    return min(counts, default=None)
+
+
+def _fit_gaussian(model: MixedModel, matrix: ModelMatrix) -> Fitted | Obstacle:
+    """The outcome is fitted in SDs of its residuals, which keeps 1e9 + noise and huge effects exact."""
     outcome = model.outcome - model.offset
     model = replace(model, outcome=outcome, offset=np.zeros_like(outcome))
     obstacle = _obstacle(model, matrix)
@@ -154,9 +195,7 @@ def _obstacle(model: MixedModel, matrix: ModelMatrix) -> Obstacle | None:
 
 def _foretells(part: RandomPart, successes: Floats) -> bool:
     """Say whether each level has only successes or only failures, so that their variance is infinite."""
-    rows = np.bincount(part.levels)
-    rates = np.bincount(part.levels, successes) / rows
-    return bool(np.median(rows) > 1 and np.isin(rates, (0, 1)).all())
+    return bool(np.median(np.bincount(part.levels)) > 1 and part.holds_constant(successes).all())
 
 
 def _why_not_estimable(model: MixedModel) -> Obstacle:
@@ -195,15 +234,15 @@ def _fit_by_library(model: MixedModel, matrix: ModelMatrix) -> Fitted | Obstacle
     if not found.converged or is_unfinished or "precision_limited" in notes or not variance > 0:
         return Obstacle.NO_CONVERGENCE
     df = float(found.contrast_test(contrast)["DenDF"][0]) if model.family == "gaussian" else None
-    if df is not None and not df > _FEWEST_DF:
-        return Obstacle.NO_CONVERGENCE if np.isnan(df) else Obstacle.TOO_FEW_DF
+    if df is not None and np.isnan(df):
+        return Obstacle.NO_CONVERGENCE
 
     means = found.fitted
     variances = {"gaussian": found.dispersion, "binomial": means * (1 - means), "poisson": means}[model.family]
     return Fitted(
         estimate=float(matrix.contrast @ found.beta),
         se=size * float(np.sqrt(variance)),
-        df=df and max(df, 1.0),
+        df=df,
         is_singular=bool(found.singular),
         pearson=float(np.sum((model.outcome - means) ** 2 / np.maximum(variances, np.finfo(float).eps))),
         coefficients=found.beta,

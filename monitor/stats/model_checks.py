@@ -1,8 +1,5 @@
 """Signs that a model's standard error is too small, so that its evidence for an effect is overstated."""
 
-import numpy as np
-
-from monitor.stats.arrays import Floats, Ints
 from monitor.stats.mixed_models import Fitted, MixedModel, RandomPart
 from monitor.stats.model_matrices import Term
 
@@ -22,17 +19,8 @@ def is_overdispersed(model: MixedModel, fitted: Fitted) -> bool:
 def missing_slope(model: MixedModel, part: RandomPart) -> Term:
     """Return the slope that this random part needs for the tested term, if it has the rows for it but lacks it.
 
-    That is the slope of all the term's predictors that vary within its levels (Barr, 2013). It may be empty.
+    That is the slope of all the term's predictors that vary within most of its levels (Barr, 2013). It may be empty.
     """
-    needed = tuple(i for i in model.tested if _varies_within(model.predictors[i].values, part.levels, part.count))
+    needed = tuple(i for i in model.tested if part.holds_constant(model.predictors[i].values).mean() < 0.5)
     has_the_rows = len(part.levels) > part.count * 2 ** len(needed)
     return needed if has_the_rows and needed not in part.slopes else ()
-
-
-def _varies_within(values: Floats, levels: Ints, count: int) -> bool:
-    """Say whether the values differ within most of the levels."""
-    lowest = np.full(count, np.inf)
-    highest = np.full(count, -np.inf)
-    np.minimum.at(lowest, levels, values)
-    np.maximum.at(highest, levels, values)
-    return bool(np.mean(lowest < highest) > 0.5)

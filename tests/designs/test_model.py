@@ -91,6 +91,20 @@ def test_a_look_depends_on_no_later_row():
     assert path.log_bf10[1] == result(model(SLOPES), data[data.id.isin(data.id.unique()[:12])]).log_bf10
 
 
+def test_a_generalised_model_has_a_t_likelihood_while_its_term_rests_on_few_sites():
+    data = trials(family="poisson")
+    data = data.assign(site=number_of(data) // 2)  # the arms alternate from site to site
+    stopping = {"every": 12, "min_n": 12, "upper": False, "lower": False}
+    written = model("y ~ arm + z + (1 | site/id)", "arm", "poisson", stopping=stopping)
+    early = result(written, data[data.site < 6])
+    late = result(written, data)
+    assert (early.summary["df"], late.summary["df"]) == (6 - 2, None)
+    expected = [calculate("estimate", **one.summary, prior="normal(0, 1)") for one in (early, late)]
+    assert late.trajectory.log_bf10 == near([one.log_bf10 for one in expected])
+    assert late.trajectory.upper == pytest.approx([one.posterior.upper for one in expected], rel=1e-4)
+    assert result(model("y ~ z + (1 | site/id)", "z", "poisson"), data[data.site < 6]).summary["df"] is None
+
+
 def number_of(data):
     return data.id.str[1:].astype(int)
 

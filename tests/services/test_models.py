@@ -10,7 +10,7 @@ import urllib3
 
 from monitor import Refusal, analyze, apart
 from monitor.protocol import read_protocol
-from monitor.services.experiments import erasure
+from monitor.services.experiments import corrections, erasure
 from monitor.services.reading import combining
 from monitor.services.record import bundles, replaying
 from monitor.services.record.integrity import Mismatch
@@ -43,9 +43,12 @@ def test_trials_may_grow_and_be_corrected_and_a_survey_may_bring_the_group(quick
     data.loc[3, "y"] = 900
     quick_lab.send(data.drop(columns="arm"), reason="A slip")
     assert quick_lab.result().trajectory == offline(written, data).trajectory
+    quick_lab.do(corrections.correct, "p0", {"arm": "c"}, "The wrong arm was entered")
+    data.loc[data.id == "p0", "arm"] = "c"
+    assert quick_lab.result().trajectory == offline(written, data).trajectory
     quick_lab.verify()
     (tmp_path / "bundle.zip").write_bytes(quick_lab.do(bundles.export)[0])
-    assert bundles.verify(tmp_path / "bundle.zip")[1].recomputed == 4
+    assert bundles.verify(tmp_path / "bundle.zip")[1].recomputed == 5
 
 
 def test_an_erased_participants_rows_are_left_nowhere(quick_lab):

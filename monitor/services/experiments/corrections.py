@@ -90,7 +90,7 @@ def _stored(access: Access, typed_id: str) -> tuple[str, Record]:
 def _read_value(access: Access, id_: str, column: str, typed: str) -> str:
     columns = access.protocol.columns
     name = fold(column)
-    if name not in columns.correctable:
+    if name not in columns.correctable and not _holds_for_all_trials(access, id_, name):
         of_a_trial = " To correct it in one trial, give that trial's number." if name in columns.trial else ""
         raise _no_such_column(column, [columns.spelling[one] for one in columns.correctable], of_a_trial)
     text = _one_line(typed)
@@ -100,6 +100,13 @@ def _read_value(access: Access, id_: str, column: str, typed: str) -> str:
         if fault:
             raise _refusal(access, id_, fault)
     return text
+
+
+def _holds_for_all_trials(access: Access, id_: str, name: str) -> bool:
+    """Say whether a column that is taken row by row came once for this id, as a survey's answer does."""
+    record = access.ledger.latest([id_])[id_]
+    is_in_trials = any(name in session["columns"] for session in record.get("trials", ()))
+    return name in access.protocol.columns.trial and name in record.get("cells", ()) and not is_in_trials
 
 
 def _with_trial_corrected(
