@@ -9,6 +9,10 @@ from monitor.intake.observe.standings import Standing
 from monitor.intake.reconcile.receiver import Received
 from monitor.protocol import Protocol
 
+_LOOKS_BY_N = (
+    "`every` and `max_n` count participants, not events, and max_n ends the experiment when the last has joined. For a"
+    " look at each export while follow-up goes on, leave both out."
+)
 _MOST_TO_TELL = 500  # of a batch's observations; more would only slow the upload
 
 
@@ -19,6 +23,8 @@ def on_protocol(protocol: Protocol) -> list[str]:
         notes.append(f"There is no look before min_n ({least}), so the one listed at {every[0]} will not take place.")
     if not any(hypothesis.decides for hypothesis in protocol.hypotheses):
         notes.append("No hypothesis decides, so only max_n or closing the experiment can stop it.")
+    if protocol.lead.follow_up and (every != "batch" or protocol.stopping.last_n):
+        notes.append(_LOOKS_BY_N)
     return notes + [note for hypothesis in protocol.hypotheses for note in hypothesis.advice()]
 
 

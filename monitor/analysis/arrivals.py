@@ -10,7 +10,7 @@ import numpy as np
 from monitor.analysis.history import END, Derived, History, Revised
 from monitor.designs.shared.sample import Row, Sample
 from monitor.intake.observe.observer import IDS_AT_ONCE
-from monitor.intake.observe.standings import ANALYSED, AWAITING, Standing
+from monitor.intake.observe.standings import ANALYSED, AWAITING, Standing, changes_the_past
 from monitor.progress import in_parts, tracked
 from monitor.protocol import Protocol
 from monitor.stats.arrays import Ints
@@ -79,7 +79,7 @@ def appended(protocol: Protocol, history: History, event: int, *, revises: bool)
         for i, arrived in enumerate(arrivals):
             now = {place: derived.standings[i] for place, _, derived in part if derived.standings}
             before = {place: derived.standings[i] for place, derived in previous.items() if derived.standings}
-            if any(_changes_the_past(before[place], now[place]) for place in before):
+            if any(changes_the_past(before[place], now[place]) for place in before):
                 return None
             arrived.count(now.values(), _held(derived for _, _, derived in part))
             arrived.count(before.values(), _held(previous.values()), sign=-1)
@@ -92,15 +92,6 @@ def appended(protocol: Protocol, history: History, event: int, *, revises: bool)
 
 def _held(revisions: Iterable[Derived]) -> int:
     return sum(derived.is_held for derived in revisions)
-
-
-def _changes_the_past(before: Standing, now: Standing) -> bool:
-    """An observation that was waiting may become anything, and one that was left out may get another reason."""
-    if before.needs_files or now.needs_files:
-        return before != now
-    if before.is_waiting or (now.status, now.group, now.entry) == (before.status, before.group, before.entry):
-        return False
-    return now.is_waiting or ANALYSED in (now.status, before.status)
 
 
 def redrawn(protocol: Protocol, history: History, last: int = END) -> list[Arrivals]:

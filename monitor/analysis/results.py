@@ -109,7 +109,8 @@ def _hypothesis(protocol: Protocol, hypothesis: Hypothesis, state: State, trajec
     if state.decision and name in state.decision.verdicts:
         verdict = state.decision.verdicts[name]
         at_decision = _at_decision(hypothesis, state.decision)
-        if overrun:
+        has_more_follow_up = hypothesis.follow_up and not _is_as_at_the_look(at_decision, latest)
+        if overrun or has_more_follow_up:
             reverses = VERDICTS[verdict].favours == "alternative" and _is_reversed(state.decision, name, latest)
             disagrees = reverses or _gives_another_verdict(protocol, verdict, latest)
 
@@ -147,6 +148,10 @@ def is_same_evidence(first: Point, second: Point) -> bool:
     if first.log_bf10 is None or second.log_bf10 is None:
         return has_same_n and first.log_bf10 == second.log_bf10
     return has_same_n and math.isclose(first.log_bf10, second.log_bf10, rel_tol=1e-6, abs_tol=1e-6)
+
+
+def _is_as_at_the_look(at_decision: AtDecision, latest: Point) -> bool:
+    return is_same_evidence(Point(at_decision.current.n, at_decision.current.log_bf10), latest)
 
 
 def _gives_another_verdict(protocol: Protocol, verdict: str, latest: Point) -> bool:

@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from monitor.analysis import thinning, unchanged
+from monitor.analysis import follow_up, thinning, unchanged
 from monitor.analysis.arrivals import Arrivals, appended, redrawn
 from monitor.analysis.courses import Course
 from monitor.analysis.history import History, place_of
 from monitor.analysis.judging import Judge
-from monitor.analysis.state import Change, Decision, HypothesisState, State, amended_since, with_counts
+from monitor.analysis.state import Change, Decision, HypothesisState, Plot, State, amended_since, with_counts
 from monitor.designs.shared.trajectory import Point
 from monitor.protocol import Hypothesis, Protocol
 from monitor.stats.arrays import Bools, Ints
@@ -66,9 +66,13 @@ def advance(state: State, event: Input) -> Step:
 
     # 5. Extend each hypothesis's plot and counts. A redrawn plot keeps its old looks, unless they were erased.
     keeps_old_looks = redraw and event.kind != "erasure"
+    is_followed_up = redraw and _only_follows_up(state, event)
     hypothesis_states = {}
     for course in judge.courses:
         old_plot = _state_of(course.hypothesis, state).plot
+        if is_followed_up and course.hypothesis.follow_up:
+            hypothesis_states[course.hypothesis.name] = _followed_up(course, old_plot, looks, decision, event.protocol)
+            continue
         old_looks = thinning.looks_of(old_plot, course.hypothesis) if keeps_old_looks else []
         marks = _marks(course, old_looks, looks, decision)
         hypothesis_states[course.hypothesis.name] = _extended(course, marks, decision, event.protocol)
@@ -95,6 +99,11 @@ def _arrivals(state: State, event: Input) -> tuple[list[Arrivals], bool]:
         if added is not None:
             return added, False
     return redrawn(event.protocol, event.history, event.number), True
+
+
+def _only_follows_up(state: State, event: Input) -> bool:
+    is_possible = event.kind == "batch" and follow_up.is_kept(event.protocol) and not state.awaiting_files
+    return is_possible and follow_up.is_all_that_changed(event.protocol, event.history, event.number)
 
 
 def _state_of(hypothesis: Hypothesis, state: State) -> HypothesisState:
@@ -159,6 +168,10 @@ def _reviewed(judge: Judge, recorded: Decision, event: Input, changes: list[Chan
     """The past is not re-decided: the decision stays, beside what its look now gives."""
     if event.erased_from and event.erased_from <= recorded.event:
         recorded = replace(recorded, points=None, without_change=None)
+    if follow_up.is_kept(event.protocol):  # what has been added to it since is overrun
+        arrivals = [course.arrived for course in judge.courses]
+        as_then = follow_up.as_far_as(recorded.event, event.protocol, event.history, arrivals)
+        judge = Judge(event.protocol, _courses(event.protocol, State(), as_then))
     return judge.review(recorded, amended=amended_since(recorded, changes))
 
 
@@ -189,6 +202,14 @@ def _extended(course: Course, marks: Ints, decision: Decision | None, protocol: 
     return HypothesisState(
         course.kept, course.withheld(latest), plot, _flow(course), overrun, group_sizes, course.details
     )
+
+
+def _followed_up(
+    course: Course, old_plot: Plot, looks: Ints, decision: Decision | None, protocol: Protocol
+) -> HypothesisState:
+    """Earlier looks keep the evidence that they had, so the plot may have several points at one n."""
+    extended = _extended(course, _marks(course, [], looks, decision if len(looks) else None), decision, protocol)
+    return replace(extended, plot=thinning.extend_by_looks(old_plot, 0, extended.plot))
 
 
 def _flow(course: Course) -> dict[str, dict[str, int]]:

@@ -93,7 +93,7 @@ def _as_in_the_form(kind: str, _ctx: click.Context, _option: click.Parameter, te
 @click.option("--max-n", type=int, help="Instead of the protocol's.")
 @click.option("--sd", type=float, help="On the raw scale: the SD of the outcome, or of the differences.")
 @click.option("--predictor-sd", type=float, help="For a raw slope.")
-@click.option("--base-rate", type=float, help="For two proportions: the second group's rate.")
+@click.option("--base-rate", type=float, help="For two proportions or survival: the second group's rate.")
 @click.option(
     "--subgroup-share", help="The share that a hypothesis's own `where` takes: 0.25, or 'women = 0.6, men = 0.4'."
 )

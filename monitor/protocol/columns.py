@@ -54,6 +54,7 @@ class Columns:
         self.grouping: set[str] = set()
         self.factors: set[str] = set()
         """Columns whose levels a hypothesis takes row by row."""
+        self._follow_ups = [one.follow_up for one in hypotheses if one.follow_up]
         self._behind_computed: dict[str, list[str]] = {}
 
         # 1. What the hypotheses and `include` need of each id.
@@ -182,6 +183,11 @@ class Columns:
         """Give the stored columns that settle where an id stands with the hypothesis at this position."""
         judged = map(self.behind_clause, self.include + self.subgroups[position])
         return self.behind(self.needs[position]).union(*judged)
+
+    @cached_property
+    def of_follow_up(self) -> set[str]:
+        """The stored columns from which a time to an event, or that event, is taken."""
+        return self.behind(fold(name) for one in self._follow_ups for name in (one.time, one.event))
 
     def behind_clause(self, clause: Clause) -> set[str]:
         """Give the stored columns that a condition on each id depends on."""
@@ -342,7 +348,7 @@ class Columns:
         for wanted in hypothesis.row_columns.columns if hypothesis.row_columns else ():
             self._note_kind_in_rows(wanted)
         if hypothesis.outcomes:
-            column, codes, stated, has_implied = hypothesis.outcomes
+            column, codes, stated, has_implied, _ = hypothesis.outcomes
             self.labels[fold(column)].update(stated)
             if has_implied:
                 self.implied[fold(column)] = set(codes)

@@ -46,7 +46,7 @@ class BalancedSample(NamedTuple):
 
 @dataclass(frozen=True)
 class Summary(ABC):
-    """All that a Bayes factor needs of the data. Every field is a flat array with a value for each look.
+    """All that a Bayes factor needs of the data. Every field is an array with a value, or a table, for each look.
 
     A subclass states the first five attributes, and defines `checked`, `axis` and `likelihood`. The rest is optional.
     """
@@ -150,7 +150,7 @@ class Summary(ABC):
         return None
 
     @classmethod
-    def of_one_look(cls, fields: Mapping[str, float | None]) -> Self:
+    def of_one_look(cls, fields: Mapping[str, Any]) -> Self:
         """Return the summary whose fields were stored as plain numbers."""
         return cls(**{name: None if value is None else np.array([value]) for name, value in fields.items()})
 

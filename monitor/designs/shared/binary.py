@@ -9,14 +9,11 @@ import numpy as np
 from monitor.designs.shared.generator import DataGenerator, Question
 from monitor.designs.shared.keys import Outcome
 from monitor.designs.shared.running import Running, RunningDesign
-from monitor.designs.shared.sample import Outcomes
+from monitor.designs.shared.sample import NO, YES, Outcomes
 from monitor.notation import phrases
 from monitor.notation.fields import Scalars, Shown
-from monitor.notation.values import Value, fold, spelt, value_of
+from monitor.notation.values import fold, spelt, value_of
 from monitor.stats.arrays import Bools, Floats, Ints, expit, require, require_count
-
-_YES: set[Value] = {1.0, "yes"}  # true equals 1
-_NO: set[Value] = {0.0, "no"}
 
 
 class Binary(RunningDesign):
@@ -35,8 +32,8 @@ class Binary(RunningDesign):
         stated = success | failure
         has_implied = not (success and failure)
         if has_implied:
-            is_reversed = success & _NO or failure & _YES
-            yes, no = (_NO, _YES) if is_reversed else (_YES, _NO)
+            is_reversed = success & NO or failure & YES
+            yes, no = (NO, YES) if is_reversed else (YES, NO)
             complaint = "name both `success` and `failure`, so that a mistyped label cannot count as either."
             require("failure" if success else "success", success <= yes and failure <= no, complaint)
             success, failure = yes, no

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -32,6 +33,7 @@ class EffectTrajectory(Trajectory):
         return replace(
             point,
             summary=as_numbers(summary),
+            curves=_curves_of(summary) or None,
             sign=misfit.sign(summary, comparison),
             fits_neither=misfit.fits_neither(summary, comparison),
         )
@@ -57,4 +59,11 @@ def joined(summaries: Sequence[Summary]) -> Summary:
 
 
 def as_numbers(one_point: Summary) -> dict[str, float | None]:
-    return {name: None if values is None else float(values[0]) for name, values in vars(one_point).items()}
+    numbers = {name: values for name, values in vars(one_point).items() if np.ndim(values) < 2}
+    return {
+        name: None if values is None or np.isnan(values[0]) else float(values[0]) for name, values in numbers.items()
+    }
+
+
+def _curves_of(one_point: Summary) -> dict[str, list[Any]]:
+    return {name: values[0].tolist() for name, values in vars(one_point).items() if np.ndim(values) > 1}

@@ -15,7 +15,7 @@ from pydantic import Field, model_validator
 from monitor.designs.shared.charts import Chart
 from monitor.designs.shared.refitting import Refitter
 from monitor.designs.shared.row_columns import RowColumns
-from monitor.designs.shared.sample import DataPlot, Groups, Outcomes, Sample, SideBySide
+from monitor.designs.shared.sample import DataPlot, FollowUp, Groups, Outcomes, Requirement, Sample, SideBySide
 from monitor.designs.shared.simulator import Simulator
 from monitor.designs.shared.trajectory import GAP_REASONS, GapReasons, Kept, Point, Trajectory
 from monitor.errors import BadArgument
@@ -89,6 +89,15 @@ class Hypothesis(Section):
     @cached_property
     def row_columns(self) -> RowColumns | None:
         """In place of all of those, if it analyses each id's rows and not one value for each id."""
+        return None
+
+    @property
+    def requirements(self) -> list[Requirement]:
+        return []
+
+    @cached_property
+    def follow_up(self) -> FollowUp | None:
+        """Its time to an event, if it has one. Only a design with a `refitter` can."""
         return None
 
     @property

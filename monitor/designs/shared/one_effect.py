@@ -78,7 +78,7 @@ class OneEffect(Hypothesis):
         return copy
 
     def summary_at(self, point: Point) -> Summary | None:
-        return None if point.summary is None else self.summary_kind.of_one_look(point.summary)
+        return None if point.summary is None else self.summary_kind.of_one_look(point.summary | (point.curves or {}))
 
     @property
     def medium_effect(self) -> float:

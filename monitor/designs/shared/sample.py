@@ -1,6 +1,6 @@
 """The observations that a hypothesis analyses, and how they are shown."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
@@ -13,6 +13,8 @@ from monitor.stats.arrays import Bools, Floats
 
 Row = tuple[Any, ...]
 """What a hypothesis takes from one observation: its `numbers`, its yes or no as 1 or 0, then its `categories`."""
+YES: set[Value] = {1.0, "yes"}  # true equals 1
+NO: set[Value] = {0.0, "no"}
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,47 @@ class Outcomes(NamedTuple):
     """The labels that the protocol names."""
     has_implied: bool
     """Whether it leaves one side unnamed, so that the usual labels, such as 1 and "yes", count too."""
+    unknown: tuple[str, str] = (
+        "{value} is neither success nor failure.",
+        "Correct it, or name it under `success`, `failure` or `missing`.",
+    )
+    """The complaint about any other label, and its remedy."""
+
+
+class Requirement(NamedTuple):
+    """What the values in one of a hypothesis's `numbers` must meet. Any other value refuses its batch."""
+
+    column: str
+    is_met: Callable[[Floats], Bools]
+    complaint: str
+    """In which `{value}` stands for the value."""
+    remedy: str
+
+
+class FollowUp(NamedTuple):
+    """A time, and whether it ended in an event. Until it does, later files may lengthen it."""
+
+    time: str
+    event: str
+    time_position: int
+    event_position: int
+    """Where the two are in a row."""
+
+    def goes_on(self, before: Row, now: Row) -> bool:
+        """Say whether a row differs from an earlier one only by follow-up that has grown, or ended in the event."""
+        was_open = not before[self.event_position]
+        has_not_shrunk = now[self.time_position] >= before[self.time_position]
+        return was_open and has_not_shrunk and self.as_in(before, now) == tuple(before)
+
+    def as_in(self, earlier: Row, row: Row) -> Row:
+        """Return a row with the follow-up of an earlier one."""
+        positions = (self.time_position, self.event_position)
+        return tuple(earlier[i] if i in positions else value for i, value in enumerate(row))
+
+    def as_far_as(self, earlier: Row, row: Row) -> Row:
+        """Return a row without the follow-up that it has gained since an earlier one. Other changes stay."""
+        shortened = self.as_in(earlier, row)
+        return shortened if self.goes_on(shortened, row) else row
 
 
 @dataclass(frozen=True)

@@ -65,6 +65,8 @@ class Point:
     interval: list[float] | None = None
     """The posterior's lower end, median and upper end."""
     summary: dict[str, float | None] | None = None
+    curves: dict[str, list[Any]] | None = None
+    """The parts of the summary that are no single numbers. They are neither shown nor recorded."""
     sign: int = 0
     """Whether the data point above the null (1) or below it (-1); 0 where the test has no such sides."""
     fits_neither: bool = False

@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from monitor.designs.shared.sample import Outcomes, Requirement
 from monitor.intake import grouping
 from monitor.intake.observe.amendments import ALL_ROWS, Amended
 from monitor.intake.observe.conditions import Unmet
@@ -55,6 +57,25 @@ class Standing(NamedTuple):
     def is_waiting(self) -> bool:
         """Whether more data may yet bring it in. So may an id none of whose rows has passed `where` so far."""
         return bool(self.lacks)
+
+
+def changes_the_past(before: Standing, now: Standing) -> bool:
+    """An observation that was waiting may become anything, and one that was left out may get another reason."""
+    if before.needs_files or now.needs_files:
+        return before != now
+    if before.is_waiting or (now.status, now.group, now.entry) == (before.status, before.group, before.entry):
+        return False
+    return now.is_waiting or ANALYSED in (now.status, before.status)
+
+
+def is_only_followed_up(hypotheses: Sequence[Hypothesis], before: Sequence[Standing], now: Sequence[Standing]) -> bool:
+    """Say whether all that has changed of an id's past is follow-up that has grown, or ended in the event."""
+    for hypothesis, old, new in zip(hypotheses, before, now, strict=True):
+        follow_up = hypothesis.follow_up
+        goes_on = follow_up and old.entry and new.entry and follow_up.goes_on(old.entry, new.entry)
+        if changes_the_past(old, new) and not (goes_on and old.group == new.group):
+            return False
+    return True
 
 
 class _Verdicts:
@@ -178,10 +199,11 @@ class Standings:
     def _entry_columns(self, hypothesis: Hypothesis, verdicts: _Verdicts) -> list[list[Any]]:
         columns: list[list[Any]] = []
         for name in map(fold, hypothesis.numbers):
-            columns.append(self._taken(name, self._measures.column(name).as_numbers(name), verdicts).numbers.tolist())
+            numbers = _as_numbers(name, self._measures.column(name), hypothesis.requirements)
+            columns.append(self._taken(name, numbers, verdicts).numbers.tolist())
         if hypothesis.outcomes:
             name = fold(hypothesis.outcomes.column)
-            outcomes = _as_outcomes(name, self._measures.column(name), hypothesis.outcomes.codes)
+            outcomes = _as_outcomes(name, self._measures.column(name), hypothesis.outcomes)
             columns.append(self._taken(name, outcomes, verdicts).numbers.tolist())
         for name in map(fold, hypothesis.categories):
             columns.append(list(map(spelt, self._taken(name, self._measures.column(name), verdicts).to_list())))
@@ -238,15 +260,30 @@ class Standings:
         return found
 
 
-def _as_outcomes(name: str, values: Values, codes: dict[Value, float]) -> Values:
+def _as_numbers(name: str, values: Values, requirements: Sequence[Requirement]) -> Values:
+    """Spoil the labels, and the numbers that the hypothesis cannot take."""
+    values = values.as_numbers(name)
+    for column, is_met, complaint, remedy in requirements:
+        if fold(column) != name:
+            continue
+        # A label, such as Inf, gets the requirement's remedy too.
+        faults = [one._replace(remedy=remedy) if one.complaint == NOT_A_NUMBER[0] else one for one in values.faults]
+        fails = ~np.isnan(values.numbers) & ~is_met(values.numbers)
+        codes = np.where(fails, np.cumsum(fails) - 1, -1)
+        failures = [Fault(name, number, complaint, remedy) for number in values.numbers[fails].tolist()]
+        values = replace(values, faults=faults).with_faults(codes, failures)
+    return values
+
+
+def _as_outcomes(name: str, values: Values, known: Outcomes) -> Values:
     """Turn each label into the 1 or 0 that it counts as."""
+    codes = known.codes
     _, first, kinds = np.unique(grouping.value_codes(values), return_index=True, return_inverse=True)
     labels = values.take(first).to_list()
     numbers = np.array([np.nan if label is None else codes.get(label, np.nan) for label in labels])
     outcomes = Values(numbers[kinds], fault_codes=values.fault_codes, faults=values.faults)
-    remedy = "Correct it, or name it under `success`, `failure` or `missing`."
     for kind, label in enumerate(labels):
         if label is not None and label not in codes:
-            fault = Fault(name, label, "{value} is neither success nor failure.", remedy, ", ".join(map(spelt, codes)))
+            fault = Fault(name, label, *known.unknown, ", ".join(map(spelt, codes)))
             outcomes = outcomes.with_fault(kinds == kind, fault)
     return outcomes

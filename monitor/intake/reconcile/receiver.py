@@ -11,7 +11,7 @@ import numpy as np
 from monitor.intake import grouping
 from monitor.intake.observe.conditions import PASSES
 from monitor.intake.observe.observer import IDS_AT_ONCE, Observed, observer_of
-from monitor.intake.observe.standings import Standing
+from monitor.intake.observe.standings import Standing, is_only_followed_up
 from monitor.intake.problems import Problem, quoted
 from monitor.intake.read.sources import Sources
 from monitor.intake.reconcile import filtering, identities, ordering
@@ -31,6 +31,7 @@ from monitor.stats.arrays import Ints
 
 _ROWS_AT_ONCE = 100_000  # so that the columns of a part stay in the processor's cache
 _RESPELT = "If it is the same person, restore the id in the file. If it is someone else, send it again with a reason."
+_FOLLOW_UP = "Until the event, follow-up may grow or end in it, if nothing else of this id changes."
 _KEEP_THE_ROW = (
     'Left out as erased: data row {}. With id = "@row" it must keep its place in the file, with any made-up values, or'
     " whoever moves into it is left out too."
@@ -246,17 +247,27 @@ class Receiver:
         if not known:
             return set()
         before = self._observer.observe([changed[i].revision.previous or Record() for i in known])
+        followed_up = self._followed_up([changed[i] for i in known], before)
         for position, i in enumerate(known):
             (id_, record, _), _, _, merger = changed[i]
             changes = merger.findings.changes if merger else []
             if changes and self._columns.id != [ROW]:  # a row that moves up takes the place of another person's
                 counted = before.counted_columns(position)
                 changes = [change for change in changes if not change.only_if_counted or change.column in counted]
+            changes = _besides_follow_up(changes, self._columns.of_follow_up, goes_on=position in followed_up)
             if changes:
                 record["corrected"] = THIS_EVENT
             for change in () if self._sending.reasoned else changes:
                 self._report(change, id_, needs_reason=True)
         return {i for position, i in enumerate(known) if outcome_of(before.standings[position]) == "new"}
+
+    def _followed_up(self, known: list[_Changed], before: Observed) -> set[int]:
+        """Find the ids whose follow-up has only grown, or ended in the event. Under "@row" it may be another's."""
+        if not self._columns.of_follow_up or self._columns.id == [ROW]:
+            return set()
+        now = self._observer.observe([one.revision.record for one in known])
+        pairs = enumerate(zip(before.standings, now.standings, strict=True))
+        return {i for i, pair in pairs if is_only_followed_up(self._observer.protocol.hypotheses, *pair)}
 
     def _origin(self, pieces: list[Piece]) -> str:
         piece = pieces[-1]
@@ -318,6 +329,17 @@ class Receiver:
                     return
         piece = one.pieces[0]
         piece.table.report_fault(fault, int(piece.rows[0]), id=one.revision.id)
+
+
+def _besides_follow_up(changes: list[Change], of_follow_up: set[str], *, goes_on: bool) -> list[Change]:
+    """Leave out the changes that only continue an id's follow-up. Of any other change to that, say what is allowed."""
+    found = []
+    for change in changes:
+        if not (change.only_if_counted and change.column in of_follow_up):
+            found.append(change)
+        elif not goes_on:
+            found.append(change._replace(remedy=f"{_FOLLOW_UP} {change.remedy}"))
+    return found
 
 
 def _parts(rows_of_each: Ints) -> list[tuple[int, int]]:

@@ -101,6 +101,8 @@ class HypothesisDisplay:
         groups = self.hypothesis.groups
         if not (comparison and self.summary and self.posterior and groups and self.hypothesis.outcomes):
             return None
+        if "beta" not in comparison.kind.families:
+            return None
         uniform = replace(comparison, estimation_prior=Prior("beta", (1.0, 1.0)))
         rates = self.posterior.rates or posterior_of(self.summary, uniform, self.posterior.level).rates
         return estimates.rates(rates, groups.names)

@@ -49,6 +49,7 @@ def _numbers(point: Point) -> events.Evidence:
 
 def _all_numbers(point: Point) -> events.Evidence:
     numbers = asdict(point)
+    del numbers["curves"]
     if point.outliers is None:
         del numbers["outliers"]
     if not point.cautions:

@@ -33,12 +33,14 @@ def readable_files(trail: AuditTrail, protocol: Protocol, state: State, analysed
     yield from _protocols_and_data(trail, protocol, analysed)
     yield _RESULTS, json.dumps(_results(protocol, state), indent=2, allow_nan=False).encode()
     shown = {name: _points_shown(own.plot) for name, own in state.hypothesis_states.items()}
-    yield _TRAJECTORIES, _trajectories(trail, protocol, analysed, shown)
+    yield _TRAJECTORIES, _trajectories(trail, protocol, analysed, shown, state)
 
 
-def _trajectories(trail: AuditTrail, protocol: Protocol, analysed: int, shown: dict[str, dict[int, bool]]) -> bytes:
+def _trajectories(
+    trail: AuditTrail, protocol: Protocol, analysed: int, shown: dict[str, dict[int, bool]], state: State
+) -> bytes:
     arrivals = redrawn(protocol, trail.history, analysed)
-    return spreadsheets.as_csv(spreadsheets.trajectories(protocol, arrivals, shown))
+    return spreadsheets.as_csv(spreadsheets.trajectories(protocol, arrivals, shown, state))
 
 
 def _points_shown(plot: Plot) -> dict[int, bool]:
@@ -101,7 +103,7 @@ def _check_trajectories(stored: bytes, trail: AuditTrail, replay: Replay) -> Non
     for hypothesis in replay.protocol.hypotheses:
         if hypothesis.refitter and replay.analysed:  # its plot has every look, so there is no choice
             shown[hypothesis.name] = _points_shown(replay.state.hypothesis_states[hypothesis.name].plot)
-    content = _trajectories(trail, replay.protocol, replay.analysed, shown)
+    content = _trajectories(trail, replay.protocol, replay.analysed, shown, replay.state)
     if content == stored:
         return
     wanted = _trajectory_rows(content)

@@ -13,7 +13,8 @@ from monitor.analysis.arrivals import Arrivals, redrawn
 from monitor.analysis.courses import Course
 from monitor.analysis.history import History
 from monitor.analysis.outliers import Outliers
-from monitor.analysis.state import HypothesisState
+from monitor.analysis.state import HypothesisState, Plot, State
+from monitor.analysis.thinning import LOOK
 from monitor.intake.observe.amendments import amended
 from monitor.intake.observe.observer import observer_of
 from monitor.intake.observe.trials import Trials
@@ -64,11 +65,17 @@ def _stored_cells(ids: Sequence[str], counted: Trials) -> Rows:
             yield [ids[owner], numbers[owner], *(readers[name][row.get(name, "")] for name in readers.columns.trial)]
 
 
-def trajectories(protocol: Protocol, arrivals: list[Arrivals], shown: Mapping[str, Mapping[int, bool]]) -> Rows:
+def trajectories(
+    protocol: Protocol, arrivals: list[Arrivals], shown: Mapping[str, Mapping[int, bool]], state: State
+) -> Rows:
     """Every point. `shown` has, by hypothesis, the points that also get a posterior, and whether each was a look."""
     yield TRAJECTORY_COLUMNS
     for hypothesis, arrived in zip(protocol.hypotheses, arrivals, strict=True):
         gap_names = {int(gap): gap.name.lower() for gap in hypothesis.gap_reasons}
+        if hypothesis.follow_up:  # the rows as they now are do not give its earlier looks
+            plot = state.hypothesis_states.get(hypothesis.name, HypothesisState()).plot
+            yield from _plotted(hypothesis.name, plot, gap_names)
+            continue
         looks = shown.get(hypothesis.name, {})
         # A design that reads all the rows has no points but those shown.
         indexes = np.array(list(looks), int) if hypothesis.refitter else np.arange(1, len(arrived.rows) + 1)
@@ -83,6 +90,12 @@ def trajectories(protocol: Protocol, arrivals: list[Arrivals], shown: Mapping[st
         columns = (indexes, trajectory.n[at], trajectory.log_bf10[at], trajectory.gap[at])
         for index, n, value, gap in zip(*(column.tolist() for column in columns), strict=True):
             yield [hypothesis.name, n, _number(value), gap_names.get(gap), *posteriors.get(index, [None] * 4)]
+
+
+def _plotted(name: str, plot: Plot, gap_names: Mapping[int, str]) -> Rows:
+    points = zip(plot.n, plot.log_bf10, plot.gap, plot.lower, plot.median, plot.upper, plot.marks, strict=True)
+    for n, log_bf10, gap, *interval, marks in points:
+        yield [name, n, log_bf10, gap_names.get(gap), *interval, int(bool(marks & LOOK))]
 
 
 def _number(value: float) -> float | None:

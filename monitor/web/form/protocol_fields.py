@@ -77,7 +77,7 @@ DATA = [
     Field("session_by", "Column that tells those sessions apart", "column", "Such as the day.", advanced=True),
     Field("order_by", "Order each batch by", "column", "The default is the file's own order.", advanced=True),
     Field("later", "Columns that only come in later files", "columns", advanced=True),
-    Field("updates", "Columns that are expected to change", "columns", "Such as follow-up time.", advanced=True),
+    Field("updates", "Columns that are expected to change", "columns", "Such as a running total.", advanced=True),
     Field(
         "repeats_by",
         "Column that tells retakes apart",
@@ -143,7 +143,7 @@ PLANNING = [
     ),
     Field("batch_size", "Observations in a typical batch", "number"),
     Field("sd", "Expected SD, for effects in the outcome's own units", "number"),
-    Field("base_rate", "Expected rate in the second group, for two rates", "number"),
+    Field("base_rate", "Expected rate in the second group, for two rates or survival", "number"),
     Field(
         "subgroup_share",
         "Share of participants in the subgroup",
