@@ -53,7 +53,10 @@ class BayesFactor(Hypothesis):
         size = Requirement(self.n, _is_a_sample_size, "{value} is not a whole number from 1 to 1e9.", remedy)
         if self.log_bf10:
             remedy = "If the fit failed, leave the cell empty."
-            return [size, Requirement(self.column, np.isfinite, "{value} is not a finite number.", remedy)]
+            return [
+                size,
+                Requirement(self.column, np.isfinite, "{value} is not a number between -1e100 and 1e100.", remedy),
+            ]
         complaint = "{value} is not a Bayes factor above 0 and up to 1e100."
         return [size, Requirement(self.column, lambda values: values > 0, complaint, _USE_LOGS)]
 

@@ -190,7 +190,7 @@ class Survival(OneEffect):
     @property
     def requirements(self) -> list[Requirement]:
         remedy = "Times count from the start of follow-up. Correct it, or list it under `missing` in [data]."
-        return [Requirement(self.time, lambda time: time >= 0, "{value} is a negative time.", remedy)]
+        return [Requirement(self.time, lambda time: time >= 0, "{value} is not a time of 0 or more.", remedy)]
 
     @cached_property
     def follow_up(self) -> FollowUp:
@@ -480,7 +480,7 @@ class _TrialSimulator(Simulator):
 
     def seconds(self, n: Ints) -> float:
         """As measured by `python -m benchmarks.survival`, with about half of the people having the event."""
-        return float(np.sum(4e-5 + 6e-7 * n))
+        return float(np.sum(4e-5 + 8e-7 * n))
 
     @property
     def stated_effect(self) -> float | None:

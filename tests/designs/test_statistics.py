@@ -1,5 +1,7 @@
 """Each design's trajectory against statistics computed afresh, at each n, by SciPy and NumPy."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -170,7 +172,9 @@ CASES = {
 
 
 def test_every_test_has_a_case():
-    assert {hypothesis["test"] for hypothesis, _ in CASES.values()} | {"estimate"} == set(DESIGNS)
+    """A design may have its cases in a file of its own, which is named after it."""
+    own_file = {test for test in DESIGNS if (Path(__file__).parent / f"test_{test.replace('-', '_')}.py").exists()}
+    assert {hypothesis["test"] for hypothesis, _ in CASES.values()} | {"estimate"} | own_file == set(DESIGNS)
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -266,8 +266,11 @@ def _as_numbers(name: str, values: Values, requirements: Sequence[Requirement]) 
     for column, is_met, complaint, remedy in requirements:
         if fold(column) != name:
             continue
-        # A label, such as Inf, gets the requirement's remedy too.
-        faults = [one._replace(remedy=remedy) if one.complaint == NOT_A_NUMBER[0] else one for one in values.faults]
+        # Inf and 1e400 are read as labels, and the requirement says better what is wrong with them.
+        faults = [
+            Fault(name, one.value, complaint, remedy) if one == Fault(name, one.value, *NOT_A_NUMBER) else one
+            for one in values.faults
+        ]
         fails = ~np.isnan(values.numbers) & ~is_met(values.numbers)
         codes = np.where(fails, np.cumsum(fails) - 1, -1)
         failures = [Fault(name, number, complaint, remedy) for number in values.numbers[fails].tolist()]
