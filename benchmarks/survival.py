@@ -50,7 +50,7 @@ WORLDS = [
     World("Times known to four visits", frailty=1, steps=4),
     World("Twenty strata", frailty=1, strata=20),
     World("Two covariates", frailty=1, covariates=2, runs=400),
-    World("Five covariates, few events", hazard=0.15, frailty=1, covariates=5, runs=400),
+    World("Five covariates, few events", hazard=0.15, frailty=1, covariates=5, runs=120),
 ]
 
 

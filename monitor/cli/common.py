@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from monitor.services.context import Context
     from monitor.services.people.access import Actor
 
+_BAR_WIDTH = 30
 ROLES = click.Choice(["owner", "committee", "analyst", "collector"])
 EXISTING = click.Path(exists=True, path_type=Path)
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -128,7 +129,9 @@ def showing_progress() -> Iterator[None]:
         due[stage] = now + seconds_between
         line = f"{stage}: {done / total:.0%}" if total else f"{stage}: {done:,}"
         if terminal:
-            click.echo(f"{line:<40}\r", err=True, nl=False)
+            filled = round(_BAR_WIDTH * done / total) if total else 0
+            bar = f"[{'#' * filled:-<{_BAR_WIDTH}}] " if total else ""
+            click.echo(f"{bar + line:<{_BAR_WIDTH + 40}}\r", err=True, nl=False)
         else:
             click.echo(line, err=True)
 

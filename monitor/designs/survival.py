@@ -34,7 +34,7 @@ from monitor.stats.risk_sets import RiskSets
 from monitor.stats.summaries import PRIORS_ON_A_LINE, Summary
 
 LOG_HAZARD_RATIO = Axis("log hazard ratio")
-_EVENTS_PER_COVARIATE = 10  # with fewer, a profile likelihood is too narrow; see "Survival" in docs/methods.md
+_EVENTS_PER_COVARIATE = 10  # the usual rule of thumb; a profile likelihood takes the fitted coefficients as known
 _MOST_STEPS_DRAWN = 400
 
 

@@ -26,7 +26,7 @@ from monitor.stats.evidence import posterior_of
 from monitor.stats.marginals import EVERYWHERE, effect_quantiles
 from monitor.stats.summaries import Summary
 
-SECONDS_ON_A_PAGE = 5
+SECONDS_ON_A_PAGE = 10
 SECONDS_ON_REQUEST = 3600
 """These limit the work of a test that has a simulator, by its own estimate."""
 _SECONDS_BY_DEFAULT = 60

@@ -6,14 +6,18 @@ Whoever asks for work that is under way gets its result, and does not start it a
 
 import json
 import threading
+import time
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future, wait
+from dataclasses import dataclass, field
 from functools import partial, wraps
 from typing import Any, TypeVar
 
 from flask import Flask, Response, current_app, make_response, request
 from werkzeug.exceptions import ServiceUnavailable
 
+from monitor import progress
+from monitor.errors import Refusal
 from monitor.protocol import Protocol
 from monitor.results import ErrorRates
 from monitor.services.reading import error_rates
@@ -27,6 +31,8 @@ SEATS = 6
 PATIENCE_SECONDS = 3.0
 """How long a page waits for a part that it can do without."""
 _MOST_IN_BACKGROUND = 3
+_MOST_JOBS = 2
+_FORGOTTEN_AFTER_SECONDS = 180.0  # a browser may let a hidden tab ask only once a minute
 _MOST_KEPT = 32
 _BUSY = "The server is busy with other long calculations. Try again in a few seconds."
 
@@ -94,7 +100,62 @@ class SlowWork:
         future.set_result(result)
 
 
+@dataclass
+class Job:
+    """Work that someone has asked for, which may take minutes. Their page asks again until it is done."""
+
+    future: Future[Any] = field(default_factory=Future)
+    asked_at: float = field(default_factory=time.monotonic)
+    round: int = 0
+    """How many long loops it has begun."""
+    share_done: float = 0.0
+    """Of the present loop."""
+
+    def run(self, work: Callable[[], Any]) -> None:
+        progress.listener.set(self._note)
+        try:
+            self.future.set_result(work())
+        except Exception as error:
+            self.future.set_exception(error)
+
+    @property
+    def is_forgotten(self) -> bool:
+        return time.monotonic() - self.asked_at > _FORGOTTEN_AFTER_SECONDS
+
+    def _note(self, _stage: str, done: int, total: int | None) -> None:
+        if self.is_forgotten:
+            raise Refusal("Nobody was waiting for this calculation, so it was given up. Start it again.")
+        self.round += done == 0
+        self.share_done = done / total if total else 0.0
+
+
+class Jobs:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._jobs: dict[Hashable, Job] = {}
+
+    def follow(self, key: Hashable, work: Callable[[], Any]) -> Job:
+        """Start the work unless it is under way, and wait a little. Its outcome is kept for a few minutes."""
+        with self._lock:
+            done = [own for own, job in self._jobs.items() if job.future.done()]
+            for own in done:
+                if self._jobs[own].is_forgotten or own in done[:-_MOST_KEPT]:
+                    del self._jobs[own]
+            job = self._jobs.get(key) or self._start(key, work)
+            job.asked_at = time.monotonic()
+        wait([job.future], PATIENCE_SECONDS)
+        return job
+
+    def _start(self, key: Hashable, work: Callable[[], Any]) -> Job:
+        if sum(not job.future.done() for job in self._jobs.values()) >= _MOST_JOBS:
+            raise ServiceUnavailable(_BUSY, retry_after=5)
+        job = self._jobs[key] = Job()
+        threading.Thread(target=job.run, args=(work,), daemon=True).start()
+        return job
+
+
 def install(app: Flask) -> None:
+    app.config["JOBS"] = Jobs()
     app.config["SLOW_WORK"] = SlowWork()
 
 
@@ -135,6 +196,11 @@ def error_rates_if_soon(protocol: Protocol) -> ErrorRates:
     return found or ErrorRates(pending=True)
 
 
+def job(key: Hashable, work: Callable[[], Any]) -> Job:
+    """Do work in the background. Call it from a slow route, since it waits a little."""
+    return current_app.config["JOBS"].follow(key, work)
+
+
 def _work() -> SlowWork:
     return current_app.config["SLOW_WORK"]
 
@@ -142,6 +208,6 @@ def _work() -> SlowWork:
 def _request_key(experiment: str | None) -> Hashable:
     """Answers differ by who asks. The chain's head moves with every change to the data, to a role or to blinding."""
     sender = tuple(request.headers.get(name) for name in ("Cookie", "Authorization", "X-Fragment"))
-    content = (request.get_data(), tuple(request.form.items(multi=True)))
+    content = (request.get_data(), tuple(request.form.items(multi=True)), tuple(request.files.values()))
     head = head_number(*asker(), experiment) if experiment else None
     return request.full_path, sender, content, head

@@ -115,6 +115,16 @@ function announce(answer) {
   notice.replaceChildren(...answer.childNodes, close);
 }
 
+// Long work answers with its progress, and goes on in the background. The same request then finds it again.
+async function lastAnswerTo(form, body, outcome) {
+  for (; ; await pause(0.5)) {
+    const reply = await fetch(form.getAttribute("action"), { method: "POST", headers: FRAGMENT, body });
+    const answer = parse(await reply.text()).body;
+    if (!answer.querySelector("[data-again]")) return answer;
+    outcome.replaceChildren(...answer.childNodes);
+  }
+}
+
 document.addEventListener("submit", async (event) => {
   const form = event.target;
   if (!("send" in form.dataset)) return;
@@ -123,8 +133,7 @@ document.addEventListener("submit", async (event) => {
   const outcome = form.querySelector(".outcome");
   form.ariaBusy = "true";
   try {
-    const reply = await fetch(form.getAttribute("action"), { method: "POST", headers: FRAGMENT, body: new FormData(form, event.submitter) });
-    const answer = parse(await reply.text()).body;
+    const answer = await lastAnswerTo(form, new FormData(form, event.submitter), outcome);
     const finished = answer.querySelector("[data-finished]");
     if (finished) lastAnswer = finished.outerHTML;
     outcome.replaceChildren();

@@ -3,6 +3,7 @@
 import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from urllib.parse import urlsplit
 
 import pytest
@@ -10,6 +11,7 @@ import urllib3
 from playwright.sync_api import expect
 
 from monitor import Client
+from monitor.progress import tracked
 from monitor.services.people import accounts, tokens
 from monitor.web import slow
 from tests.support import eventually, protocol, rows
@@ -158,3 +160,30 @@ def test_a_page_opens_without_its_rates_and_shows_them_when_they_come(quick_lab,
         expect(page.locator("table.rates")).to_contain_text("taken as typical", timeout=45_000)
         expect(page.get_by_text(WORKING)).to_have_count(0)
         expect(page.locator(".prose")).to_contain_text("simulated studies")
+
+
+def test_a_long_plan_goes_on_in_the_background_and_its_page_shows_progress(quick_lab, held, monkeypatch):
+    monkeypatch.setattr(slow, "PATIENCE_SECONDS", 0.05)
+    operator = Site(quick_lab.create()).operator()
+    try:
+        assert all("<progress" in operator.submit(f"{STUDY}/plan", effect=size).text for size in ("1", "2", "1"))
+        assert operator.submit(f"{STUDY}/plan", effect="3").status_code == 503
+    finally:
+        held.go.set()
+    eventually(lambda: "studies with a true effect of 1 " in operator.submit(f"{STUDY}/plan", effect="1").text)
+    assert len(held.started) == 2
+
+
+def test_a_job_says_how_far_it_is_and_is_given_up_once_nobody_asks(monkeypatch):
+    job = slow.Job()
+    seen = []
+
+    def work():
+        for step in tracked(range(4), "Simulating", 4, every=1):
+            seen.append(job.share_done)
+            if step == 2:
+                monkeypatch.setattr(slow, "_FORGOTTEN_AFTER_SECONDS", -1)
+
+    copy_context().run(job.run, work)
+    assert seen == [0, 0.25, 0.5]
+    assert "given up" in str(job.future.exception())

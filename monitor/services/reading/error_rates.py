@@ -13,7 +13,7 @@ from monitor.wording.plans import unreachable
 
 MOST_DRAWS_ONLINE = 40_000_000
 """The size of the largest plan that is made for a page or a request."""
-_MOST_SECONDS = 5  # for each plan, since nobody asked for them
+_MOST_SECONDS = 10  # for each plan, since nobody asked for them
 _ASK_SMALLEST_EFFECT = (
     "For the rates at an effect of your own choice, give the smallest effect that matters"
     " (`smallest_effect` under [planning], or in the form)."
@@ -41,7 +41,7 @@ def _simulated(protocol: Protocol, *, typical: bool = False) -> ErrorRates:
         except Refusal as refusal:
             return _despite(protocol, refusal)
         return ErrorRates(found, _ASK_SMALLEST_EFFECT if found.effect.typical else None)
-    return ErrorRates(note="This design is too large to simulate here. Use `monitor plan`.")
+    return ErrorRates(note="This design is too large to simulate here. Use `monitor plan`, or take fewer looks.")
 
 
 def _despite(protocol: Protocol, refusal: Refusal) -> ErrorRates:

@@ -1,12 +1,16 @@
 """Pages that only read."""
 
+import json
+from functools import partial
+from hashlib import sha256
+
 from flask import Blueprint, Response, render_template, request
 
 from monitor import events, rendering
 from monitor.calculator.answers import probability_of
 from monitor.errors import Conflict
+from monitor.intake.uploads import Upload
 from monitor.planning import plans as planning
-from monitor.results import Json
 from monitor.services.operations import health
 from monitor.services.reading import displays, error_rates
 from monitor.services.reading.overview import overview
@@ -14,7 +18,8 @@ from monitor.services.reading.status import has_evidence
 from monitor.services.reading.view import head_number, open_view
 from monitor.store.models import now
 from monitor.web import downloads, slow
-from monitor.web.guards import asker, context, public
+from monitor.web.form import planner_form
+from monitor.web.guards import asker, context, public, takes_files
 from monitor.web.pages import numbers
 from monitor.wording import answers, calculations, plans
 
@@ -81,16 +86,27 @@ def protocol(name: str) -> str:
         in_force = view.protocol
         versions = displays.protocol_versions(view)
     rates = slow.error_rates_if_soon(in_force)
-    return render_template("protocol.html", view=view, protocol=in_force, versions=versions, rates=rates)
+    supposed = planner_form.supposed_fields(in_force)
+    return render_template(
+        "protocol.html", view=view, protocol=in_force, versions=versions, rates=rates, supposed=supposed
+    )
 
 
 @routes.post("/experiments/<name>/plan")
+@takes_files
 @slow.route
 def plan(name: str) -> str:
+    """Give the plan, or how far it has come. The page then sends the same form again."""
     with open_view(*asker(), name) as view:
         protocol = view.protocol
-    goals: Json = {key: numbers.typed(key, request.form.get(key)) for key in ("power", "misleading")}
-    found = planning.plan(protocol, request.form.get("effect", ""), **goals, most_draws=error_rates.MOST_DRAWS_ONLINE)
+    options = planner_form.options(protocol, request.form)
+    pilot = [Upload(file.filename, file.read()) for file in request.files.getlist("pilot") if file.filename]
+    key = json.dumps([protocol.as_dict(), options, [sha256(file.data).hexdigest() for file in pilot]])
+    work = partial(planning.plan, protocol, **options, pilot=pilot or None, most_draws=error_rates.MOST_DRAWS_ONLINE)
+    job = slow.job(key, work)
+    if not job.future.done():
+        return render_template("progress.html", job=job)
+    found = job.future.result()
     return render_template("lines.html", lines=[*plans.plan_in_words(protocol, found), *found.assumptions])
 
 
