@@ -58,6 +58,6 @@ def run():
         print("\nR with lme4 is not installed, so there is no comparison.")
         return
     print()
-    heading("Goal", "Figures", "Result")
+    heading("What", "Figures", "Result", "Goal")
     figures = f"{spelt(ours['binomial'])}, against {spelt(theirs)}"
     goal("A logistic mixed model, beside lme4", figures, theirs / ours["binomial"], at_least=5)

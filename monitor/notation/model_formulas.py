@@ -1,4 +1,4 @@
-"""Reads a model's formula in the notation of lme4 (Bates et al., 2015, Table 2). It is parsed, and never executed.
+"""Reads a model's formula in the notation of lme4 (Bates et al., 2015). It is parsed, and never executed.
 
     rt ~ prime * load + (1 + prime | id) + (1 | item)
 

@@ -93,7 +93,7 @@ def model_matrix(
             columns[position] = (scaled[original] - scaled[original].mean()) / scaled[original].std()
     sloped_columns = [[position for position, i in enumerate(kept) if terms[i] in own] for own in slopes]
 
-    # 3. A contrast can be estimated if it is a combination of the rows (Searle, 1971, section 5.4).
+    # 3. A contrast can be estimated if it is a combination of the rows.
     weights = np.array([_weight(term, tested, centres) for term in terms]) / sizes
     coordinates = scaled @ orthonormal.T
     combination = np.linalg.solve(coordinates[kept], weights[kept])

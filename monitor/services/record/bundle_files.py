@@ -100,9 +100,6 @@ def _check_trajectories(stored: bytes, trail: AuditTrail, replay: Replay) -> Non
     """Rounding can settle which points a plot shows, so the file's own choice is taken, and their values checked."""
     rows = _trajectory_rows(stored)
     shown = _points_chosen(rows, replay.protocol)
-    for hypothesis in replay.protocol.hypotheses:
-        if hypothesis.refitter and replay.analysed:  # its plot has every look, so there is no choice
-            shown[hypothesis.name] = _points_shown(replay.state.hypothesis_states[hypothesis.name].plot)
     content = _trajectories(trail, replay.protocol, replay.analysed, shown, replay.state)
     if content == stored:
         return

@@ -72,13 +72,12 @@ def trajectories(
     yield TRAJECTORY_COLUMNS
     for hypothesis, arrived in zip(protocol.hypotheses, arrivals, strict=True):
         gap_names = {int(gap): gap.name.lower() for gap in hypothesis.gap_reasons}
-        if hypothesis.follow_up:  # the rows as they now are do not give its earlier looks
+        if hypothesis.refitter:  # it has no points but those plotted, and fitting them again could take hours
             plot = state.hypothesis_states.get(hypothesis.name, HypothesisState()).plot
             yield from _plotted(hypothesis.name, plot, gap_names)
             continue
         looks = shown.get(hypothesis.name, {})
-        # A design that reads all the rows has no points but those shown.
-        indexes = np.array(list(looks), int) if hypothesis.refitter else np.arange(1, len(arrived.rows) + 1)
+        indexes = np.arange(1, len(arrived.rows) + 1)
         if not len(indexes):
             continue
         trajectory, at = Course.of(hypothesis, HypothesisState(), arrived).evidence_at(indexes)
