@@ -15,7 +15,19 @@ from monitor.notation.values import spelt
 from monitor.plots import estimates, evidence
 from monitor.plots import plans as plan_plots
 from monitor.resources import TEMPLATES
-from monitor.wording import answers, calculations, events, flow, methods, outliers, plans, standings, tables, verdicts
+from monitor.wording import (
+    answers,
+    calculations,
+    events,
+    flow,
+    methods,
+    outliers,
+    plans,
+    rules,
+    standings,
+    tables,
+    verdicts,
+)
 
 
 def equip(environment: Environment) -> Environment:
@@ -33,6 +45,7 @@ def equip(environment: Environment) -> Environment:
         "estimates": estimates,
         "evidence": evidence,
         "plans": plans,
+        "rules": rules,
         "tables": tables,
     }
     environment.globals.update(modules, version=__version__)

@@ -17,13 +17,14 @@ from monitor import apart
 from monitor.errors import for_the_log
 from monitor.services.context import Context
 from monitor.services.operations import health
-from monitor.services.pipeline import analyses, deliveries, silences
+from monitor.services.pipeline import analyses, calendar_looks, deliveries, silences
 from monitor.store import scrub
 from monitor.store.database import describe_failure
 
 log = logging.getLogger(__name__)
 _TICK_SECONDS = 0.2
 _SCRUB_SECONDS = 2
+_CALENDAR_SECONDS = 5
 _SILENCE_CHECK_SECONDS = 60
 # Receivers that hang each hold a thread, so deliveries have many, and none of the analyses'.
 # Mail has its own, since one silent mail server holds every e-mail for minutes.
@@ -61,6 +62,7 @@ class Scheduler:
         self.every(_TICK_SECONDS, self._tick)
         self.every(health.BEAT_SECONDS, partial(health.beat, self._context))
         self.every(self._context.settings.lease_seconds / 3, self._renew_leases)
+        self.every(_CALENDAR_SECONDS, partial(calendar_looks.record_all, self._context))
         self.every(_SILENCE_CHECK_SECONDS, partial(silences.queue_alerts, self._context))
         self.every(_SCRUB_SECONDS, partial(scrub.finish, self._context.database))
         self._clock.start()
@@ -137,6 +139,7 @@ class Scheduler:
 
 def run_once(context: Context) -> bool:
     """Do all that is due. False if an analysis failed."""
+    calendar_looks.record_all(context)
     outcomes = [analyses.catch_up(context, name) for name in analyses.waiting(context, even_if_leased=True)]
     silences.queue_alerts(context)
     _deliver_all(context)

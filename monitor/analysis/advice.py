@@ -10,8 +10,12 @@ from monitor.intake.reconcile.receiver import Received
 from monitor.protocol import Protocol
 
 _LOOKS_BY_N = (
-    "`every` and `max_n` count participants, not events, and max_n ends the experiment when the last has joined. For a"
-    " look at each export while follow-up goes on, leave both out."
+    "`every` and `max_n` count participants, and max_n ends the experiment when the last has joined. To go on while"
+    ' follow-up does, set count = "events" under [stopping].'
+)
+_ALONE_FOR_THE_NULL = (
+    "{name!r} can stop the study by itself with evidence for its null too. If it watches for harm, give its own"
+    " `stopping` lower = false."
 )
 _MOST_TO_TELL = 500  # of a batch's observations; more would only slow the upload
 
@@ -23,8 +27,13 @@ def on_protocol(protocol: Protocol) -> list[str]:
         notes.append(f"There is no look before min_n ({least}), so the one listed at {every[0]} will not take place.")
     if not any(hypothesis.decides for hypothesis in protocol.hypotheses):
         notes.append("No hypothesis decides, so only max_n or closing the experiment can stop it.")
-    if protocol.lead.follow_up and (every != "batch" or protocol.stopping.last_n):
+    goes_by_n = not isinstance(every, str) or protocol.stopping.last_n
+    if protocol.lead.follow_up and goes_by_n and protocol.stopping.count != "events":
         notes.append(_LOOKS_BY_N)
+    for hypothesis in protocol.hypotheses:
+        has_null_line = protocol.rules[hypothesis.name].has_threshold_for(-1)
+        if hypothesis.stopping and hypothesis.stops_alone and hypothesis.stopping.lower is None and has_null_line:
+            notes.append(_ALONE_FOR_THE_NULL.format(name=hypothesis.name))
     return notes + [note for hypothesis in protocol.hypotheses for note in hypothesis.advice()]
 
 

@@ -23,6 +23,9 @@ HELD = "held"
 BLANK_ROWS = "blank rows"
 _KIND = attrgetter("status", "group", "trials", "lacks", "needs_files", "blank_rows")
 
+_ENROLLED = Standing(ANALYSED, 0, ())
+_NOT_ENROLLED = Standing(AWAITING, None, None, lacks="inclusion")
+
 
 @dataclass
 class Arrivals:
@@ -65,16 +68,22 @@ class Arrivals:
         return np.searchsorted(np.array(self.places, np.int64), places, side="right")
 
 
-def appended(protocol: Protocol, history: History, event: int, *, revises: bool) -> list[Arrivals] | None:
+def appended(
+    protocol: Protocol, history: History, event: int, *, revises: bool, with_enrolment: bool = False
+) -> list[Arrivals] | None:
     """Return what an event adds at the end, or None if it changes the past, which must then be redrawn.
 
-    Only an event that `revises` has any id that was known already.
+    Only an event that `revises` has any id that was known already. `with_enrolment` adds the arrivals in the study as
+    a whole, after those of the hypotheses.
     """
-    arrivals = [Arrivals() for _ in protocol.hypotheses]
-    for part in in_parts(tracked(history.revisions(protocol, event, event), "Analysing"), IDS_AT_ONCE):
+    arrivals = [Arrivals() for _ in range(len(protocol.hypotheses) + with_enrolment)]
+    revisions = tracked(history.revisions(protocol, event, event), "Analysing")
+    for part in in_parts(map(_enrolling, revisions) if with_enrolment else revisions, IDS_AT_ONCE):
         if any(derived.was_corrected or derived.standings is None for _, _, derived in part):
             return None
         earlier = history.before(protocol, [id_ for _, id_, _ in part], event) if revises else {}
+        if with_enrolment:
+            earlier = {id_: _with_enrolment(derived) for id_, derived in earlier.items()}
         previous = {place: earlier[id_] for place, id_, _ in part if id_ in earlier}
         for i, arrived in enumerate(arrivals):
             now = {place: derived.standings[i] for place, _, derived in part if derived.standings}
@@ -90,21 +99,38 @@ def appended(protocol: Protocol, history: History, event: int, *, revises: bool)
     return arrivals
 
 
+def _enrolling(revised: Revised) -> Revised:
+    place, id_, derived = revised
+    return place, id_, _with_enrolment(derived)
+
+
+def _with_enrolment(derived: Derived) -> Derived:
+    """Give it one more standing, as if with a hypothesis that takes everyone who is included, and needs no value."""
+    if derived.standings is None:
+        return derived
+    enrolment = _ENROLLED if derived.standings[0].is_enrolled else _NOT_ENROLLED
+    return derived._replace(standings=(*derived.standings, enrolment))
+
+
 def _held(revisions: Iterable[Derived]) -> int:
     return sum(derived.is_held for derived in revisions)
 
 
-def redrawn(protocol: Protocol, history: History, last: int = END) -> list[Arrivals]:
-    """Return all the arrivals up to an event.
+def redrawn(protocol: Protocol, history: History, last: int = END, *, with_enrolment: bool = False) -> list[Arrivals]:
+    """Return all the arrivals up to an event."""
+    return read_on(protocol, history, last, with_enrolment=with_enrolment).arrivals()
 
-    The history is read on from where the last redraw under this protocol stopped, so that a replay reads it once.
-    """
-    queue = history.memo.get(protocol.fingerprint)
+
+def read_on(protocol: Protocol, history: History, last: int, *, with_enrolment: bool) -> "Queue":
+    """Read the history up to an event, from where the last such reading stopped, so that a replay reads it once."""
+    key = (protocol.fingerprint, with_enrolment)
+    queue = history.memo.get(key)
     if not isinstance(queue, Queue) or queue.last > last:
-        queue = history.memo[protocol.fingerprint] = Queue(len(protocol.hypotheses))
-    queue.revise(tracked(history.revisions(protocol, queue.last + 1, last), "Redrawing"))
+        queue = history.memo[key] = Queue(len(protocol.hypotheses) + with_enrolment)
+    revisions = tracked(history.revisions(protocol, queue.last + 1, last), "Redrawing")
+    queue.revise(map(_enrolling, revisions) if with_enrolment else revisions)
     queue.last = last
-    return queue.arrivals()
+    return queue
 
 
 class Queue:
@@ -114,28 +140,31 @@ class Queue:
         self.last = 0
         """The last event that has been read."""
         self._newest: dict[str, Derived] = {}
-        self._places: list[dict[str, int]] = [{} for _ in range(hypotheses)]
+        self.places: list[dict[str, int]] = [{} for _ in range(hypotheses)]
         """For each hypothesis, in order. An id has no place until it is counted or left out by its values."""
 
     def revise(self, revisions: Iterable[Revised]) -> None:
         for place, id_, derived in revisions:
             if derived.standings is None:  # it was withdrawn
                 self._newest.pop(id_, None)
-                for places in self._places:
+                for places in self.places:
                     places.pop(id_, None)
                 continue
             self._newest[id_] = derived
-            for standing, places in zip(derived.standings, self._places, strict=True):
+            for standing, places in zip(derived.standings, self.places, strict=True):
                 if standing.keeps_place or not standing.is_waiting:
                     places.setdefault(id_, place)
                 elif not derived.was_corrected:  # one that a correction has left waiting keeps its place
                     places.pop(id_, None)
 
     def arrivals(self) -> list[Arrivals]:
-        return [self._arrivals_of(i, places) for i, places in enumerate(self._places)]
+        return [self._arrivals_of(i, places) for i, places in enumerate(self.places)]
+
+    def standings(self, position: int) -> dict[str, Standing]:
+        return {id_: derived.standings[position] for id_, derived in self._newest.items() if derived.standings}
 
     def _arrivals_of(self, position: int, places: dict[str, int]) -> Arrivals:
-        standings = {id_: derived.standings[position] for id_, derived in self._newest.items() if derived.standings}
+        standings = self.standings(position)
         arrived = Arrivals()
         arrived.count(standings.values(), _held(self._newest.values()))
         arrived.add(map(standings.__getitem__, places), places.values())

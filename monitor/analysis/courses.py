@@ -17,7 +17,7 @@ from monitor.errors import Refusal
 from monitor.intake.observe.amendments import ALL_ROWS
 from monitor.notation import phrases
 from monitor.protocol import Hypothesis, Protocol
-from monitor.stats.arrays import Ints
+from monitor.stats.arrays import Floats, Ints
 
 
 class FaultyDesign(Refusal):
@@ -72,6 +72,10 @@ class Course(ABC):
         sizes = [size + np.searchsorted(np.flatnonzero(groups == i), points) for i, size in enumerate(earlier)]
         return np.array(sizes)
 
+    def sizes(self, points: Ints) -> Floats:
+        """Give the n that the rule goes by, as [group, point]. A row may be a fit, with an n of its own."""
+        return (self.group_sizes(points) if self.hypothesis.groups else self.counts[None, points]).astype(float)
+
     def _require(self, holds: bool, fault: str) -> None:
         if not holds:
             raise FaultyDesign(f"The design of the test {self.hypothesis.test!r} has a fault: {fault}")
@@ -106,7 +110,8 @@ class _RunningCourse(Course):
         return self._trajectory, points
 
     def plot(self, marks: Ints, protocol: Protocol) -> Plot:
-        return thinning.extend(self.before.plot, self._trajectory, marks, protocol.rule, protocol.credible_level)
+        rule = protocol.rules[self.hypothesis.name]
+        return thinning.extend(self.before.plot, self._trajectory, marks, rule, protocol.credible_level)
 
 
 class _RefittedCourse(Course):

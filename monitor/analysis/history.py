@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from monitor.intake.observe.observer import IDS_AT_ONCE, observer_of
@@ -75,7 +75,7 @@ class History(ABC):
     def __init__(self) -> None:
         self.worked_out: dict[str, dict[int, Derived]] = defaultdict(dict)
         """By a protocol's fingerprint, and then by place."""
-        self.memo: dict[str, object] = {}
+        self.memo: dict[Hashable, object] = {}
         """For readers that go on from where they last stopped."""
 
     @abstractmethod

@@ -18,12 +18,19 @@ from monitor.protocol import Hypothesis, Protocol, read_protocol
 from monitor.protocol.reading import GivenProtocol
 from monitor.results import Analysis
 
+_NO_DEADLINE = "Files by themselves do not say when their rows arrived, so `until` was not applied."
+_NO_CLOCK = "Files by themselves do not say when their rows arrived, so the calendar gave one look, at all the data."
+
 
 def analyze(protocol: GivenProtocol, data: GivenData, *, constants: Mapping[str, str] | None = None) -> Analysis:
     """Apply a protocol (a TOML file or a mapping) to data: paths, a mapping of columns, or a data frame."""
     protocol = read_protocol(protocol)
     batch = _received(protocol, data, constants)
     step = advance(State(), Input(1, "batch", protocol, batch.revisions))
+    if protocol.stopping.period:
+        step = advance(step.state, Input(2, "look", protocol, batch.revisions))
+    if protocol.stopping.period or protocol.stopping.until:
+        batch.receipt.notes.append(_NO_CLOCK if protocol.stopping.period else _NO_DEADLINE)
     batch.receipt.notes.extend(batch.remarks + advice.on_protocol(protocol))
     return Analysis(**describe(protocol, step.state), receipt=batch.receipt)
 

@@ -28,6 +28,7 @@ from monitor.results import (
 from monitor.stats.categories import category
 from monitor.stats.evidence import LARGEST_LOG
 from monitor.stopping.registry import VERDICTS
+from monitor.stopping.rule import Rule
 
 
 def describe(protocol: Protocol, state: State, *, trajectories: bool = True) -> Results:
@@ -40,10 +41,13 @@ def describe(protocol: Protocol, state: State, *, trajectories: bool = True) -> 
         stopped_at=None,
         pending=False,
         awaiting_files=state.awaiting_files,
+        awaiting_follow_ups=False,
+        stopped_at_events=False,
         decision_holds=None,
         lapse=None,
         decided_after_change=None,
         decided_by_closing=None,
+        decided_by_deadline=None,
         rule_amended_before=None,
         amended_since=None,
         changes=[ListedChange(event=change.event, kind=change.kind, n=change.n) for change in state.changes],
@@ -56,10 +60,13 @@ def describe(protocol: Protocol, state: State, *, trajectories: bool = True) -> 
         undecided,
         stop=True,
         stopped_at=decision.stopped_at,
+        stopped_at_events=decision.in_events,
+        awaiting_follow_ups=bool(decision.follow_ups_due),
         decision_holds=not decision.lapse,
         lapse=decision.lapse,
         decided_after_change=decision.after_change,
         decided_by_closing=decision.by_closing,
+        decided_by_deadline=decision.by_deadline,
         rule_amended_before=decision.rule_amended,
         amended_since=amended_since(decision, state.changes),
     )
@@ -93,6 +100,7 @@ def _point(hypothesis: Hypothesis, point: Point) -> PointResult:
         fits_neither=point.fits_neither,
         log_bf10_unequal_variances=point.log_bf10_unequal_variances,
         cautions=point.cautions or None,
+        probabilities=point.chances or None,
     )
 
 
@@ -111,8 +119,8 @@ def _hypothesis(protocol: Protocol, hypothesis: Hypothesis, state: State, trajec
         at_decision = _at_decision(hypothesis, state.decision)
         has_more_follow_up = hypothesis.follow_up and not _is_as_at_the_look(at_decision, latest)
         if overrun or has_more_follow_up:
-            reverses = VERDICTS[verdict].favours == "alternative" and _is_reversed(state.decision, name, latest)
-            disagrees = reverses or _gives_another_verdict(protocol, verdict, latest)
+            reverses = VERDICTS[verdict].claims_an_effect and _is_reversed(state.decision, name, latest)
+            disagrees = reverses or _gives_another_verdict(protocol.rules[name], verdict, latest)
 
     return HypothesisResult(
         **_point(hypothesis, latest),
@@ -121,6 +129,7 @@ def _hypothesis(protocol: Protocol, hypothesis: Hypothesis, state: State, trajec
         decides=hypothesis.decides,
         verdict=verdict,
         at_decision=at_decision,
+        follow_ups_due=state.decision.follow_ups_due.get(name) if state.decision else None,
         overrun=overrun,
         overrun_disagrees=disagrees,
         overrun_reverses=reverses,
@@ -138,6 +147,7 @@ def _at_decision(hypothesis: Hypothesis, decision: Decision) -> AtDecision:
     return AtDecision(
         **_point(hypothesis, recorded),
         log_bf10_without_change=(decision.without_change or {}).get(name),
+        after_follow_ups=name in decision.last_looks,
         redrawn=None if is_same_evidence(recorded, now) else _point(hypothesis, now),
     )
 
@@ -154,8 +164,8 @@ def _is_as_at_the_look(at_decision: AtDecision, latest: Point) -> bool:
     return is_same_evidence(Point(at_decision.current.n, at_decision.current.log_bf10), latest)
 
 
-def _gives_another_verdict(protocol: Protocol, verdict: str, latest: Point) -> bool:
-    return latest.log_bf10 is not None and protocol.rule.contradicts(verdict, latest.log_bf10)
+def _gives_another_verdict(rule: Rule, verdict: str, latest: Point) -> bool:
+    return latest.log_bf10 is not None and rule.contradicts(verdict, latest.log_bf10, latest.chances)
 
 
 def _is_reversed(decision: Decision, name: str, latest: Point) -> bool:
@@ -224,6 +234,7 @@ def _trajectory(hypothesis: Hypothesis, hypothesis_state: HypothesisState) -> Tr
         lower=plot.lower,
         median=plot.median,
         upper=plot.upper,
+        probabilities=hypothesis_state.chances if plot.index and hypothesis_state.chances else None,
         reason=[hypothesis.gap_reasons[gap] if gap else None for gap in plot.gap],
         look=[bool(mark & thinning.LOOK) for mark in plot.marks],
         thinned=not hypothesis.refitter and bool(plot.index) and plot.index[-1] > len(plot.index),

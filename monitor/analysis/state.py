@@ -40,6 +40,17 @@ class HypothesisState:
     """How many observations each group has had analysed."""
     details: Counts = field(default_factory=dict)
     """More counts of ids, of the kinds that `arrivals.py` names."""
+    chances: dict[str, list[float | None]] = field(default_factory=dict)
+    """Each probability that the stopping rule watches, at the points of the plot."""
+
+
+@dataclass
+class LastLook:
+    """The look that a hypothesis got when its follow-ups were in, after enrolment had stopped."""
+
+    place: int
+    n: int
+    verdict: str
 
 
 @dataclass
@@ -64,6 +75,16 @@ class Decision:
     """The evidence at that look on the data and protocol as they now are; None until something redraws the past."""
     lapse: Lapse | None = None
     """Why it no longer holds on the data as they now are."""
+    by_deadline: bool = False
+    in_events: bool = False
+    """Whether `stopped_at` counts events."""
+    follow_ups_due: dict[str, int] = field(default_factory=dict)
+    """How many are awaited by each hypothesis that has yet to get its last look, and so its verdict."""
+    last_looks: dict[str, LastLook] = field(default_factory=dict)
+
+    def place_for(self, name: str) -> int:
+        """Give the place of the look that gave a hypothesis its verdict."""
+        return self.last_looks[name].place if name in self.last_looks else self.place
 
 
 @dataclass
@@ -83,6 +104,8 @@ class State:
     """The n up to which the scheduled looks are in the past."""
     awaiting_files: bool = False
     """Whether the stopping rule is set aside, because a hypothesis that it needs awaits files that were sent before."""
+    counted: int = 0
+    """What the stopping rule has counted so far."""
 
 
 def amended_since(decision: Decision, changes: list[Change]) -> bool:

@@ -86,15 +86,15 @@ def plot_at(trajectory: Trajectory, points: Ints, credible_level: float) -> Plot
     return Plot(
         points.tolist(),
         trajectory.n[points].tolist(),
-        _with_gaps(trajectory.log_bf10[points]),
-        _with_gaps(lower),
-        _with_gaps(median),
-        _with_gaps(upper),
+        with_gaps(trajectory.log_bf10[points]),
+        with_gaps(lower),
+        with_gaps(median),
+        with_gaps(upper),
         trajectory.gap[points].tolist(),
     )
 
 
-def _with_gaps(values: Floats) -> list[float | None]:
+def with_gaps(values: Floats) -> list[float | None]:
     return [None if math.isnan(value) else value for value in values.tolist()]
 
 

@@ -23,6 +23,7 @@ class Evidence(Part):
     outliers: list[int] | None = None
     """How many of each group were left out as outliers. The event's own `n`, which the blind see, includes them."""
     cautions: list[str] = []
+    chances: dict[str, float] = {}
 
 
 class Results(Part):
@@ -30,7 +31,7 @@ class Results(Part):
 
     all_data: dict[str, Evidence]
     at_decision: dict[str, Evidence] = {}
-    """Given by the analysis that decided."""
+    """Given by the analysis that decided, and by one that gave a hypothesis its last look."""
     without_change: dict[str, float | None] | None = None
     """The log Bayes factor that the deciding look would have had without the changes before it."""
 
@@ -55,6 +56,8 @@ class Analysis(Event):
     """Why the decision does not hold, if there is one and it does not."""
     change: state.Change | None
     """How the event changed the past, if it did."""
+    last_looks: dict[str, state.LastLook] | None = None
+    """Those that it held for hypotheses whose follow-ups were due."""
     version: Visible[str]
     """The program's version."""
     results: Detail[Results | None] = None
@@ -65,6 +68,9 @@ class Consequence(Event):
 
     of: Visible[int]
     """The number of the event that was analysed."""
+    stopped_at: int
+    in_events: Visible[bool] = False
+    """Whether `stopped_at` counts events."""
 
 
 class Decision(Consequence, Alerted):
@@ -82,6 +88,19 @@ class Decision(Consequence, Alerted):
     after_change: bool
     rule_amended: bool = False
     """Whether the stopping rule was no longer the first protocol's."""
+    by_deadline: bool = False
+    awaiting: Visible[list[str]] = []
+    """The hypotheses that have no verdict yet, since their follow-ups are due."""
+
+
+class FollowedUp(Alerted):
+    """Some hypotheses got their last look, after enrolment had stopped. The analysis before it has their verdicts."""
+
+    kind = "followed-up"
+    known_to_the_blind = True
+
+    analysis: Visible[int]
+    """The number of that analysis's event."""
 
 
 class Lapse(Consequence, Alerted):
@@ -89,7 +108,6 @@ class Lapse(Consequence, Alerted):
 
     kind = "lapse"
 
-    stopped_at: int
     lapse: state.Lapse
     """Why it ceased to hold."""
 
@@ -98,8 +116,6 @@ class Restoration(Consequence, Alerted):
     """After a further change, a decision that had lapsed came to hold again."""
 
     kind = "restoration"
-
-    stopped_at: int
 
 
 class Review(Consequence):
@@ -110,7 +126,6 @@ class Review(Consequence):
 
     kind = "review"
 
-    stopped_at: int
     holds: bool
 
 

@@ -70,6 +70,26 @@ class Closing(Analysable, Reasoned):
         return True
 
 
+class Look(Analysable):
+    """The calendar called for a look."""
+
+    kind = "look"
+    known_to_the_blind = True
+
+    due: Visible[str]
+    """When it was due. No data were stored between then and the event."""
+
+    @property
+    def needs_analysis(self) -> bool:
+        return True
+
+
+class Deadline(Look):
+    """The day that `until` names has ended, which calls for the last look."""
+
+    kind = "deadline"
+
+
 class Reopening(Analysable, Reasoned):
     """An owner set the decision aside, so that the rule applies again."""
 

@@ -25,8 +25,9 @@ class Shown:
     kind: str = "text"
     """How the field's text is read.
 
-    One of text, paragraphs, choice, flag, column, label, value and number; a list of columns, values, numbers, counts
-    or shares; weights or factors, which have a row for each; or off, a tick box that makes the key false.
+    One of text, paragraphs, choice, flag, column, label, value, number and table; a list of columns, values, numbers,
+    counts, limits or shares; weights or factors, which have a row for each; or off, a tick box that makes the key
+    false.
     """
     help: str = ""
     choices: Mapping[str, str] = field(default_factory=dict)

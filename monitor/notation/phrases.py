@@ -38,8 +38,17 @@ def with_decimals(*values: float, spread: float) -> list[str]:
     return [format(value, form).replace("-", "−") for value in values]
 
 
-def chance(probability: float) -> str:
-    return "over 0.999" if probability > 0.999 else "under 0.001" if probability < 0.001 else f"{probability:.3f}"
+def chance(probability: float, limits: Sequence[float] = ()) -> str:
+    """Give three decimals, or more where it takes them to show on which side of a limit the probability lies."""
+    decimals = 3
+    while decimals < 8 and any(
+        round(probability, decimals) == round(limit, decimals) != probability for limit in limits
+    ):
+        decimals += 1
+    least = 10**-decimals
+    if probability > 1 - least:
+        return f"over {1 - least:.{decimals}f}"
+    return f"under {least:.{decimals}f}" if probability < least else f"{probability:.{decimals}f}"
 
 
 def first_of(names: Sequence[str], most: int) -> str:

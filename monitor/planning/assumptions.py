@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 
 from monitor.planning.subgroups import are_same
-from monitor.protocol import Hypothesis
+from monitor.protocol import Hypothesis, Protocol
 
 
-def on_n(lead: Hypothesis) -> list[str]:
-    return [f"Here n counts only the subgroup that {lead.name!r} takes."] if lead.where else []
+def on_n(protocol: Protocol) -> list[str]:
+    if protocol.lead.where and protocol.stopping.count != "study":
+        return [f"Here n counts only the subgroup that {protocol.lead.name!r} takes."]
+    return []
 
 
 def on_families(families: Sequence[Sequence[Hypothesis]]) -> list[str]:

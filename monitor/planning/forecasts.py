@@ -12,12 +12,13 @@ from monitor.analysis.state import HypothesisState, State
 from monitor.designs.shared.running import RunningDesign, Totals
 from monitor.designs.shared.simulator import Basis
 from monitor.errors import Conflict, Refusal, TooLarge
-from monitor.planning import assumptions, effects, overlap, readings, simulated_designs, subgroups
+from monitor.planning import assumptions, effects, overlap, readings, simulated_designs, subgroups, timing
 from monitor.planning.outcomes import outcomes
 from monitor.planning.plans import HORIZON_PER_GROUP, SEED
-from monitor.planning.running_designs import RunningSimulation, Source, slow_criteria
-from monitor.planning.simulation import ENDINGS, DrawEffects, Simulation, last_look
+from monitor.planning.running_designs import RunningSimulation, Source, counted_band, slow_criteria
+from monitor.planning.simulation import ENDINGS, DrawEffects, Simulation
 from monitor.planning.subgroups import Band
+from monitor.planning.timing import Pace, Timing
 from monitor.protocol import Hypothesis, Protocol
 from monitor.results import Forecast
 from monitor.stats.arrays import Floats
@@ -36,32 +37,33 @@ _DRAWS = 4_000_000  # values to simulate in all, since a page is waiting
 _FURTHEST = 20_000  # observations to look ahead, where there is no max_n
 
 
-def forecast(protocol: Protocol, state: State, batch_size: int, most_seconds: float = SECONDS_ON_A_PAGE) -> Forecast:
-    """Simulate the rest of the study. `batch_size` counts all in a batch, whether or not a hypothesis takes them."""
+def forecast(protocol: Protocol, state: State, pace: Pace, most_seconds: float = SECONDS_ON_A_PAGE) -> Forecast:
+    """Simulate the rest of the study. `pace` counts all who come, whether or not a hypothesis takes them."""
     _require_forecastable(protocol, state)
     deciding = overlap.deciding(protocol)
 
     # Each hypothesis goes on getting the share of the participants that it has had so far.
     sizes = {hypothesis.name: state.hypothesis_states[hypothesis.name].latest.n for hypothesis in deciding}
-    bands = subgroups.bands(deciding, sizes)
     lead = protocol.lead
-    n = sizes[lead.name]
-    received = sum(sum(by_group.values()) for by_group in state.hypothesis_states[lead.name].flow.values())
-    batch_size = protocol.planning.batch_size or batch_size
-    step = max(round(batch_size * n / received), 1)
+    counts_all = protocol.stopping.count == "study"
+    n = state.counted if counts_all else sizes[lead.name]
+    bands = subgroups.bands(deciding, sizes, everyone=n if counts_all else 0)
+    share = n / sum(sum(by_group.values()) for by_group in state.hypothesis_states[lead.name].flow.values())
+    batch_size = protocol.planning.batch_size or pace.batch_size
+    own_pace = Pace(max(round(batch_size * share), 1), pace.per_day and pace.per_day * share, pace.days_left)
 
-    further = min(max(HORIZON_PER_GROUP * lead.group_count, n), _FURTHEST)
-    end = last_look(protocol, step, max(n + further, protocol.stopping.least_n(lead.group_count)), start=n)
-    if (end - n) / bands[lead.name].share > 5 * _FURTHEST:
+    end = timing.end_of(protocol, own_pace, _horizon(protocol, state, n), start=n)
+    if (end - n) / counted_band(protocol, bands).share > 5 * _FURTHEST:
         raise Conflict("There is no forecast while the last look is more than 100,000 observations away.")
+    looks = timing.timing_of(protocol, own_pace, end, start=n)
     try:
         if simulated_designs.are_needed(protocol):
-            simulation, runs, notes = _by_simulators(protocol, state, step, end, most_seconds)
+            simulation, runs, notes = _by_simulators(protocol, state, looks, most_seconds)
         else:
-            simulation, runs, notes = _from_moments(protocol, state, bands, step, end)
+            simulation, runs, notes = _from_moments(protocol, state, bands, looks)
+        found = outcomes(simulation.tally(runs, SEED))
     except Refusal as refusal:
         raise Conflict(f"There is no forecast. {refusal}") from None
-    found = outcomes(simulation.tally(runs, SEED))
 
     return Forecast(
         **{ending: found.share(ending) for ending in ENDINGS},
@@ -73,8 +75,17 @@ def forecast(protocol: Protocol, state: State, batch_size: int, most_seconds: fl
         batch_size=batch_size,
         mean_more=None if found.mean_n is None else found.mean_n - n,
         quantiles_more={share: None if end is None else end - n for share, end in found.quantiles_n.items()},
-        assumptions=_assumptions(protocol, sizes, notes),
+        assumptions=_assumptions(protocol, sizes, own_pace) + notes,
     )
+
+
+def _horizon(protocol: Protocol, state: State, n: int) -> int:
+    """Return how far to look ahead, unless the protocol has a last n."""
+    groups = protocol.lead.group_count
+    if protocol.stopping.count == "events" and protocol.looks.last_n:
+        expected = n * protocol.looks.last_n // max(state.counted, 1)
+        return min(3 * expected, n + _FURTHEST)
+    return max(n + min(max(HORIZON_PER_GROUP * groups, n), _FURTHEST), protocol.stopping.least_n(groups))
 
 
 def _require_forecastable(protocol: Protocol, state: State) -> None:
@@ -93,23 +104,20 @@ def _require_forecastable(protocol: Protocol, state: State) -> None:
 
 
 def _from_moments(
-    protocol: Protocol, state: State, bands: dict[str, Band], step: int, end: int
+    protocol: Protocol, state: State, bands: dict[str, Band], looks: Timing
 ) -> tuple[Simulation, int, list[str]]:
     """Return the simulation of designs that keep running moments, its runs, and what it supposes."""
     families = overlap.families(protocol)
     breadth = sum(len(_totals(state, hypothesis).shift) ** 2 for family in families for hypothesis in family)
     if breadth > 900:
         raise TooLarge("The model has too many covariates and levels.")
-    simulation = RunningSimulation(
-        protocol, [_source(protocol, family, state) for family in families], bands, step, end
-    )
-    participants = simulation.added[-1] / bands[protocol.lead.name].share
-    runs = min(max(int(_DRAWS // (participants * breadth)), 200), _MOST_RUNS)
+    simulation = RunningSimulation(protocol, [_source(protocol, family, state) for family in families], bands, looks)
+    runs = min(max(int(_DRAWS // (simulation.participants * breadth)), 200), _MOST_RUNS)
     return simulation, runs, _on_families(families)
 
 
 def _by_simulators(
-    protocol: Protocol, state: State, step: int, end: int, most_seconds: float
+    protocol: Protocol, state: State, looks: Timing, most_seconds: float
 ) -> tuple[Simulation, int, list[str]]:
     """Return the simulation of designs that have a simulator, its runs, and what it supposes."""
     lead = protocol.lead
@@ -117,7 +125,7 @@ def _by_simulators(
     so_far = kept_sample(own) if lead.refitter else None
     basis = Basis(dict(protocol.planning), so_far=so_far, kept=own.kept, group_sizes=own.group_sizes)
     simulators = simulated_designs.simulators(protocol, basis)
-    simulation = simulated_designs.SimulatorSimulation(protocol, simulators, _true_effects(lead, state), step, end)
+    simulation = simulated_designs.SimulatorSimulation(protocol, simulators, _true_effects(lead, state), looks)
     runs = simulation.runs_within(_MOST_RUNS, min(most_seconds, _SECONDS_BY_DEFAULT))
     if runs * simulation.seconds > most_seconds:
         remedy = " `monitor forecast` allows longer." if most_seconds < SECONDS_ON_REQUEST else ""
@@ -129,11 +137,11 @@ def _totals(state: State, hypothesis: RunningDesign) -> Totals:
     return Totals(**state.hypothesis_states[hypothesis.name].kept)
 
 
-def _assumptions(protocol: Protocol, sizes: dict[str, int], of_the_designs: list[str]) -> list[str]:
-    notes = assumptions.on_n(protocol.lead)
-    if len(set(sizes.values())) > 1:
+def _assumptions(protocol: Protocol, sizes: dict[str, int], pace: Pace) -> list[str]:
+    notes = assumptions.on_n(protocol) + timing.assumptions(protocol, pace)
+    if len(set(sizes.values())) > 1 or protocol.stopping.count == "study":
         notes.append("Each test goes on getting the share of the participants that it has had so far.")
-    return notes + of_the_designs
+    return notes
 
 
 def _on_families(families: Sequence[Sequence[Hypothesis]]) -> list[str]:

@@ -34,7 +34,7 @@ class InterpolationTable:
     """A statistic of a summary, tabulated over the range of features that a pilot sample of studies has."""
 
     def __init__(self, exact: Exact, cuts: Sequence[float], pilot: Summary, defined: Bools) -> None:
-        self._exact = exact if pilot.identifying_counts() is None else _remembering(exact)
+        self._exact = exact if pilot.identifying_counts() is None else remembering(exact)
         self._cuts = [cut for cut in cuts if np.isfinite(cut)]
         self._grids = [_SQUASHED_NODES] + [_grid(feature, defined) for feature in _features(pilot)[1:]]
         self._table = _tabulate(exact, pilot, self._grids)
@@ -67,6 +67,16 @@ class InterpolationTable:
             close = tuple(index[still_doubtful] for index in doubtful)
             result[close] = self._exact(picked(summary, result.shape, close))
         return result if defined.all() else np.where(defined, result, np.nan)
+
+    def estimates(self, summary: Summary, defined: Bools) -> Floats:
+        """Return for each look the interpolated value itself, or NaN where it is undefined."""
+        result = np.full(defined.shape, np.nan)
+        positions = [np.broadcast_to(position, defined.shape)[defined] - 1 for position in self._positions(summary)]
+        result[defined] = self._interpolated(positions)
+        off_the_grid = np.isnan(result) & defined
+        if off_the_grid.any():
+            result[off_the_grid] = self._exact(picked(summary, defined.shape, off_the_grid))
+        return result
 
     def _positions(self, summary: Summary) -> list[Floats]:
         """Return where the looks lie along each feature, counted in cells from the outside of the border."""
@@ -113,8 +123,8 @@ class InterpolationTable:
         return np.where(clear, values, np.nan)
 
 
-def picked(summary: Summary, shape: tuple[int, ...], where: tuple[np.ndarray, ...] | Bools) -> Summary:
-    """Return a flat summary of some looks of some studies."""
+def picked(summary: Summary, shape: tuple[int, ...], where: tuple[np.ndarray | slice, ...] | Bools) -> Summary:
+    """Return the summary of some looks of some studies."""
     fields = [None if values is None else np.broadcast_to(values, shape)[where] for values in vars(summary).values()]
     return type(summary)(*fields)
 
@@ -164,7 +174,7 @@ def _corners(table: Floats) -> Floats:
     return np.array([table[ends] for ends in product(low_and_high, repeat=table.ndim)])
 
 
-def _remembering(exact: Exact) -> Exact:
+def remembering(exact: Exact) -> Exact:
     """Compute each set of counts once. They recur, above all with rare events, which lie at the edge of the grid."""
     known: dict[int, float] = {}
 

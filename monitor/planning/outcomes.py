@@ -7,6 +7,7 @@ import numpy as np
 from monitor.planning.simulation import ENDINGS, RUNNING, Chunk, Simulation, Tally
 from monitor.results import Outcomes, SampleSizes, SimulatedStudy, StandardErrors
 from monitor.stats.arrays import Bools
+from monitor.stopping.registry import VERDICTS
 
 _QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.8, 0.9, 0.95)
 # As many as a plot can show without crowding.
@@ -44,6 +45,10 @@ def outcomes(tally: Tally) -> Outcomes:
         standard_errors=errors,
         distribution_n=_histogram(tally),
     )
+
+
+def verdicts_of_each(tally: Tally) -> dict[str, dict[str, float]]:
+    return {name: dict(zip(VERDICTS, (own / tally.runs).tolist(), strict=True)) for name, own in tally.verdicts.items()}
 
 
 def _histogram(tally: Tally) -> SampleSizes:

@@ -11,11 +11,11 @@ from monitor.analysis import offline
 from monitor.designs.shared.sample import Sample
 from monitor.errors import BadArgument, TooLarge
 from monitor.intake.read.batch_data import GivenData
-from monitor.planning import assumptions, overlap, simulated_designs, subgroups
-from monitor.planning.outcomes import fan, outcomes
+from monitor.planning import assumptions, overlap, simulated_designs, subgroups, timing
+from monitor.planning.outcomes import fan, outcomes, verdicts_of_each
 from monitor.planning.running_designs import RunningScenario
 from monitor.planning.scenario import Scenario
-from monitor.planning.simulation import ENDINGS, Limits, Simulation, Tally, last_look
+from monitor.planning.simulation import ENDINGS, RUNNING, Limits, Simulation, Tally
 from monitor.protocol import Protocol, read_protocol
 from monitor.protocol.reading import GivenProtocol, protocol_from_mapping
 from monitor.results import Plan, SmallestMaxN, SmallestThreshold
@@ -33,6 +33,8 @@ MOST_SECONDS_UNASKED = 1800  # unless the runs are stated
 _SECONDS_BY_DEFAULT = 120  # a slow test gets fewer runs, so that a simulation takes about this long
 _SIMULATIONS_IN_A_SEARCH = 6  # about as many as a bisection of the thresholds takes
 _FURTHEST_SEARCH = 20_000  # the search for a max_n stops doubling once it is past this
+_TRIAL_RUNS = 20
+_LEFT_OUT = object()
 _TOO_MANY_STOP_EARLY = (
     "No max_n is enough: too many studies stop early for another verdict. Use stricter thresholds, or a larger min_n."
 )
@@ -84,8 +86,10 @@ def plan(
     limits = Limits(most_draws, seconds / simulations)
     planner = Planner(read, effect, runs and int(runs), int(seed), limits, _pilot_sample(read, pilot))
     simulation = planner.simulation()
+    tally = simulation.tally(planner.runs, seed)
     return Plan(
-        **outcomes(simulation.tally(planner.runs, seed)),
+        **outcomes(tally),
+        verdicts=verdicts_of_each(tally) if len(planner.names) > 1 else None,
         effect=planner.scenario.effects_in_words(),
         truth=planner.scenario.truth_in_words(),
         seed=int(seed),
@@ -128,22 +132,38 @@ class Planner:
         else:
             self.scenario = RunningScenario(protocol, effect, seed)
         self.shares = self._shares()
-        self.bands = subgroups.bands(self.deciding, self.shares)
+        self.bands = subgroups.bands(self.deciding, self.shares, everyone=protocol.stopping.count == "study")
         self.groups = protocol.lead.group_count
-        self.batch_size = self.groups
-        """How many observations a batch adds to the lead hypothesis."""
-        if protocol.planning.batch_size:
-            self.batch_size = max(round(protocol.planning.batch_size * self.shares[protocol.lead.name]), 1)
+        self.pace = timing.supposed_pace(
+            protocol, 1 if protocol.stopping.count == "study" else self.shares[protocol.lead.name]
+        )
         self.horizon = max(HORIZON_PER_GROUP * self.groups, 2 * protocol.stopping.least_n(self.groups))
+        if protocol.stopping.count == "events" and protocol.looks.last_n:
+            self.horizon = self._enough_for_the_events(protocol.looks.last_n)
         self.runs = runs or self._unchecked().runs_within(RUNS, min(_SECONDS_BY_DEFAULT, limits.seconds))
 
     def _shares(self) -> dict[str, float]:
-        """Looks count the lead's observations. If all take its subgroup, the share matters only to a batch's size."""
+        """If the looks go by the lead's observations, and all take its subgroup, then its share plays no part."""
         protocol = self.protocol
+        stopping = protocol.stopping
         one_sample = all(subgroups.are_same(one.where, protocol.lead.where) for one in self.deciding)
-        if one_sample and not (protocol.stopping.every == "batch" and protocol.planning.batch_size):
+        goes_by_batches = timing.goes_by_batches(protocol) and protocol.planning.batch_size
+        if one_sample and not (goes_by_batches or stopping.count == "study" or stopping.period or stopping.until):
             return dict.fromkeys(self.names, 1.0)
         return subgroups.supposed_shares(self.deciding, protocol.planning)
+
+    def _enough_for_the_events(self, events: int) -> int:
+        """Find by trial about how many participants it takes for all studies to have so many events."""
+        self.horizon = 2 * events
+        while self.horizon < _FURTHEST_SEARCH:
+            trial = self._unchecked(every=[events], min_n=events, **self._without_criteria())
+            if not trial.tally(_TRIAL_RUNS, self.seed).endings[RUNNING].any() or trial.timing.has_deadline:
+                break
+            self.horizon *= 2
+        return self.horizon * 3 // 2
+
+    def _without_criteria(self) -> dict[str, Any]:
+        return dict.fromkeys(self.protocol.stopping.criterion_keys, _LEFT_OUT) | {"upper": False, "lower": False}
 
     def simulation(self, **stopping: Any) -> Simulation:
         """Return the simulation with these keys of `[stopping]` changed, unless it is too large."""
@@ -155,17 +175,18 @@ class Planner:
 
     def _unchecked(self, **stopping: Any) -> Simulation:
         protocol = _with(self.protocol, "stopping", **stopping)
-        end = last_look(protocol, self.batch_size, self.horizon)
+        end = timing.end_of(protocol, self.pace, self.horizon)
         if end > MOST_N:
             raise TooLarge(f"A plan can take max_n up to {MOST_N:,}. This one goes on to {end:,}.")
-        return self.scenario.simulation(protocol, self.bands, self.batch_size, end)
+        return self.scenario.simulation(protocol, self.bands, timing.timing_of(protocol, self.pace, end))
 
     def assumptions(self) -> list[str]:
         protocol = self.protocol
         notes = ["Simulated groups fill in turn."] if self.groups > 1 else []
-        notes += assumptions.on_n(protocol.lead)
-        if protocol.stopping.every == "batch":
-            notes.append(f"The simulation takes batches that add {self.batch_size:,} to n.")
+        notes += assumptions.on_n(protocol)
+        if timing.goes_by_batches(protocol):
+            notes.append(f"The simulation takes batches that add {self.pace.batch_size:,} to n.")
+        notes += timing.assumptions(protocol, self.pace)
         for name, share in self.shares.items():
             if share < 1:
                 notes.append(f"The subgroup of {name!r} is {share * 100:.3g}% of the participants, on average.")
@@ -220,7 +241,9 @@ class Planner:
         misleading_side: Side = (
             "null" if self.protocol.lead.name in self.scenario.alternatives_true() else "alternative"
         )
-        tried = [moved_threshold(self.protocol.stopping, misleading_side, float(size)) for size in _THRESHOLDS]
+        tried = [
+            moved_threshold(self.protocol.stopping.criterion_keys, misleading_side, float(size)) for size in _THRESHOLDS
+        ]
 
         @cache
         def rate(i: int) -> float:
@@ -241,7 +264,8 @@ def _with(protocol: Protocol, section: str, **changes: Any) -> Protocol:
     if not changes:
         return protocol
     given = protocol.as_dict()
-    return protocol_from_mapping(given | {section: given.get(section, {}) | changes})
+    changed = {key: value for key, value in (given.get(section, {}) | changes).items() if value is not _LEFT_OUT}
+    return protocol_from_mapping(given | {section: changed})
 
 
 def _share(name: str, given: Any) -> float:

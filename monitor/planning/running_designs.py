@@ -2,41 +2,50 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from monitor.designs.shared.binary import successes_so_far
 from monitor.designs.shared.generator import DataGenerator
 from monitor.designs.shared.moments import Moments
 from monitor.designs.shared.running import Running, RunningDesign
+from monitor.errors import BadArgument
 from monitor.planning import assumptions, effects, interpolation, overlap, readings
 from monitor.planning.allocation import Allocation, taken
 from monitor.planning.effects import favours_alternative
 from monitor.planning.measuring import Measurer
 from monitor.planning.readings import Reading
 from monitor.planning.scenario import Scenario
-from monitor.planning.simulation import Course, DrawEffects, Limits, Simulation
+from monitor.planning.simulation import Course, Courses, DrawEffects, Limits, Schedule, Simulation
 from monitor.planning.subgroups import EVERYONE, Band, Sample
+from monitor.planning.timing import Timing
 from monitor.planning.truths import read_truths
 from monitor.protocol import Protocol
 from monitor.stats.arrays import Bools, Floats, Ints, require
+from monitor.stats.prediction import Sizes
 from monitor.stats.summaries import Summary
 from monitor.stopping.criterion import Criterion
+from monitor.stopping.registry import VERDICTS
 from monitor.stopping.rule import Statistic
 
-_VALUES_AT_ONCE = 120_000
+_STUDIES_AT_ONCE = (250, 10)
+_MOST_VALUES_AT_ONCE = 1_000_000
+_SHORTEST_STRETCH = 16
 _WORTH_INTERPOLATING = 10_000  # looks in all
 _MOST_VALUES_IN_A_STUDY = 10_000_000
 
 
 def slow_criteria(protocol: Protocol) -> list[Criterion]:
-    """The posterior of a difference of two beta variables costs hundreds of times what a Bayes factor does."""
-    on_the_posterior = protocol.stopping.on_the_posterior
-    comparisons = [hypothesis.comparison for hypothesis in protocol.hypotheses if hypothesis.decides]
-    if on_the_posterior and any(one and one.gives_separate_rates(one.estimation_prior) for one in comparisons):
-        return on_the_posterior
-    return []
+    """The quantiles of a difference of two beta variables cost hundreds of times what a Bayes factor does."""
+    slow = []
+    for hypothesis in protocol.hypotheses:
+        comparison = hypothesis.comparison
+        if hypothesis.decides and comparison and comparison.gives_separate_rates(comparison.estimation_prior):
+            criteria = protocol.rules[hypothesis.name].criteria
+            slow += [criterion for criterion in criteria if criterion.needs_posterior and criterion.reads_interval]
+    return slow
 
 
 @dataclass(frozen=True)
@@ -62,9 +71,9 @@ class RunningScenario(Scenario):
         read = [readings.supposed(family, protocol.planning) for family in self.families]
         self.truths = read_truths(effect, read, self.names)
 
-    def simulation(self, protocol: Protocol, bands: Mapping[str, Band], batch_size: int, end: int) -> Simulation:
+    def simulation(self, protocol: Protocol, bands: Mapping[str, Band], timing: Timing) -> Simulation:
         sources = [Source(truth.family, truth.draw) for truth in self.truths]
-        return RunningSimulation(protocol, sources, bands, batch_size, end)
+        return RunningSimulation(protocol, sources, bands, timing)
 
     def effects_in_words(self) -> str:
         seen = {one.hypothesis.name: truth.seen_by(one) for truth in self.truths for one in truth.family}
@@ -100,30 +109,33 @@ class RunningCourse(Course):
     data: Floats
     """[variable, study, observation]"""
     summary: Summary
+    measurer: Measurer
 
     def log_bf10(self, chosen: Bools) -> Floats:
         return self.hypothesis.comparison.log_bf10(interpolation.picked(self.summary, chosen.shape, chosen))
 
+    def rough_log_bf10(self) -> Floats:
+        return self.measurer.rough_log_bf10(self.hypothesis, self.summary, self.defined)
+
 
 class RunningSimulation(Simulation):
     def __init__(
-        self, protocol: Protocol, sources: Sequence[Source], bands: Mapping[str, Band], batch_size: int, end: int
+        self, protocol: Protocol, sources: Sequence[Source], bands: Mapping[str, Band], timing: Timing
     ) -> None:
-        generators = {reading.hypothesis.name: reading.generator for source in sources for reading in source.readings}
-        in_hand = generators[protocol.lead.name].data
-        super().__init__(protocol, batch_size, end, start=0 if in_hand is None else int(in_hand.n[0]))
+        super().__init__(protocol, timing)
         self.sources = sources
         self.bands = bands
         self._measurer = Measurer(protocol.credible_level)
-        self._participants = self.added[-1] / bands[protocol.lead.name].share
-        """About how many must be simulated for the lead hypothesis to get to the last look."""
+        self._counted = counted_band(protocol, bands)
+        self.participants = self.added[-1] / self._counted.share
+        """About how many must be simulated to get to the last look."""
 
     def excess(self, runs: int, limits: Limits) -> str | None:
         # The work grows with the square of the variables beside the outcome.
         variables = [len(one.generator.variable_names(None)) for source in self.sources for one in source.readings]
         breadth = sum(max(count - 1, 1) ** 2 for count in variables)
         breadth *= 300 if slow_criteria(self.protocol) else 1
-        participants = round(self._participants)
+        participants = round(self.participants)
         values = participants * breadth
         if values <= _MOST_VALUES_IN_A_STUDY and runs * values <= limits.draws:
             return None
@@ -131,63 +143,121 @@ class RunningSimulation(Simulation):
 
     def _prepare(self, runs: int) -> int:
         self._measurer.interpolates = runs * len(self.n) > _WORTH_INTERPOLATING
-        return max(int(_VALUES_AT_ONCE // self._participants), 1)
+        # So that max_n seldom changes which studies are drawn, their number goes down in few and large steps.
+        fitting = [count for count in _STUDIES_AT_ONCE if count * self.participants <= _MOST_VALUES_AT_ONCE]
+        return max(fitting, default=1)
 
-    def _courses(self, rng: np.random.Generator, count: int) -> dict[str, Course]:
+    def _courses(self, rng: np.random.Generator, count: int) -> Courses:
         """Draw each set of data once, and follow every hypothesis that reads it."""
+        of_subgroups, *of_sources = rng.spawn(1 + len(self.sources))
         sample = None
         if set(self.bands.values()) != {EVERYONE}:
-            sample = Sample(rng, count, self.bands[self.protocol.lead.name], self.added)
-        courses = {}
-        for source in self.sources:
-            effects = source.effects(rng, count)
-            group_count = source.generator.hypothesis.group_count
+            sample = Sample(of_subgroups, count, self._counted, self.added)
+        observed = {}
+        for source, own_rng in zip(self.sources, of_sources, strict=True):
+            effects = source.effects(own_rng, count)
             size = sample.size if sample else int(self.added[-1])
             rounds = max(Allocation.of(reading.generator).rounds(size) for reading in source.readings)
-            drawn = source.generator.draw(rng, effects, np.arange(rounds * group_count) % group_count)
+            drawn = _drawn(source.generator, own_rng, effects, rounds)
             for reading in source.readings:
-                courses[reading.hypothesis.name] = self._course(reading, drawn, effects, sample)
-        return courses
+                observed[reading.hypothesis.name] = self._observed(reading, drawn, effects, sample)
 
-    def _course(self, reading: Reading, drawn: Floats, effects: Floats, sample: Sample | None) -> Course:
-        hypothesis = reading.hypothesis
+        schedule = self._schedule()
+        if self.protocol.stopping.count == "events":
+            lead = observed[self.protocol.lead.name]
+            in_hand = lead.reading.generator.data
+            schedule = self._schedule(lead.at_looks(_events(lead.running)), int(_events(in_hand)[0]) if in_hand else 0)
+        return Courses({name: self._course(own, schedule) for name, own in observed.items()}, schedule)
 
-        # 1. Take this hypothesis's observations. In a subgroup, each study has an n of its own at each look.
+    def _observed(self, reading: Reading, drawn: Floats, effects: Floats, sample: Sample | None) -> "_Observed":
+        """Take this hypothesis's observations. In a subgroup, each study has an n of its own at each look."""
         data = reading.variables(drawn)
         own = Allocation.of(reading.generator)
         source = Allocation.of(reading.source)
         points = self.added
         point_of_look = None
         if sample:
-            band = self.bands[hypothesis.name]
+            band = self.bands[reading.hypothesis.name]
             counts = sample.counts(band)
             points = np.unique(counts)
             point_of_look = np.searchsorted(points, counts)
             data = taken(data, sample.places(band)[:, : points[-1]], own, reading.groups, source)
         elif reading.generator is not reading.source or not own.is_even:
             data = taken(data, np.arange(points[-1])[None], own, reading.groups, source)
+        return _Observed(reading, effects, data, _running(reading.generator, data, points), point_of_look)
 
-        # 2. Summarise them at each n that a look may have.
-        running = _running(reading.generator, data, points)
+    def _course(self, observed: "_Observed", schedule: Schedule) -> Course:
+        reading, effects, data, running, _ = observed
+        hypothesis = reading.hypothesis
+
+        # 1. Summarise the observations at each n that a look may have.
         summary, gap = hypothesis.model.summarise(running)
-        defined = np.broadcast_to(gap == 0, (len(effects), len(points)))
+        defined = np.broadcast_to(gap == 0, (len(effects), running.counts.shape[1]))
 
-        # 3. Apply the stopping rule.
-        def at_looks(values: NDArray[Any]) -> NDArray[Any]:
-            values = np.broadcast_to(values, defined.shape)
-            return values if point_of_look is None else np.take_along_axis(values, point_of_look, axis=1)
-
+        # 2. Apply the stopping rule.
         def measure(statistic: Statistic) -> Floats:
-            return at_looks(self._measurer.values(hypothesis, statistic, summary, defined))
+            sizes = self._sizes(hypothesis, running) if statistic.looks_ahead else None
+            return observed.at_looks(self._measurer.values(hypothesis, statistic, summary, defined, sizes))
 
-        ready = self.rule.has_enough(hypothesis.group_count, running.n.astype(np.int64), running.counts.min(axis=0))
-        verdicts = self.rule.verdicts(measure, at_looks(ready), self.rule.looks.index_at(self.n))
+        group_sizes = running.counts if observed.point_of_look is None else running.counts[:, observed.point_of_look]
+        verdicts = self._verdicts(hypothesis.name, measure, group_sizes, schedule)
+        verdicts = np.broadcast_to(verdicts, (len(effects), len(self.n)))
 
-        # 4. Note which side is true.
-        alternative_is_true = np.zeros(len(effects), bool)
+        # 3. Note which verdicts would be wrong.
+        misleads = np.zeros((len(VERDICTS), len(effects)), bool)
         if reading.generator.data is None:
-            alternative_is_true |= favours_alternative(hypothesis.comparison, reading.effects(effects))
-        return RunningCourse(verdicts, alternative_is_true, defined, hypothesis, data, summary)
+            true = reading.effects(effects)
+            misleads = self.protocol.rules[hypothesis.name].misleading(
+                true, favours_alternative(hypothesis.comparison, true)
+            )
+        return RunningCourse(verdicts, misleads, defined, hypothesis, data, summary, self._measurer)
+
+    def _sizes(self, hypothesis: RunningDesign, running: Running) -> Sizes:
+        last_n = self.protocol.looks.last_n
+        assert last_n
+        if self.protocol.stopping.count == "events":
+            raise BadArgument("count", "the planner cannot yet predict success by events. Count participants instead.")
+        share = self.bands[hypothesis.name].share / self._counted.share
+        return Sizes.filled_to(np.full(running.counts.shape[1], last_n * share), running.counts)
+
+
+class _Observed(NamedTuple):
+    """One hypothesis's data in some studies."""
+
+    reading: Reading
+    effects: Floats
+    data: Floats
+    running: Running
+    point_of_look: Ints | None
+    """In a subgroup: which of the running moments each study has at each look."""
+
+    def at_looks(self, by_point: NDArray[Any]) -> NDArray[Any]:
+        if self.point_of_look is None:
+            return by_point
+        return np.take_along_axis(by_point, self.point_of_look, axis=1)
+
+
+def counted_band(protocol: Protocol, bands: Mapping[str, Band]) -> Band:
+    """Give that of the participants by whom the simulation places its looks."""
+    return EVERYONE if protocol.stopping.count == "study" else bands[protocol.lead.name]
+
+
+def _drawn(generator: DataGenerator, rng: np.random.Generator, effects: Floats, rounds: int) -> Floats:
+    """Draw so many observations for each group. A plan does so in stretches, so that a longer study begins the same."""
+    group_count = generator.hypothesis.group_count
+    if generator.data is not None:  # each call draws what else is true of a study, such as its SD
+        return generator.draw(rng, effects, np.arange(rounds * group_count) % group_count)
+    stretches = []
+    done = 0
+    while done < rounds:
+        length = max(done // 4, _SHORTEST_STRETCH)
+        stretches.append(generator.draw(rng, effects, np.arange(length * group_count) % group_count))
+        done += length
+    return np.concatenate(stretches, axis=-1)[..., : rounds * group_count]
+
+
+def _events(running: Running) -> Ints:
+    return np.sum(successes_so_far(running), axis=0).astype(np.int64)
 
 
 def _running(generator: DataGenerator, x: Floats, added: Ints) -> Running:

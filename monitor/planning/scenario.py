@@ -5,12 +5,13 @@ from collections.abc import Iterator, Mapping
 
 from monitor.planning.simulation import Simulation
 from monitor.planning.subgroups import Band
+from monitor.planning.timing import Timing
 from monitor.protocol import Protocol
 
 
 class Scenario(ABC):
     @abstractmethod
-    def simulation(self, protocol: Protocol, bands: Mapping[str, Band], batch_size: int, end: int) -> Simulation:
+    def simulation(self, protocol: Protocol, bands: Mapping[str, Band], timing: Timing) -> Simulation:
         """Return the simulation under a protocol that may have another stopping rule than the scenario's own."""
 
     @abstractmethod

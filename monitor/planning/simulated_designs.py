@@ -8,17 +8,19 @@ import numpy as np
 
 from monitor.analysis.judging import ObservedEvidence
 from monitor.designs.shared.sample import Sample
-from monitor.designs.shared.simulator import Basis, Simulator, Studies
+from monitor.designs.shared.simulator import Basis, RefittingSimulator, Simulator, Studies
 from monitor.designs.shared.trajectory import Gap
 from monitor.errors import BadArgument
 from monitor.notation import phrases
 from monitor.planning import assumptions, effects, overlap
 from monitor.planning.allocation import Allocation
 from monitor.planning.scenario import Scenario
-from monitor.planning.simulation import Course, DrawEffects, Limits, Simulation
+from monitor.planning.simulation import Course, Courses, DrawEffects, Limits, Schedule, Simulation
 from monitor.planning.subgroups import Band
+from monitor.planning.timing import Timing
 from monitor.protocol import Hypothesis, Protocol
 from monitor.stats.arrays import Bools, Floats, Ints, require
+from monitor.stats.prediction import Sizes
 from monitor.stats.priors import Prior
 from monitor.stopping.registry import Codes
 from monitor.stopping.rule import Statistic
@@ -79,8 +81,8 @@ class SimulatorScenario(Scenario):
     def draw(self, rng: np.random.Generator, count: int) -> Floats:
         return effects.draw(self.effect, _ANY_EFFECT, rng, count)
 
-    def simulation(self, protocol: Protocol, bands: Mapping[str, Band], batch_size: int, end: int) -> Simulation:
-        return SimulatorSimulation(protocol, self.simulators, self.draw, batch_size, end)
+    def simulation(self, protocol: Protocol, bands: Mapping[str, Band], timing: Timing) -> Simulation:
+        return SimulatorSimulation(protocol, self.simulators, self.draw, timing)
 
     def effects_in_words(self) -> str:
         return effects.spelt(self.effect)
@@ -105,19 +107,22 @@ class _FittedCourse(Course):
     def log_bf10(self, chosen: Bools) -> Floats:
         return self.values[chosen]
 
+    def rough_log_bf10(self) -> Floats:
+        return self.values
+
 
 class SimulatorSimulation(Simulation):
-    def __init__(
-        self, protocol: Protocol, simulators: Sequence[Simulator], draw: DrawEffects, batch_size: int, end: int
-    ) -> None:
-        sizes = np.array(simulators[0].basis.group_sizes or [0] * protocol.lead.group_count)
-        super().__init__(protocol, batch_size, end, start=int(sizes.sum()))
+    def __init__(self, protocol: Protocol, simulators: Sequence[Simulator], draw: DrawEffects, timing: Timing) -> None:
+        super().__init__(protocol, timing)
+        if protocol.stopping.count == "study" and protocol.lead.where:
+            complaint = f"the test {protocol.lead.test!r} can be simulated in a subgroup only if the rule counts that."
+            raise BadArgument("count", complaint)
         self.simulators = simulators
         self.draw = draw
-        allocation = Allocation(sizes.astype(float) if sizes.any() else np.ones(len(sizes)))
+        sizes = np.array(simulators[0].basis.group_sizes or [0] * protocol.lead.group_count, float)
+        allocation = Allocation(sizes if sizes.any() else np.ones(len(sizes)))
         self._groups = allocation.order(int(self.added[-1]))
-        smallest_group = (sizes[:, None] + allocation.arrived(self.added)).min(axis=0)
-        self._ready = self.rule.has_enough(len(sizes), self.n, smallest_group)
+        self._group_sizes = sizes[:, None] + allocation.arrived(self.added)
 
     @property
     def seconds(self) -> float:
@@ -140,53 +145,77 @@ class SimulatorSimulation(Simulation):
     def _prepare(self, runs: int) -> int:
         return self.simulators[0].studies_at_once(self.n)
 
-    def _courses(self, rng: np.random.Generator, count: int) -> dict[str, Course]:
+    def _courses(self, rng: np.random.Generator, count: int) -> Courses:
         """Follow the studies some looks at a time, and leave out each as soon as it has stopped."""
         true_effects = self.draw(rng, count)
         seed = rng.integers(2**63)  # the same for every hypothesis, so that they draw the same data
-        drawn = [
-            one.studies(np.random.default_rng(seed), true_effects, self._groups, self.n) for one in self.simulators
-        ]
-        shape = (count, len(self.n))
-        courses = [
-            _FittedCourse(
-                verdicts=np.zeros(shape, np.int8),
-                alternative_is_true=_alternative_is_true(simulator, true_effects),
-                defined=np.zeros(shape, bool),
-                values=np.full(shape, np.nan),
-            )
-            for simulator in self.simulators
-        ]
+        drawn = {}
+        courses = {}
+        for simulator in self.simulators:
+            name = simulator.hypothesis.name
+            drawn[name] = simulator.studies(np.random.default_rng(seed), true_effects, self._groups, self.n)
+            courses[name] = self._empty_course(simulator, true_effects)
+        schedule = self._schedule()
+        if self.protocol.stopping.count == "events":
+            schedule = self._schedule(*self._events(np.random.default_rng(seed), true_effects))
 
-        running = np.arange(count)
+        is_due = np.broadcast_to(schedule.is_look, (count, len(self.n))).copy()
         step = self.simulators[0].looks_at_once
         for first in range(0, len(self.n), step):
-            looks = np.arange(first, min(first + step, len(self.n)))
-            verdicts = [self._judge(*pair, running, looks) for pair in zip(drawn, courses, strict=True)]
-            stops = self.rule.stops(verdicts, self.rule.looks.is_last(self.n[looks]))
-            running = running[~stops.any(axis=-1)]
-            if not len(running):
-                break
-        return {one.hypothesis.name: course for one, course in zip(self.simulators, courses, strict=True)}
+            study, look = is_due[:, first : first + step].nonzero()
+            look += first
+            if len(study):
+                own = schedule.at(study, look)
+                verdicts = {name: self._judge(name, drawn[name], courses[name], study, look, own) for name in courses}
+                is_due[study[self.protocol.stops(verdicts, own.is_last)]] = False
+        return Courses(dict(courses), schedule)
 
-    def _judge(self, studies: Studies, course: _FittedCourse, running: Ints, looks: Ints) -> Codes:
-        """Fill in a course for these studies at these looks, and return its verdicts there."""
-        study, look = np.meshgrid(running, looks, indexing="ij")
-        trajectory = studies(study.ravel(), look.ravel())
+    def _empty_course(self, simulator: Simulator, true_effects: Floats) -> _FittedCourse:
+        shape = (len(true_effects), len(self.n))
+        rule = self.protocol.rules[simulator.hypothesis.name]
+        return _FittedCourse(
+            verdicts=np.zeros(shape, np.int8),
+            misleads=rule.misleading(true_effects, _alternative_is_true(simulator, true_effects)),
+            defined=np.zeros(shape, bool),
+            values=np.full(shape, np.nan),
+        )
+
+    def _events(self, rng: np.random.Generator, true_effects: Floats) -> tuple[Ints, int]:
+        """Count the lead's events as [study, look], and those of them that are in hand."""
+        lead = self.simulators[0]
+        position = lead.hypothesis.event_position
+        assert isinstance(lead, RefittingSimulator), "a design with events draws its observations"
+        assert position is not None
+        in_hand = int(lead.basis.so_far.column(position).sum()) if lead.basis.so_far else 0
+        [effect] = true_effects
+        new = lead.newcomers(rng, float(effect), self._groups).column(position).cumsum()
+        return in_hand + new[None, self.added - 1].astype(np.int64), in_hand
+
+    def _judge(
+        self, name: str, studies: Studies, course: _FittedCourse, study: Ints, look: Ints, schedule: Schedule
+    ) -> Codes:
+        """Fill in a course at these looks of these studies, and return its verdicts there."""
+        trajectory = studies(study, look)
         defined = trajectory.gap == Gap.NONE
-        evidence = ObservedEvidence(trajectory, np.flatnonzero(defined), self.protocol.credible_level)
+        sizes = self._group_sizes[:, look]
+
+        def find_sizes() -> Sizes:
+            assert self.protocol.looks.last_n
+            total = self.protocol.looks.last_n * self.n[look] / np.maximum(schedule.counted, 1)
+            return Sizes.filled_to(total[defined], sizes[:, defined])
 
         def measure(statistic: Statistic) -> Floats:
-            values = np.full(study.size, np.nan)
+            values = np.full(len(study), np.nan)
             if defined.any():
+                evidence = ObservedEvidence(
+                    trajectory, np.flatnonzero(defined), self.protocol.credible_level, find_sizes
+                )
                 values[defined] = statistic.of(evidence)
-            return values.reshape(study.shape)
+            return values
 
-        course.verdicts[study, look] = self.rule.verdicts(
-            measure, self._ready[look], self.rule.looks.index_at(self.n[looks])
-        )
-        course.defined[study, look] = defined.reshape(study.shape)
-        course.values[study, look] = trajectory.log_bf10.reshape(study.shape)
+        course.verdicts[study, look] = self._verdicts(name, measure, sizes, schedule)
+        course.defined[study, look] = defined
+        course.values[study, look] = trajectory.log_bf10
         return course.verdicts[study, look]
 
 

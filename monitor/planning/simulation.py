@@ -2,16 +2,18 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
+from monitor.planning.timing import Timing
 from monitor.progress import tracked
 from monitor.protocol import Protocol
 from monitor.stats.arrays import Bools, Floats, Ints
-from monitor.stopping.registry import INCONCLUSIVE, VERDICTS, Codes, favour
-from monitor.stopping.schedule import Looks
+from monitor.stopping.registry import INCONCLUSIVE, VERDICTS, Codes
+from monitor.stopping.rule import Statistic
 
 ENDINGS = (*VERDICTS, "mixed", "running")
 MIXED = ENDINGS.index("mixed")  # the deciding hypotheses have different verdicts
@@ -38,14 +40,37 @@ class Course(ABC):
 
     verdicts: Codes
     """[study, look]"""
-    alternative_is_true: Bools
-    """For each study. A forecast does not judge that."""
+    misleads: Bools
+    """Whether each verdict would be wrong, as [code, study]. A forecast does not judge that."""
     defined: Bools
     """[study, look]"""
 
     @abstractmethod
     def log_bf10(self, chosen: Bools) -> Floats:
         """Return it at the chosen looks, which must be defined and no later than their study's end."""
+
+    @abstractmethod
+    def rough_log_bf10(self) -> Floats:
+        """Return it as [study, look], to about three decimals, with NaN where it is undefined or was not needed."""
+
+
+class Schedule(NamedTuple):
+    """How the rule sees each look. Where it counts events, the arrays are [study, look]."""
+
+    counted: Ints
+    is_look: Bools
+    is_last: Bools
+
+    def at(self, study: Ints, look: Ints) -> "Schedule":
+        return Schedule(*(values[study, look] if values.ndim > 1 else values[look] for values in self))  # type: ignore[arg-type]
+
+
+class Courses(NamedTuple):
+    """Some simulated studies."""
+
+    by_name: dict[str, Course]
+    """Those of the deciding hypotheses."""
+    schedule: Schedule
 
 
 @dataclass(frozen=True)
@@ -58,6 +83,8 @@ class Chunk:
     right: Bools
     misleading: Bools
     lead: Course
+    verdicts: dict[str, Codes]
+    """Each deciding hypothesis's, at that look."""
 
 
 @dataclass
@@ -69,61 +96,45 @@ class Tally:
     """[ending, look]"""
     right: Ints
     misleading: Ints
+    verdicts: dict[str, Ints]
+    """How often each deciding hypothesis has each verdict in the end, by its code."""
 
     @property
     def runs(self) -> int:
         return int(self.endings.sum())
 
 
-def last_look(protocol: Protocol, batch_size: int, horizon: int, start: int = 0) -> int:
-    """Return the n at which a simulation ends: the protocol's last look, or else its first from `horizon` on."""
-    looks = protocol.rule.looks
-    if looks.last_n:
-        return looks.last_n
-    if looks.after_each_batch:
-        return start + math.ceil((horizon - start) / batch_size) * batch_size
-    return looks.first_n + math.ceil((horizon - looks.first_n) / looks.every) * looks.every
-
-
-def _looks_between(looks: Looks, start: int, end: int, batch_size: int) -> Ints:
-    """Return the n of each look after `start`. The simulation's end is always one."""
-    n = np.arange(start + 1, max(end, start + 1) + 1)
-    is_look = looks.count_by(n) > looks.count_by(n - 1)
-    if looks.after_each_batch:
-        ends_a_batch = (n - start) % batch_size == 0
-        is_look |= ends_a_batch & (n >= looks.first_n)
-    is_look[-1] = True
-    return n[is_look]
-
-
 class Simulation(ABC):
     """The looks and the rule are the same for every design. A subclass says where the evidence comes from."""
 
-    def __init__(self, protocol: Protocol, batch_size: int, end: int, start: int) -> None:
-        """These count the lead hypothesis's observations, as looks do. `start` of them are already in hand."""
+    def __init__(self, protocol: Protocol, timing: Timing) -> None:
         self.protocol = protocol
-        self.rule = protocol.rule
-        self.n = _looks_between(self.rule.looks, start, end, batch_size)
+        self.timing = timing
+        self.n = timing.n
         """At each look."""
-        self.added = self.n - start
+        self.added = self.n - timing.start
         """How many observations each look has beyond those already in hand."""
 
     def tally(self, runs: int, seed: int) -> Tally:
         looks = len(self.n)
-        total = Tally(self.n, np.zeros((len(ENDINGS), looks), int), np.zeros(looks, int), np.zeros(looks, int))
+        total = Tally(self.n, np.zeros((len(ENDINGS), looks), int), np.zeros(looks, int), np.zeros(looks, int), {})
         for chunk in self.chunks(runs, seed):
             np.add.at(total.endings, (chunk.ending, chunk.look), 1)
             np.add.at(total.right, chunk.look[chunk.right], 1)
             np.add.at(total.misleading, chunk.look[chunk.misleading], 1)
+            for name, codes in chunk.verdicts.items():
+                total.verdicts[name] = total.verdicts.get(name, 0) + np.bincount(codes, minlength=len(VERDICTS))
         return total
 
     def chunks(self, runs: int, seed: int) -> Iterator[Chunk]:
-        """Simulate the studies a few at a time, so that memory stays flat."""
-        rng = np.random.default_rng(seed)
+        """Simulate the studies a few at a time, so that memory stays flat.
+
+        Each chunk has random numbers of its own, so that its studies do not depend on how long the others were.
+        """
         size = self._prepare(runs)
         for start in tracked(range(0, runs, size), "Simulating", math.ceil(runs / size), 1):
             with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-                courses = self._courses(rng, min(size, runs - start))
+                courses = self._courses(np.random.default_rng([seed, start]), min(size, runs - start))
             yield self._ended(courses)
 
     @abstractmethod
@@ -139,23 +150,46 @@ class Simulation(ABC):
         """Get ready for so many studies, and return how many of them to simulate at once."""
 
     @abstractmethod
-    def _courses(self, rng: np.random.Generator, count: int) -> dict[str, Course]:
-        """Simulate so many studies, and give the course of each deciding hypothesis by its name."""
+    def _courses(self, rng: np.random.Generator, count: int) -> Courses:
+        """Simulate so many studies."""
 
-    def _ended(self, courses: Mapping[str, Course]) -> Chunk:
+    def _schedule(self, events: Ints | None = None, events_in_hand: int = 0) -> Schedule:
+        """If the rule counts events, `events` has the lead hypothesis's as [study, look]."""
+        looks = self.protocol.looks
+        time_is_up = self.timing.has_deadline & (self.n == self.n[-1])
+        if events is None:
+            return Schedule(self.n, np.ones(len(self.n), bool), looks.is_last(self.n) | time_is_up)
+        is_last = looks.is_last(events) | time_is_up
+        is_reached = np.diff(looks.count_by(events), prepend=looks.count_by(np.array(events_in_hand))) > 0
+        return Schedule(events, is_last | is_reached | isinstance(looks.every, str), is_last)
+
+    def _verdicts(self, name: str, measure: Callable[[Statistic], Floats], sizes: Floats, schedule: Schedule) -> Codes:
+        """Judge one hypothesis. `sizes` has those of its groups, along its first axis."""
+        looks = self.protocol.looks
+        ready = looks.have_enough(schedule.counted, sizes) & schedule.is_look
+        return self.protocol.rules[name].verdicts(measure, ready, looks.index_at(schedule.counted, schedule.is_last))
+
+    def _ended(self, courses: Courses) -> Chunk:
         """Find where each study stops, how it ends there, and whether that is right."""
-        stops = self.rule.stops([course.verdicts for course in courses.values()], self.rule.looks.is_last(self.n))
+        by_name, schedule = courses
+        stops = self.protocol.stops({name: course.verdicts for name, course in by_name.items()}, schedule.is_last)
         stopped = stops.any(axis=-1)
         look = np.where(stopped, stops.argmax(axis=-1), len(self.n) - 1)
 
-        # These arrays are [hypothesis, study].
-        final = np.array([course.verdicts[np.arange(len(look)), look] for course in courses.values()])
-        alternative_is_true = np.array([course.alternative_is_true for course in courses.values()])
-        is_wrong = np.where(alternative_is_true, favour(final, "null"), favour(final, "alternative"))
+        study = np.arange(len(look))
+        verdicts = {name: course.verdicts[study, look] for name, course in by_name.items()}
+        is_wrong = np.any([course.misleads[verdicts[name], study] for name, course in by_name.items()], axis=0)
 
-        inconclusive = (final == INCONCLUSIVE).any(axis=0)
-        mixed = (final != final[0]).any(axis=0)
-        ending = np.select([~stopped, inconclusive, mixed], [RUNNING, INCONCLUSIVE, MIXED], final[0])
-        misleading: Bools = stopped & np.any(is_wrong, axis=0)
+        # Where one hypothesis can stop the study, the others may have no verdict, and then play no part in its ending.
+        final = np.array(list(verdicts.values()))
+        is_conclusive = final != INCONCLUSIVE
+        met_the_rule = self.protocol.stops(verdicts, np.zeros(len(look), bool))
+        inconclusive = ~met_the_rule & ~is_conclusive.all(axis=0)
+        verdict = final[is_conclusive.argmax(axis=0), study]
+        mixed = (is_conclusive & (final != verdict)).any(axis=0)
+        ending = np.select([~stopped, inconclusive, mixed], [RUNNING, INCONCLUSIVE, MIXED], verdict)
+
+        misleading: Bools = stopped & is_wrong
         right = stopped & ~inconclusive & ~misleading
-        return Chunk(ending.astype(np.int8), look, right, misleading, courses[self.protocol.lead.name])
+        decided = {name: codes * stopped for name, codes in verdicts.items()}
+        return Chunk(ending.astype(np.int8), look, right, misleading, by_name[self.protocol.lead.name], decided)

@@ -40,14 +40,14 @@ EVERYONE = Band(0, 1)
 class Sample:
     """The participants of several simulated studies, in order of arrival."""
 
-    def __init__(self, rng: np.random.Generator, studies: int, lead: Band, looks: Ints) -> None:
-        """`looks` counts the participants in the lead hypothesis's band at each look."""
-        expected = int(looks[-1] / lead.share)
-        self.tickets = rng.random((studies, expected))
-        while lead.holds(self.tickets).sum(axis=1).min() < looks[-1]:
-            more = rng.random((studies, expected // 4 + 1))
+    def __init__(self, rng: np.random.Generator, studies: int, counted: Band, looks: Ints) -> None:
+        """`looks` has the number of participants in the `counted` band at each look."""
+        expected = int(looks[-1] / counted.share)
+        self.tickets = rng.random((expected, studies)).T  # so that a longer study begins the same
+        while counted.holds(self.tickets).sum(axis=1).min() < looks[-1]:
+            more = rng.random((expected // 4 + 1, studies)).T
             self.tickets = np.hstack([self.tickets, more])
-        self._last_before_look = self.places(lead)[:, looks - 1]
+        self._last_before_look = self.places(counted)[:, looks - 1]
 
     @property
     def size(self) -> int:
@@ -94,10 +94,13 @@ def _share_of(hypothesis: Hypothesis, subgroups: Sequence[Hypothesis], stated: M
     return given.pop()
 
 
-def bands(hypotheses: Sequence[Hypothesis], sizes: Mapping[str, float]) -> dict[str, Band]:
-    """Return each hypothesis's band, given its size in any unit. Those whom no hypothesis takes are left out."""
+def bands(hypotheses: Sequence[Hypothesis], sizes: Mapping[str, float], everyone: float = 0) -> dict[str, Band]:
+    """Return each hypothesis's band, given its size in any unit.
+
+    Those whom no hypothesis takes are left out, unless the size of `everyone` is given.
+    """
     placed = _placed(hypotheses, sizes)
-    total = max(band.end for band in placed.values())
+    total = max(everyone, *(band.end for band in placed.values()))
     return {name: Band(band.start / total, band.end / total) for name, band in placed.items()}
 
 

@@ -24,14 +24,15 @@ class OutOfReach(NamedTuple):
 
 def out_of_reach(protocol: Protocol) -> list[OutOfReach]:
     """Return the deciding hypotheses' thresholds that even the most favourable data would miss at the last look."""
-    rule = protocol.rule
-    if not rule.looks.last_n:
+    last_n = protocol.looks.last_n
+    if not last_n or protocol.stopping.count == "events":
         return []
     found = []
     for hypothesis in protocol.hypotheses:
         if not (hypothesis.decides and isinstance(hypothesis, RunningDesign)):
             continue
-        available = max(rule.looks.last_n // hypothesis.group_count, _SPARE_OBSERVATIONS + len(hypothesis.needs))
+        rule = protocol.rules[hypothesis.name]
+        available = max(last_n // hypothesis.group_count, _SPARE_OBSERVATIONS + len(hypothesis.needs))
         for line in rule.evidence_lines:
             zone = rule.zone_of(line)
             if not _could_reach(rule, hypothesis, zone, available):

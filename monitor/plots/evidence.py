@@ -3,9 +3,22 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
+from itertools import chain
 
 from monitor.notation import phrases
-from monitor.plots.style import BLUE, GREEN, GREY, INK, EvidenceAxis, figure, line, markers, n_axis, titled
+from monitor.plots.style import (
+    BLUE,
+    GREEN,
+    GREY,
+    INK,
+    EvidenceAxis,
+    figure,
+    limits_by_look,
+    line,
+    markers,
+    n_axis,
+    titled,
+)
 from monitor.protocol import Hypothesis, Protocol
 from monitor.results import AtDecision, HypothesisResult, Json, ListedChange, Trajectory
 from monitor.stats.comparison import Comparison
@@ -31,24 +44,30 @@ def trajectory(
     path = result.trajectory
     assert path
     stop = result.at_decision
-    bounds = protocol.rule.evidence_lines
+    rule = protocol.rules[hypothesis.name]
+    bounds = rule.evidence_lines
+    by_look = [lines for criterion in rule.criteria if len(lines := criterion.evidence_lines()) > 1]
+    sizes = protocol.sizes_at_listed_looks(hypothesis.name) if by_look else []
     first_look = protocol.stopping.least_n(hypothesis.group_count)
-    axis = EvidenceAxis.fitting([*path.log_bf10, stop.log_bf10 if stop else None], bounds, sign)
+    axis = EvidenceAxis.fitting([*path.log_bf10, stop.log_bf10 if stop else None, *chain(*by_look)], bounds, sign)
 
     flagged = [change for change in changes if change.kind in _CHANGE_SYMBOLS]
     traces = [*_curve(result, path, axis, bounds), *_looks(path, axis), *_flags(flagged, axis)]
+    for i, lines in enumerate(by_look if sizes else []):
+        traces.append(limits_by_look(sizes, map(axis.height, lines), None if i else "Threshold at that look"))
     if stop:
         traces = [_stop_line(stop, axis), *traces, *_stop_marker(stop, axis)]
-    elif not any(path.look) and result.n_with_outliers < first_look:
+    elif not any(path.look) and not protocol.stopping.count and result.n_with_outliers < first_look:
         traces.append(line([first_look] * 2, axis.range, f"First look (n = {first_look:,})", GREY, 1, "dashdot"))
 
     landmark = stop.n_with_outliers if stop else first_look
     room = landmark if stop else math.ceil(first_look * 1.1)
-    last = max(1, room, *path.n_with_outliers[-1:], *(change.n for change in flagged))
+    last = max(1, room, *path.n_with_outliers[-1:], *sizes[-1:], *(change.n for change in flagged))
     table: Json = {"n": path.n, "log_bf10": path.log_bf10, "look": path.look}
     if path.outliers is not None:
         table["outliers"] = path.outliers
-    scenery = axis.scenery(bounds, hypothesis.comparison)
+    steady = [bound for bound in bounds if bound not in chain(*by_look)]
+    scenery = axis.scenery(steady, hypothesis.comparison)
     x_axis = n_axis(last, landmark, with_outliers=path.outliers is not None)
     return figure(traces, x_axis, axis.axis(), table, showlegend=True, **scenery)
 

@@ -100,6 +100,11 @@ def markers(x: Iterable[Any], y: Iterable[Any], name: str | None, marker: Json, 
     } | more
 
 
+def limits_by_look(n: Iterable[int], heights: Iterable[float | None], name: str | None) -> Json:
+    """Mark where the rule stops, if each look has a limit of its own."""
+    return markers(n, heights, name, {"size": 18, "symbol": "line-ew", "line": {"color": INK, "width": 2}})
+
+
 def n_axis(last: int, landmark: int, *, with_outliers: bool = False) -> Json:
     """Make the axis of n. It is logarithmic once the look at `landmark` would be squeezed against the left edge."""
     counted = "with outliers" if with_outliers else "n"

@@ -24,7 +24,7 @@ def canonical(written: Written, data: Data, hypotheses: Sequence[Hypothesis], st
         "blind": True if blind is True or len(set(blind)) > 1 else sorted(set(blind)),
         "data": _data(written.get("data", {}), data),
         "hypotheses": [
-            hypothesis.canonical(_with_plain_conditions(own, "where"))
+            _with_plain_rule(hypothesis.canonical(_with_plain_conditions(own, "where")), hypothesis)
             for own, hypothesis in zip(written["hypotheses"], hypotheses, strict=True)
         ],
         "stopping": _stopping(written.get("stopping", {}), stopping, hypotheses),
@@ -59,6 +59,14 @@ def _tidy(formula: str) -> str:
 def _stopping(written: Written, stopping: Stopping, hypotheses: Sequence[Hypothesis]) -> Written:
     at_default = stopping.keys_at_default({hypothesis.group_count for hypothesis in hypotheses})
     return {key: value for key, value in written.items() if key not in at_default}
+
+
+def _with_plain_rule(written: Written, hypothesis: Hypothesis) -> Written:
+    """An own rule that says nothing is none. Its thresholds always count, since they set the study's aside."""
+    own = hypothesis.stopping
+    if own and not (own.has_criteria or own.alone):
+        return {key: value for key, value in written.items() if key != "stopping"}
+    return written
 
 
 def _with_plain_conditions(section: Written, *keys: str) -> Written:

@@ -1,13 +1,16 @@
 """The whole protocol: its sections, the checks that span them, and its fingerprint."""
 
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
+from zoneinfo import available_timezones
 
 import tomli_w
-from pydantic import Field, PrivateAttr, model_validator
+from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 
 from monitor.designs import AnyHypothesis
 from monitor.designs.shared.hypothesis import Hypothesis
+from monitor.errors import suggest
 from monitor.notation.fields import Section, Text
 from monitor.notation.values import fold
 from monitor.protocol.columns import Columns
@@ -15,10 +18,19 @@ from monitor.protocol.data import Data
 from monitor.protocol.definitions import check_definitions
 from monitor.protocol.fingerprints import canonical, digest_of
 from monitor.protocol.planning import Planning
+from monitor.protocol.rules import check_rules, criteria_of
 from monitor.protocol.within_cells import with_cell_measures
-from monitor.stats.arrays import require
+from monitor.stats.arrays import Bools, require
+from monitor.stopping.registry import Codes
 from monitor.stopping.rule import Rule
+from monitor.stopping.schedule import Looks
 from monitor.stopping.section import Stopping
+
+
+def _known_zone(name: str) -> str:
+    if name not in available_timezones():
+        raise ValueError(f'must be a name such as "Europe/Amsterdam".{suggest(name, available_timezones())}')
+    return name
 
 
 class Protocol(Section):
@@ -27,6 +39,8 @@ class Protocol(Section):
     simulated: bool = False
     """Labels every page and alert, so that made-up data cannot pass for a real study's."""
     blind: bool | list[Literal["owner", "analyst"]] = False
+    time_zone: Annotated[str, AfterValidator(_known_zone)] = "UTC"
+    """That of `until`, and of looks by the calendar."""
     credible_level: Annotated[float, Field(ge=0.5, le=0.999)] = 0.95
     data: Data = Field(default_factory=Data)
     hypotheses: Annotated[list[AnyHypothesis], Field(min_length=1, max_length=50)]
@@ -47,8 +61,31 @@ class Protocol(Section):
         return next((h for h in self.hypotheses if h.decides), self.hypotheses[0])
 
     @cached_property
-    def rule(self) -> Rule:
-        return Rule(self.stopping, self.lead.group_count)
+    def looks(self) -> Looks:
+        return Looks(self.stopping, self.lead.group_count)
+
+    @cached_property
+    def rules(self) -> dict[str, Rule]:
+        """By each hypothesis's name."""
+        return {one.name: Rule(criteria_of(one, self.stopping).criteria, self.looks) for one in self.hypotheses}
+
+    def stops(self, verdicts: Mapping[str, Codes], is_last: Bools) -> Bools:
+        """Say which looks end the experiment, given the verdicts there of each deciding hypothesis, by its name."""
+        alone = {hypothesis.name for hypothesis in self.hypotheses if hypothesis.stops_alone}
+        together = [own for name, own in verdicts.items() if name not in alone]
+        return self.stopping.stops(together, [verdicts[name] for name in alone], is_last)
+
+    def sizes_at_listed_looks(self, name: str) -> list[int]:
+        """Give a hypothesis's n at each look, if the protocol lists the looks and they count that n."""
+        [hypothesis] = [one for one in self.hypotheses if one.name == name]
+        is_listed = isinstance(self.stopping.every, list) and self.ends_with_all_counted(hypothesis)
+        return self.stopping.every if is_listed else []
+
+    def ends_with_all_counted(self, hypothesis: Hypothesis) -> bool:
+        """Say whether this hypothesis is meant to have as many observations at the last look as the rule counts."""
+        if self.stopping.count == "study":
+            return not hypothesis.where
+        return self.stopping.count is None and hypothesis.where == self.lead.where
 
     @property
     def blinded_roles(self) -> list[str]:
@@ -68,6 +105,12 @@ class Protocol(Section):
         """The same for two protocols that differ only in layout, in the order of keys or in defaults written out."""
         return canonical(self.as_dict(), self.data, self.hypotheses, self.stopping)
 
+    @property
+    def rule_as_written(self) -> tuple[Any, dict[str, Any]]:
+        """The `meaning` of the study's stopping rule, and of the hypotheses' own."""
+        written = zip(self.hypotheses, self.meaning["hypotheses"], strict=True)
+        return self.meaning.get("stopping"), {one.name: own["stopping"] for one, own in written if "stopping" in own}
+
     @cached_property
     def fingerprint(self) -> str:
         return self._recorded_fingerprint or digest_of(self.meaning)
@@ -83,23 +126,15 @@ class Protocol(Section):
     def _coherent(self) -> Self:
         names = [fold(hypothesis.name) for hypothesis in self.hypotheses]
         require("hypotheses", len(set(names)) == len(names), "give each hypothesis a `name` of its own.")
-        least = self.stopping.least_n(self.lead.group_count)
-        last = self.stopping.last_n
-        complaint = f"the last look, at {last}, comes before min_n ({least}). Set a lower min_n."
-        require("stopping", last is None or last >= least, complaint)
-        self._require_posteriors()
-        if self.stopping.on_the_posterior:
-            self.hypotheses[:] = [hypothesis.with_vague_estimation() for hypothesis in self.hypotheses]
+        check_rules(self.hypotheses, self.lead, self.stopping)
+        self.hypotheses[:] = [self._with_its_prior_for_estimation(hypothesis) for hypothesis in self.hypotheses]
         check_definitions(self.data, self.hypotheses)
         check_definitions(self.columns.data, self.hypotheses)  # with the measures that the hypotheses imply
         self.columns.check()
         return self
 
-    def _require_posteriors(self) -> None:
-        for criterion in self.stopping.on_the_posterior:
-            for hypothesis in self.hypotheses:
-                complaint = (
-                    f"the rule watches {criterion.watches}, but the test of {hypothesis.name!r} gives a Bayes factor"
-                    " and no posterior. Stop on the Bayes factor alone."
-                )
-                require("stopping", hypothesis.comparison is not None, complaint)
+    def _with_its_prior_for_estimation(self, hypothesis: Hypothesis) -> Hypothesis:
+        criteria = criteria_of(hypothesis, self.stopping).criteria
+        if any(criterion.needs_posterior and criterion.reads_interval for criterion in criteria):
+            return hypothesis.with_vague_estimation()
+        return hypothesis

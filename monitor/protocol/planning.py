@@ -9,6 +9,7 @@ from pydantic.fields import FieldInfo
 from monitor.designs import DESIGNS
 from monitor.notation.fields import Count, Name, Number, Section
 from monitor.stats.priors import parse_number
+from monitor.stopping.schedule import Date
 
 Spread = Annotated[Number, Field(ge=1e-50, le=1e50)]
 _SMALLEST_SHARE = 0.001
@@ -21,6 +22,10 @@ class _Common(Section):
     predictor_sd: Spread | None = None
     base_rate: Annotated[Number, Field(gt=0, lt=1)] | None = None
     batch_size: Count | None = None
+    per_week: Annotated[Number, Field(ge=0.01, le=10**6)] | None = None
+    """How many participants are expected a week, for a rule that goes by the calendar."""
+    start: Date | None = None
+    """The day on which the first data are expected, for a rule with a deadline."""
     subgroup_share: float | dict[Name, float] | None = None
     """The share of the participants that a hypothesis's own `where` takes; by name if there are several subgroups."""
     r_squared: Annotated[Number, Field(ge=0, lt=1)] | None = None

@@ -30,6 +30,10 @@ class Progress(Answer):
     """Whether there is a decision."""
     stopped_at: Visible[int | None]
     """The n of the decision as the stopping rule counts it, which includes any outliers."""
+    stopped_at_events: Visible[bool]
+    """Whether that number is of events, and not of participants."""
+    awaiting_follow_ups: Visible[bool]
+    """Whether enrolment has stopped, but some participants' outcomes are still due for a last look."""
     pending: Visible[bool]
     """Whether accepted data still await analysis."""
     awaiting_files: Visible[bool]
@@ -49,6 +53,8 @@ class Results(Progress):
     """Whether the decision followed one of the `changes`."""
     decided_by_closing: bool | None
     """Whether an owner closed the experiment before the rule had stopped it."""
+    decided_by_deadline: bool | None
+    """Whether its look was the last because `until` had come."""
     rule_amended_before: bool | None
     """Whether the stopping rule was amended before the decision."""
     amended_since: bool | None

@@ -44,6 +44,8 @@ class PointResult(Strength):
     """It is given where the test supposes equal variances, and the data cast doubt on that."""
     cautions: list[str] | None = None
     """What must be said with this Bayes factor, such as that its fit is singular. It is given only if there is any."""
+    probabilities: dict[str, float] | None = None
+    """Those that the stopping rule watches, if it watches any: "success", "futility" and "predictive"."""
 
     @property
     def n_with_outliers(self) -> int:
@@ -56,6 +58,8 @@ class AtDecision(PointResult):
 
     log_bf10_without_change: float | None
     """If the decision followed a change to the data or the protocol, what that look gives without the change."""
+    after_follow_ups: bool
+    """Whether this look came after the stop, since the hypothesis waited for its follow-ups."""
     redrawn: PointResult | None
     """What that look gives now, if a later change has moved it."""
 
@@ -107,6 +111,8 @@ class Trajectory(Answer):
     lower: list[float | None]
     median: list[float | None]
     upper: list[float | None]
+    probabilities: dict[str, list[float | None]] | None = None
+    """Those that the stopping rule watches, if it watches any."""
     reason: list[str | None]
     """Why a point has no Bayes factor."""
     look: list[bool]
@@ -132,6 +138,8 @@ class HypothesisResult(PointResult):
     verdict: str | None
     """That of the decision, such as "h1", "h0" or "inconclusive"; None before there is one."""
     at_decision: AtDecision | None
+    follow_ups_due: int | None = None
+    """After enrolment has stopped: how many participants' outcomes it awaits before its last look and its verdict."""
     overrun: int
     """How many observations came after the decision, outliers included."""
     overrun_disagrees: bool

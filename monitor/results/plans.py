@@ -33,6 +33,8 @@ class Endings(_ByEnding):
     h1: float
     h0: float
     precise: float
+    success: float
+    futility: float
     mixed: float
     """The deciding hypotheses end with different verdicts."""
     running: float
@@ -62,6 +64,8 @@ class SampleSizes(_ByEnding):
     h1: list[float]
     h0: list[float]
     precise: list[float]
+    success: list[float]
+    futility: list[float]
     mixed: list[float]
 
     def shares(self, ending: str) -> list[float]:
@@ -132,6 +136,8 @@ class Plan(Outcomes):
     max_n: int | None
     assumptions: list[str]
     """Sentences on what else the simulation supposed."""
+    verdicts: dict[str, dict[str, float]] | None = None
+    """With several deciding hypotheses: the share of the studies in which each ends with each verdict."""
     truth: str | None = None
     """What is true in the simulated studies, if the test has words of its own for that."""
     smallest_max_n: SmallestMaxN | None = None

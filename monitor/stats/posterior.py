@@ -100,7 +100,11 @@ class Posterior(ABC):
     def probability(self, low: float = -math.inf, high: float = math.inf) -> Numbers:
         """Return the probability that the effect lies between `low` and `high`."""
         require("interval", low < high, "its low end must be below its high end.")
-        return shaped(np.clip(self._share((low, high)), 0, 1), self.shape)
+        return shaped(self.probabilities((low, high)), self.shape)
+
+    def probabilities(self, span: Span) -> Floats:
+        """Return the probability of a span of effects at each look."""
+        return np.clip(self._share(span), 0, 1)
 
     def prior_probability(self, low: float = -math.inf, high: float = math.inf) -> float | None:
         """Return the probability of that interval before the data, or None under a flat prior."""
@@ -121,7 +125,10 @@ class EffectPosterior(Posterior):
         return self.axis.effect
 
     def quantiles(self, shares: Sequence[float]) -> Floats:
-        return self.axis.to_effect(self._axis_quantiles(self.likelihood, shares))
+        return self.axis.to_effect(self.axis_quantiles(shares))
+
+    def axis_quantiles(self, shares: Sequence[float]) -> Floats:
+        return self._axis_quantiles(self.likelihood, shares)
 
     def curves(self) -> Curves:
         effect = self._effects_to_draw()

@@ -1,14 +1,20 @@
 """What a stopping criterion must give: its keys, a statistic, a verdict, its words and its lines on the plots."""
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import ClassVar, Literal, NamedTuple, Protocol, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol, Self
+
+import numpy as np
 
 from monitor.notation.fields import Section
 from monitor.stats.arrays import Bools, Floats, Ints
+from monitor.stats.comparison import Comparison
 from monitor.stats.posterior import Posterior
+from monitor.stats.prediction import Sizes
 
 Side = Literal["alternative", "null"]
+LAST_LOOK = -1
 
 
 class Evidence(Protocol):
@@ -19,6 +25,10 @@ class Evidence(Protocol):
 
     @property
     def posterior(self) -> Posterior: ...
+
+    @property
+    def sizes(self) -> Sizes:
+        """Those of its groups, now and at the last look. Only a criterion that `looks_ahead` may ask."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +46,11 @@ class Verdict:
     favours: Side | None = None
     """A verdict that takes a side can mislead, and can disagree with that of another hypothesis."""
 
+    @property
+    def claims_an_effect(self) -> bool:
+        """Whether it is worded as evidence for an effect, which an effect of the other sign would contradict."""
+        return self.favours == "alternative" and not self.headline
+
 
 class Clause(NamedTuple):
     """The words that follow "stops when", as in `Clause("BF₁₀", "reaches 4", "reached 4")`."""
@@ -52,22 +67,31 @@ class Criterion(Section):
     rank: ClassVar[int] = 100
     """Where several criteria are met at one look, that with the lowest rank gives the verdict."""
     needs_posterior: ClassVar[bool] = True
-    """False if the statistic follows from the Bayes factor alone.
+    """False if the statistic follows from the Bayes factor alone."""
+    reads_interval: ClassVar[bool] = True
+    """Whether one that needs the posterior takes its credible interval.
 
-    A narrow prior could meet a criterion on the posterior with no data. So while one is on, the posterior uses the
-    test's default prior, unless the protocol states an `estimation_prior`.
+    A narrow prior could meet such a criterion with no data. So while one is on, the posterior uses the test's default
+    prior, unless the protocol states an `estimation_prior`.
     """
+    looks_ahead: ClassVar[bool] = False
+    """Whether its statistic depends on how many observations are still to come, so that it needs a last look."""
+    turns_off: ClassVar[tuple[str, ...]] = ()
+    """Other criteria's keys that are false while this one is on, unless they are written out."""
     watches: ClassVar[str] = "the posterior"
     """What its statistic is of, for a message that says why it cannot be used."""
 
     @classmethod
-    def read_from(cls, section: Section) -> Self:
-        """Take this criterion's keys from the whole `[stopping]` section."""
-        return cls.model_validate({key: getattr(section, key) for key in cls.model_fields})
+    def read_from(cls, keys: Mapping[str, Any]) -> Self:
+        """Take this criterion's keys from those of a whole section."""
+        return cls.model_validate({key: keys[key] for key in cls.model_fields})
 
     @abstractmethod
     def cuts(self) -> list[float]:
-        """Return the values of the statistic at which `is_met` changes, or none if the protocol leaves it off."""
+        """Return the values of the statistic at which `is_met` changes: one, or one for each look.
+
+        There are none if the protocol leaves the criterion off.
+        """
 
     @abstractmethod
     def statistic(self, evidence: Evidence) -> Floats:
@@ -80,15 +104,24 @@ class Criterion(Section):
     def is_met(self, values: Floats, look: Ints) -> Bools:
         """Say which values of the statistic are past the cut. In a plan, only their side of each cut is exact.
 
-        `look` counts the scheduled looks from 0, and -1 is the last, so it can index a list with a cut for each.
+        `look` counts the listed looks from 0, and is `LAST_LOOK` at the last, so it can index the cuts.
         """
 
     @abstractmethod
     def clause(self) -> Clause:
         """Return its part of the sentence that states the rule, on the pages and in the Method."""
 
+    def misleads(self, effects: Floats, alternative_is_true: Bools) -> Bools:
+        """Say in which simulated studies its verdict would be wrong."""
+        if self.verdict.favours is None:
+            return np.zeros_like(alternative_is_true)
+        return alternative_is_true == (self.verdict.favours == "null")
+
+    def check_against(self, comparison: Comparison) -> None:
+        """Raise `BadArgument` if its keys do not suit a hypothesis's effect."""
+
     def evidence_lines(self) -> list[float]:
-        """Return the log Bayes factors at which the plots of the evidence get a line."""
+        """Return the log Bayes factors at which the plots of the evidence get a line: one, or one for each look."""
         return []
 
     def effect_lines(self) -> list[float]:

@@ -1,4 +1,4 @@
-"""The `[stopping]` section of a protocol: the keys of the schedule, of every criterion and of combining."""
+"""The `[stopping]` section of a protocol, and the `stopping` of a single hypothesis."""
 
 from collections.abc import Collection, Iterable
 from functools import cached_property
@@ -25,28 +25,53 @@ _BayesFactorKeys: Any = _keys_of(kind for kind in CRITERIA if not kind.needs_pos
 _PosteriorKeys: Any = _keys_of(kind for kind in CRITERIA if kind.needs_posterior)
 
 
-# A protocol is written out, and the form is laid out, with the keys of the last of these first.
-class Stopping(Combining, _PosteriorKeys, Schedule, _BayesFactorKeys):  # type: ignore[misc]
+class WithCriteria(Section):
+    """A section that has the keys of every criterion."""
+
     @cached_property
     def criteria(self) -> list[Criterion]:
-        """The criteria that the protocol turns on, in the order of their ranks."""
+        """The criteria that it turns on, in the order of their ranks."""
         return [criterion for criterion in self._every_criterion() if criterion.cuts()]
 
-    @property
-    def on_the_posterior(self) -> list[Criterion]:
-        return [criterion for criterion in self.criteria if criterion.needs_posterior]
+    @cached_property
+    def criterion_keys(self) -> dict[str, Any]:
+        """Their keys. One that is not written out is false while a criterion is on that turns it off."""
+        keys = {key: getattr(self, key) for kind in CRITERIA for key in kind.model_fields}
+        return keys | {key: False for key in self._turned_off if keys[key] is None}
 
-    def keys_at_default(self, group_counts: Collection[int]) -> list[str]:
-        """Name the keys that only spell out a default, for hypotheses with these numbers of groups."""
-        keys = self.minimums_at_default(group_counts)
-        for criterion in self._every_criterion():
-            keys += criterion.keys_at_default()
-        return keys
+    def criterion_keys_at_default(self) -> list[str]:
+        """Name the keys that only spell out a default."""
+        keys = [key for criterion in self._every_criterion() for key in criterion.keys_at_default()]
+        keys = [key for key in keys if key not in self._turned_off]
+        return keys + [key for key in self._turned_off if getattr(self, key) is False]
+
+    @cached_property
+    def _turned_off(self) -> set[str]:
+        turning = [kind.read_from(vars(self)) for kind in CRITERIA if kind.turns_off]
+        return {key for criterion in turning if criterion.cuts() for key in criterion.turns_off}
 
     def _every_criterion(self) -> list[Criterion]:
-        return [kind.read_from(self) for kind in CRITERIA]
+        return [kind.read_from(self.criterion_keys) for kind in CRITERIA]
 
     @model_validator(mode="after")
     def _suits_every_criterion(self) -> Self:
         self._every_criterion()  # each checks its own keys as it reads them
         return self
+
+
+# A protocol is written out, and the form is laid out, with the keys of the last of these first.
+class Stopping(WithCriteria, Combining, _PosteriorKeys, Schedule, _BayesFactorKeys):  # type: ignore[misc]
+    def keys_at_default(self, group_counts: Collection[int]) -> list[str]:
+        """Name the keys that only spell out a default, for hypotheses with these numbers of groups."""
+        return self.minimums_at_default(group_counts) + self.criterion_keys_at_default()
+
+
+class OwnStopping(WithCriteria, _PosteriorKeys, _BayesFactorKeys):  # type: ignore[misc]
+    """A hypothesis's own rule. If it has any criterion's key, it takes the place of all the study's criteria."""
+
+    alone: bool = False
+    """Whether its verdict stops the study by itself. The others then do not wait for it either."""
+
+    @property
+    def has_criteria(self) -> bool:
+        return any(getattr(self, key) is not None for key in self.criterion_keys)

@@ -3,6 +3,7 @@
 from monitor.analysis.state import Decision
 from monitor.results import BayesFactorAt, WithAndWithout
 from monitor.wording.answers import LAPSES
+from monitor.wording.rules import stop_point
 from monitor.wording.verdicts import big
 
 WHAT_GOES = (
@@ -26,7 +27,8 @@ def consequences(was: Decision | None, would_be: Decision | None, hypotheses: li
     if was and would_be:
         sentences.append(_fate_of_the_decision(was, would_be))
     elif would_be:
-        sentences.append(f"Without them the rule would stop the experiment, at n = {would_be.stopped_at:,}.")
+        at = stop_point(would_be.stopped_at, in_events=would_be.in_events)
+        sentences.append(f"Without them the rule would stop the experiment, at {at}.")
     return sentences
 
 

@@ -1,12 +1,13 @@
 """An event of the audit trail in a sentence. For the blind it comes with its hidden fields at their defaults."""
 
+from datetime import UTC, datetime
 from functools import singledispatch
 
 from monitor import events
 from monitor.intake.uploads import UNNAMED
 from monitor.notation import phrases
 from monitor.results.receipts import counts_in_words
-from monitor.wording import outliers, upgrades, verdicts
+from monitor.wording import outliers, rules, upgrades, verdicts
 
 _MOST_FILES_NAMED = 3
 _FIXED: dict[type[events.Event], str] = {
@@ -100,27 +101,52 @@ def _bayes_factor(evidence: events.Evidence | None) -> str:
     return text
 
 
+def stop_point(event: events.Consequence) -> str:
+    return rules.stop_point(event.stopped_at, in_events=event.in_events)
+
+
+@sentence.register
+def _look(event: events.Look) -> str:
+    return f"The calendar called for a look, at {_due(event)}."
+
+
+@sentence.register
+def _deadline(event: events.Deadline) -> str:
+    return f"The deadline came, at {_due(event)}."
+
+
+def _due(event: events.Look) -> str:
+    return f"{datetime.fromisoformat(event.due).astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+
+
+@sentence.register
+def _followed_up(event: events.FollowedUp) -> str:
+    return "The last look was held for what had awaited follow-ups."
+
+
 @sentence.register
 def _decision(event: events.Decision) -> str:
+    if event.awaiting:
+        return f"Stop enrolling at {stop_point(event)}. Follow-ups are due for {phrases.listed(event.awaiting)}."
     if not event.verdicts:
-        return f"Stop at n = {event.stopped_at:,}."
+        return f"Stop at {stop_point(event)}."
     found = [f"{name} {verdicts.RECORDED_VERDICTS[verdict]}" for name, verdict in event.verdicts.items()]
-    return f"Stop at n = {event.stopped_at:,}: {'; '.join(found)}."
+    return f"Stop at {stop_point(event)}: {'; '.join(found)}."
 
 
 @sentence.register
 def _lapse(event: events.Lapse) -> str:
-    return f"The decision at n = {event.stopped_at:,} ceased to hold."
+    return f"The decision at {stop_point(event)} ceased to hold."
 
 
 @sentence.register
 def _restoration(event: events.Restoration) -> str:
-    return f"The decision at n = {event.stopped_at:,} came to hold again."
+    return f"The decision at {stop_point(event)} came to hold again."
 
 
 @sentence.register
 def _review(event: events.Review) -> str:
-    return f"The decision at n = {event.stopped_at:,} {'still held' if event.holds else 'still did not hold'}."
+    return f"The decision at {stop_point(event)} {'still held' if event.holds else 'still did not hold'}."
 
 
 @sentence.register

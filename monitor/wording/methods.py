@@ -14,7 +14,7 @@ from monitor.protocol.data import Data, Measure
 from monitor.results import ErrorPlans
 from monitor.stats.comparison import Comparison
 from monitor.stats.priors import Prior
-from monitor.wording import answers, formulas, plans
+from monitor.wording import formulas, plans, rules
 
 _NAMED_PRIORS = {"bic": "the BIC approximation", "jzs": "the JZS prior", "flat": "a flat prior"}
 _SIDES = {
@@ -23,7 +23,6 @@ _SIDES = {
     "less": "restricted to values below the null",
 }
 _FOLDED = {"greater": "restricted to positive values", "less": "restricted to negative values"}
-_AGREEING = ", all for their alternatives or all for their nulls, whatever the signs of the effects"
 
 
 def paragraph(
@@ -107,18 +106,7 @@ def _procedure(protocol: Protocol, future: bool) -> Iterator[str]:
     yield from _scoring(protocol.data, was, were)
     for hypothesis in protocol.hypotheses:
         yield from _test(hypothesis, was, named=len(protocol.hypotheses) > 1)
-    ends = protocol.rule.endings_in_words(past=not future)
-    if ends:
-        stops = "will stop" if future else "was to stop"
-        yield f"The evidence {was} examined {answers.looks(protocol)}, and collection {stops} {ends}."
-    else:
-        yield f"No stopping threshold {was} set."
-    if (groups := protocol.lead.group_count) > 1:
-        least = protocol.stopping.least_per_group(groups)
-        yield f"Each look {'will need' if future else 'needed'} at least {least} in every group."
-    if sum(hypothesis.decides for hypothesis in protocol.hypotheses) > 1:
-        agreeing = _AGREEING if protocol.stopping.require == "agree" else ""
-        yield f"All deciding hypotheses {'will have' if future else 'had'} to be conclusive at one look{agreeing}."
+    yield from rules.in_the_method(protocol, future=future)
 
 
 def _cleaning(data: Data, was: str, were: str) -> Iterator[str]:

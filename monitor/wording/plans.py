@@ -1,6 +1,7 @@
 """Plans and forecasts, in words."""
 
 from monitor.notation import phrases
+from monitor.planning.timing import goes_by_batches
 from monitor.planning.unreachable import out_of_reach
 from monitor.protocol import Protocol
 from monitor.results import ErrorPlans, Forecast, Plan, Simulated, SmallestMaxN, SmallestThreshold
@@ -55,11 +56,12 @@ def percent(share: float) -> str:
 def plan_in_words(protocol: Protocol, plan: Plan) -> list[str]:
     """Give a heading, and then a line for each thing that the plan found."""
     errors = plan.standard_errors
-    always_given = {"h1", "h0", "inconclusive"} if plan.max_n else {"h1", "h0"}
+    always_given = _verdicts_with_a_side(protocol) + ([NO_VERDICT.name] if plan.max_n else [])
     lines = [f"Of {plan.runs:,} simulated studies with {truth(protocol, plan)} (± one simulation error):"]
     for ending, words in endings(protocol).items():
         if plan.share(ending) or ending in always_given:
             lines.append(f"{_with_error(plan.share(ending), errors.share(ending))} end {words}")
+    lines += _of_each_test(protocol, plan)
     lines.append(f"{_with_error(plan.misleading, errors.misleading)} end with misleading evidence")
     mean = mean_n(plan) if plan.running else f"{plan.mean_n:,.1f} (± {errors.mean_n:.1f})"
     lines.append(f"n averages {mean}; {ends_by(plan, '0.5', '0.8', '0.95')}")
@@ -67,6 +69,27 @@ def plan_in_words(protocol: Protocol, plan: Plan) -> list[str]:
         lines.append(_smallest_max_n(plan.smallest_max_n))
     if plan.smallest_threshold:
         lines.append(_smallest_threshold(plan.smallest_threshold))
+    return lines
+
+
+def _verdicts_with_a_side(protocol: Protocol) -> list[str]:
+    """Name those that the rule can give. With only thresholds, both are named, even if one is off."""
+    criteria = [criterion for rule in protocol.rules.values() for criterion in rule.chances]
+    if not criteria:
+        return ["h1", "h0"]
+    verdicts_given = [criterion.verdict for rule in protocol.rules.values() for criterion in rule.criteria]
+    return list(dict.fromkeys(verdict.name for verdict in verdicts_given if verdict.favours))
+
+
+def _of_each_test(protocol: Protocol, plan: Plan) -> list[str]:
+    """Where one test can stop the study without the others, say how often each gives each of its verdicts."""
+    if protocol.stopping.require != "any" and not any(hypothesis.stops_alone for hypothesis in protocol.hypotheses):
+        return []
+    lines = []
+    for name, shares in (plan.verdicts or {}).items():
+        own = dict.fromkeys(criterion.verdict for criterion in protocol.rules[name].criteria)
+        ends = [f"{percent(shares[verdict.name])} end {verdict.label}" for verdict in own]
+        lines += [f"For {name}, {phrases.listed(ends)}"] if ends else []
     return lines
 
 
@@ -113,6 +136,7 @@ def error_rates_in_words(protocol: Protocol, plans: ErrorPlans) -> str:
         if plan.running:
             sentence += f"; {percent(plan.running)} were {still_running(plan)}"
         sentences.append(f"{sentence}, and n averaged {mean_n(plan)}.")
+        sentences += [f"{line}." for line in _of_each_test(protocol, plan)]
     return " ".join([*sentences, *plans.null.assumptions])
 
 
@@ -123,8 +147,14 @@ def _stops(protocol: Protocol, plan: Plan) -> str:
     some = " in at least one test" if deciding > 1 else ""
     each = " in all" if deciding > 1 else ""
     misled = f"{percent(plan.misleading)} stopped"
+    if deciding == 1 and protocol.rules[protocol.lead.name].chances:
+        stops = [f"{percent(plan.share(name))} stopped {words[name]}" for name in _verdicts_with_a_side(protocol)]
+        return phrases.listed(stops)
+    if _of_each_test(protocol, plan):
+        return f"{misled} with a misleading verdict{some} and {percent(plan.correct)} with only right ones"
     # A verdict with a headline of its own is not worded as evidence for a side, though it may count against one.
-    if any(one.verdict.favours and one.verdict.headline for one in protocol.stopping.criteria):
+    criteria = [criterion for rule in protocol.rules.values() for criterion in rule.criteria]
+    if any(one.verdict.favours and one.verdict.headline for one in criteria):
         return f"{misled} with a misleading verdict{some} and {percent(plan.correct)} with the right one{each}"
     if not plan.alternatives_true:
         return f"{misled} {words['h1']}{some}"
@@ -155,7 +185,7 @@ def forecast_in_words(protocol: Protocol, forecast: Forecast) -> str:
         f"Forecast, not a result: by n = {forecast.by_n:,}, the chances are {phrases.listed(chances)}.",
         _how_much_longer(forecast),
     ]
-    if protocol.stopping.every == "batch":
+    if goes_by_batches(protocol):
         sentences.append(f"That supposes batches of {forecast.batch_size:,}.")
     return " ".join([*sentences, *forecast.assumptions])
 

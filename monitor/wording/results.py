@@ -9,7 +9,7 @@ from monitor.notation import phrases
 from monitor.notation.conditions import Conditions, clauses
 from monitor.protocol import Hypothesis, Protocol
 from monitor.results import Exclusion, Flow, HypothesisResult, Results
-from monitor.wording import answers, outliers, verdicts
+from monitor.wording import answers, outliers, rules, verdicts
 from monitor.wording.flow import blank_rows, why_incomplete
 
 
@@ -23,18 +23,20 @@ def paragraph(
     set_aside: Sequence[events.Decision],
 ) -> str:
     """Report one hypothesis. `set_aside` holds earlier decisions, after which the experiment was reopened."""
+    rule = protocol.rules[hypothesis.name]
     parts = [*_flow(protocol, hypothesis, result.flow, status)]
     parts += [_reopened(hypothesis, earlier) for earlier in set_aside]
     if result.at_decision:
         parts.append(answers.at_decision(protocol, hypothesis, result, status))
+    parts += answers.awaited(result, status)
     if status.lapse:
         parts.append(f"That decision no longer holds. {answers.LAPSES[status.lapse]}")
     if result.log_bf10 is None:
         return " ".join([*parts, f"There is no Bayes factor for all the data: {result.reason}."])
     if answers.is_news(result):
-        evidence = verdicts.bayes_factor(result.log_bf10, hypothesis.comparison, protocol.rule.evidence_lines)
+        evidence = verdicts.bayes_factor(result.log_bf10, hypothesis.comparison, rule.evidence_lines)
         parts.append(f"With {_all_the_data(result, status)}, {evidence}.")
-        parts += answers.caveats(protocol, result, hypothesis.comparison)
+        parts += answers.caveats(rule, result, hypothesis.comparison)
     if result.overrun_disagrees:
         parts.append(answers.disagreement(result))
     return " ".join([*parts, *_estimates(protocol, hypothesis, result, effect, described)])
@@ -42,7 +44,7 @@ def paragraph(
 
 def _reopened(hypothesis: Hypothesis, earlier: events.Decision) -> str:
     ended = "was closed" if earlier.by_closing else "stopped"
-    text = f"The experiment {ended} at n = {earlier.stopped_at:,}"
+    text = f"The experiment {ended} at {rules.stop_point(earlier.stopped_at, in_events=earlier.in_events)}"
     if hypothesis.name in earlier.verdicts:
         text += f" ({verdicts.RECORDED_VERDICTS[earlier.verdicts[hypothesis.name]]})"
     return f"{text}, but an owner reopened it."

@@ -141,11 +141,6 @@ class TestSessions:
         needs_a_reason(quick_lab, "id,day,rt\na,{},111\na,{},222\na,{},444\n".format(*labels), "very rows of session")
         assert x_of(quick_lab) == {"a": 777}
 
-    def test_a_day_of_one_rating_that_is_mended_in_a_whole_export_counts_once(self, quick_lab):
-        quick_lab.create(protocol(DIARY)).send("id,day,rt\na,1,1\na,22,4\n")
-        needs_a_reason(quick_lab, "id,day,rt\na,1,1\na,2,4\n", "very rows of session")
-        assert x_of(quick_lab) == {"a": 5}
-
     def test_an_export_of_the_last_few_days_is_ordinary_but_a_gap_is_named(self, quick_lab):
         quick_lab.create(protocol(DIARY)).send("id,day,rt\na,1,1\na,2,2\na,3,4\n")
         assert not quick_lab.send("id,day,rt\na,2,2\na,3,4\na,4,1\n").notes

@@ -28,9 +28,17 @@ from monitor.stats.arrays import Bools, Floats
 from monitor.stats.comparison import Comparison
 from monitor.stats.sensitivity import ScaledPrior
 from monitor.stats.summaries import Summary
+from monitor.stopping.section import OwnStopping
 
 Written = dict[str, Any]
 """Part of a protocol, as it is written."""
+
+_OWN_RULE = Shown(
+    "A stopping rule of its own",
+    "table",
+    "Such as, for harm: upper = 3, lower = false, alone = true. With alone, it can stop the study by itself.",
+    advanced=True,
+)
 
 
 class Hypothesis(Section):
@@ -59,7 +67,12 @@ class Hypothesis(Section):
     test: str
     prior_odds: Annotated[Number, Field(gt=0), Shown("Prior odds of the alternative", "number", advanced=True)] = 1
     decides: Annotated[bool, Shown("Watch it, but do not stop for it", "off", advanced=True, name="watched")] = True
+    stopping: Annotated[OwnStopping | None, _OWN_RULE] = None
     where: Conditions = {}
+
+    @property
+    def stops_alone(self) -> bool:
+        return self.stopping is not None and self.stopping.alone
 
     # What it takes from each observation.
 
@@ -104,6 +117,11 @@ class Hypothesis(Section):
     def cumulative_n(self) -> str | None:
         """Where each row is a result for all the data so far: the one of `numbers` that holds its sample size."""
         return None
+
+    @property
+    def event_position(self) -> int | None:
+        """Where its rows have the 1 or 0 that `count = "events"` adds up, if they have one."""
+        return len(self.numbers) if self.outcomes else None
 
     @property
     def group_count(self) -> int:

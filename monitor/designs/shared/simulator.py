@@ -57,7 +57,7 @@ class Simulator(ABC):
     """How many looks are asked for before the rule is applied. More is quicker, but wastes those past a stop."""
     takes_pilot: ClassVar[bool] = False
     keys_beside_the_data: ClassVar[frozenset[str]] = frozenset(
-        {"name", "prior_odds", "prior", "direction", "null", "null_interval", "estimation_prior"}
+        {"name", "prior_odds", "prior", "direction", "null", "null_interval", "estimation_prior", "stopping"}
     )
     """Hypotheses that differ only in these keys can decide together: from one seed, they must draw the same data."""
 

@@ -77,6 +77,8 @@ class Point:
     """How many of each group were left out, if the hypothesis has a rule for that. They are not in `n`."""
     cautions: list[str] = field(default_factory=list)
     """Sentences that must follow this Bayes factor wherever it is given, such as that its fit is singular."""
+    chances: dict[str, float] = field(default_factory=dict)
+    """The probabilities that the stopping rule watches, if it watches any."""
 
     @property
     def count(self) -> int:

@@ -52,6 +52,8 @@ class Standing(NamedTuple):
     """Whether it lacks nothing else. It then did arrive, and it is we who dropped a value."""
     blank_rows: int = 0
     """How many of its rows are not in its entry because of a blank, if the hypothesis analyses rows."""
+    is_enrolled: bool = False
+    """Whether it is included in the study, whatever this hypothesis makes of it."""
 
     @property
     def is_waiting(self) -> bool:
@@ -114,6 +116,7 @@ class Standings:
         self._lacks_if_out = np.where(self._is_filtered, PASSING_ROWS, "").astype(object)
         self._is_short = self._included.lacks == ENOUGH_ROWS
         self._apply("include", self._columns.include, self._included, among=self._included.lacks == "")
+        self._is_enrolled = (~self._included.is_out & (self._included.lacks == "")).tolist()
 
     def of(self, position: int) -> list[Standing]:
         """Give each id's standing with the hypothesis at this position."""
@@ -133,10 +136,12 @@ class Standings:
         kept = [entry if analysed else None for entry, analysed in zip(entries, is_analysed.tolist(), strict=True)]
         no = [False] * len(lacks)
         trials = self._measures.trials.counts.tolist()
-        fields = zip(status.tolist(), groups, kept, trials, lacks, no, no, blank_rows, strict=True)
+        fields = zip(status.tolist(), groups, kept, trials, lacks, no, no, blank_rows, self._is_enrolled, strict=True)
         found: list[Standing] = list(map(partial(tuple.__new__, Standing), fields))  # a third of Standing's own cost
         for i, name in self._awaited_by(position).items():
-            found[i] = Standing(AWAITING, groups[i], None, 0, name, True, not verdicts.lacks_data[i])
+            found[i] = Standing(
+                AWAITING, groups[i], None, 0, name, True, not verdicts.lacks_data[i], 0, self._is_enrolled[i]
+            )
         return found
 
     def _barred(self, amended: Amended) -> _Verdicts:

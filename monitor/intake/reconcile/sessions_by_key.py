@@ -135,7 +135,7 @@ class SessionsByKey(Sessions):
             if not is_a_gap and length(self._slots[old]) < BEYOND_CHANCE:
                 continue
             twin = next((slot for slot in new if slot not in found.values() and self._are_alike(old, slot)), None)
-            if twin and (is_a_gap or self._is_telling(self._slots[old], precise_values=BEYOND_CHANCE)):
+            if twin and self._is_telling(self._slots[old], precise_values=1 if is_a_gap else BEYOND_CHANCE):
                 found[old] = twin
         return found
 

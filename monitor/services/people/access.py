@@ -13,6 +13,7 @@ from sqlalchemy import Connection, Row, select
 from monitor.errors import BadArgument, Conflict, Forbidden, NotFound
 from monitor.protocol import Protocol
 from monitor.services.context import Context
+from monitor.services.pipeline import calendar_looks
 from monitor.store.ledger import Ledger
 from monitor.store.lookalikes import as_seen, is_text, one_line
 from monitor.store.models import Membership
@@ -104,9 +105,12 @@ def reading(
 
 @contextmanager
 def changing(context: Context, actor: Actor, name: str, right: Right = Right.MANAGE) -> Iterator[Access]:
-    """One transaction, with the experiment locked."""
+    """One transaction, with the experiment locked. Any look that the calendar has called for is recorded first."""
     with context.database.writing() as connection:
-        yield _authorise(connection, actor, name, right, lock=True)
+        access = _authorise(connection, actor, name, right, lock=True)
+        if calendar_looks.record(access.ledger):
+            access = _authorise(connection, actor, name, right, lock=True)  # the experiment's row has changed
+        yield access
 
 
 def require_person(actor: Actor) -> None:

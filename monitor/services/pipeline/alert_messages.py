@@ -15,9 +15,10 @@ from monitor.services.record.versions import protocols_at
 from monitor.store import checkpoints
 from monitor.store.ledger import Ledger
 from monitor.wording import answers, verdicts
-from monitor.wording.events import sentence
+from monitor.wording.events import sentence, stop_point
 
 _AT_DECISION = ("n", "log_bf10", "log_bf10_without_change", "log_bf10_unequal_variances", "fits_neither")
+_IF_GIVEN = ("outliers", "probabilities")
 _CHANGED_SINCE = "A later change has altered the evidence at that look. The experiment's page gives it as it now is."
 _STOP = "Stop enrolling participants. Data that still arrive are kept, and reported as overrun."
 _CLOSED = "Stop enrolling participants. The experiment takes no more data unless an owner reopens it."
@@ -57,6 +58,7 @@ def compose(ledger: Ledger, event: events.Alerted, alert_id: str, link: str, *, 
     latest = checkpoints.load_overview(ledger)
     if latest:
         paragraphs += answers.on_awaited_files(latest)
+        paragraphs += answers.on_follow_ups(latest)
     if protocol.simulated:
         paragraphs.append(verdicts.SIMULATED)
     paragraphs.append(notice.to_do)
@@ -74,11 +76,13 @@ def notice_of(event: events.Alerted, ledger: Ledger, sighted: bool) -> Notice:
 
 @notice_of.register
 def _decision(event: events.Decision, ledger: Ledger, sighted: bool) -> Notice:
-    to_do = _how_to_stop(ledger)
-    data: Json = {"stop": True, "stopped_at": event.stopped_at}
+    to_do = "Stop enrolling participants." if event.awaiting else _how_to_stop(ledger)
+    data: Json = {"stop": True, "stopped_at": event.stopped_at, "awaiting_follow_ups": bool(event.awaiting)}
     if not sighted:
-        happened = [f"The experiment stopped at n = {event.stopped_at:,}."]
-        return Notice("experiment.stopped", "Stop collecting", happened, to_do, data)
+        happened = [f"The experiment stopped at {stop_point(event)}."]
+        return Notice(
+            "experiment.stopped", "Stop enrolling" if event.awaiting else "Stop collecting", happened, to_do, data
+        )
     subject, happened, evidence = _with_the_evidence(ledger, event)
 
     # An alert may wait for days, and the data may be corrected meanwhile. It is reworded and not cancelled, because
@@ -96,9 +100,27 @@ def _decision(event: events.Decision, ledger: Ledger, sighted: bool) -> Notice:
 
 
 @notice_of.register
+def _followed_up(event: events.FollowedUp, ledger: Ledger, sighted: bool) -> Notice:
+    notice = Notice(
+        "experiment.followed_up", "The last look has been held", [sentence(event)], "There is nothing to do."
+    )
+    analysis = ledger.event(event.analysis)
+    latest = checkpoints.load_overview(ledger)
+    if not (sighted and latest and isinstance(analysis, events.Analysis)):
+        return notice
+    protocol = protocols_at(ledger.protocols(), ledger.experiment.analysed)[0]
+    for hypothesis, result in zip(protocol.hypotheses, latest.hypotheses, strict=True):
+        if result.name in (analysis.last_looks or ()) and result.at_decision:
+            notice.happened.append(f"{result.name}: {answers.at_decision(protocol, hypothesis, result, latest)}")
+    notice.data = {"verdicts": {name: look.verdict for name, look in (analysis.last_looks or {}).items()}}
+    notice.shows_evidence = True
+    return notice
+
+
+@notice_of.register
 def _lapse(event: events.Lapse, ledger: Ledger, sighted: bool) -> Notice:
     # The stop's own alert may never have arrived, so this one tells of it too.
-    stopped = f"The experiment stopped at n = {event.stopped_at:,}, but after a change the rule is no longer met there."
+    stopped = f"The experiment stopped at {stop_point(event)}, but after a change the rule is no longer met there."
     return Notice(
         type="decision.lapsed",
         subject="The decision to stop no longer holds",
@@ -114,7 +136,7 @@ def _restoration(event: events.Restoration, ledger: Ledger, sighted: bool) -> No
         type="decision.restored",
         subject="The decision to stop holds again",
         happened=[
-            f"The experiment stopped at n = {event.stopped_at:,}, and a change then made that decision lapse.",
+            f"The experiment stopped at {stop_point(event)}, and a change then made that decision lapse.",
             "After a further change, the rule is met there again.",
         ],
         to_do=f"The decision stands, and there is no need to reopen the experiment. {_how_to_stop(ledger)}",
@@ -202,11 +224,13 @@ def _with_the_evidence(ledger: Ledger, event: events.Decision) -> tuple[str, lis
     paragraphs = []
     hypotheses = []
     for hypothesis, result in zip(protocol.hypotheses, status.hypotheses, strict=True):
+        if result.at_decision is None:
+            paragraphs += [f"{hypothesis.name}: {text}" for text in answers.awaited(result, status)]
+            continue
         text = answers.at_decision(protocol, hypothesis, result, status)
         paragraphs.append(f"{hypothesis.name}: {text}" if len(protocol.hypotheses) > 1 else text)
         numbers = {key: getattr(result.at_decision, key) for key in _AT_DECISION}
-        if result.at_decision and result.at_decision.outliers is not None:
-            numbers["outliers"] = result.at_decision.outliers
+        numbers |= {key: result.at_decision[key] for key in _IF_GIVEN if key in result.at_decision}
         hypotheses.append({"name": hypothesis.name, "verdict": result.verdict, **numbers})
     paragraphs += answers.after_change(status)
     data = {"verdicts": decision.verdicts, "hypotheses": hypotheses, "after_change": decision.after_change}

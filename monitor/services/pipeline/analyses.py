@@ -169,10 +169,12 @@ def _commit(context: Context, name: str, started_after: int, analysed: list[Anal
 def record(ledger: Ledger, analysed: list[Analysed]) -> None:
     """Append each analysis and whatever follows from it, and keep the state that the last one left."""
     for event, _, step in analysed:
-        ledger.append(analysis_events.analysis_of(event, step), SCHEDULER, analysed=event.number)
+        analysis = ledger.append(analysis_events.analysis_of(event, step), SCHEDULER, analysed=event.number)
         consequence = analysis_events.consequence_of(event, step)
         if consequence:
             _record_consequence(ledger, consequence)
+        if step.last_looks:
+            outbox.queue(ledger, ledger.append(events.FollowedUp(analysis=analysis.number), SCHEDULER))
         if isinstance(event, events.Upgrade):
             _tell_of_upgrade(ledger, event)
     last = analysed[-1]

@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
 from functools import cached_property
 from statistics import median
 
@@ -14,21 +15,28 @@ from monitor.analysis.results import has_all_its_data
 from monitor.analysis.state import HypothesisState
 from monitor.designs.shared.charts import Chart
 from monitor.designs.shared.sample import Scatter
+from monitor.errors import Conflict
 from monitor.intake.observe.explanations import corrected_cells
 from monitor.intake.observe.observer import observer_of
 from monitor.intake.records import Record, length
 from monitor.planning import forecasts
-from monitor.plots import charts, estimates, evidence
+from monitor.planning.timing import Pace
+from monitor.plots import chances, charts, estimates, evidence
 from monitor.protocol import Hypothesis, Protocol
 from monitor.results import Forecast, HypothesisResult, Json, ListedChange
+from monitor.services.pipeline.calendar_looks import deadline_of
 from monitor.services.reading.view import View
 from monitor.stats.evidence import posterior_of
 from monitor.stats.posterior import Posterior
 from monitor.stats.priors import Prior
 from monitor.stats.sensitivity import Robustness, robustness_of, vary_scale
 from monitor.stats.summaries import Summary
+from monitor.stopping.rule import Rule
+from monitor.store.models import now
 
 PLOTTED_OBSERVATIONS = 1000
+_RECENT_BATCHES = 50
+_DAY = timedelta(days=1)
 
 
 @dataclass(frozen=True)
@@ -40,6 +48,10 @@ class HypothesisDisplay:
     result: HypothesisResult
     hypothesis_state: HypothesisState
     changes: list[ListedChange]
+
+    @property
+    def rule(self) -> Rule:
+        return self.protocol.rules[self.hypothesis.name]
 
     @cached_property
     def summary(self) -> Summary | None:
@@ -61,11 +73,11 @@ class HypothesisDisplay:
     def robustness(self) -> Robustness | None:
         comparison = self.hypothesis.comparison
         if self.summary and comparison and comparison.prior.scale:
-            return vary_scale(self.summary, comparison, *self.protocol.rule.nearest_lines)
+            return vary_scale(self.summary, comparison, *self.rule.nearest_lines)
         if self.result.log_bf10 is None:
             return None
         prior = self.hypothesis.scaled_prior(self.hypothesis_state.kept)
-        return robustness_of(prior, *self.protocol.rule.nearest_lines) if prior else None
+        return robustness_of(prior, *self.rule.nearest_lines) if prior else None
 
     def own_figures(self) -> list[tuple[Chart, Json]]:
         """Draw the charts that the design offers."""
@@ -92,8 +104,15 @@ class HypothesisDisplay:
             self.effect,
             self.protocol.credible_level,
             first_look,
-            self.protocol.rule.effect_lines,
+            self.rule.effect_lines,
         )
+
+    def chance_figures(self) -> list[tuple[str, Json]]:
+        """Draw each probability that the rule watches, with its name."""
+        path = self.result.trajectory
+        if not (path and path.probabilities):
+            return []
+        return [(one.subject(), chances.over_n(self.protocol, one, self.result)) for one in self.rule.chances]
 
     def rates_figure(self) -> Json | None:
         """Each of two groups' rates; under beta(1, 1) where the test's own prior is on the log odds ratio."""
@@ -178,11 +197,26 @@ def _as_cells(record: Record | None, spelling: Mapping[str, str]) -> dict[str, s
 
 
 def forecast(view: View, most_seconds: float = forecasts.SECONDS_ON_A_PAGE) -> Forecast:
-    """Forecast the rest of the experiment, supposing that batches stay as large as they have lately been."""
-    recent = view.unblinded_ledger().events(events.Batch, limit=50, newest_first=True)
-    sizes = [batch.observations.new for batch in recent if batch.observations.new]
+    """Forecast the rest of the experiment, supposing that batches keep coming as they lately have."""
+    recent = view.unblinded_ledger().events(events.Batch, limit=_RECENT_BATCHES, newest_first=True)
+    pace = _pace(view.results_protocol, [batch for batch in recent if batch.observations.new])
+    return forecasts.forecast(view.results_protocol, view.state, pace, most_seconds)
+
+
+def _pace(protocol: Protocol, batches: list[events.Batch]) -> Pace:
+    """Take the pace from `[planning]`, or else from these batches, which come newest first."""
+    sizes = [batch.observations.new for batch in batches]
     batch_size = round(median(sizes)) if sizes else 1
-    return forecasts.forecast(view.results_protocol, view.state, batch_size, most_seconds)
+    deadline = deadline_of(protocol)
+    if not (protocol.stopping.period or deadline):
+        return Pace(batch_size)
+    days_left = max((deadline - now()) / _DAY, 0) if deadline else None
+    if protocol.planning.per_week:
+        return Pace(batch_size, protocol.planning.per_week / 7, days_left)
+    days = (now() - datetime.fromisoformat(batches[-1].at)) / _DAY if batches else 0
+    if len(batches) < 2 or days < 1:
+        raise Conflict("There is no forecast until data have come for a day, or [planning] has `per_week`.")
+    return Pace(batch_size, sum(sizes[:-1]) / days, days_left)  # the oldest batch was collected before those days
 
 
 def protocol_versions(view: View) -> list[tuple[events.ProtocolVersion, list[str]]]:

@@ -3,7 +3,7 @@
 from dataclasses import asdict, replace
 
 from monitor import __version__, events
-from monitor.analysis.state import Decision, State
+from monitor.analysis.state import Decision, LastLook, State
 from monitor.analysis.step import Step
 from monitor.designs.shared.trajectory import Point
 from monitor.results import Json
@@ -26,17 +26,27 @@ def analysis_of(event: events.Event, step: Step) -> events.Analysis:
         decided=state.decision is not None,
         lapse=state.decision.lapse if state.decision else None,
         change=change,
+        last_looks=_last_looks(step),
         version=__version__,
         results=_results(step),
     )
 
 
+def _last_looks(step: Step) -> dict[str, LastLook] | None:
+    decision = step.state.decision
+    return {name: decision.last_looks[name] for name in step.last_looks} if decision and step.last_looks else None
+
+
 def _results(step: Step) -> events.Results:
     all_data = {name: _numbers(own.latest) for name, own in step.state.hypothesis_states.items()}
     decision = step.state.decision
-    if decision is None or not step.decided:
+    if decision is None or not (step.decided or step.last_looks):
         return events.Results(all_data=all_data)
     points = decision.points or {}
+    if not step.decided:
+        return events.Results(
+            all_data=all_data, at_decision={name: _all_numbers(points[name]) for name in step.last_looks}
+        )
     at_decision = {name: _all_numbers(point) for name, point in points.items()}
     return events.Results(all_data=all_data, at_decision=at_decision, without_change=decision.without_change)
 
@@ -52,8 +62,9 @@ def _all_numbers(point: Point) -> events.Evidence:
     del numbers["curves"]
     if point.outliers is None:
         del numbers["outliers"]
-    if not point.cautions:
-        del numbers["cautions"]
+    for name in ("cautions", "chances"):
+        if not numbers[name]:
+            del numbers[name]
     return events.Evidence(**numbers)
 
 
@@ -62,31 +73,37 @@ def consequence_of(event: events.Event, step: Step) -> events.Consequence | None
     decision = step.state.decision
     if decision is None:
         return None
+    common = {"of": event.number, "stopped_at": decision.stopped_at} | _if_any(in_events=decision.in_events)
     if step.decided:
         return events.Decision(
-            of=event.number,
+            **common,
             place=decision.place,
-            stopped_at=decision.stopped_at,
             verdicts=decision.verdicts,
             n=decision.n,
             by_closing=decision.by_closing,
             after_change=decision.after_change,
             rule_amended=decision.rule_amended,
+            **_if_any(by_deadline=decision.by_deadline, awaiting=list(decision.follow_ups_due)),
         )
     if step.lapsed and decision.lapse:
-        return events.Lapse(of=event.number, stopped_at=decision.stopped_at, lapse=decision.lapse)
+        return events.Lapse(**common, lapse=decision.lapse)
     if step.restored:
-        return events.Restoration(of=event.number, stopped_at=decision.stopped_at)
+        return events.Restoration(**common)
     if _may_change_the_past(event):
-        return events.Review(of=event.number, stopped_at=decision.stopped_at, holds=not decision.lapse)
+        return events.Review(**common, holds=not decision.lapse)
     return None
+
+
+def _if_any(**facts: object) -> Json:
+    """Few experiments have these facts, and the others' records do without them."""
+    return {name: value for name, value in facts.items() if value}
 
 
 def _may_change_the_past(event: events.Event) -> bool:
     """Judge by the event and not by the values, since the blind can count the events that follow it."""
     if isinstance(event, events.Batch):
         return event.revised > 0
-    return not isinstance(event, events.Closing)
+    return not isinstance(event, events.Closing | events.Look)
 
 
 # From the events back to a state
@@ -103,11 +120,31 @@ def recorded_decision(event: events.Decision, analysis: events.Analysis) -> Deci
         by_closing=event.by_closing,
         after_change=event.after_change,
         rule_amended=event.rule_amended,
+        by_deadline=event.by_deadline,
+        in_events=event.in_events,
+        follow_ups_due=dict.fromkeys(event.awaiting, 0),  # the next step counts them again
     )
     if analysis.results:
         decision.points = _points(analysis.results.at_decision, event.n)
         decision.without_change = analysis.results.without_change
     return decision
+
+
+def with_last_looks(decision: Decision, analysis: events.Analysis) -> Decision:
+    """Add those that an analysis held."""
+    looks = analysis.last_looks or {}
+    if not looks:
+        return decision
+    sizes = {name: look.n for name, look in looks.items()}
+    points = _points(analysis.results.at_decision, sizes) if analysis.results else {}
+    return replace(
+        decision,
+        verdicts=decision.verdicts | {name: look.verdict for name, look in looks.items()},
+        n=decision.n | sizes,
+        points=(decision.points or {}) | points,
+        follow_ups_due={name: due for name, due in decision.follow_ups_due.items() if name not in looks},
+        last_looks=decision.last_looks | looks,
+    )
 
 
 def recorded_points(analysis: events.Analysis) -> dict[str, Point]:
@@ -139,7 +176,7 @@ def taken_on_trust(state: State, analysis: events.Analysis, consequence: events.
     if not analysis.decided:
         decision = None
     if decision:
-        decision = replace(decision, lapse=analysis.lapse)
+        decision = replace(with_last_looks(decision, analysis), lapse=analysis.lapse)
     changes = list(state.changes)
     if analysis.change:
         changes.append(analysis.change)

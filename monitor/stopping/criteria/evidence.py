@@ -1,6 +1,7 @@
 """Stop when the Bayes factor is large enough for the alternative (`upper`), or small enough for the null (`lower`)."""
 
 import math
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
@@ -8,12 +9,14 @@ from pydantic import model_validator
 
 from monitor.errors import BadArgument
 from monitor.notation import phrases
-from monitor.notation.fields import Scalar, Section, Shown
+from monitor.notation.fields import Scalar, Shown, as_list
 from monitor.notation.values import fold
 from monitor.stats.arrays import Bools, Floats, Ints, require
 from monitor.stats.categories import CATEGORIES, TIE
 from monitor.stats.priors import parse_number
+from monitor.stopping import limits
 from monitor.stopping.criterion import Clause, Criterion, Evidence, Side, Verdict
+from monitor.stopping.limits import ByLook
 
 USUAL_THRESHOLD = 4
 
@@ -21,13 +24,13 @@ _SUGGESTED = {str(USUAL_THRESHOLD): "the usual choice"}
 _SUGGESTED |= {str(least): f"{name} evidence" for name, least in CATEGORIES.items() if least > 1}
 _UPPER = Shown(
     "Stop for an effect when BF₁₀ reaches",
-    "value",
+    "limits",
     f"The default is {USUAL_THRESHOLD}. Pick a category, or type false for never.",
     _SUGGESTED,
 )
 _LOWER = Shown(
     "Stop for the null when it falls to",
-    "value",
+    "limits",
     "The default is 1 over that. If you never stop for an effect, fill this in: a threshold, or false for never.",
     {f"1/{least}": words for least, words in _SUGGESTED.items()},
 )
@@ -38,18 +41,19 @@ class Thresholds(Criterion):
 
     needs_posterior = False
 
-    upper: Annotated[Scalar, _UPPER] = USUAL_THRESHOLD
-    lower: Annotated[Scalar | None, _LOWER] = None
+    upper: Annotated[ByLook[Scalar] | None, _UPPER] = None
+    lower: Annotated[ByLook[Scalar] | None, _LOWER] = None
 
     @cached_property
-    def upper_bound(self) -> float | None:
-        return _read_threshold("upper", self.upper, power=1)
+    def upper_bounds(self) -> list[float]:
+        """One, or one for each look, or none if there is no such threshold."""
+        return _read_thresholds("upper", USUAL_THRESHOLD if self.upper is None else self.upper, power=1)
 
     @cached_property
-    def lower_bound(self) -> float | None:
+    def lower_bounds(self) -> list[float]:
         if self.lower is not None:
-            return _read_threshold("lower", self.lower, power=-1)
-        return None if self.upper_bound is None else 1 / self.upper_bound
+            return _read_thresholds("lower", self.lower, power=-1)
+        return [1 / bound for bound in self.upper_bounds]
 
     @staticmethod
     def statistic(evidence: Evidence) -> Floats:
@@ -57,14 +61,11 @@ class Thresholds(Criterion):
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:
-        if self.upper_bound is None:
-            complaint = 'with no upper threshold, say whether to stop for the null: give one such as "1/4", or false.'
-            require("lower", self.lower is not None, complaint)
-        else:
-            require("upper", self.upper_bound > 1, "must be above 1.")
-        if self.lower_bound is not None:
-            complaint = 'must lie between 0 and 1: it is a Bayes factor for the alternative, such as "1/4".'
-            require("lower", 0 < self.lower_bound < 1, complaint)
+        complaint = 'with no upper threshold, say whether to stop for the null: give one such as "1/4", or false.'
+        require("lower", bool(self.upper_bounds) or self.lower is not None, complaint)
+        require("upper", all(bound > 1 for bound in self.upper_bounds), "must be above 1.")
+        complaint = 'must lie between 0 and 1: it is a Bayes factor for the alternative, such as "1/4".'
+        require("lower", all(0 < bound < 1 for bound in self.lower_bounds), complaint)
         return self
 
 
@@ -74,21 +75,20 @@ class ForAlternative(Thresholds):
 
     def cuts(self) -> list[float]:
         # A Bayes factor that equals the threshold reaches it, however it was rounded.
-        return [line - TIE for line in self.evidence_lines()]
+        return [math.log(bound) - TIE for bound in self.upper_bounds]
 
     def is_met(self, values: Floats, look: Ints) -> Bools:
-        return values >= self.cuts()[0]
+        return values >= limits.at_looks(self.cuts(), look)
 
     def clause(self) -> Clause:
-        assert self.upper_bound is not None
-        bound = phrases.threshold(self.upper_bound)
-        return Clause("BF₁₀", f"reaches {bound}", f"reached {bound}")
+        bounds = limits.in_words(self.upper_bounds, phrases.threshold)
+        return Clause("BF₁₀", f"reaches {bounds}", f"reached {bounds}")
 
     def evidence_lines(self) -> list[float]:
-        return [] if self.upper_bound is None else [math.log(self.upper_bound)]
+        return list(map(math.log, self.upper_bounds))
 
     def keys_at_default(self) -> list[str]:
-        return ["upper"] if self.upper_bound == USUAL_THRESHOLD else []
+        return ["upper"] if self.upper_bounds == [USUAL_THRESHOLD] else []
 
 
 class ForNull(Thresholds):
@@ -96,23 +96,23 @@ class ForNull(Thresholds):
     rank = 2
 
     def cuts(self) -> list[float]:
-        return [line + TIE for line in self.evidence_lines()]
+        return [math.log(bound) + TIE for bound in self.lower_bounds]
 
     def is_met(self, values: Floats, look: Ints) -> Bools:
-        return values <= self.cuts()[0]
+        return values <= limits.at_looks(self.cuts(), look)
 
     def clause(self) -> Clause:
-        assert self.lower_bound is not None
-        bound = phrases.threshold(self.lower_bound)
-        return Clause("BF₁₀", f"falls to {bound}", f"fell to {bound}")
+        bounds = limits.in_words(self.lower_bounds, phrases.threshold)
+        return Clause("BF₁₀", f"falls to {bounds}", f"fell to {bounds}")
 
     def evidence_lines(self) -> list[float]:
-        return [] if self.lower_bound is None else [math.log(self.lower_bound)]
+        return list(map(math.log, self.lower_bounds))
 
     def keys_at_default(self) -> list[str]:
-        if self.upper_bound is None or self.lower_bound is None:
+        if not self.lower_bounds or len(self.upper_bounds) != len(self.lower_bounds):
             return []
-        return ["lower"] if math.isclose(self.upper_bound * self.lower_bound, 1) else []
+        pairs = zip(self.upper_bounds, self.lower_bounds, strict=True)
+        return ["lower"] if all(math.isclose(upper * lower, 1) for upper, lower in pairs) else []
 
 
 class MovedThreshold(NamedTuple):
@@ -124,18 +124,20 @@ class MovedThreshold(NamedTuple):
     """What to write in `[stopping]`, so that this threshold moves and the other stays where it is."""
 
 
-def moved_threshold(stopping: Section, side: Side, strength: float) -> MovedThreshold:
+def moved_threshold(keys: Mapping[str, Any], side: Side, strength: float) -> MovedThreshold:
     """Move the threshold for one side, so that it takes a Bayes factor of `strength` in that side's favour."""
-    now = ForAlternative.read_from(stopping)
+    now = ForAlternative.read_from(keys)
     if side == "alternative":
-        return MovedThreshold("upper", strength, {"upper": strength, "lower": now.lower_bound or False})
-    return MovedThreshold("lower", 1 / strength, {"upper": now.upper_bound or False, "lower": 1 / strength})
+        return MovedThreshold("upper", strength, {"upper": strength, "lower": now.lower_bounds or False})
+    return MovedThreshold("lower", 1 / strength, {"upper": now.upper_bounds or False, "lower": 1 / strength})
 
 
-def _read_threshold(key: str, given: Any, *, power: int) -> float | None:
+def _read_thresholds(key: str, given: Any, *, power: int) -> list[float]:
+    return [] if given is False else [_read_threshold(key, one, power=power) for one in as_list(given)]
+
+
+def _read_threshold(key: str, given: Any, *, power: int) -> float:
     """A category stands for its least Bayes factor, raised to `power`: "strong" is 10 above and 1/10 below."""
-    if given is False:
-        return None
     category = fold(str(given)).replace("-", " ")
     if category in CATEGORIES:
         return float(CATEGORIES[category] ** power)

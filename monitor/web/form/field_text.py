@@ -6,6 +6,7 @@ say which, the text is refused, with the way to write each meaning.
 
 import json
 import re
+import tomllib
 from collections.abc import Callable, Collection
 from itertools import pairwise
 from typing import Any
@@ -44,6 +45,8 @@ def read(text: str, kind: str, known: Collection[str] = ()) -> Any:
         "numbers": _read_numbers,
         "counts": _read_counts,
         "shares": _read_shares,
+        "limits": _read_limits,
+        "table": _read_table,
         "column": _unquoted,
         "label": _read_label,
         "value": _read_value,
@@ -57,6 +60,10 @@ def write(value: Any, kind: str) -> str:
         return "on" if value else ""
     if kind == "formula":
         return value
+    if kind == "table":
+        return _write_table(value)
+    if kind == "limits":
+        return ", ".join(write(limit, "value") for limit in as_list(value))
     if kind in ("numbers", "counts", "columns", "values"):
         return _write_list(as_list(value), kind)
     if isinstance(value, dict):
@@ -144,6 +151,26 @@ def _read_counts(text: str) -> list[Any]:
             " in a list: 50, 100, 1000."
         )
     return [_read_value(item.strip()) for item in _SEPARATOR.split(text) if item.strip()]
+
+
+def _read_limits(text: str) -> Any:
+    """One threshold, or one for each look."""
+    limits = [_read_value(item.strip()) for item in re.split(r",\s|;", text) if item.strip()]
+    return limits[0] if len(limits) == 1 else limits
+
+
+def _read_table(text: str) -> dict[str, Any]:
+    """Keys with their values, as between the braces of a protocol's file."""
+    try:
+        table = tomllib.loads(f"table = {{ {text.removeprefix('{').removesuffix('}') if text[0] == '{' else text} }}")
+    except (tomllib.TOMLDecodeError, RecursionError):
+        raise Unclear(f"Write it as the example does, with commas between the parts. {_HOW_TO_WRITE_NUMBERS}") from None
+    return table["table"]
+
+
+def _write_table(table: dict[str, Any]) -> str:
+    parts = {key: f"{{ {_write_table(own)} }}" if isinstance(own, dict) else _quoted(own) for key, own in table.items()}
+    return ", ".join(f"{key} = {text}" for key, text in parts.items())
 
 
 def _read_shares(text: str) -> float | dict[str, float]:

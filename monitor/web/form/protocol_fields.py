@@ -51,6 +51,9 @@ GENERAL = [
     ),
     Field("description", "Description", "paragraphs", advanced=True),
     Field("credible_level", "Level of credible intervals", "number", "The default is 0.95.", advanced=True),
+    Field(
+        "time_zone", "Time zone", help="For a deadline. Such as Europe/Amsterdam; the default is UTC.", advanced=True
+    ),
     Field("simulated", "The data are simulated", "flag", advanced=True),
 ]
 DATA = [
@@ -157,6 +160,10 @@ PLANNING = [
         "If one outcome is tested both with and without them: such as 0.3.",
         advanced=True,
     ),
+    Field(
+        "per_week", "Participants expected each week", "number", "For a rule that goes by the calendar.", advanced=True
+    ),
+    Field("start", "Day of the first data", help="For a rule with a deadline. Such as 2027-02-01.", advanced=True),
     Field("predictor_sd", "Expected SD of the predictor, for a slope in own units", "number", advanced=True),
     *(field_of(key, marks[0]) for key, marks in DesignKeys.shown_keys()),
 ]
