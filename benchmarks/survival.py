@@ -105,8 +105,8 @@ def false_stops(world):
     for look in LOOKS:
         n = min(look, N)
         second = studies.group[running, :n].sum(axis=1)
-        ready = read.rule.has_enough(2, np.full(len(running), n), np.minimum(second, n - second))
-        verdicts = read.rule.zones(studies.log_bf10(read.lead, look, running)) * ready
+        ready = read.looks.have_enough(np.array(n), np.array([second, n - second]))
+        verdicts = read.rules[read.lead.name].zones(studies.log_bf10(read.lead, look, running)) * ready
         for_an_effect += np.sum(verdicts == code_of("h1"))
         running = running[verdicts == code_of("inconclusive")]
     return for_an_effect / world.runs, studies.at(LOOKS[-1], slice(None))[1].mean()

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field
@@ -385,6 +385,20 @@ def _round_times(longest: float) -> Floats:
 # Plans and forecasts.
 
 
+class _Cohorts(NamedTuple):
+    """Simulated trials, with those who have come so far first. All but the first two arrays are [study, person]."""
+
+    is_first: Bools
+    followed: Floats
+    """How long each has been followed so far."""
+    stratum: Ints
+    relative: Floats
+    """The hazard by the covariates alone."""
+    event_time: Floats
+    limit: Floats
+    """Where follow-up ends."""
+
+
 class _TrialSimulator(Simulator):
     """Each person's hazard is constant over time. In a forecast, newcomers are like those who have come so far."""
 
@@ -411,8 +425,7 @@ class _TrialSimulator(Simulator):
         centre, _ = tabulated.peak(profile, np.zeros(1), np.ones(1))
         return profile.hazards(float(centre[0]))
 
-    def studies(self, rng: np.random.Generator, effects: Floats, groups: Ints, n: Ints) -> Studies:
-        # These arrays are [study, person], with those who have come so far first.
+    def _cohorts(self, rng: np.random.Generator, effects: Floats, groups: Ints) -> _Cohorts:
         so_far = self._so_far
         known = len(so_far.time)
         is_first = np.append(so_far.group, groups) == 0
@@ -435,10 +448,23 @@ class _TrialSimulator(Simulator):
         event_time = followed + rng.exponential(size=shape) / (base * ratios * relative)
         event_time[:, :known][:, so_far.has_event] = so_far.time[so_far.has_event]
         limit = np.maximum(self._limits(rng, shape), followed)
+        return _Cohorts(is_first, followed, stratum, relative, event_time, limit)
+
+    def events(self, rng: np.random.Generator, effects: Floats, groups: Ints, n: Ints) -> Ints:
+        cohorts = self._cohorts(rng, effects, groups)
+        # The n by which each event has come to be known.
+        known_by = np.maximum(np.arange(len(cohorts.is_first)) + 1, len(self._so_far.time))
+        known_by = known_by + (cohorts.event_time - cohorts.followed) * (self._recruitment_rate or 0)
+        known_by[cohorts.event_time > cohorts.limit] = np.inf
+        return np.array([np.sort(own).searchsorted(n, side="right") for own in known_by])
+
+    def studies(self, rng: np.random.Generator, effects: Floats, groups: Ints, n: Ints) -> Studies:
+        is_first, followed, stratum, relative, event_time, limit = self._cohorts(rng, effects, groups)
+        known = len(self._so_far.time)
 
         def evidence(study: Ints, look: Ints) -> Trajectory:
             # All the pairs are laid end to end, each with strata of its own.
-            pair, person = np.nonzero(np.arange(shape[1]) < n[look, None])
+            pair, person = np.nonzero(np.arange(len(is_first)) < n[look, None])
             cell = (study[pair], person)
             until = limit[cell]
             if self._recruitment_rate:

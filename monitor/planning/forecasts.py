@@ -55,7 +55,7 @@ def forecast(protocol: Protocol, state: State, pace: Pace, most_seconds: float =
     end = timing.end_of(protocol, own_pace, _horizon(protocol, state, n), start=n)
     if (end - n) / counted_band(protocol, bands).share > 5 * _FURTHEST:
         raise Conflict("There is no forecast while the last look is more than 100,000 observations away.")
-    looks = timing.timing_of(protocol, own_pace, end, start=n)
+    looks = timing.timing_of(protocol, own_pace, end, start=n)._replace(events_in_hand=state.counted)
     try:
         if simulated_designs.are_needed(protocol):
             simulation, runs, notes = _by_simulators(protocol, state, looks, most_seconds)

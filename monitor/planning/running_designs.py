@@ -165,8 +165,7 @@ class RunningSimulation(Simulation):
         schedule = self._schedule()
         if self.protocol.stopping.count == "events":
             lead = observed[self.protocol.lead.name]
-            in_hand = lead.reading.generator.data
-            schedule = self._schedule(lead.at_looks(_events(lead.running)), int(_events(in_hand)[0]) if in_hand else 0)
+            schedule = self._schedule(lead.at_looks(_events(lead.running)))
         return Courses({name: self._course(own, schedule) for name, own in observed.items()}, schedule)
 
     def _observed(self, reading: Reading, drawn: Floats, effects: Floats, sample: Sample | None) -> "_Observed":

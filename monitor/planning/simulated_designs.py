@@ -1,5 +1,6 @@
 """Simulating designs that have a `Simulator`: it gives the evidence at the looks that the rule has yet to pass."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 
 from monitor.analysis.judging import ObservedEvidence
 from monitor.designs.shared.sample import Sample
-from monitor.designs.shared.simulator import Basis, RefittingSimulator, Simulator, Studies
+from monitor.designs.shared.simulator import Basis, Simulator, Studies
 from monitor.designs.shared.trajectory import Gap
 from monitor.errors import BadArgument
 from monitor.notation import phrases
@@ -127,7 +128,12 @@ class SimulatorSimulation(Simulation):
     @property
     def seconds(self) -> float:
         """How long one study takes if it runs to the last look."""
-        return sum(simulator.seconds(self.n) for simulator in self.simulators)
+        n = self.n
+        looks = self.protocol.looks
+        if self.protocol.stopping.count == "events" and looks.last_n and not isinstance(looks.every, str):
+            held = int(looks.count_by(np.array(looks.last_n)))  # of all the times at which there could be one
+            n = n[:: -math.ceil(len(n) / held)]
+        return sum(simulator.seconds(n) for simulator in self.simulators)
 
     def runs_within(self, most: int, seconds: float) -> int:
         affordable = [runs for runs in ROUND_RUNS if runs * self.seconds <= seconds]
@@ -157,7 +163,8 @@ class SimulatorSimulation(Simulation):
             courses[name] = self._empty_course(simulator, true_effects)
         schedule = self._schedule()
         if self.protocol.stopping.count == "events":
-            schedule = self._schedule(*self._events(np.random.default_rng(seed), true_effects))
+            events = self.simulators[0].events(np.random.default_rng(seed), true_effects, self._groups, self.n)
+            schedule = self._schedule(events)
 
         is_due = np.broadcast_to(schedule.is_look, (count, len(self.n))).copy()
         step = self.simulators[0].looks_at_once
@@ -179,17 +186,6 @@ class SimulatorSimulation(Simulation):
             defined=np.zeros(shape, bool),
             values=np.full(shape, np.nan),
         )
-
-    def _events(self, rng: np.random.Generator, true_effects: Floats) -> tuple[Ints, int]:
-        """Count the lead's events as [study, look], and those of them that are in hand."""
-        lead = self.simulators[0]
-        position = lead.hypothesis.event_position
-        assert isinstance(lead, RefittingSimulator), "a design with events draws its observations"
-        assert position is not None
-        in_hand = int(lead.basis.so_far.column(position).sum()) if lead.basis.so_far else 0
-        [effect] = true_effects
-        new = lead.newcomers(rng, float(effect), self._groups).column(position).cumsum()
-        return in_hand + new[None, self.added - 1].astype(np.int64), in_hand
 
     def _judge(
         self, name: str, studies: Studies, course: _FittedCourse, study: Ints, look: Ints, schedule: Schedule

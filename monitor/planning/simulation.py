@@ -153,14 +153,14 @@ class Simulation(ABC):
     def _courses(self, rng: np.random.Generator, count: int) -> Courses:
         """Simulate so many studies."""
 
-    def _schedule(self, events: Ints | None = None, events_in_hand: int = 0) -> Schedule:
+    def _schedule(self, events: Ints | None = None) -> Schedule:
         """If the rule counts events, `events` has the lead hypothesis's as [study, look]."""
         looks = self.protocol.looks
         time_is_up = self.timing.has_deadline & (self.n == self.n[-1])
         if events is None:
             return Schedule(self.n, np.ones(len(self.n), bool), looks.is_last(self.n) | time_is_up)
         is_last = looks.is_last(events) | time_is_up
-        is_reached = np.diff(looks.count_by(events), prepend=looks.count_by(np.array(events_in_hand))) > 0
+        is_reached = np.diff(looks.count_by(events), prepend=looks.count_by(np.array(self.timing.events_in_hand))) > 0
         return Schedule(events, is_last | is_reached | isinstance(looks.every, str), is_last)
 
     def _verdicts(self, name: str, measure: Callable[[Statistic], Floats], sizes: Floats, schedule: Schedule) -> Codes:

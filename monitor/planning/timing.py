@@ -29,6 +29,7 @@ class Timing(NamedTuple):
     """How many are already in hand."""
     has_deadline: bool
     """Whether the last of `n` is the last look because the time is up."""
+    events_in_hand: int = 0
 
 
 def supposed_pace(protocol: Protocol, share: float) -> Pace:
@@ -88,8 +89,8 @@ def assumptions(protocol: Protocol, pace: Pace) -> list[str]:
     if pace.per_day:
         notes.append(f"It supposes that n grows steadily, by {pace.per_day * DAYS_IN['week']:,.3g} a week.")
     if stopping.count == "events":
-        notes.append("The rule counts events, but n here is the number of participants.")
-    if stopping.count or protocol.data.later:
+        notes.append("The rule counts events, but n here counts participants, who go on joining until the stop.")
+    if (stopping.count or protocol.data.later) and not protocol.lead.follow_up:
         notes.append("Each participant's outcome is known at once.")
     return notes
 

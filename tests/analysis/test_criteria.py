@@ -25,6 +25,14 @@ RULES = {
     "h1": (0.6, st.floats(2, 20).map(lambda upper: NO_THRESHOLDS | {"upper": upper})),
     "h0": (0, st.floats(0.3, 0.5).map(lambda lower: NO_THRESHOLDS | {"lower": lower})),
     "precise": (0.3, st.floats(0.95, 1.3).map(lambda width: NO_THRESHOLDS | {"width": width})),
+    "success": (0.6, st.floats(0.9, 0.999).map(lambda p: {"success": {"above": 0.1, "probability": p}})),
+    "futility": (
+        0.1,
+        st.floats(0.7, 0.95).map(lambda p: {"futility": {"within": [-0.5, 0.6], "probability": p}})
+        | st.floats(0.05, 0.3).map(
+            lambda p: {"success": {"above": 0, "probability": 0.99}, "futility": {"predictive": p}}
+        ),
+    ),
 }
 
 
@@ -45,7 +53,7 @@ def endings_by_planner_and_worker(stopping, effect, seed, *, two_groups):
     return planned, worked
 
 
-@pytest.mark.parametrize("verdict", [kind.verdict.name for kind in CRITERIA])
+@pytest.mark.parametrize("verdict", dict.fromkeys(kind.verdict.name for kind in CRITERIA))
 def test_worker_and_planner_stop_the_same_data_at_the_same_look(verdict):
     effect, rules = RULES[verdict]
     seen = set()

@@ -7,6 +7,7 @@ from monitor import Refusal, analyze, plan
 from monitor.analysis.state import State
 from monitor.analysis.step import advance
 from monitor.planning import error_rates, forecasts, plans, running_designs, simulation
+from monitor.planning.timing import Pace
 from monitor.planning.unreachable import out_of_reach
 from monitor.protocol import read_protocol
 from monitor.stopping.registry import code_of
@@ -214,7 +215,7 @@ def test_forecasts_are_calibrated(name, monkeypatch):
         ]
         state = advance(State(), batch_of(1, read, {str(i): c for i, c in enumerate(cells)})).state
         monkeypatch.setattr(forecasts, "SEED", study)
-        found = forecasts.forecast(read, state, 1)
+        found = forecasts.forecast(read, state, Pace(1))
         promised.append([found["h1"], found["h0"], 24 + found["mean_more"]])
         happened.append(
             [truth.ending[0] == code_of("h1"), truth.ending[0] == code_of("h0"), simulated.n[truth.look[0]]]

@@ -15,6 +15,7 @@ from monitor.cli import monitor
 from monitor.designs.shared.simulator import Basis
 from monitor.designs.survival import _TrialSimulator
 from monitor.planning import error_rates, forecasts
+from monitor.planning.timing import Pace
 from monitor.protocol import read_protocol
 from monitor.wording.plans import _whole_percents
 from tests.support import protocol
@@ -133,7 +134,7 @@ def test_a_forecast_starts_from_the_evidence_in_hand_and_follow_up_adds_to_it(qu
     assert studies(np.array([0]), np.array([0])).log_bf10[0] == pytest.approx(now, abs=0.05)
 
     followed = read_protocol(written | {"planning": {"follow_up": 50, "recruitment_rate": 0.01}})
-    without, with_more = (forecasts.forecast(one, state, 2, most_seconds=0.05) for one in (read, followed))
+    without, with_more = (forecasts.forecast(one, state, Pace(2), most_seconds=0.05) for one in (read, followed))
     assert without.inconclusive > 0.95 > with_more.inconclusive
 
 

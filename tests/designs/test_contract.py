@@ -21,6 +21,7 @@ from monitor.designs.shared.moments import Moments
 from monitor.designs.shared.running import Totals
 from monitor.planning import forecasts
 from monitor.planning.effects import null_effect
+from monitor.planning.timing import Pace
 from monitor.protocol import read_protocol
 from monitor.services.experiments import corrections
 from monitor.services.reading import displays
@@ -147,7 +148,7 @@ def test_a_forecast_goes_on_from_the_data_in_hand(study, test):
             displays.forecast(view)
         return
     if hypothesis.simulator:
-        found = forecasts.forecast(view.protocol, view.state, batch_size=N, most_seconds=2)
+        found = forecasts.forecast(view.protocol, view.state, Pace(N), most_seconds=2)
         assert (found.n, found.by_n, found.running) == (N, 80, 0)
         return
     data = hypothesis.standing_at(Totals(**state.kept))

@@ -60,8 +60,8 @@ def test_each_fault_is_named_by_its_key(given, key, words):
     ],
 )
 def test_thresholds(stopping, bounds):
-    found = ForNull.read_from(read_protocol(protocol(stopping=stopping)).stopping)
-    assert (found.lower_bound, found.upper_bound) == pytest.approx(bounds)
+    found = ForNull.read_from(read_protocol(protocol(stopping=stopping)).stopping.criterion_keys)
+    assert (*(found.lower_bounds or [None]), *(found.upper_bounds or [None])) == pytest.approx(bounds)
 
 
 def test_the_fingerprint_ignores_layout_but_not_meaning():

@@ -103,6 +103,13 @@ def test_the_keys_that_the_blind_are_sent(quick_lab):
     quick_lab.work()
     collector = Site(quick_lab).program("collector")
     common = {"name", "title", "simulated", "role", "blind", "stop", "stopped_at", "pending", "hypotheses", "closed"}
-    common |= {"last_data_at", "refused_at", "analysis_failing", "awaiting_files"}
+    common |= {
+        "last_data_at",
+        "refused_at",
+        "analysis_failing",
+        "awaiting_files",
+        "awaiting_follow_ups",
+        "stopped_at_events",
+    }
     assert collector.get("/api/v1/experiments/study").json.keys() == common | {"notes"}
     assert collector.get("/api/v1/experiments").json["experiments"][0].keys() == common | {"alert_failing"}

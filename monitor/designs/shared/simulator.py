@@ -69,6 +69,10 @@ class Simulator(ABC):
     def studies(self, rng: np.random.Generator, effects: Floats, groups: Ints, n: Ints) -> Studies:
         """Draw a study for each effect. `groups` has the group of each newcomer, and `n` the total at each look."""
 
+    def events(self, rng: np.random.Generator, effects: Floats, groups: Ints, n: Ints) -> Ints:
+        """Count the events as [study, look], in the studies that `studies` would draw from the same numbers."""
+        raise BadArgument("count", f"the events of the test {self.hypothesis.test!r} cannot be simulated.")
+
     @abstractmethod
     def seconds(self, n: Ints) -> float:
         """Estimate how long one study takes with looks at these n. It sets the runs, so it must not read a clock."""
