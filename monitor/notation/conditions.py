@@ -164,7 +164,7 @@ def _of_value(column: tree.Name, condition: Condition) -> Formula:
     """Write the condition for a cell that is not blank."""
     parts: list[Formula] = []
     if condition.among is not None:
-        options = tuple(map(_constant, sorted(condition.among - {""}, key=str)))
+        options = tuple(map(constant, sorted(condition.among - {""}, key=str)))
         parts.append(Among(column, options) if options else Truth(False))
     if condition.opposite:
         opposite = _of_value(column, condition.opposite)
@@ -179,7 +179,7 @@ def _of_value(column: tree.Name, condition: Condition) -> Formula:
     return joined("and", *parts) if parts else Truth(True)
 
 
-def _constant(value: Value) -> Formula:
+def constant(value: Value) -> Formula:
     if isinstance(value, str):
         return Text(value)
     return Truth(value) if isinstance(value, bool) else Number(value)

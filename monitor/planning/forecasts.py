@@ -123,7 +123,7 @@ def _by_simulators(
     lead = protocol.lead
     own = state.hypothesis_states[lead.name]
     so_far = kept_sample(own) if lead.refitter else None
-    basis = Basis(dict(protocol.planning), so_far=so_far, kept=own.kept, group_sizes=own.group_sizes)
+    basis = Basis(dict(protocol.planning), so_far=so_far, kept=own.kept, group_sizes=own.group_sizes, lead=lead)
     simulators = simulated_designs.simulators(protocol, basis)
     simulation = simulated_designs.SimulatorSimulation(protocol, simulators, _true_effects(lead, state), looks)
     runs = simulation.runs_within(_MOST_RUNS, min(most_seconds, _SECONDS_BY_DEFAULT))

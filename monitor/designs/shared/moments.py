@@ -64,7 +64,12 @@ class Moments:
 
 def is_constant(sum_of_squares: Floats, n: Floats, magnitude: Floats) -> Bools:
     """0.3 - 0.1 and 0.5 - 0.3 differ in the last bit. That is no variance, and must not give t = 1e16."""
-    return sum_of_squares <= n * np.maximum(1e-15 * magnitude, 1e-90) ** 2
+    return sum_of_squares <= rounding_noise(n, magnitude)
+
+
+def rounding_noise(n: Floats, magnitude: Floats) -> Floats:
+    """The sum of squares that rounding alone could give n numbers of this size."""
+    return n * np.maximum(1e-15 * magnitude, 1e-90) ** 2
 
 
 def _running_sum(x: Floats) -> Floats:

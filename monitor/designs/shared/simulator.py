@@ -37,6 +37,8 @@ class Basis:
     """For a forecast of a design that has `follow`: what that has kept of the observations so far."""
     group_sizes: Sequence[int] = ()
     """For a forecast: how many observations each group has had."""
+    lead: "Hypothesis | None" = None
+    """The first deciding hypothesis. In a forecast, the effects that are drawn are its own."""
 
     def needed(self, key: str, meaning: str) -> Any:
         """Return a key of `[planning]` that the simulation cannot do without."""
