@@ -29,17 +29,17 @@ class Population:
         return means + rng.standard_normal(means.shape) @ root.T
 
 
-def supposed_covariance(layout: Layout, correlation: float, slope_sd: float, r_squared: float) -> Floats:
+def supposed_covariance(layout: Layout, correlation: float, trend_sd: float, r_squared: float) -> Floats:
     """Give the covariance of the variables where the outcome has an SD of 1 in each cell, apart from any slopes.
 
     On top of that, each participant has a straight trend of their own over the levels of each within factor, whose rise
-    from the first level to the last has `slope_sd`. The covariates explain `r_squared` of the participants' means.
+    from the first level to the last has `trend_sd`. The covariates explain `r_squared` of the participants' means.
     """
     count = layout.within_count
     of_cells = (1 - correlation) * np.eye(count) + correlation
     positions = np.indices([levels for _, levels in layout.within]).reshape(len(layout.within), count)
     for (_, levels), position in zip(layout.within, positions, strict=True):
-        trend = slope_sd * (position / (levels - 1) - 0.5)
+        trend = trend_sd * (position / (levels - 1) - 0.5)
         of_cells += np.outer(trend, trend)
 
     covariance = np.eye(layout.variable_count)
