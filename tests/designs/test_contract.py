@@ -24,7 +24,7 @@ from monitor.planning.effects import null_effect
 from monitor.planning.timing import Pace
 from monitor.protocol import read_protocol
 from monitor.services.experiments import corrections
-from monitor.services.reading import displays
+from monitor.services.reading import displays, error_rates
 from monitor.services.record import bundles
 from monitor.web.form import hypothesis_fields
 from tests.support import near, protocol
@@ -37,6 +37,13 @@ ROOT = Path(__file__).parents[2]
 N = 48
 TABS = ("", "/forecast", "/data", "/protocol", "/protocol/edit", "/audit", "/audit/2", "/manage", "/report")
 every_design = pytest.mark.parametrize("test", DESIGNS)
+
+
+@pytest.fixture(autouse=True)
+def brief_simulations(monkeypatch):
+    """A page would spend many seconds on a design that is fitted at each simulated look."""
+    monkeypatch.setattr(error_rates, "_MOST_SECONDS", 1)
+    monkeypatch.setattr(forecasts, "_SECONDS_BY_DEFAULT", 1)
 
 
 def table():
