@@ -39,10 +39,12 @@ class World:
     strata: int = 1
     covariates: int = 0
     runs: int = 4000
+    upper: float = 4
 
 
 WORLDS = [
     World("Equal groups"),
+    World("Equal groups, thresholds of 10 and 1/10", upper=10, runs=2000),
     World("Frailty with a variance of 2", frailty=2),
     World("Few events", hazard=0.05, frailty=1),
     World("Groups of 1 to 4", frailty=1, first_share=0.2),
@@ -98,7 +100,8 @@ class Studies:
 
 def false_stops(world):
     """Return the share of the studies that stop for an effect, and the share of the people who have the event."""
-    read = read_protocol(protocol(**TEST, covariates=[f"x{i}" for i in range(world.covariates)]))
+    covariates = [f"x{i}" for i in range(world.covariates)]
+    read = read_protocol(protocol(None, {"upper": world.upper}, **TEST, covariates=covariates))
     studies = Studies(world, np.random.default_rng(1))
     running = np.arange(world.runs)
     for_an_effect = 0

@@ -10,7 +10,7 @@ from monitor.progress import in_parts
 from monitor.protocol import Protocol
 
 
-def is_kept(protocol: Protocol) -> bool:
+def applies_to(protocol: Protocol) -> bool:
     """Say whether any hypothesis has follow-up."""
     return any(hypothesis.follow_up for hypothesis in protocol.hypotheses)
 

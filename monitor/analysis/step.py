@@ -114,7 +114,7 @@ def _arrivals(state: State, event: Input) -> tuple[list[Arrivals], bool]:
 
 
 def _only_follows_up(state: State, event: Input) -> bool:
-    is_possible = event.kind == "batch" and follow_up.is_kept(event.protocol) and not state.awaiting_files
+    is_possible = event.kind == "batch" and follow_up.applies_to(event.protocol) and not state.awaiting_files
     return is_possible and follow_up.is_all_that_changed(event.protocol, event.history, event.number)
 
 
@@ -190,7 +190,7 @@ def _reviewed(judge: Judge, recorded: Decision, event: Input, changes: list[Chan
     last_event = max([recorded.event, *(event_of(look.place) for look in recorded.last_looks.values())])
     if event.erased_from and event.erased_from <= last_event:
         recorded = replace(recorded, points=None, without_change=None)
-    if follow_up.is_kept(event.protocol):  # what has been added to it since is overrun
+    if follow_up.applies_to(event.protocol):  # what has been added to it since is overrun
         arrivals = [course.arrived for course in judge.courses]
         as_then = follow_up.as_far_as(last_event, event.protocol, event.history, arrivals)
         enrolled = [judge.count.arrived] if event.protocol.stopping.count == "study" else []

@@ -25,6 +25,7 @@ class BayesFactor(Hypothesis):
     title = "A Bayes factor that we compute ourselves"
     example = {"bf10": "se", "n": "id"}
     rank = 95
+    computes_evidence = False
     row_noun = "fit"
     cannot_simulate = "the model is the lab's own"
 
@@ -68,7 +69,7 @@ class BayesFactor(Hypothesis):
         return _LabsOwn.of(n, log_bf10, latest)
 
     def effect_in_words(self) -> str:
-        return "whatever the lab's own model tests"
+        return "the one that the lab's own model tests"
 
     def methods(self, was: str) -> Iterator[str]:
         given = "natural logarithm of the Bayes factor" if self.log_bf10 else "Bayes factor"

@@ -1,6 +1,7 @@
 """`survival`: whether an event comes sooner in one group than in another, by Cox's partial likelihood."""
 
 import math
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from enum import IntEnum
@@ -14,7 +15,7 @@ from monitor.designs.shared.charts import Chart, Series, StepChart
 from monitor.designs.shared.effect_trajectory import EffectTrajectory, log_bf10_between_gaps
 from monitor.designs.shared.keys import Group, TwoLevels
 from monitor.designs.shared.one_effect import OneEffect
-from monitor.designs.shared.raw_effect import RawEstimate
+from monitor.designs.shared.raw_effect import RawEstimate, require_prior_on_its_side
 from monitor.designs.shared.refitted_effect import EffectFit, EffectRefitter
 from monitor.designs.shared.sample import NO, YES, FollowUp, Groups, Outcomes, Requirement, Sample
 from monitor.designs.shared.simulator import Basis, Simulator, Studies
@@ -36,6 +37,7 @@ from monitor.stats.summaries import PRIORS_ON_A_LINE, Summary
 LOG_HAZARD_RATIO = Axis("log hazard ratio")
 _EVENTS_PER_COVARIATE = 10  # the usual rule of thumb; a profile likelihood takes the fitted coefficients as known
 _MOST_STEPS_DRAWN = 400
+_CENSORED = re.compile("cens|cnsr", re.IGNORECASE)
 
 
 # The likelihood.
@@ -239,6 +241,19 @@ class Survival(OneEffect):
         yield "It supposes a hazard ratio that is constant over time, and censoring that is unrelated to the risk."
         yield f"At each look, follow-up {was} taken as far as it was then known."
 
+    def check_fields(self) -> None:
+        require_prior_on_its_side(self)
+
+    def advice(self) -> Iterator[str]:
+        if _CENSORED.search(self.event):
+            yield (
+                f"In {self.event!r}, 1 is taken to mean that the event happened. If it marks those who were censored,"
+                " turn it round with `recode` in [data]."
+            )
+        low, high = self.comparison.null_span
+        if 0 < low <= 1 <= high:
+            yield f"The null of {self.name!r} is on the log hazard ratio, where no effect is 0 and not 1."
+
     def described(self, sample: Sample) -> dict[str, Floats]:
         people = _People.of(self, sample)
         return {name: people.has_event[people.group == i].astype(float) for i, name in enumerate(self.groups.names)}
@@ -253,8 +268,9 @@ class Survival(OneEffect):
             f"Kaplan-Meier curves, with {credible_level * 100:g}% confidence bands. A tick marks someone whose"
             f" follow-up so far ends there.{unadjusted} Curves that cross cast doubt on a constant hazard ratio."
         )
-        share_free = f"Share without {self.event}"
-        return [StepChart("Time to the event", caption, self.time, share_free, series, y_range=(0, 1.02))]
+        return [
+            StepChart("Time to the event", caption, self.time, "Share free of the event", series, y_range=(0, 1.02))
+        ]
 
     def tables(self, kept: Kept, credible_level: float) -> list[Table]:
         curves = self._curves(kept)
@@ -414,6 +430,7 @@ class _TrialSimulator(Simulator):
         if self._recruitment_rate:
             basis.needed("follow_up", "how long each participant is followed")
         if basis.so_far:
+            require("time", bool(self._so_far.time.any()), "every time so far is 0, which gives no hazard to go by.")
             self._relative_hazards = self._fitted_hazards()
         else:
             self._base_rate = basis.needed("base_rate", "the share of the second group that has the event in follow-up")
@@ -516,7 +533,8 @@ class _TrialSimulator(Simulator):
     def truth_in_words(self, effect: float) -> str:
         if abs(effect) > 50:
             return f"a true log hazard ratio of {effect:g}"
-        return f"a true hazard ratio of {phrases.rounded(math.exp(effect))} (log hazard ratio {effect:.3g})"
+        logarithm = f"{effect:.3g}".replace("-", "−")
+        return f"a true hazard ratio of {phrases.rounded(math.exp(effect))} (log hazard ratio {logarithm})"
 
     def assumptions(self) -> Iterator[str]:
         hypothesis = self.hypothesis

@@ -110,7 +110,11 @@ def _looks(path: Trajectory, axis: EvidenceAxis) -> list[Json]:
         size = 5
     ring = {"size": size, "color": "white", "line": {"color": INK, "width": size / 5}}
     n = path.n_with_outliers
-    return [markers([n[i] for i in looks], [axis.height(path.log_bf10[i]) for i in looks], "Look", ring)]
+    rings = markers([n[i] for i in looks], [axis.height(path.log_bf10[i]) for i in looks], "Look", ring)
+    if path.has_looks_at_one_n:  # the line alone would not show their order
+        numbers = [str(number) for number in range(1, len(looks) + 1)]
+        rings |= {"mode": "markers+text", "text": numbers, "textposition": "middle left"}
+    return [rings]
 
 
 def _flags(changes: list[ListedChange], axis: EvidenceAxis) -> list[Json]:

@@ -121,6 +121,11 @@ class Trajectory(Answer):
     """Whether some points are left out, because there are very many."""
 
     @property
+    def has_looks_at_one_n(self) -> bool:
+        sizes = [n for n, is_look in zip(self.n_with_outliers, self.look, strict=True) if is_look]
+        return len(set(sizes)) < len(sizes)
+
+    @property
     def n_with_outliers(self) -> list[int]:
         """The n that the stopping rule counts. Unlike `n`, it never falls as observations arrive."""
         if self.outliers is None:

@@ -44,10 +44,9 @@ def paragraph(
         who = phrases.listed([f"{role}s" for role in protocol.blinded_roles])
         until = f" until {unblinded}" if unblinded else ""
         parts.append(f"The experiment's {who} {were} blinded to the evidence{until}.")
-    parts.append(
-        f"Analyses {were} run by Bayes Monitor {__version__} under the protocol with fingerprint"
-        f" {protocol.fingerprint}."
-    )
+    is_all_ours = all(hypothesis.computes_evidence for hypothesis in protocol.hypotheses)
+    work = f"Analyses {were} run" if is_all_ours else f"The evidence {'will be' if future else 'was'} monitored"
+    parts.append(f"{work} by Bayes Monitor {__version__} under the protocol with fingerprint {protocol.fingerprint}.")
     return " ".join(parts)
 
 

@@ -61,7 +61,7 @@ def test_the_searches_the_width_and_the_error_rates_work_as_for_any_design():
     assert plan(trial({"width": 2.5, "upper": 1e9}), runs=20).precise == 1
     rates = error_rates.simulate(read_protocol(trial()), runs=200, trajectories=True)
     assert rates.null.h1 < 0.1 < 0.6 < rates.effect.h1
-    assert (rates.effect.truth, rates.effect.typical) == ("a true hazard ratio of 0.4 (log hazard ratio -0.916)", None)
+    assert (rates.effect.truth, rates.effect.typical) == ("a true hazard ratio of 0.4 (log hazard ratio −0.916)", None)
     assert all(study.log_bf10[-1] >= math.log(4) for study in rates.effect.trajectories if study.ending == "h1")
 
 

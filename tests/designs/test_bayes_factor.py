@@ -63,3 +63,4 @@ def test_the_page_the_report_and_the_alert_say_that_we_did_not_compute_it(quick_
     pages = [operator.get(f"/experiments/study{tab}").text for tab in ("", "/report")]
     for text in (*pages, receiver.calls[-1].body.decode()):
         assert "Bayes Monitor did not compute it" in text
+        assert "Analyses were run by" not in text

@@ -8,6 +8,7 @@ from scipy.special import logsumexp
 
 from monitor import Refusal, analyze
 from monitor.designs.survival import PartialLikelihood
+from monitor.protocol import read_protocol
 from monitor.services.reading import combining
 from monitor.stats import cox
 from monitor.stats.kaplan_meier import KaplanMeier
@@ -146,3 +147,14 @@ def test_combining_two_sites_is_stratifying_by_them(quick_lab):
     published = {"summary": "estimate", "estimate": 0.5, "se": 0.1}
     with_a_paper = combining.combine(quick_lab.context, OPERATOR, ["n"], [published])
     assert with_a_paper.posterior.median == pytest.approx(0.5, abs=0.05)
+
+
+def test_signs_of_a_reversed_event_or_of_an_unlogged_ratio_are_pointed_out():
+    def advice(**keys):
+        return " ".join(read_protocol(protocol(**TEST | keys)).lead.advice())
+
+    assert advice() == advice(null_interval=[-0.2, 0.2]) == ""
+    assert "no effect is 0 and not 1" in advice(null_interval=[0.8, 1.25])
+    assert "those who were censored" in advice(event="CNSR")
+    with pytest.raises(Refusal, match="wrong side"):
+        advice(prior="normal(0.7, 0.2)", direction="less")

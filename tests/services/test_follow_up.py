@@ -20,8 +20,8 @@ TEST = {"test": "survival", "time": "weeks", "event": "ill", "group": "arm", "le
 TRIAL = protocol(stopping={"upper": 10, "lower": False}, **TEST)
 
 
-def export(week, arms=("drug", "placebo")):
-    """Nobody falls ill before week 2. The first arm does better until week 10, and has caught up by week 12."""
+def export(week):
+    """Nobody falls ill before week 2. The drug does better until week 10, and has caught up by week 12."""
     rows = []
     for i in range(40):
         falls_ill = 2 + i / 4 if i % 2 else 10 + i / 40
@@ -29,7 +29,9 @@ def export(week, arms=("drug", "placebo")):
             falls_ill = 100
         elif i % 2 and i > 22:
             falls_ill = 11 + i / 40
-        rows.append({"id": f"p{i}", "arm": arms[i % 2], "weeks": min(falls_ill, week), "ill": int(falls_ill <= week)})
+        rows.append(
+            {"id": f"p{i}", "arm": TEST["levels"][i % 2], "weeks": min(falls_ill, week), "ill": int(falls_ill <= week)}
+        )
     return rows
 
 
@@ -52,6 +54,8 @@ def test_each_export_is_a_look_with_the_evidence_that_it_had(stopped, tmp_path):
     assert (path.n, path.look) == ([40] * 3, [True] * 3)
     assert path.log_bf10[0] is None
     assert path.log_bf10[1:] == near([log_bf10(export(3)), log_bf10(export(9))])
+
+    assert "numbered in order" in Site(stopped).operator().get("/experiments/study").text
 
     stopped.verify()
     (tmp_path / "bundle.zip").write_bytes(stopped.do(bundles.export)[0])

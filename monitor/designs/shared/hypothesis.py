@@ -49,6 +49,8 @@ class Hypothesis(Section):
     rank: ClassVar[int] = 100
     """Its position in the form's list."""
     row_noun: ClassVar[str] = "observation"
+    computes_evidence: ClassVar[bool] = True
+    """False if the Bayes factors come with the data."""
     gap_reasons: ClassVar[GapReasons] = GAP_REASONS
     cannot_simulate: ClassVar[str] = "the test has no way to make up data"
     """Why there is no plan and no forecast, unless it `can_be_simulated`."""

@@ -92,6 +92,16 @@ class HypothesisDisplay:
             return "The Bayes factor at the looks and on all the data"
         return "The Bayes factor after each observation"
 
+    @property
+    def trajectory_note(self) -> str:
+        """What the plot of a hypothesis with follow-up cannot show by itself."""
+        notes = []
+        if self.hypothesis.follow_up and self.result.trajectory and self.result.trajectory.has_looks_at_one_n:
+            notes.append("Looks at one n differ in their follow-up, and are numbered in order.")
+        if self.hypothesis.follow_up and any(change.kind != "reopening" for change in self.changes):
+            notes.append("Points from before the latest change were redrawn with all the follow-up known by then.")
+        return " ".join(notes)
+
     def trajectory_figure(self, sign: int = 1) -> Json:
         return evidence.trajectory(self.protocol, self.hypothesis, self.result, self.changes, sign)
 
