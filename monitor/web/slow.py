@@ -106,10 +106,11 @@ class Job:
 
     future: Future[Any] = field(default_factory=Future)
     asked_at: float = field(default_factory=time.monotonic)
+    stage: str = ""
     round: int = 0
-    """How many long loops it has begun."""
+    """How many times in a row it has begun that stage."""
     share_done: float = 0.0
-    """Of the present loop."""
+    """Of the present round."""
 
     def run(self, work: Callable[[], Any]) -> None:
         progress.listener.set(self._note)
@@ -122,10 +123,12 @@ class Job:
     def is_forgotten(self) -> bool:
         return time.monotonic() - self.asked_at > _FORGOTTEN_AFTER_SECONDS
 
-    def _note(self, _stage: str, done: int, total: int | None) -> None:
+    def _note(self, stage: str, done: int, total: int | None) -> None:
         if self.is_forgotten:
             raise Refusal("Nobody was waiting for this calculation, so it was given up. Start it again.")
-        self.round += done == 0
+        if done == 0:
+            self.round = self.round + 1 if stage == self.stage else 1
+        self.stage = stage
         self.share_done = done / total if total else 0.0
 
 
