@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import quote, urlencode
 
 import urllib3
@@ -13,7 +13,7 @@ from monitor.errors import Refusal
 from monitor.intake.read.batch_data import GivenData
 from monitor.intake.uploads import Upload, listed, read_paths
 from monitor.proxies import pool_for
-from monitor.results import BlindStatus, Landmarks, Receipt, Status
+from monitor.results import BlindStatus, InterimReport, Landmarks, Receipt, Status
 
 
 class Refused(Refusal):
@@ -81,6 +81,19 @@ class Client:
         """Say whether to stop, and give the evidence unless the token's role is blind."""
         answer = self._request("GET", f"/{quote(self.experiment)}")
         return BlindStatus.from_json(answer) if answer["blind"] else Status.from_json(answer)
+
+    def interim_report(self) -> InterimReport:
+        """Give the committee's report by group, or a pooled one if the token's role is blind."""
+        return InterimReport.from_json(self._request("GET", f"/{quote(self.experiment)}/committee"))
+
+    def choose(self, choice: Literal["stop", "continue"], reason: str, *, report: int) -> str:
+        """Record the committee's choice on the report with this `number`, and say what follows from it.
+
+        A retry is never recorded twice: it is refused, saying that the committee has chosen or the study has stopped.
+        """
+        body, media_type = _as_json({"choice": choice, "reason": reason, "report": report})
+        path = f"/{quote(self.experiment)}/committee/choices"
+        return " ".join(self._request("POST", path, body, {"Content-Type": media_type})["notes"])
 
     def landmarks(self, head: str = "") -> Landmarks:
         """The chain's `head`, the protocol's `fingerprint`, and whether the trail `holds` an earlier head."""

@@ -25,6 +25,11 @@ def on_protocol(protocol: Protocol) -> list[str]:
     every, least = protocol.stopping.every, protocol.stopping.least_n(protocol.lead.group_count)
     if isinstance(every, list) and every[0] < least:
         notes.append(f"There is no look before min_n ({least}), so the one listed at {every[0]} will not take place.")
+    if not protocol.stopping.binding:
+        notes.append(
+            "The rule is not binding. Before the last look, only a stored experiment's committee can stop it, so"
+            " someone must have that role."
+        )
     if not any(hypothesis.decides for hypothesis in protocol.hypotheses):
         notes.append("No hypothesis decides, so only max_n or closing the experiment can stop it.")
     goes_by_n = not isinstance(every, str) or protocol.stopping.last_n

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from monitor.analysis.arrivals import Arrivals
+from monitor.designs.shared.sample import Sample
 from monitor.protocol import Hypothesis
 
 
@@ -13,9 +13,9 @@ class Description(NamedTuple):
     sd: float | None
 
 
-def describe_sample(hypothesis: Hypothesis, arrived: Arrivals) -> list[Description]:
+def describe_sample(hypothesis: Hypothesis, sample: Sample) -> list[Description]:
     descriptions = []
-    left_in = arrived.sample.where(~hypothesis.outliers_in(arrived.sample))
+    left_in = sample.where(~hypothesis.outliers_in(sample))
     for label, values in hypothesis.described(left_in).items():
         if len(values):
             sd = float(values.std(ddof=1)) if len(values) > 1 else None

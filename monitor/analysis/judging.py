@@ -169,7 +169,9 @@ class Judge:
         # What a look gives is not known while files are awaited, so the decision then stands as it did.
         awaited = [course.hypothesis.name for course in self.courses if course.awaited]
         redrawn = {name: point for name, point in (now.points or {}).items() if name not in awaited}
-        lapse = recorded.lapse if self.awaits_files else self._lapse(recorded, now, amended=amended)
+        rests_on_no_verdict = recorded.by_committee and not recorded.recommended
+        stands = self.awaits_files or rests_on_no_verdict
+        lapse = recorded.lapse if stands else self._lapse(recorded, now, amended=amended)
         return replace(recorded, redrawn=redrawn, lapse=lapse)
 
     def _look_of(self, recorded: Decision, course: Course | None = None) -> Held:

@@ -20,6 +20,7 @@ from monitor.results import (
     Interval,
     ListedChange,
     PointResult,
+    Recommendation,
     Results,
     Strength,
     Table,
@@ -53,6 +54,9 @@ def describe(protocol: Protocol, state: State, *, trajectories: bool = True) -> 
         changes=[ListedChange(event=change.event, kind=change.kind, n=change.n) for change in state.changes],
         hypotheses=[_hypothesis(protocol, hypothesis, state, trajectories) for hypothesis in protocol.hypotheses],
     )
+    if made := state.deliberation.recommendation:
+        recommendation = Recommendation(at=made.at, in_events=made.in_events, verdicts=made.verdicts)
+        undecided = replace(undecided, recommendation=recommendation)
     decision = state.decision
     if decision is None:
         return undecided
@@ -66,6 +70,8 @@ def describe(protocol: Protocol, state: State, *, trajectories: bool = True) -> 
         lapse=decision.lapse,
         decided_after_change=decision.after_change,
         decided_by_closing=decision.by_closing,
+        decided_by_committee=decision.by_committee or None,
+        decided_on_recommendation=decision.recommended if decision.by_committee else None,
         decided_by_deadline=decision.by_deadline,
         rule_amended_before=decision.rule_amended,
         amended_since=amended_since(decision, state.changes),
@@ -110,6 +116,7 @@ def _hypothesis(protocol: Protocol, hypothesis: Hypothesis, state: State, trajec
     latest = hypothesis_state.latest
     overrun = max(hypothesis_state.overrun, 0)
 
+    recommending = state.deliberation.points.get(name)
     verdict = None
     at_decision = None
     reverses = False
@@ -118,7 +125,8 @@ def _hypothesis(protocol: Protocol, hypothesis: Hypothesis, state: State, trajec
         verdict = state.decision.verdicts[name]
         at_decision = _at_decision(hypothesis, state.decision)
         has_more_follow_up = hypothesis.follow_up and not _is_as_at_the_look(at_decision, latest)
-        if overrun or has_more_follow_up:
+        has_verdicts = state.decision.recommended or not state.decision.by_committee
+        if has_verdicts and (overrun or has_more_follow_up):
             reverses = VERDICTS[verdict].claims_an_effect and _is_reversed(state.decision, name, latest)
             disagrees = reverses or _gives_another_verdict(protocol.rules[name], verdict, latest)
 
@@ -129,6 +137,7 @@ def _hypothesis(protocol: Protocol, hypothesis: Hypothesis, state: State, trajec
         decides=hypothesis.decides,
         verdict=verdict,
         at_decision=at_decision,
+        at_recommendation=_point(hypothesis, recommending) if recommending else None,
         follow_ups_due=state.decision.follow_ups_due.get(name) if state.decision else None,
         overrun=overrun,
         overrun_disagrees=disagrees,

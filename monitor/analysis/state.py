@@ -76,6 +76,9 @@ class Decision:
     lapse: Lapse | None = None
     """Why it no longer holds on the data as they now are."""
     by_deadline: bool = False
+    by_committee: bool = False
+    recommended: bool = False
+    """Whether the committee followed a recommendation. If it did not, the decision rests on no verdict."""
     in_events: bool = False
     """Whether `stopped_at` counts events."""
     follow_ups_due: dict[str, int] = field(default_factory=dict)
@@ -85,6 +88,32 @@ class Decision:
     def place_for(self, name: str) -> int:
         """Give the place of the look that gave a hypothesis its verdict."""
         return self.last_looks[name].place if name in self.last_looks else self.place
+
+
+@dataclass
+class Recommendation:
+    """A look that met a rule which is not binding."""
+
+    event: int
+    """The number of the event that reached its look."""
+    place: int
+    at: int
+    """What the rule had counted by then."""
+    in_events: bool
+    verdicts: dict[str, str]
+    """The name of each deciding hypothesis's verdict."""
+
+
+@dataclass
+class Deliberation:
+    """What is before the committee."""
+
+    recommendation: Recommendation | None = None
+    """It stays beside a decision, as the one that was followed or that went unanswered."""
+    points: dict[str, Point] = field(default_factory=dict)
+    """The evidence at its look, on the data as they now are."""
+    withdrawn: Recommendation | None = None
+    """One that the latest event has undone."""
 
 
 @dataclass
@@ -106,6 +135,7 @@ class State:
     """Whether the stopping rule is set aside, because a hypothesis that it needs awaits files that were sent before."""
     counted: int = 0
     """What the stopping rule has counted so far."""
+    deliberation: Deliberation = field(default_factory=Deliberation)
 
 
 def amended_since(decision: Decision, changes: list[Change]) -> bool:

@@ -1,10 +1,11 @@
 """The one pure step: an experiment's state and an event give its next state."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from monitor.analysis import extending, follow_up, late_outcomes, thinning, unchanged
+from monitor.analysis import committee, extending, follow_up, late_outcomes, thinning, unchanged
 from monitor.analysis.arrivals import Arrivals, appended, redrawn
 from monitor.analysis.counting import Count
 from monitor.analysis.courses import Course
@@ -15,7 +16,7 @@ from monitor.protocol import Hypothesis, Protocol
 from monitor.stats.arrays import Ints
 
 _ENDS = ("closing", "deadline")
-_ALWAYS_REDRAW = ("amendment", "erasure", "upgrade")
+_ALWAYS_REDRAW = ("amendment", "erasure", "upgrade", committee.STOP)
 # A look once held is not held again when an exclusion lowers n. These three start the count afresh.
 _RESTART_LOOKS = ("withdrawal", "amendment", "reopening")
 
@@ -67,6 +68,8 @@ def advance(state: State, event: Input) -> Step:
 
     # 4. Apply the stopping rule.
     decision, looks = _apply_rule(judge, state, event, changes, redraw)
+    review_with = partial(_as_of, judge, event) if redraw and event.kind != committee.STOP else None
+    deliberation = committee.deliberation(judge, state, decision, looks, event.number, event.kind, review_with)
     if decision and decision.follow_ups_due and not judge.awaits_files:
         decision = late_outcomes.looked_at(judge, decision, event.history, event.number, is_the_end=event.kind in _ENDS)
 
@@ -86,7 +89,7 @@ def advance(state: State, event: Input) -> Step:
     # 6. Note how far the looks have come, and say what became of the decision.
     counted = judge.count.latest
     passed = _passed(judge, state, event, counted)
-    after = State(hypothesis_states, decision, changes, passed, judge.awaits_files, counted)
+    after = State(hypothesis_states, decision, changes, passed, judge.awaits_files, counted, deliberation)
     return _step(state.decision, after, len(looks))
 
 
@@ -114,7 +117,8 @@ def _arrivals(state: State, event: Input) -> tuple[list[Arrivals], bool]:
 
 
 def _only_follows_up(state: State, event: Input) -> bool:
-    is_possible = event.kind == "batch" and follow_up.applies_to(event.protocol) and not state.awaiting_files
+    may_only_add = event.kind in ("batch", committee.STOP)
+    is_possible = may_only_add and follow_up.applies_to(event.protocol) and not state.awaiting_files
     return is_possible and follow_up.is_all_that_changed(event.protocol, event.history, event.number)
 
 
@@ -131,7 +135,7 @@ def _judge(protocol: Protocol, start: State, arrivals: list[Arrivals]) -> Judge:
 
 
 def _changes(event: Input, n: int, redraw: bool) -> list[Change]:
-    if event.kind not in ("batch", "closing", "upgrade", "look", "deadline"):
+    if event.kind not in ("batch", "closing", "upgrade", "look", "deadline", committee.STOP, committee.CONTINUE):
         return [Change(event.number, event.kind, n)]
     own = event.history.revisions(event.protocol, event.number, event.number)
     if redraw and event.kind == "batch" and any(derived.is_correction for _, _, derived in own):
@@ -146,12 +150,15 @@ def _apply_rule(
     if event.kind == "reopening":
         return None, NO_LOOKS.places
     if state.decision and redraw:
-        return _reviewed(judge, state.decision, event, changes), NO_LOOKS.places
+        return _reviewed(judge, state, state.decision, event, changes), NO_LOOKS.places
     if state.decision:
         return state.decision, NO_LOOKS.places
+    if event.kind == committee.STOP:
+        then, look = committee.look_of_a_stop(judge, state, event.number, partial(_as_of, judge, event))
+        return committee.as_its_own(judge, state, _decision(then, event, look, changes)), NO_LOOKS.places
 
     held = _looks_due(judge, event, state.passed, redraw)
-    stop = judge.first_stop(held)
+    stop = committee.first_stop(judge, held)
     if stop is None:
         return None, held.places
     return _decision(judge, event, held.part(slice(stop, stop + 1)), changes), held.places[: stop + 1]
@@ -185,17 +192,23 @@ def _decision(judge: Judge, event: Input, look: Held, changes: list[Change]) -> 
     return late_outcomes.awaited(decision, event.protocol, event.history) if ends_enrolment else decision
 
 
-def _reviewed(judge: Judge, recorded: Decision, event: Input, changes: list[Change]) -> Decision:
+def _reviewed(judge: Judge, state: State, recorded: Decision, event: Input, changes: list[Change]) -> Decision:
     """The past is not re-decided: the decision stays, beside what its look now gives."""
-    last_event = max([recorded.event, *(event_of(look.place) for look in recorded.last_looks.values())])
-    if event.erased_from and event.erased_from <= last_event:
+    of_last_looks = [event_of(look.place) for look in recorded.last_looks.values()]
+    last_event = max([committee.event_of_its_look(recorded, state), *of_last_looks])
+    if event.erased_from and event.erased_from <= max(recorded.event, last_event):
         recorded = replace(recorded, points=None, without_change=None)
-    if follow_up.applies_to(event.protocol):  # what has been added to it since is overrun
-        arrivals = [course.arrived for course in judge.courses]
-        as_then = follow_up.as_far_as(last_event, event.protocol, event.history, arrivals)
-        enrolled = [judge.count.arrived] if event.protocol.stopping.count == "study" else []
-        judge = _judge(event.protocol, State(), as_then + enrolled)
-    return judge.review(recorded, amended=amended_since(recorded, changes))
+    return _as_of(judge, event, last_event).review(recorded, amended=amended_since(recorded, changes))
+
+
+def _as_of(judge: Judge, event: Input, earlier: int) -> Judge:
+    """Give a redraw's judge without the follow-up that has been added since an earlier event, which is overrun."""
+    if not follow_up.applies_to(event.protocol):
+        return judge
+    arrivals = [course.arrived for course in judge.courses]
+    as_then = follow_up.as_far_as(earlier, event.protocol, event.history, arrivals)
+    enrolled = [judge.count.arrived] if event.protocol.stopping.count == "study" else []
+    return _judge(event.protocol, State(), as_then + enrolled)
 
 
 def _step(was: Decision | None, state: State, looks: int) -> Step:

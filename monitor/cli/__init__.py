@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from monitor import __version__
-from monitor.cli import calculator, data, experiments, participant, people, record, server, statistics, watch
+from monitor.cli import calculator, committee, data, experiments, participant, people, record, server, statistics, watch
 from monitor.cli.common import showing_progress
 from monitor.errors import Refusal
 
@@ -49,7 +49,7 @@ def monitor() -> None:
     """
 
 
-for module in (calculator, data, experiments, participant, people, record, server, statistics, watch):
+for module in (calculator, committee, data, experiments, participant, people, record, server, statistics, watch):
     for command in module.commands.commands.values():
         monitor.add_command(command)
 

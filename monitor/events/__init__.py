@@ -23,6 +23,7 @@ from monitor.events.analyses import (
     Review,
 )
 from monitor.events.base import Alerted, Analysable, Detail, Event, OfTheProtocol, Part, Reasoned
+from monitor.events.committee import Choice, CommitteeContinue, CommitteeStop
 from monitor.events.data import (
     Batch,
     BatchRefusal,
@@ -52,12 +53,12 @@ from monitor.events.lifecycle import (
     Viewing,
 )
 from monitor.events.people import Member, TokenMade, TokenRevoked
-from monitor.events.registry import CLASSES, KINDS, KINDS_FOR_THE_BLIND, MalformedEvent, classes_of, read
+from monitor.events.registry import ALERTS_FOR_THE_BLIND, CLASSES, KINDS, MalformedEvent, classes_of, read
 
 __all__ = [
+    "ALERTS_FOR_THE_BLIND",
     "CLASSES",
     "KINDS",
-    "KINDS_FOR_THE_BLIND",
     "Alert",
     "Alerted",
     "Amendment",
@@ -69,7 +70,10 @@ __all__ = [
     "ChannelAdded",
     "ChannelEnded",
     "ChannelTest",
+    "Choice",
     "Closing",
+    "CommitteeContinue",
+    "CommitteeStop",
     "Consequence",
     "Correction",
     "Counts",

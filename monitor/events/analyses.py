@@ -36,8 +36,8 @@ class Results(Part):
     """The log Bayes factor that the deciding look would have had without the changes before it."""
 
 
-class Analysis(Event):
-    """The results were brought up to one event."""
+class Analysis(Alerted):
+    """The results were brought up to one event. Only the committee is alerted of it."""
 
     kind = "analysis"
     known_to_the_blind = True
@@ -58,9 +58,23 @@ class Analysis(Event):
     """How the event changed the past, if it did."""
     last_looks: dict[str, state.LastLook] | None = None
     """Those that it held for hypotheses whose follow-ups were due."""
+    recommendation: state.Recommendation | None = None
+    """The one that is before the committee, whether this analysis or an earlier one made it."""
+    withdrawn: state.Recommendation | None = None
+    """One that the event has undone."""
     version: Visible[str]
     """The program's version."""
     results: Detail[Results | None] = None
+
+    @property
+    def newly_recommends(self) -> bool:
+        """Whether it made its recommendation: at a look that it held, or in place of one that it withdrew."""
+        return self.recommendation is not None and (self.recommendation.event == self.of or self.withdrawn is not None)
+
+    @property
+    def concerns_the_committee(self) -> bool:
+        """It hears of every look, whatever that shows. A decision has an alert of its own."""
+        return not self.decided and bool(self.looks or self.withdrawn)
 
 
 class Consequence(Event):
@@ -74,7 +88,7 @@ class Consequence(Event):
 
 
 class Decision(Consequence, Alerted):
-    """The stopping rule was met, or the experiment was closed before that."""
+    """The stopping rule was met, or the experiment was closed or its committee stopped it."""
 
     kind = "decision"
     known_to_the_blind = True
@@ -89,6 +103,9 @@ class Decision(Consequence, Alerted):
     rule_amended: bool = False
     """Whether the stopping rule was no longer the first protocol's."""
     by_deadline: bool = False
+    by_committee: Visible[bool] = False
+    recommended: bool = False
+    """Whether the committee followed a recommendation."""
     awaiting: Visible[list[str]] = []
     """The hypotheses that have no verdict yet, since their follow-ups are due."""
 

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from monitor.errors import Refusal
-from monitor.events import alerts, analyses, data, lifecycle, people
+from monitor.events import alerts, analyses, committee, data, lifecycle, people
 from monitor.events.base import Event
 
 CLASSES: tuple[type[Event], ...] = (
@@ -34,6 +34,8 @@ CLASSES: tuple[type[Event], ...] = (
     analyses.Moved,
     analyses.Failure,
     alerts.Silence,
+    committee.CommitteeStop,
+    committee.CommitteeContinue,
     lifecycle.Closing,
     lifecycle.Reopening,
     lifecycle.Unblinding,
@@ -50,8 +52,12 @@ CLASSES: tuple[type[Event], ...] = (
 KINDS = {cls.kind: [other for other in CLASSES if other.kind == cls.kind] for cls in CLASSES}
 """The classes of each kind. A few kinds have two, which their facts tell apart."""
 
-KINDS_FOR_THE_BLIND = [kind for kind, classes in KINDS.items() if all(cls.known_to_the_blind for cls in classes)]
-"""For queries, which see an event's kind and not its class."""
+ALERTS_FOR_THE_BLIND = [
+    kind
+    for kind, classes in KINDS.items()
+    if all(cls.known_to_the_blind for cls in classes) and kind != analyses.Analysis.kind
+]
+"""The kinds of event whose alerts the blind may know of. An analysis is known to them, but not its alert."""
 
 
 class MalformedEvent(Refusal):

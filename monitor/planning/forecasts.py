@@ -90,6 +90,8 @@ def _horizon(protocol: Protocol, state: State, n: int) -> int:
 
 def _require_forecastable(protocol: Protocol, state: State) -> None:
     deciding = [hypothesis for hypothesis in protocol.hypotheses if hypothesis.decides]
+    if state.deliberation.recommendation and not state.decision:
+        raise Conflict("There is no forecast while the rule's recommendation awaits the committee's choice.")
     if state.decision or not deciding:
         raise Conflict("There is no forecast, because no decision is awaited.")
     for hypothesis in deciding:

@@ -13,6 +13,7 @@ from monitor.results.calculations import (
     Product,
     RobustnessSummary,
 )
+from monitor.results.committee import InterimReport, Recommendation
 from monitor.results.erasures import BayesFactorAt, Erased, ErasurePreview, WithAndWithout
 from monitor.results.experiments import (
     Analysis,
@@ -73,6 +74,7 @@ __all__ = [
     "Flow",
     "Forecast",
     "HypothesisResult",
+    "InterimReport",
     "Interval",
     "IntervalProbability",
     "Json",
@@ -89,6 +91,7 @@ __all__ = [
     "PosteriorSummary",
     "Product",
     "Receipt",
+    "Recommendation",
     "Results",
     "RobustnessSummary",
     "SampleSizes",

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from monitor.blinding import Visible, visible_fields
 from monitor.results.base import Answer, key_of
+from monitor.results.committee import Recommendation
 from monitor.results.hypotheses import HypothesisResult
 from monitor.results.receipts import Receipt
 
@@ -34,6 +35,8 @@ class Progress(Answer):
     """Whether that number is of events, and not of participants."""
     awaiting_follow_ups: Visible[bool]
     """Whether enrolment has stopped, but some participants' outcomes are still due for a last look."""
+    decided_by_committee: Visible[bool | None] = None
+    """It is given, as true, only if the committee stopped the experiment."""
     pending: Visible[bool]
     """Whether accepted data still await analysis."""
     awaiting_files: Visible[bool]
@@ -59,8 +62,17 @@ class Results(Progress):
     """Whether the stopping rule was amended before the decision."""
     amended_since: bool | None
     """Whether the protocol was amended after the decision."""
+    decided_on_recommendation: bool | None = None
+    """If the committee stopped the experiment: whether it followed a recommendation. If not, there is no verdict."""
+    recommendation: Recommendation | None = None
+    """It is given if a look has met a rule that is not binding, unless the committee then chose to continue."""
     changes: list[ListedChange]
     hypotheses: Visible[list[HypothesisResult]]
+
+    @property
+    def stopped_without_the_rule(self) -> bool:
+        """Whether the committee stopped the experiment with no recommendation to follow."""
+        return self.decided_on_recommendation is False
 
 
 class Analysis(Results):
@@ -82,7 +94,7 @@ class Housekeeping(Answer):
     """When the latest batch was refused, if it was."""
     analysis_failing: Visible[bool]
     notes: Visible[list[str] | None] = None
-    """Sentences on what an upgrade changed. They are left out of a list of experiments."""
+    """Sentences on an upgrade, or on a committee that nothing would reach. A list of experiments has none."""
     alert_failing: Visible[bool | None] = None
     """Whether an alert is not arriving. It is given only in a list of experiments."""
 

@@ -143,6 +143,8 @@ class HypothesisResult(PointResult):
     verdict: str | None
     """That of the decision, such as "h1", "h0" or "inconclusive"; None before there is one."""
     at_decision: AtDecision | None
+    at_recommendation: PointResult | None = None
+    """The evidence at the look that recommended a stop, while the committee has yet to choose."""
     follow_ups_due: int | None = None
     """After enrolment has stopped: how many participants' outcomes it awaits before its last look and its verdict."""
     overrun: int

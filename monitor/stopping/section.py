@@ -7,6 +7,7 @@ from typing import Any, Self
 from pydantic import create_model, model_validator
 
 from monitor.notation.fields import Section
+from monitor.stopping.binding import Binding
 from monitor.stopping.combining import Combining
 from monitor.stopping.criterion import Criterion
 from monitor.stopping.registry import CRITERIA
@@ -60,7 +61,7 @@ class WithCriteria(Section):
 
 
 # A protocol is written out, and the form is laid out, with the keys of the last of these first.
-class Stopping(WithCriteria, Combining, _PosteriorKeys, Schedule, _BayesFactorKeys):  # type: ignore[misc]
+class Stopping(WithCriteria, Binding, Combining, _PosteriorKeys, Schedule, _BayesFactorKeys):  # type: ignore[misc]
     def keys_at_default(self, group_counts: Collection[int]) -> list[str]:
         """Name the keys that only spell out a default, for hypotheses with these numbers of groups."""
         return self.minimums_at_default(group_counts) + self.criterion_keys_at_default()

@@ -12,7 +12,7 @@ from monitor.services.context import Context
 from monitor.web import failures, guards, slow
 from monitor.web.api import endpoints
 from monitor.web.incoming import InMemoryRequest
-from monitor.web.pages import accounts, calculator, data, designer, experiment, management
+from monitor.web.pages import accounts, calculator, committee, data, designer, experiment, management
 
 
 def create_app(context: Context, listening_on: str = "127.0.0.1") -> Flask:
@@ -39,6 +39,6 @@ def create_app(context: Context, listening_on: str = "127.0.0.1") -> Flask:
     guards.install(app)
     failures.install(app)
     slow.install(app)
-    for module in (accounts, calculator, data, designer, endpoints, experiment, management):
+    for module in (accounts, calculator, committee, data, designer, endpoints, experiment, management):
         app.register_blueprint(module.routes)
     return app

@@ -12,7 +12,7 @@ from monitor.stats.comparison import Comparison
 from monitor.stopping.criterion import Verdict
 from monitor.stopping.registry import NO_VERDICT, VERDICTS, code_of
 from monitor.stopping.rule import Rule
-from monitor.wording import outliers, rules
+from monitor.wording import committee, outliers, rules
 from monitor.wording.verdicts import FITS_NEITHER, bayes_factor, big, evidence, favouring, meaning
 
 AFTER_CHANGE = "This decision followed a change to the data or the protocol, or a reopening."
@@ -138,6 +138,8 @@ def headline(protocol: Protocol | None, status: Results | BlindStatus) -> str:
     """Give the answer in a few words. The blind have no protocol to give."""
     if status.awaiting_files and not status.stop:
         return "Waiting for the files to be sent again"
+    if not status.stop and isinstance(status, Results) and status.recommendation:
+        return committee.AWAITED
     if not status.stop:
         return "Keep collecting" if largest_n(status) else "Waiting for data"
     if status.awaiting_follow_ups and (isinstance(status, BlindStatus) or status.decision_holds):
@@ -146,6 +148,8 @@ def headline(protocol: Protocol | None, status: Results | BlindStatus) -> str:
         return "Stop collecting"
     if not status.decision_holds:
         return "The decision to stop no longer holds"
+    if status.stopped_without_the_rule:
+        return "Stopped by the committee, and not by the rule"
     opening = "Closed by an owner" if status.decided_by_closing else "Stop"
     return f"{opening}: {_all_verdicts(protocol, status)}"
 
@@ -173,13 +177,17 @@ def explanation(protocol: Protocol | None, status: Results | BlindStatus) -> lis
     """Give the sentences under the headline."""
     if protocol is None or isinstance(status, BlindStatus):
         where = (
-            f"The experiment stopped at {stop_point(status)}" if status.stop else f"{count(largest_n(status))} so far"
+            f"{committee.who_stopped(status.decided_by_committee)} at {stop_point(status)}"
+            if status.stop
+            else f"{count(largest_n(status))} so far"
         )
         return [f"{where}. You are blind to the evidence.", *on_awaited_files(status), *on_follow_ups(status)]
+    recommendation = committee.on_the_recommendation(protocol, status)
     sentences = []
     for hypothesis, result in zip(protocol.hypotheses, status.hypotheses, strict=True):
         text = " ".join(_standing(protocol, hypothesis, result, status))
         sentences.append(f"{hypothesis.name}: {text}" if len(status.hypotheses) > 1 else text)
+    sentences = sentences + recommendation if status.stop else recommendation + sentences
     sentences += after_change(status)
     sentences += on_awaited_files(status)
     sentences += on_follow_ups(status)
@@ -225,6 +233,7 @@ def needs(status: Status | BlindStatus, now: datetime) -> list[str]:
     quiet_days = (now - datetime.fromisoformat(status.last_data_at)).days
     reasons = {
         "The decision no longer holds: review it": has_lapsed,
+        "The committee has yet to choose": isinstance(status, Status) and status.recommendation and not status.stop,
         "Send the files again": is_open and status.awaiting_files,
         "Stopped: end collection, then close it": is_open and is_over and not has_lapsed,
         "Enrolment has stopped: follow-ups are due": is_open and status.awaiting_follow_ups,
@@ -265,7 +274,7 @@ def _where_it_stopped(then: AtDecision, status: Results) -> str:
     point = stop_point(status)
     if then.after_follow_ups:
         return f"Enrolment stopped at {point}. The last look, after follow-up, was at {outliers.n_of(then)}"
-    text = f"The experiment stopped at {point}"
+    text = f"{committee.how_it_stopped(status)} at {point}"
     if status.decided_by_closing:
         text = f"Not the rule but an owner ended the experiment, by closing it at {point}"
     elif status.decided_by_deadline:
@@ -288,7 +297,8 @@ def _as_recorded(
         return f"{text} with {words}."
     if then.reason == "erased":
         verdict = _recorded_verdict(hypothesis, result, then, status)
-        if _verdict_of(result) == NO_VERDICT and not all(map(math.isfinite, rule.nearest_lines)):
+        had_none_to_give = status.stopped_without_the_rule or not all(map(math.isfinite, rule.nearest_lines))
+        if _verdict_of(result) == NO_VERDICT and had_none_to_give:
             verdict = "the rule gave no verdict"  # the evidence may have been strong, on a side with no threshold
         return f"{text.rstrip(',')}: {verdict}. An erasure has destroyed its numbers."
     return f"{text} with no Bayes factor: {then.reason}."
@@ -306,7 +316,7 @@ def _as_redrawn(rule: Rule, hypothesis: Hypothesis, point: PointResult, status: 
 def _why_no_verdict(protocol: Protocol, result: HypothesisResult, then: AtDecision, status: Results) -> str:
     rule = protocol.rules[result.name]
     assert then.log_bf10 is not None
-    if status.amended_since:  # the rule in hand may not be the one that applied
+    if status.amended_since or status.stopped_without_the_rule:  # the rule in hand may not have been applied
         return "The rule gave no verdict."
     if _stopped_for_another(protocol, result, status):
         return "It had no verdict of its own: another test stopped the experiment."

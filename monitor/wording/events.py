@@ -7,7 +7,7 @@ from monitor import events
 from monitor.intake.uploads import UNNAMED
 from monitor.notation import phrases
 from monitor.results.receipts import counts_in_words
-from monitor.wording import outliers, rules, upgrades, verdicts
+from monitor.wording import committee, outliers, rules, upgrades, verdicts
 
 _MOST_FILES_NAMED = 3
 _FIXED: dict[type[events.Event], str] = {
@@ -15,6 +15,8 @@ _FIXED: dict[type[events.Event], str] = {
     events.Correction: "An observation was corrected by hand.",
     events.Erasure: "A participant was erased.",
     events.Redaction: "Further traces of an erased participant were removed.",
+    events.CommitteeStop: "The committee chose to stop.",
+    events.CommitteeContinue: "The committee chose to continue.",
     events.Closing: "The experiment was closed.",
     events.Reopening: "The experiment was reopened.",
     events.Unblinding: "The experiment was unblinded.",
@@ -82,9 +84,14 @@ def _withdrawal(event: events.Withdrawal) -> str:
 
 @sentence.register
 def _analysis(event: events.Analysis) -> str:
+    analysed = f"Event {event.of} analysed by version {event.version}: {evidence_found(event)}."
+    return " ".join([analysed, *committee.of_an_analysis(event)])
+
+
+def evidence_found(event: events.Analysis) -> str:
     evidence = event.results.all_data if event.results else {}
     found = [f"{name}, {_n(n, evidence.get(name))}{_bayes_factor(evidence.get(name))}" for name, n in event.n.items()]
-    return f"Event {event.of} analysed by version {event.version}: {'; '.join(found)}."
+    return "; ".join(found)
 
 
 def _n(with_outliers: int, evidence: events.Evidence | None) -> str:
@@ -128,10 +135,13 @@ def _followed_up(event: events.FollowedUp) -> str:
 def _decision(event: events.Decision) -> str:
     if event.awaiting:
         return f"Stop enrolling at {stop_point(event)}. Follow-ups are due for {phrases.listed(event.awaiting)}."
+    stop = "The committee's stop" if event.by_committee else "Stop"
     if not event.verdicts:
-        return f"Stop at {stop_point(event)}."
+        return f"{stop} at {stop_point(event)}."
+    if event.by_committee and not event.recommended:
+        return f"{stop} at {stop_point(event)}, which was not the rule's and has no verdict."
     found = [f"{name} {verdicts.RECORDED_VERDICTS[verdict]}" for name, verdict in event.verdicts.items()]
-    return f"Stop at {stop_point(event)}: {'; '.join(found)}."
+    return f"{stop} at {stop_point(event)}: {'; '.join(found)}."
 
 
 @sentence.register

@@ -44,6 +44,8 @@ def paragraph(
 
 def _reopened(hypothesis: Hypothesis, earlier: events.Decision) -> str:
     ended = "was closed" if earlier.by_closing else "stopped"
+    if earlier.by_committee:
+        ended = "was stopped by the committee"
     text = f"The experiment {ended} at {rules.stop_point(earlier.stopped_at, in_events=earlier.in_events)}"
     if hypothesis.name in earlier.verdicts:
         text += f" ({verdicts.RECORDED_VERDICTS[earlier.verdicts[hypothesis.name]]})"

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from monitor.notation.phrases import listed
 from monitor.protocol import Hypothesis, Protocol
 from monitor.protocol.rules import criteria_of
+from monitor.wording import binding
 
 _PREDICTION = (
     "The predictive probability {was} an exact beta-binomial sum under beta priors on rates, and otherwise a normal"
@@ -24,7 +25,14 @@ def in_short(protocol: Protocol) -> str:
     if not ends and not own:
         return "The rule has no threshold, so the experiment runs until an owner closes it."
     stops = f", and stops {ends}" if ends else ""
-    return " ".join([f"The rule looks {_looks(protocol)}{stops}.", *own, *_on_the_count(protocol, "counts")])
+    return " ".join(
+        [
+            f"The rule looks {_looks(protocol)}{stops}.",
+            *own,
+            *_on_the_count(protocol, "counts"),
+            *binding.in_short(protocol),
+        ]
+    )
 
 
 def in_the_method(protocol: Protocol, *, future: bool) -> Iterator[str]:
@@ -40,6 +48,7 @@ def in_the_method(protocol: Protocol, *, future: bool) -> Iterator[str]:
     yield from _on_the_count(protocol, "will count" if future else "counted")
     yield from _on_the_least(protocol, "will need" if future else "needed")
     yield from _on_combining(protocol, future=future)
+    yield from binding.in_the_method(protocol, future=future)
     if any(criterion.looks_ahead for rule in protocol.rules.values() for criterion in rule.criteria):
         yield _PREDICTION.format(was=was)
 

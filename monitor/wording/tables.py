@@ -24,3 +24,10 @@ def rows_of(table: Table) -> list[list[str]]:
         "log_bf": verdicts.big,
     }
     return [[_NO_VALUE if cell is None else writers[kind](cell) for kind, cell in row] for row in rows]
+
+
+def as_lines(table: Table) -> list[str]:
+    """Lay a table out for a terminal."""
+    rows = [[column.heading for column in table.columns], *rows_of(table)]
+    widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

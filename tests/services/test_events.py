@@ -32,6 +32,8 @@ EXAMPLES = [
     events.Protocol(version=1, fingerprint="f", protocol={"title": SECRET}),
     events.Amendment(version=2, evidence_shown=True, fingerprint="f", protocol={"title": SECRET}, reason=SECRET),
     events.AmendmentRefusal(amendment=True, reason=SECRET),
+    events.CommitteeStop(report=2, reason=SECRET),
+    events.CommitteeContinue(report=2, reason=SECRET),
     events.Closing(reason=SECRET),
     events.Reopening(reason=SECRET),
     events.Unblinding(reason=SECRET),
@@ -102,7 +104,7 @@ def test_every_alerted_event_has_an_alert_and_the_blind_hear_of_no_hidden_one(qu
             sighted = alert_messages.compose(ledger, event, "id", "link", sighted=True)
             blind = alert_messages.compose(ledger, event, "id", "link", sighted=False)
             assert sighted.alert.subject
-            assert (blind is None) == (event.kind in ("lapse", "restoration", "moved"))
+            assert (blind is None) == (event.kind in ("lapse", "restoration", "moved", "analysis"))
 
 
 def test_a_new_field_is_hidden_whatever_its_name_and_so_is_a_new_kind():

@@ -9,7 +9,7 @@ EVERYONE = {"nobody", "stranger", "collector", "analyst", "committee", "owner"}
 SIGNED_IN = EVERYONE - {"nobody"}
 MEMBERS = {"collector", "analyst", "committee", "owner"}
 SIGHTED, SENDERS, OWNER = {"analyst", "committee", "owner"}, {"collector", "owner"}, {"owner"}
-OVERSEERS = {"committee", "owner"}
+COMMITTEE, OVERSEERS = {"committee"}, {"committee", "owner"}
 
 ALLOWED = {
     **dict.fromkeys(["static", "pages.plotly", "api.healthz", "api.readyz", "api.specification"], EVERYONE),
@@ -33,6 +33,8 @@ ALLOWED = {
     **dict.fromkeys(
         [f"management.{name}" for name in ("add_channel", "test_channel", "remove_channel", "unblind")], OVERSEERS
     ),
+    **dict.fromkeys(["committee.page", "committee.report", "api.interim_report"], MEMBERS),
+    **dict.fromkeys(["committee.choose", "api.choose"], COMMITTEE),
     "api.unblind": OVERSEERS,
     **dict.fromkeys(
         [f"management.{name}" for name in ("invite", "set_role", "create_token", "copy", "reopen", "close")], OWNER
@@ -55,6 +57,8 @@ FORM = {
     "kind": "slack",
     "target": "x",
     "batch": "99",
+    "choice": "continue",
+    "report": "99",
 }
 FORM |= {
     "email": "analyst@example.org",
@@ -72,6 +76,7 @@ BODIES = {
     "api.erase": {"id": "p-2", "reason": "r"},
     "api.withdraw": {"batch": 99, "reason": "r"},
     "api.verify": {},
+    "api.choose": {"choice": "continue", "reason": "r", "report": 99},
 }
 
 

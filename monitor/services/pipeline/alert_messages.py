@@ -14,8 +14,8 @@ from monitor.services.record import analysis_events
 from monitor.services.record.versions import protocols_at
 from monitor.store import checkpoints
 from monitor.store.ledger import Ledger
-from monitor.wording import answers, verdicts
-from monitor.wording.events import sentence, stop_point
+from monitor.wording import answers, committee, verdicts
+from monitor.wording.events import evidence_found, sentence, stop_point
 
 _AT_DECISION = ("n", "log_bf10", "log_bf10_without_change", "log_bf10_unequal_variances", "fits_neither")
 _IF_GIVEN = ("outliers", "probabilities")
@@ -46,7 +46,7 @@ class Notice:
 
 def compose(ledger: Ledger, event: events.Alerted, alert_id: str, link: str, *, sighted: bool) -> Message | None:
     """Write the alert for one channel. Return None if the channel must not even learn that the event happened."""
-    if not sighted and not event.known_to_the_blind:
+    if not sighted and event.kind not in events.ALERTS_FOR_THE_BLIND:
         return None
     if not sighted:
         event = event.for_the_blind(with_protocol=True)
@@ -79,7 +79,7 @@ def _decision(event: events.Decision, ledger: Ledger, sighted: bool) -> Notice:
     to_do = "Stop enrolling participants." if event.awaiting else _how_to_stop(ledger)
     data: Json = {"stop": True, "stopped_at": event.stopped_at, "awaiting_follow_ups": bool(event.awaiting)}
     if not sighted:
-        happened = [f"The experiment stopped at {stop_point(event)}."]
+        happened = [f"{committee.who_stopped(event.by_committee)} at {stop_point(event)}."]
         return Notice(
             "experiment.stopped", "Stop enrolling" if event.awaiting else "Stop collecting", happened, to_do, data
         )
@@ -115,6 +115,22 @@ def _followed_up(event: events.FollowedUp, ledger: Ledger, sighted: bool) -> Not
     notice.data = {"verdicts": {name: look.verdict for name, look in (analysis.last_looks or {}).items()}}
     notice.shows_evidence = True
     return notice
+
+
+@notice_of.register
+def _look(event: events.Analysis, ledger: Ledger, sighted: bool) -> Notice:
+    happened = committee.of_an_analysis(event)
+    if event.looks:
+        happened.append(f"A look was held. On all the data then: {evidence_found(event)}.")
+    made = event.recommendation
+    if made and not event.newly_recommends:
+        happened.append(f"{committee.recommended(made)} The committee had yet to answer that.")
+    subject = committee.AWAITED if made else "A look was held, and the rule recommends no stop"
+    if event.withdrawn and not made:
+        subject = "The recommendation to stop no longer stands"
+    to_do = "Read the committee's report, which is up to date, and record “stop” or “continue” there."
+    data = {"report": event.of, "recommends_stopping": made is not None}
+    return Notice("committee.look", subject, happened, to_do, data, shows_evidence=bool(event.looks))
 
 
 @notice_of.register
@@ -234,6 +250,8 @@ def _with_the_evidence(ledger: Ledger, event: events.Decision) -> tuple[str, lis
         hypotheses.append({"name": hypothesis.name, "verdict": result.verdict, **numbers})
     paragraphs += answers.after_change(status)
     data = {"verdicts": decision.verdicts, "hypotheses": hypotheses, "after_change": decision.after_change}
+    if decision.by_committee:
+        data |= {"by_committee": True, "recommended": decision.recommended}
     return answers.headline(protocol, status), paragraphs, data
 
 

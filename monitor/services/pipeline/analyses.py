@@ -170,6 +170,8 @@ def record(ledger: Ledger, analysed: list[Analysed]) -> None:
     """Append each analysis and whatever follows from it, and keep the state that the last one left."""
     for event, _, step in analysed:
         analysis = ledger.append(analysis_events.analysis_of(event, step), SCHEDULER, analysed=event.number)
+        if analysis.concerns_the_committee:
+            outbox.queue(ledger, analysis, outbox.committees_channels(ledger))
         consequence = analysis_events.consequence_of(event, step)
         if consequence:
             _record_consequence(ledger, consequence)

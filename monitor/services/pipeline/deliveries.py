@@ -68,11 +68,12 @@ def attempt(
         return None
 
     # 2. Write the message, with as much as this channel may be told just now.
-    link = context.link(f"/experiments/{claimed.experiment}")
     with context.database.reading() as connection:
         ledger = Ledger.of(connection, claimed.experiment)
         event = ledger.event(claimed.event_number)
         assert isinstance(event, events.Alerted)  # the outbox takes no other
+        tab = "/committee" if isinstance(event, events.Analysis) else ""
+        link = context.link(f"/experiments/{claimed.experiment}{tab}")
         sighted = audience.may_hold_evidence(ledger, alert_id)
         message = alert_messages.compose(ledger, event, alert_id, link, sighted=sighted)
     if message is None:
@@ -89,7 +90,7 @@ def attempt(
 
     # 4. Store how it went.
     failure = sending.result()
-    if isinstance(failure, Gone) and not event.known_to_the_blind:
+    if isinstance(failure, Gone) and event.kind not in events.ALERTS_FOR_THE_BLIND:
         # The blind would see the channel being switched off, so that waits for the next alert that they may know of.
         failure = Undelivered("The receiver answered 410 (gone for good).", reply=failure.reply, permanent=True)
     _settle(context, claimed, event, failure, shows_evidence=message.shows_evidence)
@@ -156,7 +157,7 @@ def _settle(
         if not was_ours or changes["status"] == "waiting":
             return
         # Any event would take a number, from which the blind could tell that a hidden one had been alerted.
-        if event.known_to_the_blind:
+        if event.kind in events.ALERTS_FOR_THE_BLIND:
             _record(ledger, claimed, failure)
         if shows_evidence and not failure:
             note_viewing(ledger, f"{claimed.via} channel {claimed.channel_id}")

@@ -37,6 +37,11 @@ def queue(
     return ids
 
 
+def committees_channels(ledger: Ledger) -> Sequence[int]:
+    query = select(Channel.id).where(Channel.experiment_id == ledger.id, Channel.active, Channel.committee)
+    return ledger.connection.scalars(query).all()
+
+
 def end_channel(ledger: Ledger, actor: str, number: int, kind: str, *, gone: bool = False) -> None:
     """Switch a channel off, and cancel what waits for it. `gone` means that its receiver answered 410."""
     ledger.connection.execute(update(Channel).where(Channel.id == number).values(active=False, secret=None))

@@ -49,4 +49,4 @@ def _may_overtake(kind: str, earlier_kind: str) -> bool:
     if kind in _OF_THE_DECISION:
         return True
     # The blind can see that an alert is late, and would infer the hidden one ahead of it.
-    return earlier_kind not in events.KINDS_FOR_THE_BLIND
+    return earlier_kind not in events.ALERTS_FOR_THE_BLIND

@@ -24,7 +24,7 @@ def overview(
 
     `shows_evidence` says whether the part of a status that the caller will show holds a Bayes factor or a verdict.
     """
-    told_to_the_blind = Event.kind.in_(events.KINDS_FOR_THE_BLIND)
+    told_to_the_blind = Event.kind.in_(events.ALERTS_FOR_THE_BLIND)
     query = select(
         *Experiment.__table__.c,
         Checkpoint.overview,

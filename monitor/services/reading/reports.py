@@ -12,7 +12,7 @@ from monitor.resources import TEMPLATES
 from monitor.results import ListedChange, Status
 from monitor.services.context import Context
 from monitor.services.people.access import Actor
-from monitor.services.reading import displays, error_rates
+from monitor.services.reading import displays, error_rates, interim_reports
 from monitor.services.reading.view import View, open_view
 from monitor.store.models import now
 from monitor.store.protocols import protocol_of
@@ -41,6 +41,7 @@ def report(context: Context, actor: Actor, name: str) -> str:
         changes = status.changes if isinstance(status, Status) else []
         history = _history(view, changes)
         versions = displays.protocol_versions(view)
+        committee = interim_reports.committee_record(view)
         shown = []
         paragraphs = []
         removed = []
@@ -68,6 +69,7 @@ def report(context: Context, actor: Actor, name: str) -> str:
             history=history,
             versions=versions,
             method=method,
+            committee=committee,
             # Once there are data, it is too late to advise on a smallest effect.
             rates_note=None if view.locked and rates.plans else rates.note,
             paragraphs=paragraphs,
@@ -153,7 +155,7 @@ def _results(
             one.result,
             status,
             one.effect,
-            describe_sample(one.hypothesis, arrived),
+            describe_sample(one.hypothesis, arrived.sample),
             set_aside,
         )
         for one, arrived in zip(shown, arrivals, strict=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain, islice
 from typing import Any
@@ -34,12 +35,13 @@ from monitor.services.context import Context
 from monitor.services.experiments import ids
 from monitor.services.people import tokens
 from monitor.services.people.access import Access, Actor, Right, Role, reading
-from monitor.services.pipeline import audience
+from monitor.services.pipeline import audience, outbox
 from monitor.services.reading.status import has_evidence, iso_time, status_for, within_a_group
 from monitor.services.record.versions import protocols_at
 from monitor.store import checkpoints, models
 from monitor.store.ledger import Ledger
 from monitor.store.models import Account, Channel, Membership, Outbox, Token, now
+from monitor.wording import committee
 from monitor.wording.events import sentence
 
 _REVISIONS_AT_ONCE = 200
@@ -76,7 +78,17 @@ class View:
         self.may_manage = access.may(Right.MANAGE)
         self.may_connect = access.may(Right.CONNECT)
         self.may_choose = access.may(Right.CHOOSE)
+        self.has_committee = self.may_choose or not access.protocol.stopping.binding
         self.showed_evidence = False
+
+    def as_if_blind(self) -> "View":
+        """Give the view of a collector, for what anyone may be handed."""
+        return View(replace(self._access, role=Role.COLLECTOR))
+
+    def ids_received(self) -> int:
+        """Count the ids in the latest results, whatever became of them. The receipts tell the blind as much."""
+        results = checkpoints.load_overview(self._ledger)
+        return results.hypotheses[0].flow.received if results else 0
 
     @property
     def protocol(self) -> Protocol:
@@ -101,7 +113,8 @@ class View:
 
     def status(self, *, trajectories: bool = True) -> Status | BlindStatus:
         results = self.results if trajectories and not self.blind else checkpoints.load_overview(self._ledger)
-        status = status_for(self._experiment, self._access.protocol, results, self.role, notes=self._upgrade_notes())
+        notes = self._upgrade_notes() + ([] if results and results.stop else self._committee_notes())
+        status = status_for(self._experiment, self._access.protocol, results, self.role, notes=notes)
         self.showed_evidence |= isinstance(status, Status) and has_evidence(status)
         return status
 
@@ -115,6 +128,16 @@ class View:
     def results(self) -> Results:
         """The results with their trajectories, which the blind are refused."""
         return describe(self.results_protocol, self.state)
+
+    def _committee_notes(self) -> list[str]:
+        """Warn while a recommendation would reach nobody. That does not depend on whether there is one."""
+        if self._access.protocol.stopping.binding or self.role is Role.COLLECTOR:
+            return []
+        held = [*audience.roles(self._ledger).values()]
+        held += [token.role for token in tokens.in_force(self._ledger) if token.kind == tokens.Use.API]
+        if Role.COMMITTEE not in held:
+            return [committee.NOBODY]
+        return [] if outbox.committees_channels(self._ledger) else [committee.NO_CHANNEL]
 
     def _upgrade_notes(self) -> list[str]:
         """What an upgrade did to the protocol or the results, for as long as the experiment is shown."""
@@ -254,7 +277,7 @@ class View:
         query = select(*Outbox.__table__.c, Channel.kind.label("via"), event.kind, event.at).join(Channel)
         query = query.join(event, (event.experiment_id == Outbox.experiment_id) & (event.number == Outbox.event))
         if self.blind:
-            query = query.where(event.kind.in_(events.KINDS_FOR_THE_BLIND))
+            query = query.where(event.kind.in_(events.ALERTS_FOR_THE_BLIND))
         rows = self._ledger.connection.execute(
             query.where(Outbox.experiment_id == self._ledger.id).order_by(Outbox.event.desc()).limit(100)
         )

@@ -3,7 +3,7 @@
 from dataclasses import asdict, replace
 
 from monitor import __version__, events
-from monitor.analysis.state import Decision, LastLook, State
+from monitor.analysis.state import Decision, Deliberation, LastLook, State
 from monitor.analysis.step import Step
 from monitor.designs.shared.trajectory import Point
 from monitor.results import Json
@@ -27,6 +27,8 @@ def analysis_of(event: events.Event, step: Step) -> events.Analysis:
         lapse=state.decision.lapse if state.decision else None,
         change=change,
         last_looks=_last_looks(step),
+        recommendation=state.deliberation.recommendation,
+        withdrawn=state.deliberation.withdrawn,
         version=__version__,
         results=_results(step),
     )
@@ -84,6 +86,7 @@ def consequence_of(event: events.Event, step: Step) -> events.Consequence | None
             after_change=decision.after_change,
             rule_amended=decision.rule_amended,
             **_if_any(by_deadline=decision.by_deadline, awaiting=list(decision.follow_ups_due)),
+            **_if_any(by_committee=decision.by_committee, recommended=decision.recommended),
         )
     if step.lapsed and decision.lapse:
         return events.Lapse(**common, lapse=decision.lapse)
@@ -121,6 +124,8 @@ def recorded_decision(event: events.Decision, analysis: events.Analysis) -> Deci
         after_change=event.after_change,
         rule_amended=event.rule_amended,
         by_deadline=event.by_deadline,
+        by_committee=event.by_committee,
+        recommended=event.recommended,
         in_events=event.in_events,
         follow_ups_due=dict.fromkeys(event.awaiting, 0),  # the next step counts them again
     )
@@ -180,4 +185,5 @@ def taken_on_trust(state: State, analysis: events.Analysis, consequence: events.
     changes = list(state.changes)
     if analysis.change:
         changes.append(analysis.change)
-    return State({}, decision, changes, analysis.passed)
+    deliberation = Deliberation(analysis.recommendation, withdrawn=analysis.withdrawn)
+    return State({}, decision, changes, analysis.passed, deliberation=deliberation)

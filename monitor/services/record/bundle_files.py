@@ -26,6 +26,7 @@ from monitor.services.record.tolerance import difference, on_keys_of
 
 _RESULTS = "results.json"
 _TRAJECTORIES = "trajectories.csv"
+_OF_A_COMMITTEE = ("decided_by_committee", "decided_on_recommendation", "recommendation")
 _OF_A_HYPOTHESIS = ("name", "verdict", "n", "log_bf10", "posterior", "log_bf10_unequal_variances", "fits_neither")
 
 
@@ -77,7 +78,7 @@ def _results(protocol: Protocol, state: State) -> Json:
         "stopped_at": status.stopped_at,
         "decision_holds": status.decision_holds,
         "hypotheses": hypotheses,
-    }
+    } | {key: status[key] for key in _OF_A_COMMITTEE if key in status}
 
 
 def _check_results(stored: Json, trail: AuditTrail, replay: Replay) -> None:

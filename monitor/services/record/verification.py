@@ -145,22 +145,24 @@ def _check_channels(ledger: Ledger, trail: AuditTrail) -> None:
 
 
 def _check_alerts_owed(ledger: Ledger, trail: AuditTrail) -> None:
-    in_use = set()
+    in_use: dict[int, events.ChannelAdded] = {}
     owed: set[tuple[int, int]] = set()
     for event in trail.events:
         if isinstance(event, events.ChannelAdded):
-            in_use.add(event.channel)
+            in_use[event.channel] = event
         elif isinstance(event, events.ChannelEnded):
-            in_use.remove(event.channel)
+            del in_use[event.channel]
         elif isinstance(event, events.Consequence) and isinstance(event, events.Alerted):
             owed |= {(event.number, channel) for channel in in_use}
+        elif isinstance(event, events.Analysis) and event.concerns_the_committee:
+            owed |= {(event.number, channel) for channel, added in in_use.items() if added.committee}
     queued = _rows(ledger, Outbox, Outbox.event, Outbox.channel_id)
-    expect(owed <= queued, "An alert of a decision is missing from the outbox.")
+    expect(owed <= queued, "An alert of a decision, or of a look for the committee, is missing from the outbox.")
 
 
 def _check_alerts_delivered(ledger: Ledger, trail: AuditTrail) -> None:
     """The trail says nothing of the alerts of hidden events, so their state in the outbox cannot be checked."""
-    hidden = {event.number for event in trail.events if not event.known_to_the_blind}
+    hidden = {event.number for event in trail.events if event.kind not in events.ALERTS_FOR_THE_BLIND}
     recorded = {alert.alert for alert in trail.only(events.Alert) if alert.delivered and alert.about not in hidden}
     marked = set()
     for alert_id, about, status in _rows(ledger, Outbox, Outbox.id, Outbox.event, Outbox.status):

@@ -20,16 +20,17 @@ from monitor.results import (
     Erased,
     ErasurePreview,
     Forecast,
+    InterimReport,
     Json,
     Landmarks,
     Plan,
     Receipt,
     Status,
 )
-from monitor.services.experiments import corrections, erasure, erasure_preview, lifecycle, withdrawals
+from monitor.services.experiments import choices, corrections, erasure, erasure_preview, lifecycle, withdrawals
 from monitor.services.operations import health
 from monitor.services.pipeline import batches
-from monitor.services.reading import displays
+from monitor.services.reading import displays, interim_reports
 from monitor.services.reading.error_rates import MOST_DRAWS_ONLINE
 from monitor.services.reading.overview import overview
 from monitor.services.reading.view import open_view
@@ -256,6 +257,20 @@ def reopen(name: str, body: messages.Reasoned) -> messages.Done:
     """Go on after a decision or a closing."""
     lifecycle.reopen(*asker(), name, body.reason)
     return _DONE
+
+
+@operation("GET", f"{_ONE}/committee", parameters=[query("pooled", {"type": "boolean"}, "As the blind get it.")])
+@slow.route
+def interim_report(name: str) -> InterimReport:
+    """The committee's report by group; for the blind, a pooled one."""
+    with open_view(*asker(), name) as view:
+        return interim_reports.for_the_reader(view, pooled=_flag("pooled"))
+
+
+@operation("POST", f"{_ONE}/committee/choices")
+def choose(name: str, body: messages.Choice) -> messages.Done:
+    """Record the committee's choice. It is refused if there is news since the report that was read."""
+    return messages.Done(notes=[choices.choose(*asker(), name, body.choice, body.reason, body.report)])
 
 
 @operation("POST", f"{_ONE}/unblinding")

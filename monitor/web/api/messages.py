@@ -83,6 +83,11 @@ class Reasoned(Request):
     reason: Words
 
 
+class Choice(Reasoned):
+    choice: Literal["stop", "continue"]
+    report: Annotated[int, Field(description="The `number` of the committee's report that was read.")]
+
+
 class Amendment(Request):
     protocol: SentProtocol
     reason: Words | None = None

@@ -46,6 +46,8 @@ def _blind(blind: bool | list[str] | None) -> str:
 
 def _stopping(stopping: Json) -> Texts:
     texts = _texts(fields.STOPPING, "stopping.", stopping)
+    if stopping.get("binding") is False:
+        texts["stopping.not_binding"] = field_text.write(True, "flag")
     if _is_list_of_one(stopping.get("every")):
         texts["stopping.every"] += ","  # a single look, and not a step
     return texts

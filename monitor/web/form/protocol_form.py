@@ -102,6 +102,8 @@ def _pairs(form: Form, name: str, key: str, section: list[Field], taken: Collect
 
 def _stopping(form: Form) -> Json:
     stopping = form.read(fields.STOPPING, "stopping.", "stopping.")
+    if stopping.pop("not_binding", False):
+        stopping["binding"] = False
     # A closing comma makes a list of one: "100," is a single look, where "100" is a step.
     if len(stopping.get("every", [])) == 1 and not form.text("stopping.every").endswith(","):
         stopping["every"] = stopping["every"][0]
