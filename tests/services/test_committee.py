@@ -14,7 +14,7 @@ from monitor.services.reading import interim_reports, reports
 from monitor.services.record import bundles
 from monitor.services.record.integrity import Mismatch
 from monitor.wording import answers
-from tests.support import near, protocol, rows
+from tests.support import free_port, near, protocol, rows
 from tests.support.site import Site
 
 pytestmark = pytest.mark.usefixtures("rough_error_rates")
@@ -95,10 +95,10 @@ def test_after_continue_the_rule_applies_from_the_next_look(quick_lab):
     quick_lab.send(rows(59, 65))
     assert quick_lab.status().recommendation.at == 60
     assert [line[12:] for line in committee.report().record[1:]] == [
-        "The rule recommended stopping at n = 20: main for the alternative.",
+        "The rule recommended stopping at n = 20: main for H1.",
         "The committee chose to continue on the recommendation at n = 20, as recorded by token 1."
         " Its reason: “We have our reasons”",
-        "The rule recommended stopping at n = 60: main for the alternative.",
+        "The rule recommended stopping at n = 60: main for H1.",
     ]
     quick_lab.verify()
 
@@ -204,7 +204,7 @@ def test_only_news_makes_a_report_stale(quick_lab):
 
 def test_follow_up_that_grows_meanwhile_is_overrun(quick_lab):
     def followed_to(day):
-        onsets = [(2 + i % 7 if i % 2 else 9 + i % 11, "ab"[i % 2]) for i in range(40)]
+        onsets = [(2 + i % 13 if i % 2 else 9 + i % 11, "ab"[i % 2]) for i in range(40)]
         return [{"id": i, "arm": arm, "t": min(at, day), "died": int(at <= day)} for i, (at, arm) in enumerate(onsets)]
 
     test = {"test": "survival", "time": "t", "event": "died", "group": "arm", "levels": ["a", "b"]}
@@ -274,7 +274,7 @@ def test_whoever_leaves_the_committee_keeps_none_of_its_sight(quick_lab, receive
 
 
 def test_mail_is_the_committees_only_if_it_goes_to_a_member(quick_lab):
-    quick_lab.configure(smtp_host="127.0.0.1", smtp_from="monitor@example.org")
+    quick_lab.configure(smtp_url=f"smtp://127.0.0.1:{free_port()}", mail_from="monitor@example.org")
     Site(quick_lab.create(protocol(None, RULE, {"blind": True}))).member("committee")
     assert "committee's report" in quick_lab.do(channels.add, "email", "committee@example.org").note
     assert "stop only" in quick_lab.do(channels.add, "email", "pi@example.org", evidence=True).note

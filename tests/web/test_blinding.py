@@ -8,7 +8,10 @@ from click.testing import CliRunner
 
 from monitor import Refusal
 from monitor.cli import monitor
-from monitor.services.experiments import channels, lifecycle
+from monitor.services.experiments import channels, choices, lifecycle
+from monitor.services.people import tokens
+from monitor.services.pipeline import silences
+from monitor.services.reading import interim_reports
 from monitor.settings import sqlite_url
 from tests.support import TWO_GROUPS, protocol, rows
 from tests.support.lab import Lab, file
@@ -26,6 +29,37 @@ def scrubbed(text):
     return text
 
 
+def look_around(site, browser, program, stage):
+    lab, seen = site.lab, {}
+    lab.work()
+    for rule in site.app.url_map.iter_rules():
+        if "GET" in rule.methods and rule.arguments <= {"name", "number"} and rule.endpoint != "pages.plotly":
+            for number in range(1, len(lab.events()) + 1) if "number" in rule.arguments else [0]:
+                path = rule.build({"name": "study", "number": number}, append_unknown=False)[1]
+                reply = (program if path.startswith("/api") else browser).get(path)
+                seen[stage, path] = reply.status_code, reply.text
+    seen[stage, "one id"] = 0, browser.get("/experiments/study/data/participant?id=p-0").text
+    seen[stage, "combined"] = 0, browser.get("/combine?experiment=study&experiment=other").text
+    seen[stage, "verified"] = 0, program.open("POST", "/api/v1/experiments/study/verification", json={}).text
+    for words in (
+        "status study",
+        "status study --json",
+        "list",
+        "show study p-0 --trials",
+        "audit study",
+        "audit study --json",
+        "forecast study",
+        "verify",
+        "export study",
+        "combine study other",
+        "alert list study",
+        "committee report study",
+    ):
+        done = CliRunner().invoke(monitor, words.split(), env={"MONITOR_DATABASE_URL": lab.url})
+        seen[stage, words] = done.exit_code, done.output
+    return seen
+
+
 def all_that_the_blind_can_obtain(lab, sign, role, receiver):
     arms = ["drug", "placebo"][::sign]
     data = [
@@ -35,35 +69,8 @@ def all_that_the_blind_can_obtain(lab, sign, role, receiver):
     lab.do(channels.add, "webhook", receiver.url)
     browser, program, seen = site.member(role), site.program(role), {}
 
-    def look_around(stage):
-        lab.work()
-        for rule in site.app.url_map.iter_rules():
-            if "GET" in rule.methods and rule.arguments <= {"name", "number"} and rule.endpoint != "pages.plotly":
-                for number in range(1, len(lab.events()) + 1) if "number" in rule.arguments else [0]:
-                    path = rule.build({"name": "study", "number": number}, append_unknown=False)[1]
-                    reply = (program if path.startswith("/api") else browser).get(path)
-                    seen[stage, path] = reply.status_code, reply.text
-        seen[stage, "one id"] = 0, browser.get("/experiments/study/data/participant?id=p-0").text
-        seen[stage, "combined"] = 0, browser.get("/combine?experiment=study&experiment=other").text
-        seen[stage, "verified"] = 0, program.open("POST", "/api/v1/experiments/study/verification", json={}).text
-        for words in (
-            "status study",
-            "status study --json",
-            "list",
-            "show study p-0 --trials",
-            "audit study",
-            "audit study --json",
-            "forecast study",
-            "verify",
-            "export study",
-            "combine study other",
-            "alert list study",
-        ):
-            done = CliRunner().invoke(monitor, words.split(), env={"MONITOR_DATABASE_URL": lab.url})
-            seen[stage, words] = done.exit_code, done.output
-
     lab.send(data[:30])
-    look_around("running")
+    seen |= look_around(site, browser, program, "running")
     # The first guess is right in one experiment only. A dry run leaves no trace, so it must not say which.
     guesses = [[data[0] | {"arm": "drug"}], [data[0] | {"x": 99}], [{"id": "new", "arm": "drgu", "x": 1}]]
     for i, (guess, query) in enumerate(
@@ -75,7 +82,7 @@ def all_that_the_blind_can_obtain(lab, sign, role, receiver):
         browser.submit("/experiments/study/data", way="paste", pasted="id,x\np-0,99", step="confirm").text,
     )
     lab.send(data)
-    look_around("stopped")
+    seen |= look_around(site, browser, program, "stopped")
     seen["alert", 0] = 0, receiver.calls[-1].body.decode()
     lab.do(lifecycle.unblind, "For the test")
     return {key: (status, scrubbed(text)) for key, (status, text) in seen.items()}, lab.result()["verdict"]
@@ -99,6 +106,63 @@ def test_opposite_results_look_the_same(role, tmp_path, migrated_file, receiver,
             text for (stage, source), (_, text) in first.items() if stage == "refusal" or str(source).startswith("/")
         ]
         assert not any("placebo" in text for text in own)
+
+
+def all_while_the_committee_deliberates(lab, effect, role, receiver):
+    """Only with an effect is the rule reached, at n = 20. A correction withdraws that, and n = 40 reaches it again."""
+    data = [{"id": f"p-{i}", "x": effect + (-1) ** i} for i in range(45)]
+    rule = {"binding": False, "every": 20, "max_n": 60, "lower": False}
+    site = Site(lab.create(protocol(None, rule, {"blind": True})))
+    browser, program, owner = site.member(role), site.program(role), site.program("owner")
+    committee = tokens.bearer(lab.context, lab.do(tokens.create, "committee"))
+    lab.do(channels.add, "webhook", f"{receiver.url}/lab", 1)
+    lab.do(channels.add, "webhook", f"{receiver.url}/committee", actor=committee)
+    receiver.calls.clear()
+    seen, recommended = {}, []
+
+    def then(what, **body):
+        reply = owner.open("PUT" if what == "protocol" else "POST", f"/api/v1/experiments/study/{what}", json=body)
+        seen[what, len(seen)] = reply.status_code, reply.text
+        lab.work()
+        with lab.view(committee) as view:
+            recommended.append(view.status().recommendation is not None)
+
+    lab.send(data[:25])
+    then("reopening", reason="To see whether it is refused")
+    then("protocol", protocol=protocol(None, rule, {"blind": True, "title": "New"}), reason="Likewise")
+    then("corrections", id="p-0", values={"x": -25}, reason="A slip")
+    then("corrections", id="p-0", values={"x": 0.5}, reason="Another slip")
+    receiver.script[:] = [410] if effect else []  # nor may the fate of the committee's alert show
+    lab.send(data[25:])
+    then("erasures", id="p-1", reason="To see what it would undo", dry_run=True)
+    then("erasures", id="p-1", reason="Consent was withdrawn")
+    lab.sql("UPDATE experiment SET last_data_at = '2020-01-01 00:00:00.000000'")
+    silences.queue_alerts(lab.context)
+    seen |= look_around(site, browser, program, "deliberating")
+
+    with lab.view(committee) as view:
+        number = interim_reports.for_the_reader(view).number
+    lab.do(choices.choose, "continue", f"The effect is {effect}", number, actor=committee)
+    lab.work()
+    seen["continued", 0] = 0, program.get("/api/v1/experiments/study/events").text
+    seen["alerts", 0] = 0, str([call.body for call in receiver.calls if call.path.endswith("/lab")])
+    return {key: (status, scrubbed(text)) for key, (status, text) in seen.items()}, recommended
+
+
+@pytest.mark.parametrize("role", ["collector", "owner"])
+def test_a_recommendation_looks_the_same_as_none(role, tmp_path, migrated_file, receiver, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    found = []
+    for effect in (1, 0):
+        with Lab(sqlite_url(shutil.copy(migrated_file, tmp_path / f"{effect}.db"))) as lab:
+            found.append(all_while_the_committee_deliberates(lab, effect, role, receiver))
+    (first, recommended), (second, never) = found
+    assert (recommended, any(never)) == ([True, True, False, False, True, True], False)
+    assert first.keys() == second.keys()
+    for key in first:
+        assert first[key] == second[key], key
+    assert "Keep collecting" in first["deliberating", "/experiments/study/committee"][1]
+    assert "No new data" in first["alerts", 0][1]
 
 
 def test_an_independent_analyst_sees_until_and_after_the_owner_does(quick_lab):
