@@ -182,7 +182,7 @@ def explanation(protocol: Protocol | None, status: Results | BlindStatus) -> lis
             else f"{count(largest_n(status))} so far"
         )
         return [f"{where}. You are blind to the evidence.", *on_awaited_files(status), *on_follow_ups(status)]
-    recommendation = committee.on_the_recommendation(protocol, status)
+    recommendation = committee.on_the_recommendation(status, _at_the_recommending_look(protocol, status))
     sentences = []
     for hypothesis, result in zip(protocol.hypotheses, status.hypotheses, strict=True):
         text = " ".join(_standing(protocol, hypothesis, result, status))
@@ -195,6 +195,18 @@ def explanation(protocol: Protocol | None, status: Results | BlindStatus) -> lis
         sentences.append(rules.in_short(protocol))
     elif status.lapse:
         sentences.append(f"{LAPSES[status.lapse]} The decision stays on record; an owner can reopen the experiment.")
+    return sentences
+
+
+def _at_the_recommending_look(protocol: Protocol, status: Results) -> list[str]:
+    sentences = []
+    for hypothesis, result in zip(protocol.hypotheses, status.hypotheses, strict=True):
+        then = result.at_recommendation
+        if hypothesis.decides and then and then.log_bf10 is not None:
+            rule = protocol.rules[result.name]
+            whose = f", for {result.name}" if len(status.hypotheses) > 1 else ""
+            words = bayes_factor(then.log_bf10, hypothesis.comparison, rule.evidence_lines)
+            sentences += [f"At that look{whose}, {words}.", *caveats(rule, then, hypothesis.comparison)]
     return sentences
 
 

@@ -11,6 +11,10 @@ def in_short(protocol: Protocol) -> list[str]:
     return ["It is not binding: before the last look, it only recommends a stop to the committee."]
 
 
+def in_a_plan(protocol: Protocol) -> list[str]:
+    return [] if protocol.stopping.binding else [_RATES]
+
+
 def in_the_method(protocol: Protocol, *, future: bool) -> list[str]:
     if protocol.stopping.binding:
         return []

@@ -1,11 +1,10 @@
 """The committee in words: a rule that is not binding, its recommendations, and the choices that were made."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 
 from monitor import events
 from monitor.analysis import state
 from monitor.notation.phrases import listed
-from monitor.protocol import Protocol
 from monitor.results import Analysis, Recommendation, Results
 from monitor.wording import verdicts
 from monitor.wording.rules import stop_point
@@ -48,8 +47,8 @@ def of_an_analysis(event: events.Analysis) -> list[str]:
     return sentences
 
 
-def on_the_recommendation(protocol: Protocol, status: Results) -> list[str]:
-    """Give the sentences under the headline on a recommendation that has had no answer."""
+def on_the_recommendation(status: Results, evidence: Iterable[str]) -> list[str]:
+    """Give the sentences under the headline on a recommendation that has had no answer, with its look's evidence."""
     made = status.recommendation
     if made is None or status.decided_on_recommendation:
         return []
@@ -59,16 +58,7 @@ def on_the_recommendation(protocol: Protocol, status: Results) -> list[str]:
         outcome = "The decision was not made at that look."
     else:
         outcome = "The committee has yet to choose. Collection goes on until it does."
-    return [" ".join([recommended(made), *_at_that_look(protocol, status), outcome])]
-
-
-def _at_that_look(protocol: Protocol, status: Results) -> Iterator[str]:
-    for hypothesis, result in zip(protocol.hypotheses, status.hypotheses, strict=True):
-        then = result.at_recommendation
-        if then and then.log_bf10 is not None:
-            lines = protocol.rules[result.name].evidence_lines
-            whose = f", for {result.name}" if len(status.hypotheses) > 1 else ""
-            yield f"At that look{whose}, {verdicts.bayes_factor(then.log_bf10, hypothesis.comparison, lines)}."
+    return [" ".join([recommended(made), *evidence, outcome])]
 
 
 def _look(made: state.Recommendation | Recommendation) -> str:

@@ -8,7 +8,7 @@ from monitor.results import ErrorPlans, Forecast, Plan, Simulated, SmallestMaxN,
 from monitor.stats import axes
 from monitor.stats.comparison import Comparison
 from monitor.stopping.registry import NO_VERDICT, VERDICTS
-from monitor.wording import verdicts
+from monitor.wording import binding, verdicts
 
 
 def endings(protocol: Protocol) -> dict[str, str]:
@@ -69,7 +69,7 @@ def plan_in_words(protocol: Protocol, plan: Plan) -> list[str]:
         lines.append(_smallest_max_n(plan.smallest_max_n))
     if plan.smallest_threshold:
         lines.append(_smallest_threshold(plan.smallest_threshold))
-    return lines
+    return lines + binding.in_a_plan(protocol)
 
 
 def _verdicts_with_a_side(protocol: Protocol) -> list[str]:

@@ -1,11 +1,12 @@
 """A rule that is not binding, and the committee that answers it."""
 
 import math
+from statistics import mean, stdev
 
 import pytest
 from click.testing import CliRunner
 
-from monitor import Refusal, analyze
+from monitor import Client, Refusal, analyze
 from monitor.cli import monitor
 from monitor.protocol import read_protocol
 from monitor.services.experiments import channels, choices, corrections, erasure, lifecycle
@@ -14,7 +15,7 @@ from monitor.services.reading import interim_reports, reports
 from monitor.services.record import bundles
 from monitor.services.record.integrity import Mismatch
 from monitor.wording import answers
-from tests.support import free_port, near, protocol, rows
+from tests.support import TWO_GROUPS, free_port, near, protocol, rows
 from tests.support.site import Site
 
 pytestmark = pytest.mark.usefixtures("rough_error_rates")
@@ -306,3 +307,28 @@ def test_the_page_the_api_and_the_command_record_a_choice(quick_lab):
     assert "Recorded: stop" in run(*stop, MONITOR_TOKEN=committee.token).output
     assert "The committee stopped the experiment at n = 30" in words(quick_lab)
     assert "Harm" not in quick_lab.do(reports.report)
+
+
+def test_the_report_gives_each_look_by_group_with_the_probability_that_decides(quick_lab):
+    data = [
+        row | {"arm": ("drug", "placebo")[i % 2], "x": row["x"] + (i % 2 == 0)} for i, row in enumerate(rows(0, 70))
+    ]
+    rule = {"binding": False, "every": [40, 60, 100], "success": {"above": 0, "probability": 0.99}}
+    committee = Committee(quick_lab.create(protocol(None, rule, **TWO_GROUPS)))
+    quick_lab.send(data)
+    evidence, outcomes, _ = committee.report().tables
+    assert [row[0] for row in evidence.rows] == ["All data, n = 70", "Look at n = 60", "Recommending look, n = 40"]
+    assert evidence.rows[-1][-1] > 0.99
+    drug = [row["x"] for row in data[:60:2]]
+    assert outcomes.rows[2] == ["Look at n = 60", "drug", 30, near(mean(drug)), near(stdev(drug))]
+
+
+def test_the_client_records_a_choice_once(quick_lab, processes):
+    token = started(quick_lab).token
+    quick_lab.work()
+    processes.settings["database_url"] = quick_lab.url
+    client = Client(processes.serve().url, token)
+    report = client.interim_report()
+    assert "(n = 20)" in client.choose("stop", "Enough", report=report.number)
+    with pytest.raises(Refusal, match="stopped already"):
+        client.choose("stop", "Enough", report=report.number)

@@ -108,12 +108,12 @@ def test_opposite_results_look_the_same(role, tmp_path, migrated_file, receiver,
         assert not any("placebo" in text for text in own)
 
 
-def all_while_the_committee_deliberates(lab, effect, role, receiver):
+def all_while_the_committee_deliberates(lab, effect, receiver):
     """Only with an effect is the rule reached, at n = 20. A correction withdraws that, and n = 40 reaches it again."""
     data = [{"id": f"p-{i}", "x": effect + (-1) ** i} for i in range(45)]
     rule = {"binding": False, "every": 20, "max_n": 60, "lower": False}
     site = Site(lab.create(protocol(None, rule, {"blind": True})))
-    browser, program, owner = site.member(role), site.program(role), site.program("owner")
+    browser, program = site.member("owner"), site.program("owner")
     committee = tokens.bearer(lab.context, lab.do(tokens.create, "committee"))
     lab.do(channels.add, "webhook", f"{receiver.url}/lab", 1)
     lab.do(channels.add, "webhook", f"{receiver.url}/committee", actor=committee)
@@ -121,7 +121,7 @@ def all_while_the_committee_deliberates(lab, effect, role, receiver):
     seen, recommended = {}, []
 
     def then(what, **body):
-        reply = owner.open("PUT" if what == "protocol" else "POST", f"/api/v1/experiments/study/{what}", json=body)
+        reply = program.open("PUT" if what == "protocol" else "POST", f"/api/v1/experiments/study/{what}", json=body)
         seen[what, len(seen)] = reply.status_code, reply.text
         lab.work()
         with lab.view(committee) as view:
@@ -149,13 +149,13 @@ def all_while_the_committee_deliberates(lab, effect, role, receiver):
     return {key: (status, scrubbed(text)) for key, (status, text) in seen.items()}, recommended
 
 
-@pytest.mark.parametrize("role", ["collector", "owner"])
-def test_a_recommendation_looks_the_same_as_none(role, tmp_path, migrated_file, receiver, monkeypatch):
+def test_a_recommendation_looks_the_same_as_none(tmp_path, migrated_file, receiver, monkeypatch):
+    """A blind owner can obtain all that a blind analyst or a collector can."""
     monkeypatch.chdir(tmp_path)
     found = []
     for effect in (1, 0):
         with Lab(sqlite_url(shutil.copy(migrated_file, tmp_path / f"{effect}.db"))) as lab:
-            found.append(all_while_the_committee_deliberates(lab, effect, role, receiver))
+            found.append(all_while_the_committee_deliberates(lab, effect, receiver))
     (first, recommended), (second, never) = found
     assert (recommended, any(never)) == ([True, True, False, False, True, True], False)
     assert first.keys() == second.keys()

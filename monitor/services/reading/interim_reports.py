@@ -1,6 +1,7 @@
 """The reports of a study under way: the committee's, by group, and a pooled one that the blind may read."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
@@ -8,11 +9,12 @@ from monitor import events, rendering
 from monitor.analysis import thinning
 from monitor.analysis.arrivals import redrawn
 from monitor.analysis.descriptives import describe_sample
-from monitor.analysis.state import HypothesisState, Plot
+from monitor.analysis.state import HypothesisState
 from monitor.designs.shared.sample import Sample
 from monitor.protocol import Hypothesis
 from monitor.resources import TEMPLATES
 from monitor.results import BlindStatus, Column, HypothesisResult, InterimReport, PointResult, Status, Table
+from monitor.services.reading import displays
 from monitor.services.reading.view import View
 from monitor.store.models import now
 from monitor.store.protocols import protocol_of
@@ -53,8 +55,9 @@ def _pooled(view: View) -> InterimReport:
     """The view is a blind one, whoever asks."""
     status = view.status()
     assert isinstance(status, BlindStatus)
-    where = f"It stopped at {answers.stop_point(status)}. " if status.stop else ""
-    sentences = [f"{where}This report is pooled: it has no outcome, and nothing by group."]
+    sentences = ["This report is pooled: it has no outcome, and nothing by group."]
+    if status.stop:
+        sentences.insert(0, f"{committee.who_stopped(status.decided_by_committee)} at {answers.stop_point(status)}.")
     return InterimReport(
         title=view.title,
         pooled=True,
@@ -93,7 +96,7 @@ def _recruitment(view: View) -> Table:
     return Table(title="Recruitment", caption="The largest n of any hypothesis.", columns=columns, rows=rows)
 
 
-def _columns(kind: Literal["text", "count", "number", "log_bf"], *headings: str) -> list[Column]:
+def _columns(kind: Literal["text", "count", "number", "probability", "log_bf"], *headings: str) -> list[Column]:
     return [Column(heading=heading, kind=kind) for heading in headings]
 
 
@@ -108,11 +111,18 @@ def _by_group(view: View) -> InterimReport:
     arrivals = redrawn(protocol, ledger, ledger.experiment.analysed)
     tables = []
     warnings = []
-    for hypothesis, result, arrived in zip(protocol.hypotheses, status.hypotheses, arrivals, strict=True):
+    for display, arrived in zip(displays.of(view), arrivals, strict=True):
+        hypothesis = display.hypothesis
+        result = display.result
         own = [_flow(result)]
         if not result.flow.to_send_again:
-            moments = _moments(view.state.hypothesis_states.get(hypothesis.name, HypothesisState()).plot, result)
-            own = [_evidence(moments), _outcomes(hypothesis, arrived.sample, moments), *own, *(result.tables or [])]
+            moments = _moments(display.hypothesis_state, result)
+            own = [
+                _evidence(display, moments),
+                _outcomes(hypothesis, arrived.sample, moments),
+                *own,
+                *(result.tables or []),
+            ]
         whose = f": {hypothesis.name}" if len(protocol.hypotheses) > 1 else ""
         tables += [replace(table, title=table.title + whose) for table in own if table.rows]
         warnings += result.warnings + flow.warnings(result.flow)
@@ -137,33 +147,41 @@ class _Moment(NamedTuple):
     label: str
     count_by_then: int
     evidence: list[float | None]
-    """The log Bayes factor, and the posterior's median and ends."""
+    """The log Bayes factor, the posterior's median and ends, and each probability that the rule watches."""
 
 
-def _moments(plot: Plot, result: HypothesisResult) -> list[_Moment]:
-    """List all the data, the recommending look if there is one, and the latest looks, newest first."""
-    moments = [_moment("All data", result)] if result.n_with_outliers else []
-    if result.at_recommendation:
-        moments.append(_moment("Recommending look", result.at_recommendation))
+def _moments(state: HypothesisState, result: HypothesisResult) -> list[_Moment]:
+    """List all the data, the recommending look if there is one, and the latest other looks, newest first."""
+    moments = [_moment("All data", result, state.chances)] if result.n_with_outliers else []
+    recommending = result.at_recommendation
+    plot = state.plot
+    columns = [plot.log_bf10, plot.median, plot.lower, plot.upper, *state.chances.values()]
     looks = [i for i, marks in enumerate(plot.marks) if marks & thinning.LOOK]
+    if recommending:
+        moments.append(_moment("Recommending look", recommending, state.chances))
+        looks = [i for i in looks if plot.index[i] != recommending.n_with_outliers]
     for i in reversed(looks[-_MOST_LOOKS:]):
-        evidence = [plot.log_bf10[i], plot.median[i], plot.lower[i], plot.upper[i]]
-        moments.append(_Moment(f"Look at n = {plot.index[i]:,}", plot.index[i], evidence))
-    return moments
+        moments.append(_Moment(f"Look at n = {plot.index[i]:,}", plot.index[i], [column[i] for column in columns]))
+    return sorted(moments, key=lambda moment: -moment.count_by_then)
 
 
-def _moment(what: str, point: PointResult) -> _Moment:
+def _moment(what: str, point: PointResult, watched: Iterable[str]) -> _Moment:
     posterior = point.posterior
     effect = (posterior.median, posterior.lower, posterior.upper) if posterior else (None, None, None)
-    return _Moment(f"{what}, n = {point.n_with_outliers:,}", point.n_with_outliers, [point.log_bf10, *effect])
+    chances = [(point.probabilities or {}).get(key) for key in watched]
+    return _Moment(f"{what}, n = {point.n_with_outliers:,}", point.n_with_outliers, [point.log_bf10, *effect, *chances])
 
 
-def _evidence(moments: list[_Moment]) -> Table:
+def _evidence(display: displays.HypothesisDisplay, moments: list[_Moment]) -> Table:
     columns = _columns("text", "When") + _columns("log_bf", "BF₁₀") + _columns("number", "Effect", "From", "To")
-    caption = f"The effect is the posterior median, with its credible interval. At most {_MOST_LOOKS} looks are listed."
-    return Table(
-        title="Evidence", caption=caption, columns=columns, rows=[[label, *evidence] for label, _, evidence in moments]
-    )
+    watched = {one.key: one.subject() for one in display.protocol.rules[display.result.name].chances}
+    columns += _columns("probability", *(watched[key].capitalize() for key in display.hypothesis_state.chances))
+    caption = f"At most {_MOST_LOOKS} looks are listed."
+    if display.effect:
+        interval = f"{display.protocol.credible_level * 100:g}% credible interval"
+        caption = f"The effect is the posterior median of the {display.effect}, with its {interval}. {caption}"
+    rows: list[_Row] = [[label, *evidence] for label, _, evidence in moments]
+    return Table(title="Evidence", caption=caption, columns=columns, rows=rows)
 
 
 def _outcomes(hypothesis: Hypothesis, sample: Sample, moments: list[_Moment]) -> Table:
