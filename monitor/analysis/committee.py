@@ -32,7 +32,10 @@ def look_of_a_stop(judge: Judge, state: State, event: int, as_of: JudgeAsOf) -> 
     """The committee stops at the look that recommended it, or else on all the data. Return that with its judge."""
     followed = _to_follow(judge, state)
     if followed is None:
-        return judge, _look_at(judge, place_of(event))
+        look = _look_at(judge, place_of(event))
+        if judge.awaits_files:  # those whose files are awaited have come too
+            look = look._replace(counts=np.maximum(look.counts, state.passed))
+        return judge, look
     then = as_of(followed.event)
     return then, _look_at(then, followed.place)
 

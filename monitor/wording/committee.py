@@ -86,6 +86,7 @@ class _Teller:
         self.tokens: dict[int, str] = {}
         self.given_by_owners: list[str] = []
         self.waiting: state.Recommendation | None = None
+        self.has_stopped_it = False
 
     def of(self, event: events.Event) -> list[str]:
         if isinstance(event, events.Member):
@@ -98,7 +99,11 @@ class _Teller:
             self.waiting = event.recommendation
             return of_an_analysis(event)
         if isinstance(event, events.Choice):
+            self.has_stopped_it = isinstance(event, events.CommitteeStop)
             return [self._choice(event)]
+        if isinstance(event, events.Reopening) and self.has_stopped_it:
+            self.has_stopped_it = False
+            return [f"{self.who(event)} reopened the experiment, which set the committee's stop aside."]
         if isinstance(event, events.Decision) and self.waiting and not event.by_committee:
             ended = stop_point(event.stopped_at, in_events=event.in_events)
             return [f"The experiment ended at {ended}, before the committee had answered that recommendation."]
@@ -125,8 +130,8 @@ class _Teller:
         return f"{self.who(event)} made {made} for the committee."
 
     def _choice(self, event: events.Choice) -> str:
-        chose = "stop" if isinstance(event, events.CommitteeStop) else "continue"
-        answering = f" on the recommendation at {_look(self.waiting)}" if self.waiting else ""
+        chose = "stop" if self.has_stopped_it else "continue"
+        answering = f", with the recommendation at {_look(self.waiting)} before it" if self.waiting else ""
         why = f" Its reason: “{event.reason}”" if event.reason else ""
         if event.reason_was_erased:
             why = " An erasure has destroyed its reason."

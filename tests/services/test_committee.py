@@ -97,7 +97,7 @@ def test_after_continue_the_rule_applies_from_the_next_look(quick_lab):
     assert quick_lab.status().recommendation.at == 60
     assert [line[12:] for line in committee.report().record[1:]] == [
         "The rule recommended stopping at n = 20: main for H1.",
-        "The committee chose to continue on the recommendation at n = 20, as recorded by token 1."
+        "The committee chose to continue, with the recommendation at n = 20 before it, as recorded by token 1."
         " Its reason: “We have our reasons”",
         "The rule recommended stopping at n = 60: main for H1.",
     ]
@@ -183,6 +183,16 @@ def test_a_recommendation_that_survives_an_erasure_has_none_of_its_numbers(quick
     quick_lab.do(erasure.erase, "p-4", "Withdrew consent")
     assert quick_lab.result().at_decision.log_bf10 is None
     assert_verifies(quick_lab, tmp_path)
+
+
+def test_the_committee_can_stop_while_files_are_awaited_and_a_reopening_is_on_its_record(quick_lab):
+    committee = started(quick_lab, [row | {"age": 30} for row in rows(0, 30)])
+    quick_lab.do(lifecycle.amend, protocol({"include": {"age": {"min": 18}}}, RULE), "Adults only")
+    status = committee.choose("stop")
+    assert (status.stopped_at, status.decided_on_recommendation) == (30, False)
+    quick_lab.do(lifecycle.reopen, "We disagree")
+    assert "set the committee's stop aside" in committee.report().record[-1]
+    quick_lab.verify()
 
 
 def test_only_news_makes_a_report_stale(quick_lab):

@@ -77,6 +77,7 @@ DATA = optional(
     sheet=NAME,
 )
 STOPPING = optional(
+    binding=st.booleans(),
     upper=st.sampled_from([4, 6.5, 1000, "10", "strong", False]),
     lower=st.sampled_from(["1/4", 0.1, "moderate", False]),
     min_n=st.integers(1, 40),

@@ -21,7 +21,7 @@ from monitor.store.protocols import protocol_of
 from monitor.wording import answers, committee, flow, verdicts
 
 _MOST_LOOKS = 20
-_OF_ITS_SEATS = (events.Member.kind, events.TokenMade.kind, events.CommitteeStop.kind, events.CommitteeContinue.kind)
+_ON_RECORD = (events.Member, events.TokenMade, events.CommitteeStop, events.CommitteeContinue, events.Reopening)
 _Row = list[str | int | float | None]
 
 
@@ -41,7 +41,7 @@ def committee_record(view: View) -> list[str]:
     """List the committee's appointments, recommendations and choices, as far as the reader may know of them."""
     versions = view.trail([events.Protocol.kind, events.Amendment.kind], limit=None)
     protocols = [protocol_of(event) for event in versions if isinstance(event, events.ProtocolVersion)]
-    kinds = list(_OF_ITS_SEATS)
+    kinds = [cls.kind for cls in _ON_RECORD]
     if not view.blind and not all(protocol.stopping.binding for protocol in protocols):
         kinds += [events.Analysis.kind, events.Decision.kind]
     owners_blind = "owner" in view.protocol.blinded_roles
