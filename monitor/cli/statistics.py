@@ -90,6 +90,8 @@ def _as_in_the_form(kind: str, _ctx: click.Context, _option: click.Parameter, te
 @click.option(
     "--misleading", type=float, help="Find the mildest threshold that keeps misleading evidence under this rate."
 )
+@click.option("--false-positives", type=float, help="For a whole design: the most that may stop for an absent effect.")
+@click.option("--false-negatives", type=float, help="For a whole design: the most that may stop for the null wrongly.")
 @click.option("--max-n", type=int, help="Instead of the protocol's.")
 @click.option("--sd", type=float, help="On the raw scale: the SD of the outcome, or of the differences.")
 @click.option("--predictor-sd", type=float, help="For a raw slope.")
@@ -98,10 +100,14 @@ def _as_in_the_form(kind: str, _ctx: click.Context, _option: click.Parameter, te
     "--subgroup-share", help="The share that a hypothesis's own `where` takes: 0.25, or 'women = 0.6, men = 0.4'."
 )
 @click.option("--r-squared", type=float, help="For one outcome tested with and without covariates: what they explain.")
+@click.option("--per-week", type=float, help="For a rule that goes by the calendar: participants in a week.")
+@click.option("--start", help="For a rule with a deadline: the day of the first data, such as 2027-02-01.")
 @click.option("--batch-size", type=int, help="The default is one observation for each group.")
 @json_option
 def plan(protocol: Path, effect: tuple[str, ...], pilot: tuple[Path, ...], as_json: bool, **options: Any) -> None:
     """Simulate a protocol: how often it ends each way, and at what n.
+
+    With both --power and --misleading, it searches for a whole design: thresholds, min_n and max_n.
 
     Example: monitor plan protocol.toml --effect 0.4
     """
@@ -118,6 +124,8 @@ def plan(protocol: Path, effect: tuple[str, ...], pilot: tuple[Path, ...], as_js
 
     first, *rest = words.plan_in_words(read, answer)
     say(first, *(f"  {line}" for line in rest), *answer.assumptions, *words.unreachable(read))
+    if answer.design:
+        say("", words.DESIGN_FOUND, "", *answer.design.lines.splitlines(), "", *words.design_in_words(answer.design))
 
 
 @commands.command()

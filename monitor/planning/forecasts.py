@@ -14,7 +14,8 @@ from monitor.designs.shared.simulator import Basis
 from monitor.errors import Conflict, Refusal, TooLarge
 from monitor.planning import assumptions, effects, overlap, readings, simulated_designs, subgroups, timing
 from monitor.planning.outcomes import outcomes
-from monitor.planning.plans import HORIZON_PER_GROUP, SEED
+from monitor.planning.planner import HORIZON_PER_GROUP
+from monitor.planning.plans import SEED
 from monitor.planning.running_designs import RunningSimulation, Source, counted_band, slow_criteria
 from monitor.planning.simulation import ENDINGS, DrawEffects, Simulation
 from monitor.planning.subgroups import Band

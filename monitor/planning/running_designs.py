@@ -30,7 +30,7 @@ from monitor.stopping.criterion import Criterion
 from monitor.stopping.registry import VERDICTS
 from monitor.stopping.rule import Statistic
 
-_STUDIES_AT_ONCE = (250, 10)
+_STUDIES_AT_ONCE = (500, 10)
 _MOST_VALUES_AT_ONCE = 1_000_000
 _SHORTEST_STRETCH = 16
 _WORTH_INTERPOLATING = 10_000  # looks in all

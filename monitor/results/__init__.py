@@ -38,6 +38,7 @@ from monitor.results.hypotheses import (
 )
 from monitor.results.management import ListedChannel, ListedDelivery, ListedMember, ListedToken
 from monitor.results.plans import (
+    Design,
     Endings,
     ErrorPlans,
     ErrorRates,
@@ -65,6 +66,7 @@ __all__ = [
     "CalculatedEvidence",
     "Column",
     "CombinedEvidence",
+    "Design",
     "Endings",
     "Erased",
     "ErasurePreview",

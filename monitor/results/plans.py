@@ -115,6 +115,32 @@ class SmallestThreshold(Answer):
     threshold: float | None
     """It is None if none up to 1,000 will do."""
     misleading: float
+    lines: str | None
+    """What to write under `[stopping]`, so that the other threshold stays where it is."""
+
+
+class Design(Answer):
+    """The rule that meets the goals with the fewest participants, on average over studies with and without the effect.
+
+    Its rates and means are from fresh simulated studies, which played no part in choosing it.
+    """
+
+    upper: float
+    lower: float | Literal[False]
+    min_n: int
+    max_n: int
+    lines: str
+    """Those four, as they are written under `[stopping]`."""
+    runs: int
+    power: float
+    false_positives: float
+    false_negatives: float
+    mean_n_with_effect: float
+    mean_n_without_effect: float
+    fixed_n: int
+    """The n of a study with a single look that has the power and the rate of false positives that were asked for."""
+    saving: float
+    """The share of `fixed_n` that the mean of the two means saves. It is negative if the rule takes more."""
 
 
 class SimulatedStudy(Answer):
@@ -141,9 +167,11 @@ class Plan(Outcomes):
     truth: str | None = None
     """What is true in the simulated studies, if the test has words of its own for that."""
     smallest_max_n: SmallestMaxN | None = None
-    """It is given if `power` was asked for."""
+    """It is given if only `power` was asked for."""
     smallest_threshold: SmallestThreshold | None = None
-    """It is given if `misleading` was asked for."""
+    """It is given if only `misleading` was asked for."""
+    design: Design | None = None
+    """It is given if `power` was asked for along with error rates."""
     trajectories: list[SimulatedStudy] | None = None
     """Those of the first studies, if they were asked for."""
     typical: bool | None = None

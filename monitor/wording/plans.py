@@ -4,11 +4,13 @@ from monitor.notation import phrases
 from monitor.planning.timing import goes_by_batches
 from monitor.planning.unreachable import out_of_reach
 from monitor.protocol import Protocol
-from monitor.results import ErrorPlans, Forecast, Plan, Simulated, SmallestMaxN, SmallestThreshold
+from monitor.results import Design, ErrorPlans, Forecast, Plan, Simulated, SmallestMaxN, SmallestThreshold
 from monitor.stats import axes
 from monitor.stats.comparison import Comparison
 from monitor.stopping.registry import NO_VERDICT, VERDICTS
 from monitor.wording import binding, verdicts
+
+DESIGN_FOUND = "This design meets the goals with the fewest participants on average. Under [stopping], write:"
 
 
 def endings(protocol: Protocol) -> dict[str, str]:
@@ -56,7 +58,7 @@ def percent(share: float) -> str:
 def plan_in_words(protocol: Protocol, plan: Plan) -> list[str]:
     """Give a heading, and then a line for each thing that the plan found."""
     errors = plan.standard_errors
-    always_given = _verdicts_with_a_side(protocol) + ([NO_VERDICT.name] if plan.max_n else [])
+    always_given = verdicts_with_a_side(protocol) + ([NO_VERDICT.name] if plan.max_n else [])
     lines = [f"Of {plan.runs:,} simulated studies with {truth(protocol, plan)} (± one simulation error):"]
     for ending, words in endings(protocol).items():
         if plan.share(ending) or ending in always_given:
@@ -72,7 +74,7 @@ def plan_in_words(protocol: Protocol, plan: Plan) -> list[str]:
     return lines + binding.in_a_plan(protocol)
 
 
-def _verdicts_with_a_side(protocol: Protocol) -> list[str]:
+def verdicts_with_a_side(protocol: Protocol) -> list[str]:
     """Name those that the rule can give. With only thresholds, both are named, even if one is off."""
     criteria = [criterion for rule in protocol.rules.values() for criterion in rule.chances]
     if not criteria:
@@ -105,7 +107,22 @@ def _smallest_threshold(found: SmallestThreshold) -> str:
     if found.threshold is None:
         return "No threshold up to 1,000 keeps misleading evidence that rare"
     value = phrases.threshold(found.threshold)
-    return f"The mildest {found.bound} threshold that will do is {value}: {percent(found.misleading)} then mislead"
+    written = " and ".join((found.lines or "").splitlines())
+    misled = percent(found.misleading)
+    return f"The mildest {found.bound} threshold that will do is {value}: {misled} then mislead. Write {written}"
+
+
+def design_in_words(design: Design) -> list[str]:
+    """Give the sentences that follow a design's lines."""
+    compared = f"saves {design.saving:.0%}" if design.saving >= 0 else f"takes {-design.saving:.0%} more"
+    return [
+        f"In {design.runs:,} fresh simulated studies each, it had {percent(design.power)} power,"
+        f" {percent(design.false_positives)} false positives and {percent(design.false_negatives)} false negatives.",
+        f"n averaged {design.mean_n_with_effect:,.0f} with the effect, and"
+        f" {design.mean_n_without_effect:,.0f} without.",
+        f"A study with one look and the same power and false positives needs about n = {design.fixed_n:,}. On average"
+        f" over both cases, this design {compared}.",
+    ]
 
 
 def truth(protocol: Protocol, plan: Plan) -> str:
@@ -148,7 +165,7 @@ def _stops(protocol: Protocol, plan: Plan) -> str:
     each = " in all" if deciding > 1 else ""
     misled = f"{percent(plan.misleading)} stopped"
     if deciding == 1 and protocol.rules[protocol.lead.name].chances:
-        stops = [f"{percent(plan.share(name))} stopped {words[name]}" for name in _verdicts_with_a_side(protocol)]
+        stops = [f"{percent(plan.share(name))} stopped {words[name]}" for name in verdicts_with_a_side(protocol)]
         return phrases.listed(stops)
     if _of_each_test(protocol, plan):
         return f"{misled} with a misleading verdict{some} and {percent(plan.correct)} with only right ones"

@@ -69,7 +69,11 @@ class PlanRequest(Request, DesignKeys):
     seed: int | None = None
     power: float | None = None
     misleading: float | None = None
+    false_positives: float | None = None
+    false_negatives: float | None = None
     max_n: int | None = None
+    per_week: float | None = None
+    start: Words | None = None
     sd: float | None = None
     predictor_sd: float | None = None
     base_rate: float | None = None

@@ -9,7 +9,10 @@ from monitor.results import Json
 from monitor.web.form import field_text
 from monitor.web.form.protocol_fields import PLANNING, Field
 
-_GOALS = [Field("effect", "", "formula"), Field("power", "", "number"), Field("misleading", "", "number")]
+_GOALS = [
+    Field("effect", "", "formula"),
+    *(Field(key, "", "number") for key in ("power", "misleading", "false_negatives")),
+]
 
 
 def supposed_fields(protocol: Protocol) -> list[Field]:

@@ -1,5 +1,7 @@
 """The form that makes a protocol, or amends one."""
 
+import tomllib
+
 from flask import Blueprint, g, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
@@ -24,6 +26,7 @@ from monitor.web.pages.management import done
 
 routes = Blueprint("designer", __name__)
 _KEPT = ("name", "reason", "sample", "based_on")  # fields that are no part of the protocol
+_DESIGN_KEYS = {"upper", "lower", "min_n", "max_n"}
 _MOST_FIELDS = 5000
 
 
@@ -44,9 +47,22 @@ def edit(name: str) -> ResponseReturnValue:
             raise Forbidden("Only an owner can change the protocol.")
     if request.method == "POST":
         return _design(view)
-    form = form_of(view.protocol.as_dict())
+    settings = view.protocol.as_dict()
+    if "design" in request.args:  # from the planner. Nothing changes until the form is saved
+        settings["stopping"] = settings.get("stopping", {}) | _design_keys(request.args["design"])
+    form = form_of(settings)
     form.texts["based_on"] = view.protocol.fingerprint
-    return _page(form, view)
+    return _page(form, view, focus="stopping" if "design" in request.args else "")
+
+
+def _design_keys(lines: str) -> Json:
+    try:
+        found = tomllib.loads(lines)
+    except (tomllib.TOMLDecodeError, RecursionError):
+        found = {}
+    if found.keys() != _DESIGN_KEYS or not all(isinstance(value, int | float | str) for value in found.values()):
+        raise Refusal("This link does not hold a design. Ask the planner again.")
+    return found
 
 
 @routes.post("/new/preview")

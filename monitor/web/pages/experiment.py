@@ -21,7 +21,7 @@ from monitor.web import downloads, slow
 from monitor.web.form import planner_form
 from monitor.web.guards import asker, context, public, takes_files
 from monitor.web.pages import numbers
-from monitor.wording import answers, calculations, plans
+from monitor.wording import answers, calculations
 
 routes = Blueprint("pages", __name__)
 _HYPOTHESES_LISTED = 3  # of each experiment, in the overview
@@ -106,8 +106,7 @@ def plan(name: str) -> str:
     job = slow.job(key, work)
     if not job.future.done():
         return render_template("progress.html", job=job)
-    found = job.future.result()
-    return render_template("lines.html", lines=[*plans.plan_in_words(protocol, found), *found.assumptions])
+    return render_template("plan.html", view=view, protocol=protocol, plan=job.future.result())
 
 
 @routes.post("/experiments/<name>/probability")
