@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Annotated, Any, TypeVar
 
 import numpy as np
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Discriminator, Field, Tag
 
 from monitor.notation import phrases
 from monitor.stats.arrays import Floats, Ints
@@ -17,8 +17,15 @@ def _alone_if_single(given: Any) -> Any:
     return given[0] if isinstance(given, list) and len(given) == 1 else given
 
 
+def _form_of(given: Any) -> str:
+    """The brackets keep these tags out of the key that a refusal names."""
+    return "[list]" if isinstance(given, list) else "[one]"
+
+
 ByLook = Annotated[
-    Limit | Annotated[list[Limit], Field(min_length=2, max_length=_MOST_LOOKS)], BeforeValidator(_alone_if_single)
+    Annotated[Limit, Tag("[one]")] | Annotated[list[Limit], Field(min_length=2, max_length=_MOST_LOOKS), Tag("[list]")],
+    Discriminator(_form_of),
+    BeforeValidator(_alone_if_single),
 ]
 
 

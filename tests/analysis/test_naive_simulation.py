@@ -138,8 +138,8 @@ def weekly_until(rng):
     return "inconclusive", 68
 
 
-def two_tests(stopping, **harm):
-    given = protocol(stopping=stopping | {"every": 20, "max_n": 80})
+def two_tests(rule, **harm):
+    given = protocol(stopping=rule | {"every": 20, "max_n": 80})
     given["hypotheses"].append({"name": "harm", "test": "one-sample", "outcome": "y"} | harm)
     return given
 

@@ -77,8 +77,8 @@ class TestProbabilities:
     def test_the_page_and_the_report_give_the_probability_that_decided(self, quick_lab):
         quick_lab.create(protocol(stopping=SUCCESS | {"every": 10}, **FLAT))
         for start in (0, 15):
-            quick_lab.send(rows(start, start + 15, mean=0.35))
-        x = np.array([row["x"] for row in rows(0, 30, mean=0.35)])
+            quick_lab.send(rows(start, start + 15, mean=0.5))
+        x = np.array([row["x"] for row in rows(0, 30, mean=0.5)])
         expected = [stats.t.cdf(x[:n].mean() / stats.sem(x[:n]), n - 1) for n in range(2, 31)]
         result = quick_lab.result()
         assert result.trajectory.probabilities["success"][1:] == pytest.approx(expected, abs=1e-6)

@@ -17,17 +17,19 @@ def predicted(goal, posterior, now, total):
 
 
 @pytest.mark.parametrize("span", SPANS)
-@pytest.mark.parametrize(("now", "final"), [((8, 11), (20, 20)), ((25, 6), (25, 15))])
+@pytest.mark.parametrize(("now", "final"), [((8, 11), (20, 20)), ((22, 4), (22, 18))])
 def test_two_rates_against_the_sum_over_every_ending(span, now, final):
     prior = {"prior": "beta(2, 1.5)"}
     more = [np.arange(end - n + 1) for n, end in zip(now, final, strict=True)]
     first, second = (own.ravel() for own in np.meshgrid(*more, indexing="ij"))
-    ends = calculate("two-proportions", successes1=4 + first, n1=final[0], successes2=2 + second, n2=final[1], **prior)
-    weights = stats.betabinom.pmf(first, more[0][-1], 2 + 4, 1.5 + now[0] - 4)
+    ends = calculate(
+        "two-proportions", successes1=now[0] // 2 + first, n1=final[0], successes2=2 + second, n2=final[1], **prior
+    )
+    weights = stats.betabinom.pmf(first, more[0][-1], 2 + now[0] // 2, 1.5 + now[0] - now[0] // 2)
     weights *= stats.betabinom.pmf(second, more[1][-1], 2 + 2, 1.5 + now[1] - 2)
     expected = weights[ends.posterior.probability(*span) >= 0.7].sum()
 
-    so_far = calculate("two-proportions", successes1=4, n1=now[0], successes2=2, n2=now[1], **prior)
+    so_far = calculate("two-proportions", successes1=now[0] // 2, n1=now[0], successes2=2, n2=now[1], **prior)
     assert predicted(Goal(span, 0.7), so_far.posterior, now, 40) == pytest.approx(expected, abs=1e-9)
     assert 0 < expected < 1
 

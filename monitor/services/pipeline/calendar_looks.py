@@ -52,7 +52,7 @@ def due(ledger: Ledger) -> list[events.Look]:
     if not _has_a_calendar(protocol) or experiment.closed or not experiment.last_input:
         return []
     results = checkpoints.load_overview(ledger)
-    has_stopped = results is not None and results.stop and experiment.analysed >= experiment.last_input
+    has_stopped = results is not None and results.stop
     deadline = deadline_of(protocol)
     moment = now()
 
@@ -94,6 +94,8 @@ def _has_news_for_the_deadline(ledger: Ledger, deadline: datetime) -> bool:
     """The last look is held once. If files were awaited, or an owner has reopened, it waits for the next batch."""
     marks = [_latest(ledger, kind) for kind in (events.Deadline, events.Reopening)]
     since = max((mark.number for mark in marks if mark and _time_of(mark) >= deadline), default=0)
+    if since and ledger.experiment.analysed < since:
+        return False  # what came of it is not yet known
     return bool(ledger.events(events.Batch, after=since, limit=1))
 
 
