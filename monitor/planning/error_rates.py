@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from monitor.designs.shared.one_effect import OneEffect
 from monitor.designs.shared.simulator import Basis
 from monitor.planning import effects, overlap, simulated_designs
 from monitor.planning.plans import plan
 from monitor.protocol import Protocol
 from monitor.results import ErrorPlans, Plan
+from monitor.stopping.chances import Claim
 
 
 def simulate(protocol: Protocol, *, typical: bool = False, **options: Any) -> ErrorPlans:
@@ -29,8 +32,8 @@ def simulate(protocol: Protocol, *, typical: bool = False, **options: Any) -> Er
     for family in _families(protocol):
         members = sorted(family, key=lambda one: names.index(one.name))
         null |= _no_effect(members)
-        edge |= _edge(members)
-        effect |= _an_effect(members, smallest, protocol.planning.base_rate)
+        edge |= _edge(protocol, members)
+        effect |= _an_effect(protocol, members, smallest)
     without = plan(protocol, null, **options)
     if smallest is None and stated is not None:
         with_effect = plan(protocol, stated, **options)
@@ -62,15 +65,31 @@ def _no_effect(family: list[OneEffect]) -> dict[str, float]:
     return {sharpest.name: effects.null_effect(sharpest.comparison)}
 
 
-def _edge(family: list[OneEffect]) -> dict[str, float]:
+def _edge(protocol: Protocol, family: list[OneEffect]) -> dict[str, float]:
+    """Find where stopping for the alternative, or for success, is wrong by the narrowest margin."""
     for hypothesis in family:
+        if success := _success(protocol, hypothesis):
+            return {hypothesis.name: success.ends[-1]}
         if hypothesis.null_interval:
             return {hypothesis.name: effects.edge(hypothesis.comparison)}
     return _no_effect(family)
 
 
-def _an_effect(family: list[OneEffect], smallest: float | None, base_rate: float | None) -> dict[str, float]:
+def _an_effect(protocol: Protocol, family: list[OneEffect], smallest: float | None) -> dict[str, float]:
     if smallest is not None:
-        return {family[0].name: effects.mattering(family[0].comparison, smallest)}
-    tested = max(family, key=lambda one: bool(one.null_interval))  # so that the effect lies outside a null interval
-    return {tested.name: effects.typical(tested, base_rate)}
+        tested = family[0]
+        effect = effects.mattering(tested.comparison, smallest)
+    else:
+        tested = max(family, key=lambda one: bool(one.null_interval))  # so that the effect lies outside a null interval
+        effect = effects.typical(tested, protocol.planning.base_rate)
+
+    # A two-sided prior does not say which way is better, but a rule for success does.
+    success = _success(protocol, tested)
+    mirrored = 2 * effects.null_effect(tested.comparison) - effect
+    if success and success.holds_for(np.array([effect, mirrored])).tolist() == [False, True]:
+        return {tested.name: mirrored}
+    return {tested.name: effect}
+
+
+def _success(protocol: Protocol, hypothesis: OneEffect) -> Claim | None:
+    return next((criterion.success for criterion in protocol.rules[hypothesis.name].chances), None)

@@ -196,7 +196,7 @@ class ErrorPlans(Answer):
 
     null: Plan
     edge: Plan | None = None
-    """The truth is at the edge of the null interval, if there is one."""
+    """The truth is at the edge of the null interval, or of the range of `success`, if there is one."""
     effect: Plan
 
     @property

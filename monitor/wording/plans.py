@@ -59,7 +59,8 @@ def plan_in_words(protocol: Protocol, plan: Plan) -> list[str]:
     """Give a heading, and then a line for each thing that the plan found."""
     errors = plan.standard_errors
     always_given = verdicts_with_a_side(protocol) + ([NO_VERDICT.name] if plan.max_n else [])
-    lines = [f"Of {plan.runs:,} simulated studies with {truth(protocol, plan)} (± one simulation error):"]
+    opening = "Under the present rule, of" if plan.design else "Of"
+    lines = [f"{opening} {plan.runs:,} simulated studies with {truth(protocol, plan)} (± one simulation error):"]
     for ending, words in endings(protocol).items():
         if plan.share(ending) or ending in always_given:
             lines.append(f"{_with_error(plan.share(ending), errors.share(ending))} end {words}")
@@ -138,7 +139,10 @@ def truth(protocol: Protocol, plan: Plan) -> str:
 
 def supposition(protocol: Protocol, kind: str, plan: Plan) -> str:
     """Say what is true in one of the plans behind the error rates, and why that value was chosen."""
-    reason = ", the edge of the null interval" if kind == "edge" else ""
+    reason = ""
+    if kind == "edge":
+        has_success = any(criterion.success for rule in protocol.rules.values() for criterion in rule.chances)
+        reason = ", the edge of what counts as success" if has_success else ", the edge of the null interval"
     if plan.typical is not None:
         reason = ", taken as typical" if plan.typical else ", the smallest that matters"
     return truth(protocol, plan) + reason

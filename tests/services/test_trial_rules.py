@@ -7,6 +7,7 @@ import pytest
 from scipy import stats
 
 from monitor import Refusal, analyze
+from monitor.planning import error_rates
 from monitor.protocol import read_protocol
 from monitor.services.experiments import channels, corrections, erasure, lifecycle
 from monitor.services.reading import displays, reports
@@ -75,7 +76,7 @@ class TestProbabilities:
         assert quick_lab.result().verdict == verdict
 
     def test_the_page_and_the_report_give_the_probability_that_decided(self, quick_lab):
-        quick_lab.create(protocol(stopping=SUCCESS | {"every": 10}, **FLAT))
+        quick_lab.create(protocol(stopping=SUCCESS | {"every": 10}, top={"planning": {"sd": 1}}, **FLAT))
         for start in (0, 15):
             quick_lab.send(rows(start, start + 15, mean=0.5))
         x = np.array([row["x"] for row in rows(0, 30, mean=0.5)])
@@ -89,6 +90,12 @@ class TestProbabilities:
         assert "Stop for success at 0.99" in Site(quick_lab).operator().get("/experiments/study").text
         assert "stopped for success" in quick_lab.do(reports.report)
         assert quick_lab.verify().recomputed == 2
+
+    def test_error_rates_are_given_at_the_edge_of_success_and_on_its_side(self):
+        lower_is_better = {"success": {"below": 0.2, "probability": 0.975}, "every": [50]}
+        plans = error_rates.simulate(read_protocol(protocol(stopping=lower_is_better)), runs=2000)
+        assert [plan.effect for plan in plans.by_truth.values()] == ["0", "0.2", "-0.5"]
+        assert (plans.null.misleading, plans.edge.misleading) == (0, pytest.approx(0.03, abs=0.015))
 
     def test_each_look_has_its_own_threshold_and_keeps_it_after_an_exclusion(self, quick_lab):
         quick_lab.create(protocol(stopping={"upper": [1e30, 10, 3], "lower": False, "every": [20, 30, 40]}))
