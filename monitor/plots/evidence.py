@@ -46,7 +46,7 @@ def trajectory(
     stop = result.at_decision
     rule = protocol.rules[hypothesis.name]
     bounds = rule.evidence_lines
-    by_look = [lines for criterion in rule.criteria if len(lines := criterion.evidence_lines()) > 1]
+    by_look = rule.lines_by_look
     sizes = protocol.sizes_at_listed_looks(hypothesis.name) if by_look else []
     first_look = protocol.stopping.least_n(hypothesis.group_count)
     axis = EvidenceAxis.fitting([*path.log_bf10, stop.log_bf10 if stop else None, *chain(*by_look)], bounds, sign)
@@ -66,8 +66,7 @@ def trajectory(
     table: Json = {"n": path.n, "log_bf10": path.log_bf10, "look": path.look}
     if path.outliers is not None:
         table["outliers"] = path.outliers
-    steady = [bound for bound in bounds if bound not in chain(*by_look)]
-    scenery = axis.scenery(steady, hypothesis.comparison)
+    scenery = axis.scenery(rule.steady_lines, hypothesis.comparison)
     x_axis = n_axis(last, landmark, with_outliers=path.outliers is not None)
     return figure(traces, x_axis, axis.axis(), table, showlegend=True, **scenery)
 

@@ -37,7 +37,7 @@ def fan(protocol: Protocol, plan: Plan) -> Json:
         table["n"] += study.n
         table["log_bf10"] += study.log_bf10
 
-    bounds = protocol.rules[protocol.lead.name].evidence_lines
+    bounds = protocol.rules[protocol.lead.name].steady_lines
     axis = EvidenceAxis.fitting(table["log_bf10"], bounds)
     traces = []
     for ending, words in (endings(protocol) | {"running": still_running(plan)}).items():

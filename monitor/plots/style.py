@@ -102,7 +102,7 @@ def markers(x: Iterable[Any], y: Iterable[Any], name: str | None, marker: Json, 
 
 def limits_by_look(n: Iterable[int], heights: Iterable[float | None], name: str | None) -> Json:
     """Mark where the rule stops, if each look has a limit of its own."""
-    return markers(n, heights, name, {"size": 18, "symbol": "line-ew", "line": {"color": INK, "width": 2}})
+    return markers(n, heights, name, {"size": 18, "symbol": "line-ew", "line": {"color": ORANGE, "width": 2.5}})
 
 
 def n_axis(last: int, landmark: int, *, with_outliers: bool = False) -> Json:

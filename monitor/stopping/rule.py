@@ -38,6 +38,10 @@ class Rule:
 
         Where each look has thresholds of its own, these are the last look's.
         """
+        lines = [criterion.evidence_lines() for criterion in criteria]
+        self.steady_lines = sorted(own[0] for own in lines if len(own) == 1)
+        """Those that are the same at every look."""
+        self.lines_by_look = [own for own in lines if len(own) > 1]
         self.effect_lines = sorted({line for criterion in criteria for line in criterion.effect_lines()})
         """The effects at which the plot of the estimate has a line."""
 
