@@ -1,6 +1,8 @@
 """10,000 studies of 181 looks, beside drawing their 4 million normal numbers and taking two cumulative sums."""
 
-from benchmarks.common import best, goal, heading, rng, spelt
+from functools import partial
+
+from benchmarks.common import best, goal, heading, rng, row, spelt
 from monitor import plan
 from tests.support import TWO_GROUPS, protocol
 
@@ -41,3 +43,22 @@ def run():
             )
         )
         goal(name, f"{spelt(seconds)}; {spelt(bare)}", seconds / bare, at_most=5 if "standardized" in name else 50)
+    print()
+    rules_of_trials()
+
+
+def rules_of_trials():
+    heading("Two groups, up to n = 200", "Ours; one plain plan", "Ratio", "Goal")
+    plain = protocol(None, {"max_n": 200}, **TWO_GROUPS)
+    one_plan = best(lambda: plan(plain, 0.4))
+    seconds = best(lambda: plan(plain, 0.4, power=0.8, misleading=0.05))
+    goal("The search for a whole design", f"{spelt(seconds)}; {spelt(one_plan)}", seconds / one_plan, at_most=20)
+    trial = {"max_n": 200, "every": 20, "success": {"above": 0, "probability": 0.975}, "futility": {"predictive": 0.1}}
+    for name, hypothesis, effect in (("means", TWO_GROUPS, 0.4), ("rates", RATES | {"prior": "beta(1, 1)"}, 0.2)):
+        seconds = best(partial(plan, protocol(None, trial, **hypothesis), effect, base_rate=0.3))
+        row(
+            f"Success and predictive futility, {name}",
+            f"{spelt(seconds)}; {spelt(one_plan)}",
+            f"{seconds / one_plan:.3g}×",
+            "",
+        )

@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, settings
 from jinja2 import FileSystemBytecodeCache
 from werkzeug.security import generate_password_hash
 
-from monitor.planning import plans
+from monitor.planning import planner
 from monitor.services.context import Context
 from monitor.services.people import passwords
 from monitor.services.reading import error_rates
@@ -67,7 +67,7 @@ _rough_rates = cache(error_rates.of.__wrapped__)
 @pytest.fixture
 def rough_error_rates(monkeypatch):
     """For tests that open many reports and check other things in them. The rates have a cache of their own."""
-    monkeypatch.setattr(plans, "RUNS", 500)
+    monkeypatch.setattr(planner, "RUNS", 500)
     monkeypatch.setattr(error_rates, "of", _rough_rates)
 
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 from functools import lru_cache
 
 from monitor.errors import BadArgument, Refusal, TooLarge
+from monitor.planning import planner
 from monitor.planning.error_rates import simulate
-from monitor.planning.planner import RUNS
 from monitor.protocol import Protocol
 from monitor.protocol.planning import Planning
 from monitor.results import ErrorRates
@@ -26,7 +26,7 @@ def of(protocol: Protocol) -> ErrorRates:
 
 
 def _simulated(protocol: Protocol, *, typical: bool = False) -> ErrorRates:
-    for runs in (RUNS, RUNS // 10):
+    for runs in (planner.RUNS, planner.RUNS // 10):
         try:
             found = simulate(
                 protocol,
