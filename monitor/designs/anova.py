@@ -3,7 +3,7 @@
 import itertools
 import json
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property, lru_cache
@@ -33,6 +33,7 @@ from monitor.stats.anova.layout import Layout, Model, Term
 from monitor.stats.anova.marginals import points_needed
 from monitor.stats.anova.means import Mean, means_of
 from monitor.stats.anova.moments import CellMoments
+from monitor.stats.anova.sphericity import epsilon
 from monitor.stats.anova.totals import Totals
 from monitor.stats.arrays import Bools, Floats, Ints, require
 from monitor.stats.sensitivity import ScaledPrior
@@ -43,8 +44,10 @@ MOST_WITHIN_CELLS = 64
 MOST_CELLS = 256
 MOST_MODELS = 400  # four factors have 167, and each covariate doubles them
 MOST_COVARIATES = 7
+_LOW_EPSILON = 0.75  # the usual mark of a serious lack of sphericity
+_ENOUGH_FOR_EPSILON = 15  # more participants than groups
 _MOST_SERIES = 8  # in the plot of the means
-_MOST_CELLS_IN_A_SENTENCE = 12
+_MOST_CELLS_IN_A_SENTENCE = 8
 _NUMBERS_AT_ONCE = 2_000_000  # in the co-moments of some looks, so that memory stays flat
 
 _COMPARED = {
@@ -112,7 +115,7 @@ class AnovaPlanning(Section):
 
 
 class Anova(Hypothesis):
-    title = "Factors or their interaction have an effect (an ANOVA: between, within or mixed)"
+    title = "A factor or an interaction has an effect (an ANOVA)"
     example = {
         "outcome": "{task}",
         "within": {"task": ["x", "y", "z"]},
@@ -281,12 +284,29 @@ class Anova(Hypothesis):
             )
         return "an intercept for each participant, with a prior of scale 1, and no slopes"
 
+    @property
+    def _lacks_slopes(self) -> bool:
+        """With one within factor there are no slopes to leave out."""
+        return self.random == "intercepts" and len(self.within) > 1
+
     def advice(self) -> Iterator[str]:
-        if self.random == "intercepts" and len(self.within) > 1:
+        if self._lacks_slopes:
             yield (
                 f'With random = "intercepts", {self.name!r} mistakes differences between people for an effect, and can'
                 " stop for one that is not there in most studies. Use it only to match an analysis by anovaBF."
             )
+
+    def warnings(self, point: Point) -> list[str]:
+        if self._lacks_slopes:
+            return ["With intercepts alone, differences between people can pass for an effect."]
+        found = (point.summary or {}).get("epsilon")
+        if found is None or found >= _LOW_EPSILON or point.n < self.group_count + _ENOUGH_FOR_EPSILON:
+            return []
+        return [
+            f"Participants differ more on some contrasts of {self.name_of(self.deciding_term)} than on others (a lack"
+            " of sphericity). The ANOVA does not allow for that, so it can overstate the evidence for an effect. A"
+            " `contrast` needs no such assumption."
+        ]
 
     # Its tables and plots.
 
@@ -467,16 +487,10 @@ def _marginals_of(layout: Layout, kept_as_json: str, scale: float) -> Marginals 
 
 @dataclass(frozen=True)
 class _Evidence(Trajectory):
-    group_sizes: Floats
-    """[point, group]"""
-    group_names: list[str]
+    point_at: Callable[[int], Point]
 
     def point(self, at: int, interval: Sequence[float | None] | Floats) -> Point:
-        point = super().point(at, interval)
-        if self.gap[at] != AnovaGap.EMPTY_GROUP:
-            return point
-        empty = [f"“{name}”" for name in itertools.compress(self.group_names, self.group_sizes[at] == 0)]
-        return replace(point, reason=f"{point.reason}, with nobody in {phrases.first_of(empty, 3)}")
+        return self.point_at(int(self.n[at]))
 
 
 class _ByCell(Refitter[int]):
@@ -491,8 +505,8 @@ class _ByCell(Refitter[int]):
         self._groups = np.array(sample.groups, np.int64)
         self._values = np.array(sample.rows, float).reshape(len(sample), len(hypothesis.numbers))
         self._reached = self._before
-        self._known: dict[int, tuple[float, int, Floats]] = {}
-        """By count: the log Bayes factor, the gap, and the size of each group."""
+        self._known: dict[int, tuple[float, int]] = {}
+        """The log Bayes factor and the gap, by count."""
 
     @classmethod
     def resumed(cls, hypothesis: Hypothesis, kept: Kept, arrived: Sample) -> Self:
@@ -526,11 +540,23 @@ class _ByCell(Refitter[int]):
             totals = list(map(self._totals_at, counts))
             moments = CellMoments.joined([own.moments for own in totals])
             found = self.hypothesis.evidence_from(moments, np.array([own.magnitude for own in totals]))
-            for count, log_bf10, gap, sizes in zip(counts, *found, moments.counts, strict=True):
-                self._known[count] = (log_bf10, gap, sizes)
-        values, gaps, group_sizes = map(np.array, zip(*(self._known[count] for count in fits), strict=True))
-        names = self.hypothesis.groups.names if self.hypothesis.groups else []
-        return _Evidence(np.array(fits), values, gaps, _GAP_REASONS, {}, group_sizes, names)
+            self._known.update(zip(counts, zip(*found, strict=True), strict=True))
+        log_bf10, gap = map(np.array, zip(*(self._known[count] for count in fits), strict=True))
+        return _Evidence(np.array(fits), log_bf10, gap, _GAP_REASONS, {}, self._point_at)
+
+    def _point_at(self, count: int) -> Point:
+        hypothesis = self.hypothesis
+        log_bf10, gap = self._known[count]
+        moments = self._totals_at(count).moments
+        if gap == AnovaGap.EMPTY_GROUP and hypothesis.groups:
+            empty = [f"“{name}”" for name in itertools.compress(hypothesis.groups.names, moments.counts[0] == 0)]
+            return Point(count, reason=f"{_GAP_REASONS[gap]}, with nobody in {phrases.first_of(empty, 3)}")
+        if gap:
+            return Point(count, reason=_GAP_REASONS[gap])
+        point = Point(count, float(log_bf10), reason=None)
+        if hypothesis.layout.stratum_of(hypothesis.deciding_term).size > 1:
+            point.summary = {"epsilon": float(epsilon(hypothesis.layout, moments, hypothesis.deciding_term)[0])}
+        return point
 
     def _totals_at(self, count: int) -> Totals:
         """Go on from the count that was last asked for, unless this one is earlier."""
@@ -643,7 +669,7 @@ class _Simulator(Simulator):
         moments = self._so_far.moments
         added = n[-1] - moments.n[0]
         return float(
-            len(n) * (1e-6 * self.hypothesis.work + 5e-9 * moments.comoments.size)
+            len(n) * (1.5e-6 * self.hypothesis.work + 5e-9 * moments.comoments.size)
             + 3e-8 * added * len(self._covariance)
         )
 

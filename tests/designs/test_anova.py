@@ -59,10 +59,7 @@ def first(written, data):
 @pytest.mark.parametrize("name", STUDIES)
 def test_it_agrees_with_the_slow_integrator(name):
     made = study(name)
-    hypothesis = read_protocol(made.protocol()).lead
-    rows = list(zip(*(made.data[column] for column in hypothesis.numbers), strict=True))
-    refitter = hypothesis.refitter(hypothesis, Sample(made.reference.cell, rows))
-    assert refitter.evidence([len(rows)]).log_bf10[0] == pytest.approx(made.expected(), abs=0.01)
+    assert made.log_bf10() == pytest.approx(made.expected(), abs=0.01)
 
 
 def test_the_slow_integrator_has_the_formula_of_the_paper():
@@ -98,6 +95,24 @@ def test_trials_give_what_their_cells_give_and_whoever_lacks_a_cell_is_incomplet
     result = first(written, trials)
     assert result.log_bf10 == near(first(protocol(**MIXED), rows[:39]).log_bf10)
     assert result.flow.lacking == {"speed[time == 'post']": 1}
+
+
+def test_four_factors_agree_with_a_long_run_of_the_slow_integrator():
+    made = made_up(np.random.default_rng(3), {"a": 2, "b": 2}, {"v": 2, "w": 2}, 50, term="a:b:v:w")
+    assert made.log_bf10() == pytest.approx(-0.0704, abs=0.01)  # the mean of `made.expected` for two seeds
+
+
+@pytest.mark.parametrize(("trend_sd", "is_flagged"), [(0, False), (5, True)])
+def test_a_lack_of_sphericity_is_flagged(trend_sd, is_flagged):
+    rng = np.random.default_rng(0)
+    y = rng.normal(size=(3, 30)) + np.outer([-0.5, 0, 0.5], rng.normal(0, trend_sd, 30))
+    data = {"id": range(30)} | dict(zip("abc", y, strict=True))
+    result = first(protocol(test="anova", outcome="{task}", within={"task": list("abc")}, term="task"), data)
+    assert any("sphericity" in warning for warning in result.warnings) == is_flagged
+
+
+def test_too_few_for_many_terms_give_no_bayes_factor_and_not_a_wrong_one():
+    assert made_up(np.random.default_rng(0), dict.fromkeys("abc", 2), {}, 10, term="a:b:c", size=30).log_bf10() is None
 
 
 def test_what_is_kept_does_not_grow_with_n():

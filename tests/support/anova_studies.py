@@ -7,6 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from monitor import analyze
+from monitor.analysis.courses import log_bf10_of
+from monitor.designs.shared.sample import Sample
+from monitor.protocol import read_protocol
 from tests.reference.anova import Study, coding, subsets
 from tests.support import protocol
 
@@ -24,6 +27,12 @@ class MadeUp:
 
     def result(self, **changes):
         return analyze(self.protocol(**changes), self.data).hypotheses[0]
+
+    def log_bf10(self):
+        """On all the data, with no trajectory and no tables."""
+        hypothesis = read_protocol(self.protocol()).lead
+        rows = np.column_stack([self.data[column] for column in hypothesis.numbers]).tolist()
+        return log_bf10_of(hypothesis, Sample(self.reference.cell, rows))
 
     def expected(self, seed=0):
         return self.reference.log_bf10(self.keys["term"].split(":"), self.keys["compare"], seed)

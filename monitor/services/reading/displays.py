@@ -10,6 +10,7 @@ from statistics import median
 import tomli_w
 
 from monitor import events
+from monitor.analysis import thinning
 from monitor.analysis.outliers import sample_of
 from monitor.analysis.results import has_all_its_data
 from monitor.analysis.state import HypothesisState
@@ -88,6 +89,8 @@ class HypothesisDisplay:
 
     @property
     def trajectory_title(self) -> str:
+        if any(marks & thinning.SHOWN for marks in self.hypothesis_state.plot.marks):
+            return "The Bayes factor as the data arrived"
         if self.hypothesis.refitter:
             return "The Bayes factor at the looks and on all the data"
         return "The Bayes factor after each observation"

@@ -11,6 +11,6 @@ The model is y = μ + Σ X_t θ_t + ε, with ε ~ N(0, σ²) and p(μ, σ²) ∝
 - `marginals.py`: one model's marginal likelihood, refined until it settles.
 - `inclusion.py`: Bayes factors for a term, from several models.
 
-Beside these, `obstacles.py` finds data that have no Bayes factor, `means.py` describes the cells, and `populations.py`
-makes up data for plans and forecasts.
+Beside these, `obstacles.py` finds data that have no Bayes factor, `sphericity.py` checks an assumption,
+`means.py` describes the cells, and `populations.py` makes up data for plans and forecasts.
 """

@@ -21,6 +21,8 @@ from monitor.stats.arrays import Floats
 # least as e^-x at a distance x above its peak, so that either end leaves out less than 1e-5.
 _BELOW = 4
 _ABOVE = 12
+_BELOW_PER_DF = 20  # more, since v exceeds its guess by e^x with a chance of about exp(-df·x/2)
+_MOST_SHARES = 3  # with more, the points of many terms spread too thinly
 _STEPS = 32  # of a proposal's grid, for each grade
 _NUMBERS_AT_ONCE = 2_000_000  # in the matrices of some points, so that memory stays flat
 
@@ -79,18 +81,26 @@ def _proposal(fit: Regression, term: int, precision: Floats, inflation: Floats, 
     signal = ((fit.estimates[:, own] ** 2).sum(axis=(1, 2)) * precision / inflation)[:, None]
     prior = (fit.scales[:, term] ** 2 / inflation)[:, None]
 
+    df = fit.residual_df[:, None]
     lowest = np.log(prior) - _BELOW
+    if fit.stratum.is_random:
+        lowest -= _BELOW_PER_DF / df
     highest = np.log(prior + noise + signal) + _ABOVE
     grid = lowest + (highest - lowest) * np.linspace(0, 1, steps + 1)
     h = np.exp(grid)
 
-    # Student's t in place of the normal allows for error in the guess at τ.
-    df = fit.residual_df[:, None]
-    log_likelihood = -effects / 2 * np.log(h + noise) - (df + effects) / 2 * np.log1p(signal / (h + noise) / df)
-    log_posterior = log_likelihood - grid / 2 - prior / (2 * h)
+    # Student's tails allow for error in the guess at τ and v. That moves all the h together, so they share the df.
+    share = df / min(len(fit.sizes), _MOST_SHARES)
+    log_likelihood = -effects / 2 * np.log(h + noise) - _student(signal / (h + noise), effects, share)
+    log_prior = -grid / 2 - (_student(prior / h, 1, share) if fit.stratum.is_random else prior / (2 * h))
     # Flattening gives heavier tails than the integrand's, but its cost in evenness multiplies over the terms.
-    flattening = 1 - 0.6 / np.sqrt(len(fit.sizes))
-    return grid, flattening * log_posterior
+    flattening = 1 - 0.72 / len(fit.sizes) ** 0.6  # chosen by trial: 0.28 for one term, 0.63 for three
+    return grid, flattening * (log_likelihood + log_prior)
+
+
+def _student(square: Floats, dimensions: int, df: Floats) -> Floats:
+    """Give what stands for square/2 in minus the log density, when the normal is replaced by Student's t."""
+    return (df + dimensions) / 2 * np.log1p(square / df)
 
 
 def _quantiles(grid: Floats, log_heights: Floats, probabilities: Floats) -> tuple[Floats, Floats]:

@@ -104,8 +104,14 @@ class Layout:
 
     def terms_in(self, stratum: Stratum) -> list[Term]:
         """List the factor terms whose within factors are just those of the stratum."""
-        within = {name for name, _ in self.within}
-        return [term for term in self.factor_terms if term & within == stratum.term]
+        return [term for term in self.factor_terms if self.stratum_of(term).term == stratum.term]
+
+    def stratum_of(self, term: Term) -> Stratum:
+        return self._strata_by_term[term.intersection(dict(self.within))]
+
+    @cached_property
+    def _strata_by_term(self) -> dict[Term, Stratum]:
+        return {stratum.term: stratum for stratum in self.strata}
 
     def cells_with(self, levels: Mapping[str, int]) -> Bools:
         """Say which cells, as [group, within cell], have these levels of some factors."""

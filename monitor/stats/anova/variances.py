@@ -18,7 +18,7 @@ from monitor.stats.anova.effects import Points
 from monitor.stats.anova.strata import Regression
 from monitor.stats.arrays import Floats
 
-NODES = (11, 17, 25, 35, 47)
+NODES = (9, 11, 17, 25, 35)
 """For τ and for each g, by grade. benchmarks/anova_accuracy.py shows that they are enough."""
 _MOST_STEPS = 60  # of a search, which takes about five
 _SETTLED = 1e-7  # a relative step of Newton's so small that the next would be lost in rounding

@@ -200,6 +200,9 @@ RANGE = [
 WEIGHT = [Field("cell", "Column, or group", "label"), Field("weight", "Weight", "value")]
 CELL_WEIGHT = [replace(WEIGHT[0], kind="text"), WEIGHT[1]]
 """With several grouping columns, where the first field lists a level of each."""
-FACTOR = [Field("factor", "Factor", "column"), Field("levels", "Its levels", "values", labels_of="factor")]
+FACTOR = [
+    Field("factor", "Factor", "column"),
+    Field("levels", "Its levels", "values", 'Such as "left", "right" or 1, 2, 3.', labels_of="factor"),
+]
 ROWS = {"weights": (WEIGHT, "Add a weight"), "factors": (FACTOR, "Add to the {}")}
 """By the kind of key: a row's fields, and the words of the button that adds one, with {} for the key's label."""
