@@ -4,6 +4,7 @@ from pathlib import Path
 
 import monitor
 from benchmarks import (
+    anova,
     common,
     designs,
     features,
@@ -20,7 +21,20 @@ from benchmarks import (
 
 PARTS = {
     part.__name__.rpartition(".")[2]: part
-    for part in (statistics, designs, models, intake, trials, formats, formulas, planning, service, features, soak)
+    for part in (
+        statistics,
+        designs,
+        anova,
+        models,
+        intake,
+        trials,
+        formats,
+        formulas,
+        planning,
+        service,
+        features,
+        soak,
+    )
 }
 if unknown := set(sys.argv[1:]) - set(PARTS):
     sys.exit(f"There is no part {min(unknown)!r}. Give any of: {', '.join(PARTS)}.")
