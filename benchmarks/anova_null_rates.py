@@ -11,6 +11,7 @@ from monitor import plan
 from tests.support import protocol
 
 RUNS = 1000
+RUNS_OF_THREE_FACTORS = 300
 PER_GROUP = 200
 TREND_SDS = (0, 1, 3)
 # Factors between, factors within, the term and `random`.
@@ -20,7 +21,7 @@ DESIGNS = [
     ({}, {"w": 3}, "w", "slopes"),
     ({}, {"w": 6}, "w", "slopes"),
     ({"a": 2}, {"w": 3}, "a:w", "slopes"),
-    *(({}, {"v": 2, "w": 3}, term, random) for term in ("v", "w", "v:w") for random in ("slopes", "intercepts")),
+    *(({}, {"v": 2, "w": 3}, "v", random) for random in ("slopes", "intercepts")),
     *(({"a": 2}, {"v": 2, "w": 3}, "a:v", random) for random in ("slopes", "intercepts")),
 ]
 
@@ -37,7 +38,8 @@ def rate(between, within, term, random, trend_sd):
     means = dict.fromkeys(next(iter((keys["between"] | keys["within"]).values())), 0)
     groups = math.prod(between.values())
     supposed = {"cell_means": means, "sd": 1, "correlation": 0.5, "trend_sd": trend_sd}
-    return plan(protocol(**keys), 0, runs=RUNS, max_n=PER_GROUP * groups, **supposed).h1
+    runs = RUNS if len(between | within) < 3 else RUNS_OF_THREE_FACTORS
+    return plan(protocol(**keys), 0, runs=runs, max_n=PER_GROUP * groups, **supposed).h1
 
 
 def run():

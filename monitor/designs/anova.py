@@ -269,12 +269,9 @@ class Anova(Hypothesis):
         if self.within:
             yield f"Every model {'had' if was == 'was' else 'will have'} {self._participants_in_words()}."
             yield f"A participant who lacked a value in any cell {was} not analysed."
-        yield (
-            f"The Bayes factor {was} that of {_COMPARED[self.compare]}, among models that respect marginality and have"
-            " equal prior odds."
-            if self.compare != "top"
-            else f"The Bayes factor {was} that of {_COMPARED[self.compare]}."
-        )
+        yield f"The Bayes factor {was} that of {_COMPARED[self.compare]}."
+        if self.compare != "top":
+            yield f"Only models that respect marginality {were} compared, with equal prior odds."
 
     def _participants_in_words(self) -> str:
         if self.random == "slopes" and len(self.within) > 1:
@@ -292,8 +289,8 @@ class Anova(Hypothesis):
     def advice(self) -> Iterator[str]:
         if self._lacks_slopes:
             yield (
-                f'With random = "intercepts", {self.name!r} mistakes differences between people for an effect, and can'
-                " stop for one that is not there in most studies. Use it only to match an analysis by anovaBF."
+                f'With random = "intercepts", {self.name!r} mistakes differences between people for an effect, and'
+                " so stops far more often for one that is not there. Use it only to match anovaBF."
             )
 
     def warnings(self, point: Point) -> list[str]:
@@ -385,9 +382,9 @@ class Anova(Hypothesis):
     def _table_of_models(self, marginals: Marginals) -> Table:
         models = self.layout.models
         log_bf10 = np.array([marginals.log_bf10(([model], models[:1]))[0] for model in models])
-        probabilities = marginals.probabilities(models)[0]
+        probabilities = np.where(np.isnan(log_bf10), np.nan, marginals.probabilities(models)[0])
         rows = [
-            [self._model_in_words(models[i]), _known(probabilities[i] + 0 * log_bf10[i]), _known(log_bf10[i])]
+            [self._model_in_words(models[i]), _known(probabilities[i]), _known(log_bf10[i])]
             for i in np.argsort(-log_bf10, kind="stable")
         ]
         columns = [

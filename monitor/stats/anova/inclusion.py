@@ -1,7 +1,7 @@
 """The Bayes factor for a term: the mean marginal likelihood of the models that hold it, over that of some that do not.
 
-`all` and `matched` are the inclusion Bayes factors of JASP (van den Bergh et al. 2020), with equal prior odds of the
-models. `top` is BayesFactor's `whichModels = "top"`.
+`all` and `matched` are the inclusion Bayes factors of JASP, with equal prior odds of the models.
+`top` is BayesFactor's `whichModels = "top"`.
 """
 
 from collections.abc import Sequence

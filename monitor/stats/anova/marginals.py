@@ -14,7 +14,6 @@ from monitor.stats.arrays import Bools, Floats, Ints
 
 _FEW_DF = 15  # with fewer in a stratum the integrand is irregular, and the first two grades can agree by chance
 _AGREEMENT = 0.002  # between two grades in a row: a fifth of the 0.01 that is promised
-_UNKNOWN_ERROR = 5.0  # more than any rough value was seen to be off by
 _SMALL_MOVE = 0.5  # in the log of τ or of a v, after which the points were placed well enough
 _MOST_MOVES = 12
 _NUMBERS_AT_ONCE = 200_000  # in the largest array of some cases, so that memory stays flat
@@ -39,21 +38,23 @@ def log_marginal(layout: Layout, moments: CellMoments, model: Model, scale: Floa
     if rough:
         return Estimate(integral.values, np.zeros(len(moments)))
 
-    # 2. Refine.
-    error = np.full(len(moments), _UNKNOWN_ERROR)
-    is_beyond_reach = np.any([_is_beyond_reach(fit) for fit in integral.fits], axis=0)
+    # 2. Refine. Where two grades could agree by chance, three must.
+    error = np.full(len(moments), np.inf)
+    last_change = np.full(len(moments), np.inf)
     has_few_df = np.min([fit.residual_df for fit in integral.fits], axis=0) < _FEW_DF
+    needs_three = np.any([_is_nearly_saturated(fit) for fit in integral.fits], axis=0)
     for grade in range(1, min(grades_for(len(fit.sizes)) for fit in integral.fits)):
         cases = every_case[(error > _AGREEMENT) | (has_few_df & (grade == 2))]
-        cases = cases[~is_beyond_reach[cases]]
         before = integral.values[cases]
         integral.take(cases, grade)
-        error[cases] = np.abs(integral.values[cases] - before)
+        change = np.abs(integral.values[cases] - before)
+        error[cases] = np.where(needs_three[cases], np.maximum(change, last_change[cases] / 2), change)
+        last_change[cases] = change
     return Estimate(integral.values, error)
 
 
-def _is_beyond_reach(fit: Regression) -> Bools:
-    """With many g and next to no df, they move so closely together that even fine points can agree and be wrong."""
+def _is_nearly_saturated(fit: Regression) -> Bools:
+    """With many g and next to no df, the g move so closely together that few of the points matter."""
     return np.less(2 * fit.residual_df, len(fit.sizes)) & (len(fit.sizes) > 3)
 
 
