@@ -160,8 +160,8 @@ class Judge:
         chances = {key: float(own[0]) for key, own in self.chances(course, at).items() if not np.isnan(own[0])}
         return course.withheld(replace(point, chances=chances))
 
-    def review(self, recorded: Decision, *, amended: bool) -> Decision:
-        """Return the recorded decision, with what its look gives on the redrawn data. Overrun plays no part."""
+    def review(self, recorded: Decision, changes: set[str]) -> Decision:
+        """Return the recorded decision, with what its look gives after these kinds of change. Overrun plays no part."""
         now = replace(recorded, verdicts={}, n={}, points={})
         for course in self.courses:
             if course.hypothesis.name not in recorded.follow_ups_due:
@@ -171,7 +171,7 @@ class Judge:
         redrawn = {name: point for name, point in (now.points or {}).items() if name not in awaited}
         rests_on_no_verdict = recorded.by_committee and not recorded.recommended
         stands = self.awaits_files or rests_on_no_verdict
-        lapse = recorded.lapse if stands else self._lapse(recorded, now, amended=amended)
+        lapse = recorded.lapse if stands else self._lapse(recorded, now, changes)
         return replace(recorded, redrawn=redrawn, lapse=lapse)
 
     def _look_of(self, recorded: Decision, course: Course | None = None) -> Held:
@@ -185,7 +185,7 @@ class Judge:
         then = np.array([recorded.stopped_at])  # an exclusion does not turn it into an earlier look
         return look._replace(is_last=looks.is_last(look.counts), numbers=looks.index_at(then, looks.is_last(then)))
 
-    def _lapse(self, recorded: Decision, now: Decision, *, amended: bool) -> Lapse | None:
+    def _lapse(self, recorded: Decision, now: Decision, changes: set[str]) -> Lapse | None:
         """Say why the recorded decision no longer holds, if it does not."""
         for course in self.deciding:
             name = course.hypothesis.name
@@ -193,8 +193,12 @@ class Judge:
                 return "verdict" if self._has_enough(course, self._look_of(recorded, course))[0] else "too few"
 
         # An amendment may swap the groups, and with them the sign.
-        if not amended and self._is_reversed(recorded, now):
+        if "amendment" not in changes and self._is_reversed(recorded, now):
             return "reversed"
+        if recorded.follow_ups_due or recorded.last_looks:
+            # The count ended enrolment, and not the evidence. Whoever is lost to follow-up was still enrolled.
+            is_recounted = recorded.lapse == "not last" or changes & {"amendment", "withdrawal"}
+            return "not last" if is_recounted and not self._look_of(recorded).is_last[0] else None
         return "not last" if self.first_stop(self._look_of(recorded)) is None else None
 
     def _is_reversed(self, recorded: Decision, now: Decision) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from monitor.analysis import thinning
 from monitor.analysis.arrivals import BLANK_ROWS, HELD, LACKS, NEEDS_FILES, TRIALS
 from monitor.analysis.outliers import OUTLIER
-from monitor.analysis.state import Decision, HypothesisState, Plot, State, amended_since
+from monitor.analysis.state import Decision, HypothesisState, Plot, State, changed_since
 from monitor.designs.shared.trajectory import Point
 from monitor.intake.observe.few_trials import far_fewer
 from monitor.intake.observe.standings import ANALYSED, AWAITING
@@ -74,7 +74,7 @@ def describe(protocol: Protocol, state: State, *, trajectories: bool = True) -> 
         decided_on_recommendation=decision.recommended if decision.by_committee else None,
         decided_by_deadline=decision.by_deadline,
         rule_amended_before=decision.rule_amended,
-        amended_since=amended_since(decision, state.changes),
+        amended_since="amendment" in changed_since(decision, state.changes),
     )
 
 
@@ -129,6 +129,8 @@ def _hypothesis(protocol: Protocol, hypothesis: Hypothesis, state: State, trajec
         if has_verdicts and (overrun or has_more_follow_up):
             reverses = VERDICTS[verdict].claims_an_effect and _is_reversed(state.decision, name, latest)
             disagrees = reverses or _gives_another_verdict(protocol.rules[name], verdict, latest)
+    if state.decision:
+        latest = _without_predictions(protocol.rules[name], latest)
 
     return HypothesisResult(
         **_point(hypothesis, latest),
@@ -175,6 +177,12 @@ def _is_as_at_the_look(at_decision: AtDecision, latest: Point) -> bool:
 
 def _gives_another_verdict(rule: Rule, verdict: str, latest: Point) -> bool:
     return latest.log_bf10 is not None and rule.contradicts(verdict, latest.log_bf10, latest.chances)
+
+
+def _without_predictions(rule: Rule, point: Point) -> Point:
+    """Once the study has stopped, there is no last look left to predict."""
+    predictions = {criterion.key for criterion in rule.chances if criterion.looks_ahead}
+    return replace(point, chances={key: chance for key, chance in point.chances.items() if key not in predictions})
 
 
 def _is_reversed(decision: Decision, name: str, latest: Point) -> bool:

@@ -84,6 +84,8 @@ class Decision:
     follow_ups_due: dict[str, int] = field(default_factory=dict)
     """How many are awaited by each hypothesis that has yet to get its last look, and so its verdict."""
     last_looks: dict[str, LastLook] = field(default_factory=dict)
+    judged_by: int | None = None
+    """If every verdict awaited follow-ups: the number of the event that brought the first."""
 
     def place_for(self, name: str) -> int:
         """Give the place of the look that gave a hypothesis its verdict."""
@@ -138,8 +140,9 @@ class State:
     deliberation: Deliberation = field(default_factory=Deliberation)
 
 
-def amended_since(decision: Decision, changes: list[Change]) -> bool:
-    return any(change.kind == "amendment" and change.event > decision.event for change in changes)
+def changed_since(decision: Decision, changes: list[Change]) -> set[str]:
+    """Give the kinds of the changes that came after the decision's verdicts."""
+    return {change.kind for change in changes if change.event > (decision.judged_by or decision.event)}
 
 
 def with_counts(before: Counts, gained: Iterable[tuple[str, str, int]]) -> Counts:

@@ -11,7 +11,7 @@ from monitor.analysis.counting import Count
 from monitor.analysis.courses import Course
 from monitor.analysis.history import History, event_of, place_of
 from monitor.analysis.judging import NO_LOOKS, Held, Judge
-from monitor.analysis.state import Change, Decision, HypothesisState, State, amended_since
+from monitor.analysis.state import Change, Decision, HypothesisState, State, changed_since
 from monitor.protocol import Hypothesis, Protocol
 from monitor.stats.arrays import Ints
 
@@ -71,7 +71,7 @@ def advance(state: State, event: Input) -> Step:
     review_with = partial(_as_of, judge, event) if redraw and event.kind != committee.STOP else None
     deliberation = committee.deliberation(judge, state, decision, looks, event.number, event.kind, review_with)
     if decision and decision.follow_ups_due and not judge.awaits_files:
-        decision = late_outcomes.looked_at(judge, decision, event.history, event.number, is_the_end=event.kind in _ENDS)
+        decision = _with_last_looks(judge, decision, event, changes)
 
     # 5. Extend each hypothesis's plot and counts. A redrawn plot keeps its old looks, unless they were erased.
     keeps_old_looks = redraw and event.kind != "erasure"
@@ -182,14 +182,32 @@ def _decision(judge: Judge, event: Input, look: Held, changes: list[Change]) -> 
     """Make the decision at a look, and note on it whatever was changed before."""
     decision = judge.decision(event.number, look, by_closing=event.kind == "closing")
     decision.by_deadline = event.kind == "deadline"
-    place = decision.place
-    first_protocol = event.first_protocol or event.protocol
-    if any(change.kind not in ("erasure", "reopening") for change in changes):
-        decision.without_change = unchanged.log_bf10_at(place, first_protocol, event.history)
-    decision.after_change = bool(changes)
-    decision.rule_amended = first_protocol.rule_as_written != event.protocol.rule_as_written
+    decision = _with_changes(decision, list(decision.verdicts), event, changes)
     ends_enrolment = look.is_last[0] and not (decision.by_closing or decision.by_deadline or decision.in_events)
     return late_outcomes.awaited(decision, event.protocol, event.history) if ends_enrolment else decision
+
+
+def _with_last_looks(judge: Judge, waiting: Decision, event: Input, changes: list[Change]) -> Decision:
+    """A change during follow-up comes before the verdicts that await it, though it comes after the stop."""
+    decision = late_outcomes.looked_at(judge, waiting, event.history, event.number, is_the_end=event.kind in _ENDS)
+    names = [name for name in decision.last_looks if name not in waiting.last_looks]
+    if not names:
+        return decision
+    if not waiting.verdicts:
+        decision = replace(decision, judged_by=event.number)
+    return _with_changes(decision, names, event, changes)
+
+
+def _with_changes(decision: Decision, names: list[str], event: Input, changes: list[Change]) -> Decision:
+    """Note what was changed before these hypotheses got their verdicts."""
+    first_protocol = event.first_protocol or event.protocol
+    without_change = decision.without_change
+    if any(change.kind not in ("erasure", "reopening") for change in changes):
+        places = {name: decision.place_for(name) for name in names}
+        found = {place: unchanged.log_bf10_at(place, first_protocol, event.history) for place in set(places.values())}
+        without_change = (without_change or {}) | {name: found[place].get(name) for name, place in places.items()}
+    rule_amended = first_protocol.rule_as_written != event.protocol.rule_as_written
+    return replace(decision, after_change=bool(changes), rule_amended=rule_amended, without_change=without_change)
 
 
 def _reviewed(judge: Judge, state: State, recorded: Decision, event: Input, changes: list[Change]) -> Decision:
@@ -198,7 +216,7 @@ def _reviewed(judge: Judge, state: State, recorded: Decision, event: Input, chan
     last_event = max([committee.event_of_its_look(recorded, state), *of_last_looks])
     if event.erased_from and event.erased_from <= max(recorded.event, last_event):
         recorded = replace(recorded, points=None, without_change=None)
-    return _as_of(judge, event, last_event).review(recorded, amended=amended_since(recorded, changes))
+    return _as_of(judge, event, last_event).review(recorded, changed_since(recorded, changes))
 
 
 def _as_of(judge: Judge, event: Input, earlier: int) -> Judge:

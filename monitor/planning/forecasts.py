@@ -12,6 +12,7 @@ from monitor.analysis.state import HypothesisState, State
 from monitor.designs.shared.running import RunningDesign, Totals
 from monitor.designs.shared.simulator import Basis
 from monitor.errors import Conflict, Refusal, TooLarge
+from monitor.intake.observe.standings import AWAITING
 from monitor.planning import assumptions, effects, overlap, readings, simulated_designs, subgroups, timing
 from monitor.planning.outcomes import outcomes
 from monitor.planning.planner import HORIZON_PER_GROUP
@@ -44,7 +45,8 @@ def forecast(protocol: Protocol, state: State, pace: Pace, most_seconds: float =
     deciding = overlap.deciding(protocol)
 
     # Each hypothesis goes on getting the share of the participants that it has had so far.
-    sizes = {hypothesis.name: state.hypothesis_states[hypothesis.name].latest.n for hypothesis in deciding}
+    due = _outcomes_due(protocol, state)
+    sizes = {one.name: state.hypothesis_states[one.name].latest.n + due.get(one.name, 0) for one in deciding}
     lead = protocol.lead
     counts_all = protocol.stopping.count == "study"
     n = state.counted if counts_all else sizes[lead.name]
@@ -56,9 +58,11 @@ def forecast(protocol: Protocol, state: State, pace: Pace, most_seconds: float =
     end = timing.end_of(protocol, own_pace, _horizon(protocol, state, n), start=n)
     if (end - n) / counted_band(protocol, bands).share > 5 * _FURTHEST:
         raise Conflict("There is no forecast while the last look is more than 100,000 observations away.")
-    looks = timing.timing_of(protocol, own_pace, end, start=n)._replace(events_in_hand=state.counted)
+    looks = timing.timing_of(protocol, own_pace, end, start=n)._replace(events_in_hand=state.counted, due=due)
     try:
         if simulated_designs.are_needed(protocol):
+            if due:
+                raise Refusal("This test cannot be simulated while outcomes are awaited.")
             simulation, runs, notes = _by_simulators(protocol, state, looks, most_seconds)
         else:
             simulation, runs, notes = _from_moments(protocol, state, bands, looks)
@@ -76,8 +80,22 @@ def forecast(protocol: Protocol, state: State, pace: Pace, most_seconds: float =
         batch_size=batch_size,
         mean_more=None if found.mean_n is None else found.mean_n - n,
         quantiles_more={share: None if end is None else end - n for share, end in found.quantiles_n.items()},
-        assumptions=_assumptions(protocol, sizes, own_pace) + notes,
+        assumptions=_assumptions(protocol, sizes, due, own_pace) + notes,
     )
+
+
+def _outcomes_due(protocol: Protocol, state: State) -> dict[str, int]:
+    """Count, for each deciding hypothesis that has any, the participants whom the rule has counted and it awaits."""
+
+    def awaited(hypothesis: Hypothesis) -> int:
+        return sum(state.hypothesis_states[hypothesis.name].flow.get(AWAITING, {}).values())
+
+    counts_all = protocol.stopping.count == "study"
+    if not (counts_all or protocol.data.later):
+        return {}
+    not_yet_counted = 0 if counts_all else awaited(protocol.lead)
+    due = {one.name: awaited(one) - not_yet_counted for one in overlap.deciding(protocol)}
+    return {name: count for name, count in due.items() if count > 0}
 
 
 def _horizon(protocol: Protocol, state: State, n: int) -> int:
@@ -140,8 +158,10 @@ def _totals(state: State, hypothesis: RunningDesign) -> Totals:
     return Totals(**state.hypothesis_states[hypothesis.name].kept)
 
 
-def _assumptions(protocol: Protocol, sizes: dict[str, int], pace: Pace) -> list[str]:
+def _assumptions(protocol: Protocol, sizes: dict[str, int], due: dict[str, int], pace: Pace) -> list[str]:
     notes = assumptions.on_n(protocol) + timing.assumptions(protocol, pace)
+    if due:
+        notes.append("The outcomes that are awaited all arrive by the next look.")
     if len(set(sizes.values())) > 1 or protocol.stopping.count == "study":
         notes.append("Each test goes on getting the share of the participants that it has had so far.")
     return notes

@@ -151,12 +151,13 @@ class RunningSimulation(Simulation):
         """Draw each set of data once, and follow every hypothesis that reads it."""
         of_subgroups, *of_sources = rng.spawn(1 + len(self.sources))
         sample = None
-        if set(self.bands.values()) != {EVERYONE}:
+        most_due = max(self.timing.due.values(), default=0)
+        if most_due or set(self.bands.values()) != {EVERYONE}:
             sample = Sample(of_subgroups, count, self._counted, self.added)
         observed = {}
         for source, own_rng in zip(self.sources, of_sources, strict=True):
             effects = source.effects(own_rng, count)
-            size = sample.size if sample else int(self.added[-1])
+            size = sample.size + most_due if sample else int(self.added[-1])
             rounds = max(Allocation.of(reading.generator).rounds(size) for reading in source.readings)
             drawn = _drawn(source.generator, own_rng, effects, rounds)
             for reading in source.readings:
@@ -177,10 +178,11 @@ class RunningSimulation(Simulation):
         point_of_look = None
         if sample:
             band = self.bands[reading.hypothesis.name]
-            counts = sample.counts(band)
+            due = self.timing.due.get(reading.hypothesis.name, 0)
+            counts = due + sample.counts(band)
             points = np.unique(counts)
             point_of_look = np.searchsorted(points, counts)
-            data = taken(data, sample.places(band)[:, : points[-1]], own, reading.groups, source)
+            data = taken(data, sample.places(band, due)[:, : points[-1]], own, reading.groups, source)
         elif reading.generator is not reading.source or not own.is_even:
             data = taken(data, np.arange(points[-1])[None], own, reading.groups, source)
         return _Observed(reading, effects, data, _running(reading.generator, data, points), point_of_look)

@@ -53,9 +53,13 @@ class Sample:
     def size(self) -> int:
         return self.tickets.shape[1]
 
-    def places(self, band: Band) -> Ints:
-        """Return where the band's participants come, as [study, participant]. Everyone else follows them."""
-        return np.argsort(~band.holds(self.tickets), axis=1, kind="stable")
+    def places(self, band: Band, due: int = 0) -> Ints:
+        """Return where the band's participants come, as [study, participant]. Everyone else follows them.
+
+        First come `due` more, who are enrolled already. Their places lie beyond those of the newcomers.
+        """
+        enrolled = np.tile(self.size + np.arange(due), (len(self.tickets), 1))
+        return np.hstack([enrolled, np.argsort(~band.holds(self.tickets), axis=1, kind="stable")])
 
     def counts(self, band: Band) -> Ints:
         """Return how many of the band's participants have come, as [study, look]."""

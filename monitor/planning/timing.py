@@ -1,6 +1,7 @@
 """When simulated studies are looked at. The calendar becomes numbers of observations, at a supposed pace."""
 
 import math
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +31,8 @@ class Timing(NamedTuple):
     has_deadline: bool
     """Whether the last of `n` is the last look because the time is up."""
     events_in_hand: int = 0
+    due: Mapping[str, int] = {}
+    """By hypothesis: how many of those in hand have an outcome that is yet to come, and does so by the next look."""
 
 
 def supposed_pace(protocol: Protocol, share: float) -> Pace:

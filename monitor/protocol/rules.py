@@ -24,7 +24,7 @@ def check_rules(hypotheses: Sequence[Hypothesis], lead: Hypothesis, stopping: St
         section = criteria_of(hypothesis, stopping)
         key = "stopping" if section is stopping else own_key
         for criterion in section.criteria:
-            _check_limits(key, criterion, stopping)
+            _check_limits(key, criterion, stopping, lead)
             if criterion.needs_posterior:
                 _check_posterior(key, criterion, hypothesis)
             if criterion.looks_ahead:
@@ -44,7 +44,7 @@ def _check_schedule(lead: Hypothesis, stopping: Stopping) -> None:
         require("stopping.count", not lead.cumulative_n, complaint)
 
 
-def _check_limits(key: str, criterion: Criterion, stopping: Stopping) -> None:
+def _check_limits(key: str, criterion: Criterion, stopping: Stopping, lead: Hypothesis) -> None:
     count = len(criterion.cuts())
     if count == 1:
         return
@@ -52,6 +52,10 @@ def _check_limits(key: str, criterion: Criterion, stopping: Stopping) -> None:
     require(key, isinstance(stopping.every, list) and len(stopping.every) == count, complaint)
     complaint = "where each look has a limit of its own, the last in `every` is the last look. Take out max_n."
     require("stopping.max_n", stopping.last_n == stopping.every[-1], complaint)
+    first = stopping.every[0]
+    least = stopping.least_n(lead.group_count)
+    complaint = f"the look at {first} has a limit of its own, but comes before min_n ({least}). Set min_n = {first}."
+    require("stopping.min_n", first >= least, complaint)
 
 
 def _check_posterior(key: str, criterion: Criterion, hypothesis: Hypothesis) -> None:

@@ -17,6 +17,7 @@ from monitor.wording.verdicts import FITS_NEITHER, bayes_factor, big, evidence, 
 
 AFTER_CHANGE = "This decision followed a change to the data or the protocol, or a reopening."
 OVERRUN_DISAGREES = "All the data together disagree with the decision: they would not give its verdict."
+_OVERRUN_CONCLUDES = "All the data together disagree with the decision: they would give a verdict, and it gave none."
 OVERRUN_REVERSES = "All the data together disagree with the decision: they favour an effect of the opposite sign."
 LAPSES = {
     "verdict": "The evidence at that look now gives another verdict.",
@@ -54,7 +55,8 @@ def _last_look(status: Results) -> str:
 
 def _stopped_for_another(protocol: Protocol, result: HypothesisResult, status: Results) -> bool:
     """Say whether this hypothesis has no verdict, and other hypotheses met the rule without it."""
-    if _verdict_of(result) != NO_VERDICT or status.awaiting_follow_ups:
+    was_followed_up = any(one.at_decision and one.at_decision.after_follow_ups for one in status.hypotheses)
+    if _verdict_of(result) != NO_VERDICT or status.awaiting_follow_ups or was_followed_up:
         return False
     codes = {one.name: np.array(code_of(_verdict_of(one).name), np.int8) for one in status.hypotheses if one.decides}
     return bool(protocol.stops(codes, np.array(False)))
@@ -117,6 +119,8 @@ def chances(rule: Rule, point: PointResult) -> list[str]:
 
 
 def disagreement(result: HypothesisResult) -> str:
+    if _verdict_of(result) == NO_VERDICT:
+        return _OVERRUN_CONCLUDES
     return OVERRUN_REVERSES if result.overrun_reverses else OVERRUN_DISAGREES
 
 

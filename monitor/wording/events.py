@@ -85,7 +85,11 @@ def _withdrawal(event: events.Withdrawal) -> str:
 @sentence.register
 def _analysis(event: events.Analysis) -> str:
     analysed = f"Event {event.of} analysed by version {event.version}: {evidence_found(event)}."
-    return " ".join([analysed, *committee.of_an_analysis(event)])
+    last_looks = [
+        f"The last look of {name}, after follow-up, was at n = {look.n:,} ({verdicts.RECORDED_VERDICTS[look.verdict]})."
+        for name, look in (event.last_looks or {}).items()
+    ]
+    return " ".join([analysed, *last_looks, *committee.of_an_analysis(event)])
 
 
 def evidence_found(event: events.Analysis) -> str:

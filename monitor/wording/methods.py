@@ -35,7 +35,10 @@ def paragraph(
 ) -> str:
     """`rates` are the plans behind the error rates. `unblinded` says when blinding ended, to follow "until"."""
     were = "will be" if future else "were"
-    parts = [f"Data {were} collected sequentially and judged by Bayes factors.", *_procedure(protocol, future)]
+    by_chances = any(protocol.rules[one.name].chances for one in protocol.hypotheses if one.decides)
+    by_bayes_factors = any(protocol.rules[one.name].evidence_lines for one in protocol.hypotheses if one.decides)
+    measure = "posterior probabilities" if by_chances and not by_bayes_factors else "Bayes factors"
+    parts = [f"Data {were} collected sequentially and judged by {measure}.", *_procedure(protocol, future)]
     if rates and amended:
         parts.append("The following error rates are those of the protocol as first set.")
     if rates:

@@ -72,10 +72,10 @@ def _flow(protocol: Protocol, hypothesis: Hypothesis, flow: Flow, status: Result
         f"Of {received} received, {phrases.were(flow.excluded)} excluded{why},"
         f" {phrases.were(flow.awaiting)} incomplete{lacking} and {phrases.were(flow.analysed)} analysed."
     )
-    yield from blank_rows(flow)
     erased = sum(change.kind == "erasure" for change in status.changes)
     if erased:
         yield f"A further {phrases.were(erased)} erased."
+    yield from blank_rows(flow)
 
 
 def _exclusion(exclusion: Exclusion, hypothesis: Hypothesis, include: Conditions) -> str:

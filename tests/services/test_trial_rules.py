@@ -1,5 +1,6 @@
 """Rules that clinical trials use: probabilities, harm alone, events, the calendar, and outcomes that arrive late."""
 
+import re
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -9,7 +10,7 @@ from scipy import stats
 from monitor import Refusal, analyze
 from monitor.planning import error_rates
 from monitor.protocol import read_protocol
-from monitor.services.experiments import channels, corrections, erasure, lifecycle
+from monitor.services.experiments import channels, corrections, erasure, lifecycle, withdrawals
 from monitor.services.reading import displays, reports
 from monitor.store import models
 from monitor.web.form.form_filling import form_of
@@ -47,6 +48,7 @@ def said(lab):
         (SUCCESS | {"futility": {"predictive": 0.1}}, "max_n: is required"),
         ({"upper": [10, 4]}, "needs a list of 2 looks"),
         ({"upper": [10, 4], "every": [40, 80], "max_n": 60}, "Take out max_n"),
+        ({"upper": [10, 4], "every": [30, 80]}, "Set min_n = 30"),
         ({"until": "1 June"}, "must be a date"),
     ],
 )
@@ -167,6 +169,42 @@ class TestLateOutcomes:
         assert (late.verdict, late.at_decision.n, late.overrun) == ("h1", 25, 0)
         assert quick_lab.verify().recomputed == 4
 
+    def test_a_change_during_follow_up_is_told_with_the_verdict(self, quick_lab):
+        given = protocol({"later": ["x"]}, {"count": "study", "every": [30], "upper": 1e30})
+        quick_lab.create(given).send(rows(0, 20) + [row | {"x": ""} for row in rows(20, 30)])
+        quick_lab.do(lifecycle.amend, given | {"stopping": given["stopping"] | {"upper": 4}}, "Too strict")
+        quick_lab.send(rows(0, 30))
+        status = quick_lab.status()
+        assert (status.decided_after_change, status.rule_amended_before, status.amended_since) == (True, True, False)
+        assert quick_lab.result().verdict == "h1"
+
+        quick_lab.do(lifecycle.reopen, "To go on")
+        quick_lab.work()
+        report = re.sub("</?i>", "", quick_lab.do(reports.report))
+        assert "The last look of main, after follow-up, was at n = 30" in report
+        assert re.search(r"stopped at n = 30 \(.+\), but an owner reopened it", report)
+
+    def test_whoever_is_lost_to_follow_up_was_enrolled_but_a_withdrawn_batch_was_not(self, quick_lab):
+        quick_lab.create(protocol({"later": ["x"]}, {"count": "study", "every": [30]}))
+        for start in (0, 15):
+            quick_lab.send([row | {"x": ""} for row in rows(start, start + 15)])
+        quick_lab.work()
+        quick_lab.do(corrections.set_excluded, "p-3", True, "Lost to follow-up")
+        assert quick_lab.status().decision_holds
+        quick_lab.do(withdrawals.withdraw, quick_lab.events("batch")[-1].number, "A test")
+        assert quick_lab.status().lapse == "not last"
+
+    def test_the_forecast_counts_on_the_outcomes_that_are_due(self, quick_lab):
+        quick_lab.create(protocol({"later": ["x"]}, {"count": "study", "every": [120], "upper": 10}))
+        chances = []
+        for batch in ([{"id": i, "x": (-1) ** i + 0.25} for i in range(40)], [{"id": i} for i in range(40, 110)]):
+            quick_lab.send(batch)
+            quick_lab.work()
+            with quick_lab.view() as view:
+                chances.append(displays.forecast(view).h1)
+        assert chances[0] > 0.1
+        assert chances[1] == pytest.approx(chances[0], abs=0.03)
+
     def test_a_gap_among_earlier_participants_is_missing_and_not_late(self):
         data = [row | {"y": "" if i == 3 else row["x"]} for i, row in enumerate(rows(0, 30))]
         assert analyze(self.GIVEN | {"data": {"id": "id"}}, data).hypotheses[1].verdict == "h1"
@@ -208,6 +246,15 @@ class TestTheCalendar:
             lab.send(rows(start, start + 12))
         assert (lab.status().stopped_at, lab.result().overrun) == (22, 12)
         assert [event.facts["due"][:16] for event in lab.events("look")] == ["2027-02-28T09:00", "2027-03-31T09:00"]
+
+    def test_looks_are_owed_from_a_reopening_that_has_not_been_analysed(self, lab, clock):
+        lab.create(protocol(stopping={"every": "week", "until": "2027-03-01", "upper": 1e30})).send(rows(0, 20))
+        lab.do(lifecycle.close, "By mistake")
+        lab.work()
+        lab.do(lifecycle.reopen, "To go on")
+        clock.moment += timedelta(days=60)
+        lab.send(rows(20, 50))
+        assert (lab.status().stopped_at, lab.status().decided_by_deadline, lab.result().overrun) == (20, True, 30)
 
     def test_the_deadline_is_the_end_of_the_day_in_the_protocols_zone(self, quick_lab, clock):
         given = protocol(stopping=NEVER | {"until": "2027-02-01"}, top={"time_zone": "Pacific/Auckland"})

@@ -52,7 +52,8 @@ def due(ledger: Ledger) -> list[events.Look]:
     if not _has_a_calendar(protocol) or experiment.closed or not experiment.last_input:
         return []
     results = checkpoints.load_overview(ledger)
-    has_stopped = results is not None and results.stop
+    was_just_reopened = ledger.events(events.Reopening, after=experiment.analysed, limit=1)
+    has_stopped = results is not None and results.stop and not was_just_reopened
     deadline = deadline_of(protocol)
     moment = now()
 

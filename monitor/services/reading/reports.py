@@ -83,6 +83,8 @@ def report(context: Context, actor: Actor, name: str) -> str:
 def _history(view: View, changes: list[ListedChange]) -> list[events.Event]:
     """List the decisions and the changes to the data, among which are the batches that corrected a value."""
     history = view.trail(_CHANGES, limit=None)
+    for followed_up in view.trail([events.FollowedUp.kind], limit=None):
+        history += view.trail([events.Analysis.kind], before=followed_up.number, limit=1)
     for change in changes:
         batches = view.trail([events.Batch.kind], before=change.event + 1, limit=1)
         history += [batch for batch in batches if batch.number == change.event]
@@ -139,6 +141,18 @@ def _removed(view: View, status: Status) -> list[str]:
     return removals.how_many_removed(protocol, status, count_removals(protocol, records)) if ids else []
 
 
+def _decisions(history: list[events.Event]) -> list[events.Decision]:
+    """List the decisions, each with the verdicts that came after its follow-up too."""
+    decisions = []
+    for event in history:
+        if isinstance(event, events.Decision):
+            decisions.append(event)
+        elif isinstance(event, events.Analysis) and event.last_looks:
+            later = {name: look.verdict for name, look in event.last_looks.items()}
+            decisions[-1] = decisions[-1].model_copy(update={"verdicts": decisions[-1].verdicts | later})
+    return decisions
+
+
 def _results(
     view: View, shown: list[displays.HypothesisDisplay], status: Status, history: list[events.Event]
 ) -> list[str]:
@@ -146,7 +160,7 @@ def _results(
     ledger = view.unblinded_ledger()
     protocol = view.results_protocol
     arrivals = redrawn(protocol, ledger, ledger.experiment.analysed)
-    decisions = [event for event in history if isinstance(event, events.Decision)]
+    decisions = _decisions(history)
     set_aside = decisions[:-1] if status.stop else decisions
     return [
         results.paragraph(
