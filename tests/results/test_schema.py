@@ -27,7 +27,7 @@ def test_real_answers_fit_the_document(quick_lab):
 
     assert ask("GET", "experiments/{name}/forecast")["distribution_n"]["from"]
     asked = {"protocol": given, "effect": 0.5, "runs": 50, "power": 0.3, "misleading": 0.2, "trajectories": True}
-    assert ask("POST", "plan", body=asked)["smallest_max_n"]
+    assert ask("POST", "plan", body=asked)["design"]["fixed_n"]
     assert ask("POST", "calculate", body=STUDY | {"prior": "beta(1, 1)", "interval": [0, None]})["posterior"]["rates"]
     assert ask("POST", "calculate", body={"summary": "t", "t": 2, "n1": 20, "robustness": True})["robustness"]
     assert len(ask("POST", "calculate", body={"summary": "t", "t": [1, 2], "n1": [9, 20]})["bf10"]) == 2

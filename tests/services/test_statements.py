@@ -2,6 +2,7 @@
 
 import html
 import re
+from functools import partial
 
 import numpy as np
 import pytest
@@ -185,8 +186,9 @@ def test_the_pages_answer_the_reverse_questions_and_give_a_ranges_probability(qu
     quick_lab.create(protocol(stopping={"max_n": 100})).send(sample(10, 0))
     quick_lab.work()
     operator = Site(quick_lab).operator()
-    planned = operator.submit("/experiments/study/plan", effect="normal(0.6, 0.1)", power="0.8", misleading="0.05").text
-    assert re.search(r"smallest max_n that will do is \d+.*mildest lower threshold", planned, re.DOTALL)
+    plan = partial(operator.submit, "/experiments/study/plan", effect="normal(0.6, 0.1)")
+    assert re.search(r"smallest max_n that will do is \d+", plan(power="0.8").text)
+    assert "mildest lower threshold" in plan(misleading="0.05").text
     assert "lies above 0 is 0.500" in operator.submit("/experiments/study/probability", **{"from": "0"}).text
 
 
