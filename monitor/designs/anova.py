@@ -3,6 +3,7 @@
 import itertools
 import json
 import math
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
@@ -163,7 +164,7 @@ class Anova(Hypothesis):
     @cached_property
     def deciding_term(self) -> Term:
         known = {fold(name): name for name in (*self.factors, *self.covariates)}
-        parts = [self.term] if fold(self.term) in known else [part.strip() for part in self.term.split(":")]
+        parts = [self.term] if fold(self.term) in known else [part.strip() for part in re.split("[:×*]", self.term)]
         for part in parts:
             hint = suggest(part, known.values()) or ' Write an interaction as "a:b".'
             complaint = f"{part!r} is not among the factors and covariates: {', '.join(known.values())}.{hint}"

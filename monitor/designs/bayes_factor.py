@@ -1,6 +1,7 @@
 """`bayes-factor`: a Bayes factor that the lab computes itself. Each row is a fit to all of its data so far."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Literal
@@ -19,6 +20,12 @@ _USE_LOGS = (
     "If it is too large or too small to write, send its natural logarithm, and name that column as `log_bf10`. If the"
     " fit failed, leave the cell empty."
 )
+_OTHER_SCALES = {
+    r"bf[ _.]?01": "BF₀₁, the evidence for no effect",
+    r"(log|lg)[ _.]?(10|2)(?!\d)": "a logarithm to another base than e",
+}
+_LOGARITHM = {r"(?<![a-z])(log|ln)[ _.(]?bf|bf\d*[ _.]?(log|ln)(?![a-z])": "a logarithm, which goes under `log_bf10`"}
+_CONVERT = 'Convert it under [data.computed], as in evidence = "1 / bf01" or "log10_bf * log(10)", and name that.'
 
 
 class BayesFactor(Hypothesis):
@@ -80,9 +87,10 @@ class BayesFactor(Hypothesis):
         yield f"The strength of the evidence {was} named after Jeffreys (1961)."
 
     def advice(self) -> Iterator[str]:
+        logarithm = "the natural logarithm of " if self.log_bf10 else ""
         yield (
-            f"The column {self.column!r} must favour the alternative when it is large: BF₁₀, not BF₀₁. Describe your"
-            " model and its priors yourself, since the report cannot."
+            f"The column {self.column!r} must favour the alternative when it is large: {logarithm}BF₁₀, not BF₀₁."
+            " Describe your model and its priors yourself, since the report cannot."
         )
 
     def described(self, sample: Sample) -> dict[str, Floats]:
@@ -93,6 +101,10 @@ class BayesFactor(Hypothesis):
 
     def check_fields(self) -> None:
         require("log_bf10", not (self.bf10 and self.log_bf10), "give it or `bf10`, not both.")
+        misnomers = _OTHER_SCALES if self.log_bf10 else _OTHER_SCALES | _LOGARITHM
+        for pattern, meaning in misnomers.items():
+            complaint = f"by its name, {self.column!r} holds {meaning}. {_CONVERT}"
+            require("log_bf10" if self.log_bf10 else "bf10", not re.search(pattern, self.column.lower()), complaint)
 
     def canonical(self, written: Written) -> Written:
         return {key: value for key, value in written.items() if (key, value) != ("bf10", _DEFAULT_COLUMN)}

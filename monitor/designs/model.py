@@ -178,6 +178,13 @@ class Model(OneEffect):
     def _grouping_columns(self) -> set[str]:
         return {name for grouping in self.parsed.slopes for name in grouping}
 
+    @cached_property
+    def _moderators(self) -> list[Variable]:
+        """The numeric predictors that interact with the tested term. Its coefficient is its effect where they are 0."""
+        above = [term for term in self.parsed.fixed if set(self.tested) < set(term)]
+        others = {one for term in above for one in term} - set(self.tested)
+        return sorted(one for one in others if one.column not in self.factors)
+
     def _kind_of(self, name: str) -> Kind:
         formula = self.parsed
         if Variable(name, is_logged=True) in (formula.outcome, formula.offset, *formula.predictors):
@@ -253,6 +260,10 @@ class Model(OneEffect):
             if slope and by_cell not in formula.slopes:
                 level = formula.spelt_grouping(grouping)
                 supposed.append(f"the effect of {formula.spelt(slope)} is the same for every {level}")
+        for variable in self._moderators:
+            values = model.predictors[formula.predictors.index(variable)].values
+            if not values.min() <= 0 <= values.max():
+                yield f"The effect is that where {formula.spelt((variable,))} is 0, which lies outside the data."
         if supposed:
             yield (
                 f"The formula lacks a random slope, and so supposes that {', and that '.join(supposed)}. Otherwise the"
@@ -333,7 +344,9 @@ class Model(OneEffect):
     @property
     def effect_scale(self) -> str:
         """A coefficient is taken to mean the same in two experiments only if its outcome and its term have one name."""
-        return f"{written_term(self.tested)} in a {self.family} model of {written_term((self.parsed.outcome,))}"
+        at_zero = "".join(f" where {written_term((one,))} is 0" for one in self._moderators)
+        outcome = written_term((self.parsed.outcome,))
+        return f"{written_term(self.tested)}{at_zero} in a {self.family} model of {outcome}"
 
     def orientation(self) -> Iterator[tuple[object, float]]:
         for variable in self.tested:
@@ -350,11 +363,16 @@ class Model(OneEffect):
         formula = self.parsed
         outcome = formula.spelt((formula.outcome,))
         scale = {"gaussian": "", "binomial": "the log odds of ", "poisson": "the log rate of "}[self.family]
+        model = f"{self._at_zero()} in a model of {scale}{outcome}"
         if not self.tested:
-            return f"the intercept in a model of {scale}{outcome}"
+            return f"the intercept{model}"
         differences = [" minus ".join(self.level_names(one)) for one in self.tested if one.column in self.factors]
         coding = f" ({', by '.join(differences)})" if differences else ""
-        return f"the coefficient of {formula.spelt(self.tested)}{coding} in a model of {scale}{outcome}"
+        return f"the coefficient of {formula.spelt(self.tested)}{coding}{model}"
+
+    def _at_zero(self) -> str:
+        numbers = [self.parsed.spelt((one,)) for one in self._moderators]
+        return f" where {phrases.listed(numbers)} {'is' if len(numbers) == 1 else 'are'} 0" if numbers else ""
 
     def level_names(self, factor: Variable) -> list[str]:
         [levels] = [levels for name, levels in self.levels.items() if fold(name) == factor.column]
@@ -387,12 +405,8 @@ class Model(OneEffect):
         yield "This approximates a full Bayesian fit, which would have priors on all of the model's parameters."
 
     def notes_on_effect(self) -> Iterator[str]:
-        formula = self.parsed
-        above = [term for term in formula.fixed if set(self.tested) < set(term)]
-        moderators = sorted({one for term in above for one in term} - set(self.tested))
-        numbers = [formula.spelt((one,)) for one in moderators if one.column not in self.factors]
-        if numbers:
-            yield f"That is the effect where {phrases.listed(numbers)} {'is' if len(numbers) == 1 else 'are'} 0."
+        if self._moderators:
+            yield f"That is the effect{self._at_zero()}."
 
     def advice(self) -> Iterator[str]:
         for note in self.notes_on_effect():
@@ -621,7 +635,7 @@ class _Stated(_Population):
         grouping_columns = {name for grouping in formula.slopes for name in grouping}
         self._require_known("level_counts", self.level_counts, grouping_columns)
         of_participants = sorted(grouping_columns - self.level_counts.keys())
-        complaint = f"give the number of levels of each of {phrases.listed(of_participants)} but the participants."
+        complaint = "give the number of levels of every grouping but the participants, such as item = 24."
         require("level_counts", len(of_participants) <= 1, complaint)
         self.rows_per_id = basis.needed("trials", "the number of rows of each participant") if of_participants else 1
 

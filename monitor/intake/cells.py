@@ -13,7 +13,7 @@ from monitor.notation.faults import NOT_A_NUMBER, Fault
 from monitor.notation.formulas.evaluation import evaluate
 from monitor.notation.formulas.tree import Formula
 from monitor.notation.formulas.values import Values
-from monitor.notation.values import Value, fold, id_value_of, value_of
+from monitor.notation.values import Value, code_value_of, fold, id_value_of, value_of
 from monitor.protocol.columns import Columns
 from monitor.stats.arrays import LARGEST, Floats, Ints
 
@@ -43,7 +43,7 @@ class Reader(dict[str, Value | None]):
         self.named = {*columns.labels.get(name, ()), *columns.implied.get(name, ()), *columns.recodes.get(name, ())}
         """The labels that the protocol gives a meaning in this column."""
         self._padded = name in columns.padded
-        self._read = id_value_of if self._padded else value_of
+        self._read = id_value_of if self._padded else code_value_of if name in columns.codes else value_of
         compared = columns.labels.get(name, set())
         self._is_truth = name in columns.truths and not any(isinstance(label, str) for label in compared)
         self._is_zero_or_one = bool(compared) and compared <= {0, 1}
@@ -83,7 +83,7 @@ class Reader(dict[str, Value | None]):
         `known` are the plain numbers, if they have been read already.
         """
         numbers = texts.numbers_in(cells) if known is None else known
-        is_plain = np.abs(numbers) <= (-1 if self._padded else LARGEST)
+        is_plain = np.abs(numbers) <= (LARGEST if self._read is value_of else -1)
         for code in self._special_numbers:
             is_plain &= numbers != code
         if is_plain.all():

@@ -42,6 +42,13 @@ def id_value_of(given: str | float | bool) -> Value:
     return value_of(given)
 
 
+def code_value_of(given: str) -> Value:
+    """In a column of items, 1.10 is not 1.1, and a long code keeps all its digits."""
+    if re.fullmatch(r"\d+\.\d*[1-9]0+|\d{16,}", given.strip()):
+        return given.strip()
+    return value_of(given)
+
+
 def spelt(value: Value | None, digits: int = 15) -> str:
     """Write a value as a cell would hold it."""
     if value is None:

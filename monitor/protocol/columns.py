@@ -54,6 +54,10 @@ class Columns:
         self.grouping: set[str] = set()
         self.factors: set[str] = set()
         """Columns whose levels a hypothesis takes row by row."""
+        self.codes: set[str] = set()
+        """Columns that only tell apart the levels of a grouping, such as items."""
+        self.cells = {subset.condition for one in hypotheses for subset in one.cell_measures}
+        """The conditions that choose the trials of each cell of some factors."""
         self._follow_ups = [one.follow_up for one in hypotheses if one.follow_up]
         self._behind_computed: dict[str, list[str]] = {}
 
@@ -113,6 +117,7 @@ class Columns:
         self.numeric.update(self.ranges)
         self.padded = {*self.id, *self.id_sources} - self.numeric - self.grouping - self.factors
         """Columns in which leading zeros count."""
+        self.codes -= self.numeric | self.padded | self.labels.keys()
         self.recodes = {
             column: {value_of(old): value_of(new) for old, new in table.items()}
             for column, table in self._by_column(data.recode).items()
@@ -188,6 +193,11 @@ class Columns:
     def of_follow_up(self) -> set[str]:
         """The stored columns from which a time to an event, or that event, is taken."""
         return self.behind(fold(name) for one in self._follow_ups for name in (one.time, one.event))
+
+    def times_of_event(self, name: str) -> set[str]:
+        """If this stored column says whether an event happened, give those that say by when."""
+        events = [one for one in self._follow_ups if name in self.behind([fold(one.event)])]
+        return self.behind(fold(one.time) for one in events) - {name}
 
     def behind_clause(self, clause: Clause) -> set[str]:
         """Give the stored columns that a condition on each id depends on."""
@@ -369,6 +379,7 @@ class Columns:
             self.numeric.add(name)
         elif not self.is_own_id(column):
             self.categories.add(name)
+            self.codes.add(name)
 
     def _matching(self, key: str) -> list[str]:
         """List the columns that a key of `range` or `recode` applies to."""

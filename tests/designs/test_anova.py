@@ -97,6 +97,19 @@ def test_trials_give_what_their_cells_give_and_whoever_lacks_a_cell_is_incomplet
     assert result.flow.lacking == {"speed[time == 'post']": 1}
 
 
+def test_a_cell_without_trials_is_not_one_without_errors_and_unlisted_levels_are_named():
+    trials = [
+        {"id": row["id"], "arm": row["arm"], "time": time, "correct": (row["id"] + trial * len(time)) % 5 > 0}
+        for row in mixed_rows()
+        for time in ("pre", "psot" if row["id"] == 39 else "post")
+        for trial in range(3)
+    ]
+    errors = {"count": "correct", "where": {"correct": False}, "if_none": 0}
+    found = analyze(protocol({"measures": {"e": errors}}, **MIXED | {"outcome": "e", "term": "arm × time"}), trials)
+    assert (found.hypotheses[0].n, found.hypotheses[0].flow.lacking) == (39, {"e[time == 'post']": 1})
+    assert "does not list their level: 3. There 'time' holds 'psot'." in " ".join(found.receipt.notes)
+
+
 def test_four_factors_agree_with_a_long_run_of_the_slow_integrator():
     made = made_up(np.random.default_rng(3), {"a": 2, "b": 2}, {"v": 2, "w": 2}, 50, term="a:b:v:w")
     assert made.log_bf10() == pytest.approx(-0.0704, abs=0.01)  # the mean of `made.expected` for two seeds

@@ -34,6 +34,14 @@ def test_what_is_no_bayes_factor_is_refused_with_the_remedy(value):
         analyze(OWN, fits("2", value))
 
 
+@pytest.mark.parametrize(
+    ("key", "column"), [("bf10", "BF01"), ("bf10", "logBF"), ("log_bf10", "log10_bf"), ("log_bf10", "log_bf01")]
+)
+def test_a_column_whose_name_says_that_it_is_something_else_is_refused(key, column):
+    with pytest.raises(Refusal, match=f"by its name, '{column}' holds"):
+        read_protocol(protocol(test="bayes-factor", **{key: column}))
+
+
 @pytest.mark.parametrize("n", [0, -4, 20.5, 1e12])
 def test_what_is_no_sample_size_is_refused(n):
     with pytest.raises(Refusal, match=r"column 'n'.*whole number"):

@@ -81,6 +81,30 @@ def test_a_term_below_an_interaction_is_the_effect_where_the_other_is_0():
     far = analyze(model("y ~ a * z + (1 | id)"), data.assign(z=data.z + 1e9))
     assert far.hypotheses[0].summary["estimate"] == pytest.approx(at_0 - 1e9 * slope, rel=1e-6)
     assert "the effect where z is 0" in " ".join(far.receipt.notes)
+    assert "The effect is that where z is 0, which lies outside the data." in far.hypotheses[0].cautions
+    moderated, plain = (read_protocol(model(f"y ~ a {sign} z + (1 | id)")).lead for sign in "*+")
+    assert moderated.effect_scale != plain.effect_scale
+
+
+@pytest.mark.parametrize("prefix", ["1.", "20270108140000000"])
+def test_items_whose_names_are_one_number_stay_apart(prefix):
+    data = trials(people=8)
+    renamed = data.assign(item=prefix + (data.item + 1).astype(str))
+    assert result(model(SLOPES), renamed).summary == result(model(SLOPES), data).summary
+
+
+def test_a_survey_and_the_trials_must_agree(quick_lab):
+    data = trials(people=8)
+    quick_lab.create(model("y ~ arm + (1 | id)", "arm") | {"data": {"id": "id", "later": ["y"]}})
+    quick_lab.send(data[["id", "arm"]].drop_duplicates())
+    with pytest.raises(Refusal, match="column 'arm': 't' differs from the one value that another file gives"):
+        quick_lab.send(data.assign(arm="t"))
+
+
+def test_a_group_that_stands_only_in_the_first_row_does_not_cost_the_others():
+    data = trials(people=8)
+    with pytest.raises(Refusal, match="column 'arm': 't' is this id's only value, but many of its rows have none"):
+        analyze(model("y ~ arm + (1 | id)", "arm"), data.assign(arm=data.arm.mask(data.id.duplicated())))
 
 
 def test_a_look_depends_on_no_later_row():
@@ -289,7 +313,7 @@ def test_a_plan_from_a_pilot_says_what_it_supposes():
     ("change", "words"),
     [
         ({"random_sds": {"id": 1}}, r"one for each of: id, a \| id, item, a \| item"),
-        ({"level_counts": {}}, "number of levels of each of id and item"),
+        ({"level_counts": {}}, "number of levels of every grouping but the participants"),
         ({"between_items": ["b"]}, "no such column as 'b'"),
     ],
 )

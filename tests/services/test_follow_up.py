@@ -132,3 +132,12 @@ def test_the_blind_see_nothing_of_the_events(quick_lab):
         seen = " ".join(owner.get(path).text for path in (*paths, "/api/v1/experiments/study"))
         assert "40 observations so far" in seen
         assert not re.search("nobody has had the event|rests on the prior|Numbers at risk|Kaplan|log_bf10", seen)
+
+
+def test_an_event_that_was_entered_by_hand_does_not_move_with_later_follow_up(quick_lab):
+    quick_lab.create(TRIAL).send(export(3))
+    quick_lab.do(corrections.correct, "p39", {"ill": "1"}, "It was missed")
+    with pytest.raises(Refusal, match="column 'ill': this was corrected by hand, and the file changes the time"):
+        quick_lab.send(export(9))
+    quick_lab.send(export(9), reason="The file is right")
+    assert quick_lab.values()["p39"] == {"arm": "placebo", "weeks": 9, "ill": 0}

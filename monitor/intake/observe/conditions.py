@@ -1,7 +1,7 @@
 """Applying a list of conditions, and noticing those that nothing meets."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,7 @@ from monitor.intake.problems import quoted
 from monitor.notation import phrases
 from monitor.notation.conditions import Clause
 from monitor.notation.formulas.evaluation import Scope, judge
+from monitor.notation.formulas.tree import Formula
 from monitor.notation.formulas.uses import names_in
 from monitor.notation.formulas.values import Values
 from monitor.stats.arrays import Bools
@@ -29,6 +30,16 @@ class Unmet:
     def __init__(self) -> None:
         self._met: set[Clause] = set()
         self._seen: dict[Clause, dict[str, dict[str, None]]] = defaultdict(lambda: defaultdict(dict))
+        self._in_no_cell = 0
+        self._unlisted: dict[str, dict[str, None]] = defaultdict(dict)
+
+    def note_cells(self, cells: Collection[Formula], trials: Scope, among: Bools) -> None:
+        """Note the trials that have a level which a hypothesis does not list, and so are in none of its cells."""
+        outside = among & ~np.any([judge(cell, trials).is_true for cell in cells], axis=0)
+        self._in_no_cell += int(outside.sum())
+        rows = np.flatnonzero(outside)[:_ROWS_LOOKED_AT]
+        for name in {name for cell in cells for name in names_in(cell)} if len(rows) else ():
+            self._unlisted[name.spelling] |= dict.fromkeys(trials.column(name.name).take(rows).spellings())
 
     def note(self, clause: Clause, scope: Scope, judged: Bools, holds: Bools) -> None:
         if clause in self._met or not judged.any():
@@ -42,14 +53,20 @@ class Unmet:
             self._seen[clause][name.spelling] |= dict.fromkeys(scope.column(name.name).take(rows).spellings())
 
     def sentences(self, *, with_values: bool) -> Iterator[str]:
+        if self._in_no_cell:
+            where = f" There {_holdings(dict(sorted(self._unlisted.items())))}." if with_values else ""
+            yield f"Trials that are left out, since `within` does not list their level: {self._in_no_cell:,}.{where}"
         for clause, seen in self._seen.items():
             if clause in self._met:
                 continue
             if not with_values:
                 yield f"Nothing in this batch met a condition on {phrases.listed(list(map(quoted, seen)))}."
                 continue
-            values = [f"{quoted(name)} holds {_some_of(list(texts))}" for name, texts in seen.items()]
-            yield f"Nothing in this batch met the condition {clause.formula}. Here {'; '.join(values)}."
+            yield f"Nothing in this batch met the condition {clause.formula}. Here {_holdings(seen)}."
+
+
+def _holdings(seen: dict[str, dict[str, None]]) -> str:
+    return "; ".join(f"{quoted(name)} holds {_some_of(list(texts))}" for name, texts in seen.items())
 
 
 def _some_of(texts: list[str]) -> str:

@@ -41,7 +41,8 @@ class Gaps:
         measure = columns.summaries[use.measure]
         sources = list(map(fold, measure.sources))
         of_its_task = self._is_own & self._trials.from_files_with(columns.sources_of(sources))
-        if measure.if_none == 0 or not of_its_task.any() or use.filled[self._is_own].any():
+        is_zero = measure.if_none == 0 and (use.condition not in columns.cells or use.offered[self._is_own].any())
+        if is_zero or not of_its_task.any() or use.filled[self._is_own].any():
             return ""
         name = quoted(columns.spelling[use.measure])
         taken = name if use.condition is None else f"{name} where {use.condition}"

@@ -85,6 +85,11 @@ class Measures:
         remedy = "Reduce it to one number per id under [data.measures]."
         return self._single(name, rows, "{value} differs from its value in this id's other rows.", remedy)
 
+    def beside_trials(self, name: str) -> Values:
+        """Give the one value that a file without trials, such as a survey, has in a column of the trials."""
+        cells = [record.get("cells", {}).get(name, "") for record in self._records]
+        return self._readers[name].column(texts.series_of(cells))
+
     def _single(self, name: str, rows: Bools, complaint: str, remedy: str) -> Values:
         """Give the one value that each id has among these rows."""
         values = self.trials.column(name)
@@ -169,7 +174,10 @@ class Measures:
 
         faults = self._faults_in(values, chosen, self.trials.owners) | self._lone_rows(source)
         if measure.statistic in ("count", "sum"):
-            has_none = (counts == 0) & (self.trials.counts > 0)
+            # A cell without any trial has not been run, which is not the same as a cell without errors.
+            is_a_cell = self._condition in self._columns.cells and bool(measure.where)
+            trials = np.bincount(self.trials.owners[offered], minlength=self.size) if is_a_cell else self.trials.counts
+            has_none = (counts == 0) & (trials > 0)
             result[counts == 0] = np.nan
             if measure.if_none is None:
                 faults = dict.fromkeys(np.flatnonzero(has_none).tolist(), Fault(name, "", NO_ROWS, _IF_NONE)) | faults

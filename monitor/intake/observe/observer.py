@@ -43,6 +43,9 @@ class Observed:
         by_hypothesis = [standings.of(position) for position in range(len(protocol.hypotheses))]
         self.standings: list[tuple[Standing, ...]] = list(zip(*by_hypothesis, strict=True))
         self.faults = {i: list(dict.fromkeys(faults)) for i, faults in sorted(standings.faults.items()) if faults}
+        if unmet and self._columns.cells:
+            trials = self.amended.trials
+            unmet.note_cells(self._columns.cells, trials, trials.from_files_with(self._columns.measured))
 
     def values(self, name: str) -> list[Value | None]:
         return self.measures.column(name).to_list()

@@ -21,6 +21,11 @@ _COMPLAINTS = {
 }
 _LIST_LEVELS = f"If the column holds labels, list them under the hypothesis's `levels`. {NOT_A_NUMBER[1]}"
 _NOT_GROUPED = "{value} differs from its value in this id's other rows, so nothing in the model groups all those rows."
+_CONTRADICTED = "{value} differs from the one value that another file gives this id."
+_SEND_THE_RIGHT_ONE = "Correct the file that is wrong. If that one is stored, send it again with a reason."
+_IN_FEW_ROWS = "{value} is this id's only value, but many of its rows have none, so it may or may not hold for those."
+_FILL_IN = "Fill it in on every row, or leave the other rows out with `where` in [data]."
+_MANY_BLANKS = 4  # with fewer, a value that changes between visits may simply be missing at some
 _GROUP_BY_ID = "Trials are not people: give the formula a random part for the id alone."
 
 
@@ -45,6 +50,11 @@ class RowEntries:
             self._offered = measures.trials.from_files_with(self._columns.sources_of(by_row[:1]))
         outcome, *_ = self._values.values()
         self._answered = self._offered & ~outcome.is_blank
+        for column in wanted.columns[1:]:
+            if fold(column.name) in by_row:
+                self._refuse_contradicted(fold(column.name))
+                if column.kind in ("factor", "label"):
+                    self._refuse_sparse(fold(column.name))
         is_filled = [~values.is_blank & ~values.has_fault for values in self._values.values()]
         self._complete = self._answered & np.all(is_filled, axis=0)
         self._refuse_ungrouped()
@@ -93,9 +103,34 @@ class RowEntries:
                 second_rows[name] = grouping.single_values(values, self._complete, self._owners, len(is_split))[1]
             is_split &= np.any([second_rows[name] >= 0 for name in names], axis=0)
         for name, rows in second_rows.items():
-            rows = rows[is_split & (rows >= 0)]
-            spoilt = _spoilt(self._as_read[name], rows, Fault(name, "", _NOT_GROUPED, _GROUP_BY_ID))
-            self._values[name] = self._values[name].with_faults(spoilt.fault_codes, spoilt.faults)
+            self._refuse(name, rows[is_split & (rows >= 0)], _NOT_GROUPED, _GROUP_BY_ID)
+
+    def _refuse_contradicted(self, name: str) -> None:
+        """The trials and a survey may both have a column, such as the group. Then they must agree."""
+        of_id = self._measures.beside_trials(name)
+        if of_id.is_blank.all():
+            return
+        in_survey = np.array(of_id.to_list(), object)[self._owners]
+        in_trials = np.array(self._as_read[name].to_list(), object)
+        are_filled = ~of_id.is_blank[self._owners] & ~self._as_read[name].is_blank
+        self._refuse(name, np.flatnonzero(are_filled & (in_survey != in_trials)), _CONTRADICTED, _SEND_THE_RIGHT_ONE)
+
+    def _refuse_sparse(self, name: str) -> None:
+        """A group that stands only in the first row, or in one session's file, must not cost the other rows."""
+        values = self._as_read[name]
+        blanks = self._count(self._answered & values.is_blank)
+        is_sparse = (blanks >= _MANY_BLANKS) & (self._count(~values.is_blank) == 1)
+        is_in_its_file = self._measures.trials.from_files_with(self._columns.sources_of([name]))
+        is_sparse |= self._count(self._answered & values.is_blank & ~is_in_its_file) > 0
+        if is_sparse.any():
+            first, other = grouping.single_values(values, ~values.is_blank, self._owners, len(blanks))
+            rows = first[is_sparse & (first >= 0) & (other < 0)]
+            self._refuse(name, rows, _IN_FEW_ROWS, _FILL_IN)
+            self._answered[rows] = True
+
+    def _refuse(self, name: str, rows: Ints, complaint: str, remedy: str) -> None:
+        spoilt = _spoilt(self._as_read[name], rows, Fault(name, "", complaint, remedy))
+        self._values[name] = self._values[name].with_faults(spoilt.fault_codes, spoilt.faults)
 
     def _count(self, rows: Bools) -> Ints:
         return np.bincount(self._owners[rows], minlength=self._measures.size)

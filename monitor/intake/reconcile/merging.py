@@ -27,6 +27,7 @@ _FILES_DISAGREE = (
 _MEASURE_BY_HAND = (
     "A correction of a single trial lasts as data arrive. To drop this one, send the file again with a reason."
 )
+_EVENT_BY_HAND = "Put the correction into the file too. To drop it instead, send the file again with a reason."
 
 
 class Merger:
@@ -260,7 +261,19 @@ class Merger:
             if after != self._readers[name][text]:
                 complaint = "this measure was corrected by hand, and these rows change what it is made of."
                 self.findings.changes.append(Change(piece, complaint, _MEASURE_BY_HAND, None, name, text))
+        self._check_events_by_hand(piece)
         self._check_trials_by_hand(piece)
+
+    def _check_events_by_hand(self, piece: Piece) -> None:
+        """An event that was entered by hand happened at the time that was then stored. It must not move to another."""
+        before = self._stored["cells"]
+        after = self.record["cells"]
+        for name, text in self.record.get("by_hand", {}).items():
+            times = [time for time in self._columns.times_of_event(name) if before.get(time)]
+            if not all(self._readers[time].same(before[time], after[time]) for time in times):
+                self._drop_correction(name)
+                complaint = "this was corrected by hand, and the file changes the time to which that applied."
+                self.findings.changes.append(Change(piece, complaint, _EVENT_BY_HAND, None, name, text))
 
     def _check_trials_by_hand(self, piece: Piece) -> None:
         """A correction goes when a file changes its trial. It stays if an amended `where` only leaves that out."""

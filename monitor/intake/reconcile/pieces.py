@@ -22,7 +22,11 @@ from monitor.stats.arrays import Ints
 if TYPE_CHECKING:
     from polars import Series
 
-_GROUP_BY_ID = "Trials are not people: a model takes them only if its formula has a random part for the id. "
+_GROUP_BY_ID = (
+    "Trials are not people: a model takes them only if its formula has a random part for the id, such as (1 | id) or"
+    " (1 | `@file`). "
+)
+_TRIALS_BY_WHERE = "To choose a model's trials, use `where` under [data]: a hypothesis's own chooses participants. "
 _NOT_ONE_VALUE = (
     "If the rows are trials, reduce them to one number per id under [data.measures]. If they are two people, give each"
     " an id; if one person took the study twice, set `repeats`."
@@ -239,7 +243,9 @@ class Part(Cells):
             row = int(self.rows[other[i]])
             complaint = f"{{value}} differs from this id's value in row {self.table.number_of(self.rows[first[i]])}."
             value = self.table.texts_of(name)[row]  # type: ignore[index]
-            remedy = _GROUP_BY_ID + _NOT_ONE_VALUE if self._columns.ungrouped else _NOT_ONE_VALUE
+            remedy = _GROUP_BY_ID * self._columns.ungrouped + _NOT_ONE_VALUE
+            if self._columns.row_outcomes and any(self._columns.subgroups):
+                remedy = _TRIALS_BY_WHERE + remedy
             self.table.report(complaint, remedy, row, name, id=self.table.id_at(row), value=value)
         return cells
 

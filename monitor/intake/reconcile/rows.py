@@ -131,7 +131,8 @@ class Rows(Cells):
     def holds(self, fault: Fault, text: str) -> bool:
         """Say whether this is the text of the faulty value."""
         value = fold(fault.value) if isinstance(fault.value, str) else fault.value
-        return bool(text) and value in (self.readers[fault.column][text], fold(text))
+        read = self.readers[fault.column][text]
+        return bool(text) and value in (read, spelt(read), fold(text))
 
     def check(self) -> None:
         """Report the rows that pass `where`, and that have no id or a value that cannot be used."""
