@@ -26,6 +26,11 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    # The longest test goes first, or it would end long after the other workers have run out of tests.
+    items.sort(key=lambda item: item.path.name != "test_openapi.py")
+
+
 def pytest_collection_finish():
     # The modules and tests loaded by now stay to the end, so the garbage collector need not search them each time.
     gc.freeze()

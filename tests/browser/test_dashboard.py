@@ -96,7 +96,7 @@ def test_a_whole_study_with_no_terminal(server, new_page, tmp_path):
     owner.get_by_label("Outcome", exact=True).fill("slow")
     owner.get_by_label("Minus").fill("fast")
     owner.get_by_label("Stop for an effect when").fill("10")
-    owner.get_by_label("Last look").fill("60")
+    owner.get_by_label("Last look, at a total n").fill("60")
     owner.get_by_label("Smallest effect that matters").fill("0.5")
     expect(owner.locator("#preview")).to_contain_text("a true effect of 0.5")
     expect(owner.locator("#preview .plot svg").first).to_be_visible()

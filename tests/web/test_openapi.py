@@ -4,11 +4,21 @@ import sys
 from monitor.services.people import tokens
 from tests.support import rows
 
+# A protocol has thousands of boundary cases. They are all sent for a plan, so an amendment gets only random ones.
+SETTINGS = """
+[parameters]
+name = "study"
+
+[[operations]]
+include-name = "PUT /api/v1/experiments/{name}/protocol"
+phases.coverage.enabled = false
+"""
+
 
 def test_schemathesis_finds_no_server_error_and_no_departure_from_the_document(quick_lab, processes, tmp_path):
     quick_lab.create().send(rows(0, 12))
     processes.settings["database_url"] = quick_lab.url
-    (tmp_path / "schemathesis.toml").write_text('[parameters]\nname = "study"\n')
+    (tmp_path / "schemathesis.toml").write_text(SETTINGS)
     command = [
         sys.executable,
         "-c",

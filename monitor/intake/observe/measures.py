@@ -87,8 +87,7 @@ class Measures:
 
     def beside_trials(self, name: str) -> Values:
         """Give the one value that a file without trials, such as a survey, has in a column of the trials."""
-        cells = [record.get("cells", {}).get(name, "") for record in self._records]
-        return self._readers[name].column(texts.series_of(cells))
+        return Values.blank(self.size) if name in self._columns.computed else self._plain.column(name)
 
     def _single(self, name: str, rows: Bools, complaint: str, remedy: str) -> Values:
         """Give the one value that each id has among these rows."""
