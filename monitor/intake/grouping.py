@@ -80,12 +80,14 @@ def sums(numbers: Floats, counts: Ints) -> Floats:
     has_some = counts > 0
     starts = (np.cumsum(counts) - counts)[has_some]
     subtotals = []
-    rest = numbers
-    while 0 < (largest := np.abs(rest).max(initial=0)) < _TOO_LARGE_TO_SPLIT:
+    rest = numbers.copy()
+    leading = np.empty_like(rest)
+    while 0 < (largest := np.abs(rest, out=leading).max(initial=0)) < _TOO_LARGE_TO_SPLIT:
         scale = math.ldexp(1, math.frexp(largest * (counts.max() + 2))[1])
-        leading = (rest + scale) - scale
+        np.add(rest, scale, out=leading)
+        leading -= scale
         subtotals.append(np.add.reduceat(leading, starts))
-        rest = rest - leading
+        rest -= leading
     subtotals.append(np.add.reduceat(rest, starts))
     totals = np.zeros(len(counts))
     totals[has_some] = list(map(math.fsum, np.transpose(subtotals).tolist()))

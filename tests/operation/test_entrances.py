@@ -25,7 +25,7 @@ def test_watching_for_a_server_loads_no_database_code(quick_lab, processes, tmp_
     assert {"sqlalchemy", "monitor.services", "numpy"}.isdisjoint(printed.split())
 
 
-def test_commands_that_read_no_data_and_the_client_do_not_load_polars(quick_lab, processes):
+def test_commands_that_read_no_data_and_the_client_load_neither_polars_nor_scipy(quick_lab, processes):
     processes.settings["database_url"] = quick_lab.create().url
     quick_lab.send([{"id": "a", "x": 1}])
     quick_lab.work()
@@ -36,7 +36,7 @@ def test_commands_that_read_no_data_and_the_client_do_not_load_polars(quick_lab,
     )
     printed = subprocess.check_output([sys.executable, "-c", code], env=processes.environment, text=True).split()
     assert "sqlalchemy" in printed
-    assert "polars" not in printed
+    assert {"polars", "scipy"}.isdisjoint(printed)
 
 
 def test_progress_is_shown_for_a_long_stage_and_not_for_a_quick_one_in_a_long_command(monkeypatch, capsys):

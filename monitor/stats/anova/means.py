@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
 
 from monitor.stats.anova.layout import Layout
 from monitor.stats.anova.moments import CellMoments
@@ -30,6 +29,8 @@ def means_of(layout: Layout, moments: CellMoments, factors: Sequence[str], level
     In one group the interval is Student's, which is the credible interval under the prior 1/σ². Over several groups it
     has the df of Welch (1947).
     """
+    from scipy.special import stdtrit  # not at the top, where it would slow every command's start
+
     every_factor = dict(layout.between + layout.within)
     scores = slice(layout.within_count)
     counts = moments.counts[0]
