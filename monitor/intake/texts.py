@@ -33,6 +33,8 @@ class SharedColumn:
         return SharedColumn(self.series.slice(start, stop - start), numbers)
 
     def at(self, rows: Ints) -> "SharedColumn":
+        if span := _span_of(rows):
+            return self.part(span.start, span.stop)
         return SharedColumn(taken(self.series, rows), None if self.numbers is None else self.numbers[rows])
 
 
