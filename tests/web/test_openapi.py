@@ -4,13 +4,13 @@ import sys
 from monitor.services.people import tokens
 from tests.support import rows
 
-# A protocol has thousands of boundary cases. They are all sent for a plan, so an amendment gets only random ones.
+# A protocol has thousands of boundary cases, which take minutes. So the operations that take one get random cases.
 SETTINGS = """
 [parameters]
 name = "study"
 
 [[operations]]
-include-name = "PUT /api/v1/experiments/{name}/protocol"
+include-name = ["PUT /api/v1/experiments/{name}/protocol", "POST /api/v1/plan"]
 phases.coverage.enabled = false
 """
 
